@@ -1,0 +1,6 @@
+"""An ensemble of ReLU networks, trained by a compiled kernel or by its torch reference."""
+
+from .ensemble import Ensemble, warm_up
+from .training import Training
+
+__all__ = ["Ensemble", "Training", "warm_up"]
