@@ -1,0 +1,22 @@
+"""Online learning of an underwater vehicle's dynamics, with uncertainty."""
+
+from importlib import import_module
+from pkgutil import extend_path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from uncertain_dynamics.dynamics.learner import DynamicsLearner
+
+# Lets a checkout's code sit beside the generated messages of an installed copy.
+__path__ = extend_path(__path__, __name__)
+__version__ = "0.1.0"
+__all__ = ["DynamicsLearner"]
+
+_HOMES = {"DynamicsLearner": "dynamics.learner"}
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that importing a message type does not load the numerical libraries.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The `uncertain-dynamics` command, one module per subcommand."""

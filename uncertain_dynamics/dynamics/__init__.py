@@ -1,0 +1,1 @@
+"""The dynamics learner: gated buffers, models and presets."""

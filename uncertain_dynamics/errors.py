@@ -1,0 +1,5 @@
+"""The error for anything that the user can put right."""
+
+
+class InputError(ValueError):
+    """Bad data, settings or files. The message is one line: the cause, then the cure."""

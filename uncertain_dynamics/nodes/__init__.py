@@ -1,0 +1,1 @@
+"""The rclpy nodes, and the graph that starts them. Nothing else imports ROS."""

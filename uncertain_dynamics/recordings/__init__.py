@@ -1,0 +1,1 @@
+"""Recorded sources: CSV files, rosbags and the Dagon download."""

@@ -1,0 +1,32 @@
+"""What every source of recorded or simulated data provides."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from uncertain_dynamics.signals.types import Reading
+
+
+@dataclass(frozen=True)
+class Recording:
+    """An opened source.
+
+    Attributes:
+        name: How to call it in logs and reports.
+        implied: Signal settings that the source settles, to lay over the user's: `acceleration`
+            (never `auto`), and names that the user left unset, such as a file's thrusters.
+            Opening the source again with them laid over gives the same readings.
+        length: Roughly how many readings one pass yields, for progress.
+        readings: Starts a pass in recorded order. The readings follow the wiring of the user's
+            settings with `implied` laid over.
+        notes: What the user should know, one line each: assumptions and damage found.
+        dropped: Rows or messages left out by the latest pass so far, by reason.
+    """
+
+    name: str
+    implied: dict[str, Any]
+    length: int
+    readings: Callable[[], Iterator[Reading]]
+    notes: list[str] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)

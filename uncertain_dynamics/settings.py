@@ -1,0 +1,55 @@
+"""The base of every group of settings: declared once, validated with one-line errors."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from uncertain_dynamics.errors import InputError
+
+_Group = TypeVar("_Group", bound="Settings")
+
+
+class Settings(BaseModel):
+    """Each field's type, default, range and description serve ROS, YAML and the docs alike."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls: type[_Group], values: Mapping[str, Any]) -> _Group:
+        """Validate `values`, or raise an InputError that names the setting at fault."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InputError(_explain(cls, error)) from None
+
+    def replace(self: _Group, **changes: Any) -> _Group:
+        """Return a validated copy with some settings changed."""
+        return self.parse({name: getattr(self, name) for name in self.model_fields_set} | changes)
+
+
+def subgroup(annotation: Any) -> type[Settings] | None:
+    """Return the group of settings that a field holds, directly or as a map's values."""
+    for candidate in (annotation, *get_args(annotation)):
+        if type(candidate) is type(Settings) and issubclass(candidate, Settings):
+            group: type[Settings] = candidate
+            return group
+    return None
+
+
+def _explain(group: type[Settings], error: ValidationError) -> str:
+    first = error.errors()[0]
+    path = [str(part) for part in first["loc"]]
+    name = ".".join(path)
+    if first["type"] == "extra_forbidden":
+        for part in path[:-1]:
+            if part in group.model_fields:
+                group = subgroup(group.model_fields[part].annotation) or group
+        close = get_close_matches(path[-1], group.model_fields, n=1)
+        hint = f"did you mean '{close[0]}'?" if close else f"use {', '.join(group.model_fields)}"
+        return f"unknown setting '{name}'; {hint}"
+    if first["type"] == "value_error":
+        cause = str(first["ctx"]["error"])
+        return f"setting '{name}': {cause}" if name else cause
+    return f"setting '{name}' is {first['input']!r}: {first['msg'][0].lower()}{first['msg'][1:]}"

@@ -1,0 +1,1 @@
+"""Raw vehicle messages to clean, time-aligned samples."""

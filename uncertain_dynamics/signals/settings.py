@@ -1,0 +1,119 @@
+"""Which topics and fields hold the vehicle's signals, and how they are sampled."""
+
+from collections import Counter
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints, model_validator
+
+from uncertain_dynamics.settings import Settings
+
+# A dot would split a name in two as a ROS parameter.
+Name = Annotated[str, StringConstraints(pattern=r"^[^.]+$")]
+
+MAX_CHANNELS = 64
+
+
+class Channel(Settings):
+    """One scalar signal. Its value is (raw - offset) * scale."""
+
+    topic: str | None = Field(None, description="Topic; by default `odom`, `thrusters` or `accel`.")
+    field: str | None = Field(None, description="Path in the message, such as `channels[0]`.")
+    type: str | None = Field(None, description="Message type; by default the publisher's.")
+    joint: str | None = Field(
+        None, description="Take the element of the array `field` that has this entry in `name`."
+    )
+    offset: float = Field(0.0, description="Subtracted from the raw value.")
+    scale: float = Field(1.0, description="Multiplies the value, after the offset.")
+    stamp: Literal["auto", "header", "receive"] = Field(
+        "auto", description="The topic's time. `auto` takes the header's, if it is set."
+    )
+    hold: bool | None = Field(
+        None,
+        description="Keep each value until the next, as for a command, instead of interpolating. "
+        "The default for thrusters with a `field`, and for context on a topic of its own.",
+    )
+    timeout: float | None = Field(
+        None, gt=0, description="Seconds after which a held value is unknown; by default never."
+    )
+    frame: Literal["body", "world"] = Field(
+        "body", description="`world` turns the vector that holds `field` into the body frame."
+    )
+    orientation: str = Field(
+        "pose.pose.orientation", description="Path of the quaternion that `frame: world` uses."
+    )
+    valid_field: str | None = Field(
+        None, description="Drop the message when this field is false, or equals `invalid_value`."
+    )
+    invalid_value: float | None = Field(
+        None, description="Sentinel for a bad message, in `valid_field` or else in `field`."
+    )
+
+
+class SignalSettings(Settings):
+    """The vehicle's signals."""
+
+    velocities: tuple[Name, ...] = Field(
+        ("u", "v", "r"),
+        min_length=1,
+        max_length=MAX_CHANNELS,
+        description="Velocities to model. The axes u, v, w, p, q, r need no channel entry.",
+    )
+    thrusters: tuple[Name, ...] = Field(
+        ("th1", "th2", "th3"),
+        min_length=1,
+        max_length=MAX_CHANNELS,
+        description="Thrusters. Without a channel entry they are the joints of `thrusters`, by "
+        "name, or in order if no name matches.",
+    )
+    context: tuple[Name, ...] = Field(
+        (),
+        max_length=MAX_CHANNELS,
+        description="Further inputs. `roll`, `pitch` and `yaw` need no channel entry.",
+    )
+    channels: dict[Name, Channel] = Field(
+        default_factory=dict,
+        description="Where each signal is found. The acceleration of `u` is `udot`, and so on.",
+    )
+    acceleration: Literal["auto", "topic", "differentiate"] = Field(
+        "auto", description="Source of accelerations. `auto` decides once and logs its choice."
+    )
+    sample_rate: float = Field(
+        4.0, ge=0.01, le=10_000, description="Samples per second, unless all stamps match."
+    )
+    smoothing: float | None = Field(
+        None,
+        ge=1e-4,
+        le=100,
+        description="Half-width of the filter, in seconds; by default 1 / `sample_rate`.",
+    )
+    max_gap: float | None = Field(
+        None,
+        gt=0,
+        description="Seconds of silence that end a segment; by default four of the topic's usual "
+        "intervals, and at least two sample periods.",
+    )
+    max_delay: float = Field(
+        0.5, ge=0, le=60, description="Seconds to wait for a topic that lags the velocities."
+    )
+    reliable: bool = Field(False, description="Subscribe to the vehicle's topics as reliable.")
+    sample_period: float = Field(
+        0.25, ge=1e-4, le=100, description="Seconds between the rows of a CSV file without time."
+    )
+
+    @property
+    def accelerations(self) -> tuple[str, ...]:
+        """Channel names of the accelerations, in the order of `velocities`."""
+        return tuple(f"{name}dot" for name in self.velocities)
+
+    @model_validator(mode="after")
+    def _check_names(self) -> "SignalSettings":
+        names = Counter(self.velocities + self.thrusters + self.context + self.accelerations)
+        for name, count in names.items():
+            if count > 1:
+                raise ValueError(f"the signal name '{name}' is used {count} times; rename one")
+        for name in self.channels:
+            if name not in names:
+                raise ValueError(
+                    f"channel '{name}' is not listed under velocities, thrusters or context"
+                )
+        return self

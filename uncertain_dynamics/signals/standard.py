@@ -1,0 +1,76 @@
+"""Readings as ordinary messages, for replay and for converted bags.
+
+Whatever types a recording used, its readings go out as Odometry, JointState and AccelStamped.
+"""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from uncertain_dynamics.signals.settings import Channel, SignalSettings
+from uncertain_dynamics.signals.types import SECOND, Reading
+from uncertain_dynamics.signals.wiring import ACCEL, AXES, JOINT_STATE, ODOMETRY, Wiring
+
+_Settings = TypeVar("_Settings", bound=SignalSettings)
+
+
+@dataclass(frozen=True)
+class Outlet:
+    """The standard message that carries one input. `fields` has a path per signal."""
+
+    topic: str
+    type: str
+    names: tuple[str, ...]
+    fields: tuple[str, ...]
+
+    def fill(self, message: Any, reading: Reading) -> None:
+        """Write a reading into a message of `type`, from rclpy or from rosbags."""
+        message.header.stamp.sec, message.header.stamp.nanosec = divmod(reading.stamp, SECOND)
+        if self.type == JOINT_STATE:
+            message.name = list(self.names)
+            setattr(message, self.fields[0], np.array(reading.values))
+            return
+        for field, value in zip(self.fields, reading.values, strict=True):
+            *parents, last = field.split(".")
+            target = message
+            for parent in parents:
+                target = getattr(target, parent)
+            setattr(target, last, value)
+
+
+def outlets(wiring: Wiring) -> dict[str, Outlet]:
+    """Return an outlet for each input, keyed by the input's topic."""
+    settings, found = wiring.settings, {}
+    standard_axes = all(name in AXES for name in settings.velocities)
+    for index, (topic, source) in enumerate(wiring.inputs.items()):
+        names = tuple(signal.name for signal in source.signals)
+        if names == settings.velocities and standard_axes:
+            fields = tuple(f"twist.twist.{AXES[name]}" for name in names)
+            found[topic] = Outlet("odom", ODOMETRY, names, fields)
+        elif names == settings.accelerations and standard_axes:
+            fields = tuple(f"accel.{AXES[name]}" for name in settings.velocities)
+            found[topic] = Outlet("accel", ACCEL, names, fields)
+        elif names == settings.thrusters:
+            found[topic] = Outlet("thrusters", JOINT_STATE, names, ("velocity",) * len(names))
+        else:
+            name = "context" if names == settings.context else f"input_{index}"
+            found[topic] = Outlet(name, JOINT_STATE, names, ("position",) * len(names))
+    return found
+
+
+def rewired(settings: _Settings, prefix: str = "") -> _Settings:
+    """Return the settings that read the same signals back from their outlets, under `prefix`."""
+    wiring, channels = Wiring(settings), {}
+    for topic, outlet in outlets(wiring).items():
+        for signal, field in zip(wiring.inputs[topic].signals, outlet.fields, strict=True):
+            channels[signal.name] = Channel(
+                topic=prefix + outlet.topic,
+                type=outlet.type,
+                field=field,
+                joint=signal.name if outlet.type == JOINT_STATE else None,
+                stamp="header",
+                hold=signal.hold,
+                timeout=signal.channel.timeout,
+            )
+    return settings.replace(channels=channels)

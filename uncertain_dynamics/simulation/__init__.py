@@ -1,0 +1,1 @@
+"""A small simulated vehicle with faults."""
