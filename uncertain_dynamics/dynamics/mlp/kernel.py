@@ -72,7 +72,7 @@ def train_members(
         second_correction = 1 - SECOND_MOMENT_DECAY ** float(step)
         best_loss, stale_epochs, epoch = math.inf, 0, 0
         while epoch < max_epochs and stale_epochs < patience:
-            shuffle(order, seed, member, epoch)
+            shuffle(order, seed, member, int(epoch))  # or numba compiles one more, for epoch 0
             loss = 0.0
             start = 0
             while start < len(order):

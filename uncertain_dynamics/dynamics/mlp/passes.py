@@ -1,6 +1,7 @@
 """One member's forward pass, backward pass and Adam step on one batch, in register tiles."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from .state import Int64
 from .training import EPSILON, FIRST_MOMENT_DECAY, SECOND_MOMENT_DECAY
 
 _LEAST_ACTIVE = np.finfo(np.float32).tiny
+# Enough accumulators to hide the multiplier's latency, and few enough to stay in registers.
+_FORWARD_ROWS = 8 if simd.HAS_AVX512 else 4
 
 
 class Layer(NamedTuple):
@@ -59,14 +62,18 @@ def _panels(units: int) -> int:
     return (units + LANES - 1) // LANES
 
 
-def _over_rows(process: Callable[..., None]) -> Callable[..., None]:
-    """Turn `process(tile of zeros, first row, *rest)` into a function of `(row count, *rest)`."""
+def _over_rows(process: Callable[..., None], tallest: int = 4) -> Callable[..., None]:
+    """Turn `process(tile of zeros, first row, *rest)` into a function of `(row count, *rest)`.
+
+    It covers the rows with tiles of `tallest` rows, 4 or 8, and what is left with smaller ones.
+    """
     compiled = inlined(process)
 
     def cover(rows: int, *rest: object) -> None:
-        # Four rows of accumulators fit the registers of AVX2 and NEON too.
-        for block in range(rows >> 2):
-            compiled(zeros(4, LANES), 4 * block, *rest)
+        for block in range(rows // tallest):
+            compiled(zeros(tallest, LANES), tallest * block, *rest)
+        if tallest > 4 and rows & 4:
+            compiled(zeros(4, LANES), rows & ~7, *rest)
         if rows & 2:
             compiled(zeros(2, LANES), rows & ~3, *rest)
         if rows & 1:
@@ -102,7 +109,7 @@ def _dot_products(tile: Tile, weights: Pointer, layer: Layer, row: Pointer, unit
     return simd.row_sums(tile)
 
 
-@_over_rows
+@partial(_over_rows, tallest=_FORWARD_ROWS)
 def _forward_hidden(tile: Tile, row: int, layer: Layer, batch: Batch, index: int) -> None:
     inputs = batch.activations + (index * batch.level + row * batch.stride)
     for panel in range(_panels(layer.fan_out)):
@@ -130,7 +137,7 @@ def forward(table: Int64, parameters: Pointer, batch: Batch) -> None:
 
 
 @inlined
-def _adam_step(gradient: Tile, parameters: Pointer, shrink: float, adam: Adam) -> None:
+def _adam_step(gradient: Tile, parameters: Pointer, shrink: np.float32, adam: Adam) -> None:
     firsts = parameters + adam.moment_offset
     seconds = firsts + adam.moment_offset
     first, second = load(gradient, firsts, LANES), load(gradient, seconds, LANES)
@@ -138,7 +145,7 @@ def _adam_step(gradient: Tile, parameters: Pointer, shrink: float, adam: Adam) -
     first = multiply_add(simd.subtract(gradient, first), 1 - FIRST_MOMENT_DECAY, first)
     change = simd.subtract(multiply(gradient, gradient), second)
     second = multiply_add(change, 1 - SECOND_MOMENT_DECAY, second)
-    direction = simd.divide(first, simd.add(simd.square_root(second), EPSILON))
+    direction = simd.divide(first, simd.add(simd.rough_square_root(second), EPSILON))
     store(first, firsts, LANES)
     store(second, seconds, LANES)
     store(multiply_add(direction, -adam.step_size, values), parameters, LANES)
@@ -163,7 +170,7 @@ def _update_panel(
 def _update_biases(tile: Tile, biases: Pointer, deltas: Pointer, batch: Batch, adam: Adam) -> None:
     for row in range(batch.rows):
         tile = simd.add(tile, load(tile, deltas + row * batch.stride, 0))
-    _adam_step(tile, biases, 1.0, adam)
+    _adam_step(tile, biases, np.float32(1), adam)
 
 
 @inlined

@@ -1,12 +1,15 @@
 """Explicit SIMD for numba: tiles of float32 that live in registers, and raw pointers.
 
 A tile is a few rows of equal length, each an LLVM vector. Its shape is part of its type, so a
-function that takes a tile is compiled, fully unrolled, once per shape. Only target-independent
-LLVM is emitted: a 16-lane row is one register with AVX-512, two with AVX2 and four with NEON.
+function that takes a tile is compiled, fully unrolled, once per shape. LLVM fits the rows to
+the processor: 16 lanes are one register with AVX-512, two with AVX2 and four with NEON.
 Nothing is reassociated, so a row's result does not depend on the tile it was computed in.
 
 These functions can be called from compiled code only, without their first parameter.
 """
+
+# llvmlite and the low-level parts of numba have no types.
+# mypy: disable-error-code="import-untyped, misc, no-untyped-call, untyped-decorator"
 
 import functools
 import operator
@@ -16,10 +19,13 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 
 # Values that exist only in compiled code, and so have no Python class.
 Tile: TypeAlias = Any
 Pointer: TypeAlias = Any
+
+HAS_AVX512 = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 
 _numba: Any = extending  # its stubs cannot express that an intrinsic loses its first parameter
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _numba.intrinsic(
@@ -65,12 +71,12 @@ def _row_addresses(builder: Any, tile: _TileType, start: Any, stride: Any) -> li
     return [builder.gep(start, [builder.mul(stride, stride.type(row))]) for row in range(tile.rows)]
 
 
-def _call(builder: Any, name: str, *rows: Any, flags: tuple[str, ...] = ()) -> Any:
-    row = rows[0].type
-    function = cgutils.get_or_insert_function(
-        builder.module, ir.FunctionType(row, [row] * len(rows)), f"llvm.{name}.v{row.count}f32"
-    )
-    return builder.call(function, rows, fastmath=flags)
+def _call(builder: Any, name: str, *values: Any) -> Any:
+    """Call an LLVM intrinsic that returns a row. `{}` in its name stands for the row's type."""
+    row = values[0].type
+    signature = ir.FunctionType(row, [value.type for value in values])
+    name = "llvm." + name.format(f"v{row.count}f32")
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
 def _lanewise(emit: Callable[..., Any], *operands: Any) -> Any:
@@ -153,7 +159,7 @@ def store(_: Any, tile: Any, start: Any, stride: Any) -> Any:
 @_intrinsic
 def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
     """`left * right + addend`, in one instruction where the processor has one."""
-    return _lanewise(lambda builder, *rows: _call(builder, "fmuladd", *rows), left, right, addend)
+    return _lanewise(lambda llvm, *rows: _call(llvm, "fmuladd.{}", *rows), left, right, addend)
 
 
 @_intrinsic
@@ -181,15 +187,27 @@ def divide(_: Any, left: Any, right: Any) -> Any:
 
 
 @_intrinsic
-def square_root(_: Any, tile: Any) -> Any:
-    """The square root of each lane."""
-    return _lanewise(lambda builder, row: _call(builder, "sqrt", row), tile)
+def rough_square_root(_: Any, tile: Any) -> Any:
+    """The square root of each finite lane, within a relative 2^-14 or an absolute 1e-15."""
+
+    def exact(builder: Any, row: Any) -> Any:
+        return _call(builder, "sqrt.{}", row)
+
+    def estimate(builder: Any, row: Any) -> Any:
+        # Leaves the divider, which limits Adam's speed, free for the division.
+        nonzero = builder.fadd(row, row.type([1e-30] * 16))
+        every_lane = ir.IntType(16)(-1)
+        return builder.fmul(
+            row, _call(builder, "x86.avx512.rsqrt14.ps.512", nonzero, row, every_lane)
+        )
+
+    return _lanewise(estimate if tile.lanes == 16 and HAS_AVX512 else exact, tile)
 
 
 @_intrinsic
 def absolute(_: Any, tile: Any) -> Any:
     """The magnitude of each lane."""
-    return _lanewise(lambda builder, row: _call(builder, "fabs", row), tile)
+    return _lanewise(lambda builder, row: _call(builder, "fabs.{}", row), tile)
 
 
 @_intrinsic
