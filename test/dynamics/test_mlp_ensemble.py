@@ -83,6 +83,11 @@ def test_a_flat_loss_stops_training_after_the_patience(trained, patience, epochs
     assert_array_equal(trained.train(INPUTS[:1], TARGETS[:1], frozen, seed=0), epochs)
 
 
+def test_settings_may_be_numpy_scalars(trained):
+    training = Training(np.float32(0.01), np.int64(8), np.int64(2), np.int64(2))
+    assert_array_equal(trained.train(INPUTS, TARGETS, training, np.int64(1)), 2)
+
+
 def test_copies_and_exports_do_not_share_memory(trained):
     snapshot, before = trained.copy(), trained.predict(INPUTS)
     steps = trained.state()["steps"].copy()

@@ -54,7 +54,7 @@ class TorchBackend:
 
     def train(self, inputs: Float32, targets: Float32, training: Training, seed: int) -> Int64:
         """Train in place, and return each member's epochs."""
-        members, batch_size = len(self._steps), min(training.batch_size, len(inputs))
+        members, batch_size = len(self._steps), int(min(training.batch_size, len(inputs)))
         all_inputs, all_targets = self._tensor(inputs), self._tensor(targets)
         orders = np.zeros((members, len(inputs)), np.int64)
         epochs, stale_epochs = np.zeros(members, np.int64), np.zeros(members, np.int64)
