@@ -1,41 +1,163 @@
-"""Vehicle logs in rosbags."""
+"""Vehicle logs in rosbags: the configured topics, found in the bag and read as signals."""
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-
-from rosbags.highlevel import AnyReader
-from rosbags.typesys import Stores, get_typestore
+from typing import Any
 
 from uncertain_dynamics.arrays import RejectedError
+from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.recordings import converted
+from uncertain_dynamics.recordings.bag_storage import BagStorage
+from uncertain_dynamics.recordings.bag_types import Decoder
 from uncertain_dynamics.recordings.recording import Recording
-from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.settings import MAX_CHANNELS, SignalSettings
 from uncertain_dynamics.signals.types import Reading
-from uncertain_dynamics.signals.wiring import Wiring
+from uncertain_dynamics.signals.wiring import JOINT_STATE, Input, Wiring
 
 
 def open_bag(path: Path, settings: SignalSettings) -> Recording:
-    """Open a ROS 2 or ROS 1 bag."""
-    store = get_typestore(Stores.LATEST)
-    with AnyReader([path], default_typestore=store) as reader:
-        counts = {topic: info.msgcount for topic, info in reader.topics.items()}
-    measured = "/accel" in counts and settings.acceleration != "differentiate"
-    implied = {"acceleration": "topic" if measured else "differentiate"}
+    """Open a ROS 2 or ROS 1 bag, and check that each configured topic has a usable message."""
+    storage = BagStorage(path)
+    bag = _Bag(storage, Decoder(storage.is_ros1, settings.message_files))
+    implied = converted.recall(storage.custom_data, settings)
+    implied |= bag.implied_thrusters(settings.replace(**implied))
+    implied["acceleration"] = bag.acceleration_source(settings.replace(**implied))
     settings = settings.replace(**implied)
-    topics = {"/" + topic.lstrip("/"): topic for topic in Wiring(settings).inputs}
+    routes = bag.routes(Wiring(settings))
     dropped: Counter[str] = Counter()
 
     def readings() -> Iterator[Reading]:
-        wiring = Wiring(settings)
+        wiring = Wiring(settings)  # it remembers the clock, so each pass has its own
         dropped.clear()
-        with AnyReader([path], default_typestore=store) as reader:
-            for connection, time, data in reader.messages():
-                if connection.topic in topics:
-                    message = reader.deserialize(data, connection.msgtype)
-                    try:
-                        yield wiring.read(topics[connection.topic], message, time)
-                    except RejectedError as error:
-                        dropped[error.reason] += 1
+        for raw in storage.messages(routes):
+            for topic in routes[raw.stream.topic]:
+                try:
+                    reading = wiring.read(topic, bag.decoder.decode(raw), raw.time)
+                except RejectedError as error:
+                    dropped[error.reason] += 1
+                else:
+                    yield reading
 
-    length = sum(counts.get(topic, 0) for topic in topics)
-    return Recording(path.name, implied, length, readings, [], dropped)
+    length = sum(bag.counts[recorded] * len(topics) for recorded, topics in routes.items())
+    name = storage.path.absolute().name
+    return Recording(name, implied, length, readings, storage.notes, dropped)
+
+
+class _Bag:
+    """A bag's topics, held against the inputs that the settings ask for."""
+
+    def __init__(self, storage: BagStorage, decoder: Decoder) -> None:
+        self.storage, self.decoder = storage, decoder
+        self.counts: Counter[str] = Counter()
+        self.types: dict[str, set[str]] = {}
+        for stream, count in storage.streams.items():
+            if count:
+                self.counts[stream.topic] += count
+                self.types.setdefault(stream.topic, set()).add(stream.type)
+
+    def implied_thrusters(self, settings: SignalSettings) -> dict[str, Any]:
+        """Take the names of the first JointState, unless the user has named or placed any."""
+        if "thrusters" in settings.model_fields_set:
+            return {}
+        signals = [signal for signal in Wiring(settings).signals if signal.role == "thrust"]
+        placed = any(s.channel.field or s.channel.joint for s in signals)
+        recorded = self._find(signals[0].topic)
+        if placed or len({s.topic for s in signals}) > 1 or recorded is None:
+            return {}
+        if self.types[recorded] != {JOINT_STATE}:
+            return {}
+        for raw in self.storage.messages([recorded]):
+            with suppress(RejectedError, AttributeError):  # the check of its topic names either
+                message = self.decoder.decode(raw)
+                if 0 < len(message.velocity) <= MAX_CHANNELS:
+                    return _thruster_names(message, settings)
+        return {}
+
+    def acceleration_source(self, settings: SignalSettings) -> str:
+        """Settle `auto` by whether the bag has the accelerations' messages."""
+        if settings.acceleration != "auto":
+            return settings.acceleration
+        wiring = Wiring(settings)
+        if all(signal.role != "acceleration" for signal in wiring.signals):
+            return "differentiate"
+        for source in wiring.inputs.values():
+            if not source.only_accelerations:
+                continue
+            recorded = self._find(source.topic)
+            configured = any(signal.channel.topic for signal in source.signals)
+            if recorded is None:
+                if configured:
+                    self.storage.notes.append(f"no '{source.topic}': velocities are differentiated")
+                return "differentiate"
+            # Another sensor's topic may just happen to be called accel.
+            if not configured and (mismatch := self._type_mismatch(source, recorded)):
+                self.storage.notes.append(f"{mismatch}: velocities are differentiated")
+                return "differentiate"
+        return "topic"
+
+    def routes(self, wiring: Wiring) -> dict[str, list[str]]:
+        """Return the wiring's topics that each recorded topic feeds."""
+        found = {topic: self._find(topic) for topic in wiring.inputs}
+        if absent := [f"'{topic}'" for topic, recorded in found.items() if recorded is None]:
+            present = ", ".join(
+                f"{t} ({', '.join(sorted(self.types[t]))})" for t in sorted(self.types)
+            )
+            raise InputError(
+                f"{self.storage.path} has no messages on {', '.join(absent)}; it has "
+                f"{present or 'none at all'}{''.join(f'; {n}' for n in self.storage.notes)}; "
+                "name the topics and fields under `channels` in the configuration"
+            )
+        routes: dict[str, list[str]] = {}
+        for topic, recorded in found.items():
+            assert recorded is not None
+            self._check(wiring, topic, recorded)
+            routes.setdefault(recorded, []).append(topic)
+            if recorded.lstrip("/") != topic.lstrip("/"):
+                self.storage.notes.append(f"'{topic}' is read from {recorded}")
+        return routes
+
+    def _find(self, topic: str) -> str | None:
+        """Return the recorded topic of that name, or the only one in a namespace."""
+        found = [name for name in self.counts if name.lstrip("/") == topic.lstrip("/")]
+        if not found and not topic.startswith("/"):
+            found = sorted(name for name in self.counts if name.endswith(f"/{topic}"))
+        if len(found) > 1:
+            raise InputError(
+                f"{self.storage.path}: '{topic}' could be {' or '.join(found)}; "
+                "give its full name under `channels` in the configuration"
+            )
+        return found[0] if found else None
+
+    def _type_mismatch(self, source: Input, recorded: str) -> str | None:
+        if source.type is None or source.type in self.types[recorded]:
+            return None
+        return f"{recorded} is {', '.join(sorted(self.types[recorded]))}, not {source.type}"
+
+    def _check(self, wiring: Wiring, topic: str, recorded: str) -> None:
+        if mismatch := self._type_mismatch(wiring.inputs[topic], recorded):
+            raise InputError(
+                f"{self.storage.path}: {mismatch}; give its channels a `field` of that type"
+            )
+        problem = "they are damaged"
+        for raw in self.storage.messages([recorded]):
+            try:
+                wiring.read(topic, self.decoder.decode(raw), raw.time)
+                return
+            except RejectedError as error:
+                problem = str(error)
+                if error.reason == "wrong_field":
+                    break
+        cure = "" if ";" in problem else "; check its channels in the configuration"
+        raise InputError(f"{self.storage.path}: no usable message on {recorded}: {problem}{cure}")
+
+
+def _thruster_names(message: Any, settings: SignalSettings) -> dict[str, Any]:
+    """Return the joints' names, or else numbers, whichever the settings accept."""
+    numbered = [f"th{index + 1}" for index in range(len(message.velocity))]
+    for names in (message.name, numbered):
+        with suppress(InputError):
+            if len(names) == len(numbered):
+                return {"thrusters": settings.replace(thrusters=names).thrusters}
+    return {}

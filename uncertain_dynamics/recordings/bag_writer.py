@@ -1,6 +1,9 @@
 """Recordings written as standard rosbag2 folders."""
 
-import json
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -12,47 +15,86 @@ from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
 from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.recordings import converted
+from uncertain_dynamics.recordings.csv_stamps import HEADER_LIMIT
 from uncertain_dynamics.recordings.recording import Recording
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.standard import outlets
+from uncertain_dynamics.signals.types import SECOND, Reading
 from uncertain_dynamics.signals.wiring import ODOMETRY, Wiring
+
+# Version 9 changed how QoS is stored. Players that know it still read version 8.
+_METADATA_VERSION: Literal[8] = 8
 
 
 def write_bag(
     recording: Recording, settings: SignalSettings, path: Path, storage: Literal["mcap", "sqlite3"]
 ) -> int:
-    """Write a new bag, and return its number of messages."""
-    if path.exists():
+    """Write a new bag folder, whole or not at all, and return its number of messages."""
+    if os.path.lexists(path):
         raise InputError(f"{path} exists already; remove it or choose another name")
-    store, count = get_typestore(Stores.ROS2_JAZZY), 0
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent) as scratch:
-        partial = Path(scratch, path.name)
-        with Writer(partial, version=8, storage_plugin=StoragePlugin[storage.upper()]) as writer:
-            names = {key: getattr(settings, key) for key in ("velocities", "thrusters", "context")}
-            writer.set_custom_data("uncertain_dynamics", json.dumps(names))
-            routes = {}
-            for topic, outlet in outlets(Wiring(settings)).items():
-                message = _blank(store, outlet.type)
-                if outlet.type == ODOMETRY:
-                    message.pose.pose.orientation.w = 1.0
-                connection = writer.add_connection(f"/{outlet.topic}", outlet.type, typestore=store)
-                routes[topic] = outlet, connection, message
-            for reading in recording.readings():
-                outlet, connection, message = routes[reading.topic]
-                outlet.fill(message, reading)
-                writer.write(connection, reading.stamp, store.serialize_cdr(message, outlet.type))
-                count += 1
-        partial.rename(path)
+    # rosbags puts the path into a URI unescaped, and would write somewhere else.
+    if storage == "sqlite3" and re.search("[?#%]", str(path.absolute())):
+        raise InputError(f"{path.absolute()} has ?, # or % in it; choose another path, or mcap")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".partial_", dir=path.parent) as scratch:
+            partial, plugin = Path(scratch, path.name), StoragePlugin[storage.upper()]
+            with Writer(partial, version=_METADATA_VERSION, storage_plugin=plugin) as writer:
+                count = _write_messages(writer, recording, settings)
+            partial.rename(path)
+    except (OSError, sqlite3.Error) as error:
+        cause = getattr(error, "strerror", error)
+        raise InputError(f"cannot write {path}: {cause}; choose another place") from None
     return count
 
 
-def _blank(store: Typestore, name: str) -> Any:
+def _write_messages(writer: Writer, recording: Recording, settings: SignalSettings) -> int:
+    store, routes = get_typestore(Stores.ROS2_JAZZY), {}
+    writer.set_custom_data(converted.KEY, converted.remember(settings))
+    for topic, outlet in outlets(Wiring(settings)).items():
+        message = blank_message(store, outlet.type)
+        if outlet.type == ODOMETRY:
+            message.pose.pose.orientation.w = 1.0
+        # With no QoS profile the player offers its default, which is reliable and so suits all.
+        connection = writer.add_connection(f"/{outlet.topic}", outlet.type, typestore=store)
+        routes[topic] = outlet, connection, message
+    count = 0
+    for time, reading in _in_playing_order(recording.readings()):
+        if not 0 <= reading.stamp < HEADER_LIMIT:
+            raise InputError(
+                f"{recording.name}: the time {reading.stamp / SECOND:g} s does not fit a ROS "
+                "header; check the recording's clock"
+            )
+        outlet, connection, message = routes[reading.topic]
+        outlet.fill(message, reading)
+        writer.write(connection, time, store.serialize_cdr(message, outlet.type))
+        count += 1
+    if not count:
+        raise InputError(f"{recording.name} has nothing to write; check it and the configuration")
+    return count
+
+
+def _in_playing_order(readings: Iterator[Reading]) -> Iterator[tuple[int, Reading]]:
+    """Give each reading a bag time that never goes back, since players sort by it."""
+    time = shift = 0
+    latest: dict[str, int] = {}
+    for reading in readings:
+        if reading.stamp < latest.get(reading.topic, 0) - SECOND:  # the clock was reset
+            shift = time + SECOND - reading.stamp
+            latest.clear()
+        latest[reading.topic] = reading.stamp
+        time = max(time, reading.stamp + shift)
+        yield time, reading
+
+
+def blank_message(store: Typestore, name: str) -> Any:
+    """Return a message of zeros, since those of rosbags have no defaults."""
     values: dict[str, Any] = {}
     for field, description in store.fielddefs[name][1]:
         detail: Any = description[1]
         if description[0] == Nodetype.NAME:
-            values[field] = _blank(store, detail)
+            values[field] = blank_message(store, detail)
         elif description[0] == Nodetype.BASE:
             values[field] = "" if detail[0] == "string" else 0
         else:

@@ -99,6 +99,18 @@ class SignalSettings(Settings):
     sample_period: float = Field(
         0.25, ge=1e-4, le=100, description="Seconds between the rows of a CSV file without time."
     )
+    time_column: str = Field(
+        "auto", description="A CSV file's time column: its name, `auto` or `none`."
+    )
+    time_unit: Literal["auto", "ns", "us", "ms", "s", "min", "h", "d"] = Field(
+        "auto", description="Unit of that column. `auto` goes by its header, else by its values."
+    )
+    decimal_mark: Literal["auto", "point", "comma"] = Field(
+        "auto", description="Settles a number such as 1,234 in a CSV file where no other does."
+    )
+    message_files: tuple[str, ...] = Field(
+        (), description="`.msg` files, or folders of them, for types that a bag does not define."
+    )
 
     @property
     def accelerations(self) -> tuple[str, ...]:
