@@ -137,12 +137,13 @@ class Wiring:
             for topic in topics
         }
         self.lead = self.signals[0].topic
+        self.last_stamp: int | None = None  # of the latest message, even a refused one
         self._lead_offset: int | None = None
 
     def read(self, topic: str, message: Any, received: int) -> Reading:
         """Extract a message's values, or raise RejectedError. `received` is in nanoseconds."""
         signals = self.inputs[topic].signals
-        stamp = self.stamp(topic, message, received)
+        stamp = self.last_stamp = self.stamp(topic, message, received)
         joints = [signal.joint for signal in signals if signal.joint is not None]
         return Reading(topic, stamp, tuple(signal.read(message, joints) for signal in signals))
 

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+DATA ?= simulated
+BIN := .venv/bin
+# Folders are listed too, so that deleting a file also refreshes the install.
+SOURCES := CMakeLists.txt package.xml pyproject.toml setup.py \
+	$(shell find config launch msg resource scripts srv uncertain_dynamics -name __pycache__ -prune -o -print)
+
+# DDS and Gazebo multicast on every interface unless told not to.
+LOOPBACK := ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_STATIC_PEERS= GZ_IP=127.0.0.1
+
+# A sourced ROS distribution must not leak into the virtual environment's own ROS.
+unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH RMW_IMPLEMENTATION
+unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
+
+.PHONY: setup demo test lint benchmark clean
+
+setup: .venv/.installed
+
+.venv/.requirements: requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "needs Python 3.11 or later: set PYTHON=")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.txt
+	touch $@
+
+.venv/.installed: .venv/.requirements $(SOURCES)
+	$(BIN)/pip install --quiet --no-build-isolation --no-deps --force-reinstall .
+	touch $@
+
+demo: setup
+	$(LOOPBACK) ROS_DOMAIN_ID=$$((81 + $$$$ % 20)) $(BIN)/uncertain-dynamics run "$(DATA)" \
+		--rate $(if $(filter simulated,$(DATA)),30,max) --plot output/demo.png
+
+test: setup
+	$(BIN)/python -m pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: setup
+	$(BIN)/python -m benchmarks.training_speed
+
+clean:
+	rm -rf .venv build install log output *.egg-info

@@ -1,0 +1,36 @@
+# The defaults, to copy and edit. One file serves the nodes and the offline commands:
+#   ros2 launch uncertain_dynamics learner.launch.py config:=my_vehicle.yaml
+#   uncertain-dynamics evaluate my_bag --config my_vehicle.yaml
+# A launch argument or flag beats this file, and this file beats the preset.
+# docs/reference.md lists every setting.
+/**:
+  ros__parameters:
+    # What to model. Left unset, a recording's own columns or joints are taken.
+    # velocities: [u, v, r]        # of u, v, w, p, q, r, from `odom` (nav_msgs/Odometry)
+    # thrusters: [th1, th2, th3]   # joints of `thrusters` (sensor_msgs/JointState, `velocity`)
+    # context: [roll, pitch]       # further inputs
+
+    # Signals found elsewhere need a channel each. The value is (raw - offset) * scale.
+    # channels:
+    #   th1: {topic: thrusters/pwm, field: "channels[0]", offset: 1500.0, timeout: 1.0}
+
+    acceleration: auto    # `topic` reads `accel`; `differentiate` uses the velocities
+    sample_rate: 4.0      # Hz; inputs whose stamps all match pass through instead
+    sample_period: 0.25   # seconds per row, for a CSV file without time
+
+    learning_enabled: true   # also a topic: publish false on deck or when disarmed
+    seed: 0
+
+    learner:
+      preset: threshold
+      # buffer_size: 100
+
+    replay:
+      loop: false
+      paused: false   # ros2 param set /replay replay.paused true
+      clock: false    # publish /clock
+
+    monitor:
+      rate: 5.0       # Hz, of `metrics`
+      window: 400     # samples in the recent scores
+      # test_file: held_out.csv

@@ -1,0 +1,53 @@
+"""Keeps every test on loopback and on this checkout's code, and finds the real data."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from uncertain_dynamics.simulation.excitation import Sinusoids
+from uncertain_dynamics.simulation.vehicle import Vehicle
+
+ROOT = Path(__file__).parents[1]
+
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 60)
+os.environ["GZ_IP"] = "127.0.0.1"
+os.environ.pop("ROS_STATIC_PEERS", None)
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.getenv("PYTHONPATH")]))
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    folder = os.getenv("UNCERTAIN_DYNAMICS_DATA")
+    if folder and (Path(folder) / "dagon").is_dir():
+        return Path(folder).resolve()
+    reason = "needs the real recordings: set UNCERTAIN_DYNAMICS_DATA to their folder"
+    if os.getenv("UNCERTAIN_DYNAMICS_REQUIRE_DATA"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def dagon_csv(data_dir):
+    return data_dir / "dagon" / "dagon_dataset.csv"
+
+
+@pytest.fixture(scope="session")
+def simulated_rows():
+    """(1200, 9) rows of the simulated vehicle at 4 Hz: velocity, thrust, acceleration."""
+    vehicle, command, rows = Vehicle(), Sinusoids(3, 12.0, seed=5), []
+    for step in range(1200):
+        thrust = command(step / 4)
+        rows.append([*vehicle.velocity, *thrust, *vehicle.acceleration(vehicle.velocity, thrust)])
+        vehicle.step(thrust, 0.25)
+    return np.array(rows)
+
+
+@pytest.fixture(scope="session")
+def simulated_csv(simulated_rows, tmp_path_factory):
+    file = tmp_path_factory.mktemp("simulated") / "simulated.csv"
+    header = "u,v,r,th1,th2,th3,udot,vdot,rdot"
+    np.savetxt(file, simulated_rows, delimiter=",", header=header, comments="")
+    return file

@@ -1,0 +1,37 @@
+from nav_msgs.msg import Odometry
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
+
+from uncertain_dynamics.nodes.shell import stamp_of
+
+
+def test_it_waits_then_plays_under_its_own_name_with_pause_loop_and_clock(bench, tmp_path):
+    file = tmp_path / "log.csv"
+    rows = [f"{row / 100},0,0,1,2,3,0.04,0,0" for row in range(40)]
+    file.write_text("\n".join(["u,v,r,th1,th2,th3,udot,vdot,rdot", *rows]))
+    process = bench.start("replay", source=str(file), replay={"loop": True, "clock": True})
+    bench.wait(lambda: "0.25 s" in process.log)
+    bench.spin(1.0)
+
+    clock, odom = bench.listen(Clock, "/clock"), bench.listen(Odometry, "replay/odom")
+    thrusters = bench.listen(JointState, "replay/thrusters")
+    bench.wait(lambda: len(odom) >= 80 and clock)
+
+    assert [each.twist.twist.linear.x for each in odom[:80]] == [r / 100 for r in range(40)] * 2
+    assert list(thrusters[0].velocity) == [1, 2, 3]
+    first, last = stamp_of(odom[0].header.stamp), stamp_of(odom[39].header.stamp)
+    assert last - first == 39 * 250_000_000
+    assert all(first <= stamp_of(each.clock) <= last for each in clock)
+    topics = bench.node.get_publisher_names_and_types_by_node("replay", bench.namespace)
+    public = {name for name, _ in topics if "/_" not in name} - {"/rosout", "/parameter_events"}
+    own = {f"{bench.namespace}/replay/{name}" for name in ("odom", "thrusters", "accel")}
+    assert public == own | {"/clock"}
+
+    assert bench.set_parameter("replay", "replay.paused", True).successful
+    bench.spin(0.5)
+    paused_at = len(odom)
+    bench.spin(0.5)
+    assert len(odom) == paused_at
+    bench.set_parameter("replay", "replay.paused", False)
+    bench.wait(lambda: len(odom) > paused_at)
+    assert odom[paused_at].twist.twist.linear.x == paused_at % 40 / 100

@@ -1,0 +1,126 @@
+"""The whole graph, through `uncertain-dynamics run`."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ros_harness import CLI
+from uncertain_dynamics import DynamicsLearner, msg
+from uncertain_dynamics.configuration import load_configuration
+from uncertain_dynamics.evaluation import scores
+from uncertain_dynamics.evaluation.dataset import read_dataset
+from uncertain_dynamics.recordings.source import open_source
+
+
+def learn_offline(velocity, thrust, acceleration, **settings):
+    learner, accepted, running = DynamicsLearner(**settings), 0, scores.RunningScores(3)
+    for row in zip(velocity, thrust, acceleration, strict=True):
+        ready, update = learner.ready, learner.learn_one(*row)
+        accepted += update.accepted
+        if ready:
+            running.add(row[2], update.prediction.mean)
+    return learner, accepted, running
+
+
+def summary_of(bench, process):
+    assert bench.finish(process) == 0, process.log
+    assert "Traceback" not in process.log
+    return json.loads(process.output)
+
+
+@pytest.mark.parametrize(("form", "preset"), [("csv", "threshold"), ("bag", "threshold")])
+def test_dagon_in_lockstep_loses_nothing_and_equals_offline(bench, dagon_csv, form, preset):
+    source = dagon_csv
+    if form == "bag":
+        source = bench.folder / "dagon"
+        subprocess.run([*CLI, "convert", dagon_csv, source], check=True, capture_output=True)
+    rows = np.loadtxt(dagon_csv, delimiter=",", skiprows=1)
+    _, accepted, running = learn_offline(*np.hsplit(rows, 3), preset=preset)
+
+    summary = summary_of(bench, bench.run(source, "--rate", "max", "--preset", preset, "--json"))
+
+    assert (summary["samples"], summary["predictions"], summary["dropped"]) == (11_567, 11_567, {})
+    assert (summary["accepted"], summary["merged_trainings"]) == (accepted, 0)
+    assert summary["cumulative_mse"] == pytest.approx(running.cumulative_mse, rel=1e-9)
+
+
+def test_a_resampled_source_in_lockstep_gives_the_offline_model(bench, simulated_csv):
+    config = bench.config(
+        seed=3,
+        sample_rate=40.0,
+        simulation={"duration": 60.0},
+        learner={"preset": "riro"},
+        monitor={"test_file": str(simulated_csv)},
+    )
+    data, _ = read_dataset(*open_source("simulated", load_configuration(config)))
+    learner, accepted, running = learn_offline(
+        data.velocity, data.thrust, data.acceleration, preset="riro", seed=3
+    )
+    velocity, thrust, measured = np.hsplit(np.loadtxt(simulated_csv, delimiter=",", skiprows=1), 3)
+    plot = bench.folder / "plots" / "run.png"
+
+    process = bench.run("simulated", "--rate", "max", "--config", config, "--plot", plot, "--json")
+    summary = summary_of(bench, process)
+
+    assert (summary["samples"], summary["accepted"]) == (len(data), accepted)
+    assert summary["r2"] == pytest.approx(running.r2)
+    final_model = scores.mse(measured, learner.predict(velocity, thrust).mean)
+    assert summary["test_mse"] == pytest.approx(final_model)
+    assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_fixed_rate_plays_to_the_end_with_metrics_fit_for_plotting(bench, simulated_csv):
+    metrics = bench.listen(msg.Metrics, "metrics")
+    process = bench.run(simulated_csv, "--rate", "50", "--set", "use_sim_time=true", "--json")
+    summary = summary_of(bench, process)
+
+    assert summary["samples"] + sum(summary["dropped"].values()) >= 1200
+    assert summary["samples"] > 1000
+    assert metrics[-1].has_scores
+    stamps = [each.header.stamp.sec + each.header.stamp.nanosec / 1e9 for each in metrics]
+    assert stamps == sorted(stamps)
+    assert abs(stamps[-1] - bench.node.get_clock().now().nanoseconds / 1e9) < 60
+    for each in metrics:
+        assert len(each.axis_r2) == 3
+        assert min(each.r2, *each.axis_r2) >= -1
+        assert np.isfinite([each.mse, each.uncertainty, each.coverage, each.cumulative_mse]).all()
+
+
+def alive(process_id):
+    stat = Path(f"/proc/{process_id}/stat")
+    return stat.exists() and stat.read_text().rpartition(")")[2].split()[0] != "Z"
+
+
+def start_playing(bench):
+    predictions = bench.listen(msg.Prediction, "prediction")
+    process = bench.run("simulated", "--json")
+    bench.wait(lambda: predictions)
+    return process, process.children()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_ends_every_process(bench, number):
+    process, children = start_playing(bench)
+    assert {"replay", "sampler", "learner", "monitor"} <= set(children)
+
+    status = process.stop(number)
+
+    bench.wait(lambda: not any(map(alive, children.values())), timeout=20)
+    if number != signal.SIGKILL:
+        assert status == 0
+        assert "Traceback" not in process.log
+        assert "samples" in json.loads(process.output)
+
+
+def test_a_dead_node_fails_the_run(bench):
+    process, children = start_playing(bench)
+    os.kill(children["learner"], signal.SIGKILL)
+
+    assert bench.finish(process) == 1
+    assert "the learner node died (killed by SIGKILL)" in process.log
+    assert not any(map(alive, children.values()))

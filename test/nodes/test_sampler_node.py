@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import AccelStamped, TwistStamped
+from nav_msgs.msg import Odometry
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+
+from uncertain_dynamics import msg
+from uncertain_dynamics.nodes.shell import set_stamp, stamp_of
+
+BEST_EFFORT = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def stamped(message, seconds):
+    set_stamp(message.header.stamp, round(seconds * 1e9))
+    return message
+
+
+def odometry(seconds, surge):
+    message = stamped(Odometry(), seconds)
+    message.twist.twist.linear.x = surge
+    return message
+
+
+def test_matching_stamps_pass_through_untouched_from_best_effort_sensors(bench):
+    samples = bench.listen(msg.Sample, "sample")
+    bench.start("sampler")
+    odom = bench.publisher(Odometry, "odom", BEST_EFFORT)
+    thrusters = bench.publisher(JointState, "thrusters", BEST_EFFORT)
+    accel = bench.publisher(AccelStamped, "accel", BEST_EFFORT)
+
+    for step in range(20):
+        seconds, acceleration = 100 + step * 0.13, AccelStamped()
+        acceleration.accel.angular.z = step / 7
+        accel.publish(stamped(acceleration, seconds))
+        odom.publish(odometry(seconds, step / 3))
+        joints = JointState(name=["th3", "th1", "th2"], velocity=[3.0, 1.0, 2.0])
+        thrusters.publish(stamped(joints, seconds))
+        bench.wait(lambda step=step: len(samples) > step)
+
+    assert [list(each.velocity) for each in samples] == [[s / 3, 0, 0] for s in range(20)]
+    assert [list(each.acceleration) for each in samples] == [[0, 0, s / 7] for s in range(20)]
+    assert {tuple(each.thrust) for each in samples} == {(1, 2, 3)}
+
+
+def test_other_inputs_are_resampled_and_the_delay_is_reported(bench):
+    samples = bench.listen(msg.Sample, "sample")
+    reports = bench.listen(DiagnosticArray, "/diagnostics")
+    bench.start("monitor")
+    process = bench.start("sampler", sample_rate=5)  # an integer, for a double
+    odom, thrusters = bench.publisher(Odometry, "odom"), bench.publisher(JointState, "thrusters")
+
+    for seconds in np.arange(100, 106, 0.05).tolist():
+        odom.publish(odometry(seconds, 0.1 * (seconds - 100)))
+        joints = JointState(velocity=[seconds + 0.017, 0.0, 0.0])
+        thrusters.publish(stamped(joints, seconds + 0.017))
+        bench.spin(0.005)
+    bench.wait(lambda: len(samples) >= 25)
+
+    stamps = np.array([stamp_of(each.header.stamp) for each in samples]) / 1e9
+    assert np.diff(stamps) == pytest.approx(0.2)
+    assert [each.thrust[0] for each in samples] == pytest.approx(stamps)
+    assert [each.velocity[0] for each in samples] == pytest.approx(0.1 * (stamps - 100))
+    assert [each.acceleration[0] for each in samples] == pytest.approx([0.1] * len(samples))
+    assert "differentiated" in process.log
+
+    def delay():
+        ours = [
+            e for r in reports for e in r.status if e.name.endswith(f"{bench.namespace}/sampler")
+        ]
+        pairs = ours[-1].values if ours else []
+        return next((float(pair.value) for pair in pairs if pair.key == "delay_seconds"), 0)
+
+    assert 0.2 <= bench.wait(delay) <= 0.7
+
+
+def test_silence_is_explained(bench):
+    bench.node.create_publisher(TwistStamped, "odom", 1)
+    process = bench.start("sampler")
+
+    bench.wait(lambda: "source:=simulated" in process.log)
+
+    assert "odom' is of another type, geometry_msgs/msg/TwistStamped" in process.log
+    assert f"waiting for '{bench.namespace}/thrusters', which has no publisher" in process.log
+
+
+def test_an_unstamped_command_of_a_discovered_type_joins_stamped_odometry(bench):
+    samples = bench.listen(msg.Sample, "sample")
+    channel = {"topic": "pwm", "field": "data[1]", "offset": 1500, "scale": 0.01}
+    bench.start("sampler", velocities=["u"], thrusters=["aft"], channels={"aft": channel})
+    odom, pwm = bench.publisher(Odometry, "odom"), bench.publisher(Float64MultiArray, "pwm")
+
+    for step in range(120):  # on a simulator's clock, which the sampler was not told about
+        odom.publish(odometry(50 + step * 0.05, step * 0.01))
+        bench.spin(0.01)
+        if step == 5:
+            pwm.publish(Float64MultiArray(data=[0.0, 1700.0]))
+    bench.wait(lambda: len(samples) >= 10)
+
+    assert [each.thrust[0] for each in samples] == pytest.approx([2.0] * len(samples))
+    assert samples[-1].acceleration[0] == pytest.approx(0.2)

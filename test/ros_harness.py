@@ -1,0 +1,162 @@
+"""Starts real node processes, and talks to them over DDS from the test's own node."""
+
+import itertools
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import yaml
+
+from uncertain_dynamics.nodes.main import require_ros
+
+require_ros()
+
+import rclpy  # noqa: E402
+from rcl_interfaces.srv import SetParameters  # noqa: E402
+from rclpy.executors import SingleThreadedExecutor  # noqa: E402
+from rclpy.parameter import Parameter  # noqa: E402
+from rclpy.signals import SignalHandlerOptions  # noqa: E402
+
+from uncertain_dynamics import msg  # noqa: E402
+
+CLI = [sys.executable, "-m", "uncertain_dynamics.cli.main"]
+_NUMBERS = itertools.count()
+
+
+class Process:
+    def __init__(self, command, folder):
+        name = f"process{next(_NUMBERS)}"
+        self._out, self._err = folder / f"{name}.out", folder / f"{name}.err"
+        with self._out.open("w") as out, self._err.open("w") as err:
+            self.popen = subprocess.Popen(
+                list(map(str, command)),
+                stdout=out,
+                stderr=err,
+                cwd=folder,
+                env=os.environ | {"ROS_LOG_DIR": str(folder)},
+                start_new_session=True,
+            )
+
+    @property
+    def output(self):
+        return self._out.read_text()
+
+    @property
+    def log(self):
+        return self._err.read_text()
+
+    def children(self):
+        """Map each child node's name to its process id."""
+        with open(f"/proc/{self.popen.pid}/task/{self.popen.pid}/children") as file:  # noqa: PTH123
+            ids = [int(word) for word in file.read().split()]
+        found = {}
+        for child in ids:
+            with open(f"/proc/{child}/cmdline") as file:  # noqa: PTH123
+                words = file.read().split("\0")
+            if "--ros-args" in words:
+                found[words[words.index("--ros-args") - 1]] = child
+        return found
+
+    def stop(self, number=signal.SIGTERM):
+        if self.popen.poll() is None:
+            self.popen.send_signal(number)
+        return self.popen.wait(60)
+
+
+class Bench:
+    """A namespace of its own, a node in it, and the processes that a test started there."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.namespace = f"/test_{os.getpid()}_{next(_NUMBERS)}"
+        self.context = rclpy.Context()
+        rclpy.init(args=[], context=self.context, signal_handler_options=SignalHandlerOptions.NO)
+        self.node = rclpy.create_node("probe", namespace=self.namespace, context=self.context)
+        self._executor = SingleThreadedExecutor(context=self.context)
+        self._executor.add_node(self.node)
+        self._processes = []
+
+    def close(self):
+        for process in self._processes:
+            process.popen.terminate()
+        for process in self._processes:
+            process.stop()
+            print(process.log)
+        self._executor.shutdown()
+        self.node.destroy_node()
+        rclpy.shutdown(context=self.context)
+
+    def spawn(self, *command):
+        self._processes.append(Process(command, self.folder))
+        return self._processes[-1]
+
+    def run(self, *arguments):
+        return self.spawn(*CLI, "run", *arguments, "--namespace", self.namespace)
+
+    def config(self, **settings):
+        file = self.folder / f"config{next(_NUMBERS)}.yaml"
+        file.write_text(yaml.safe_dump({"/**": {"ros__parameters": settings or {"seed": 0}}}))
+        return file
+
+    def start(self, name, **settings):
+        node = [sys.executable, "-m", "uncertain_dynamics.nodes.main", name, "--ros-args"]
+        remap = ["-r", f"__ns:={self.namespace}"]
+        return self.spawn(*node, *remap, "--params-file", self.config(**settings))
+
+    def listen(self, kind, topic):
+        messages = []
+        self.node.create_subscription(kind, topic, messages.append, 2000)
+        return messages
+
+    def publisher(self, kind, topic, qos=2000):
+        """Return a publisher once that a subscriber has matched it."""
+        publisher = self.node.create_publisher(kind, topic, qos)
+        self.wait(publisher.get_subscription_count)
+        self.spin(0.3)
+        return publisher
+
+    def spin(self, seconds):
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            self._executor.spin_once(timeout_sec=left)
+
+    def wait(self, condition, timeout=120):
+        end = time.monotonic() + timeout
+        while not (result := condition()):
+            if time.monotonic() > end:
+                pytest.fail(f"still waiting after {timeout} s")
+            self.spin(0.01)
+        return result
+
+    def finish(self, process, timeout=300):
+        self.wait(lambda: process.popen.poll() is not None, timeout)
+        return process.popen.returncode
+
+    def call(self, kind, name, **fields):
+        client = self.node.create_client(kind, name)
+        self.wait(client.service_is_ready)
+        future = client.call_async(kind.Request(**fields))
+        self.wait(future.done)
+        self.node.destroy_client(client)
+        return future.result()
+
+    def set_parameter(self, node, name, value):
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        return self.call(SetParameters, f"{node}/set_parameters", parameters=parameters).results[0]
+
+    def feed(self, publisher, rows, predictions):
+        """Publish (n, 9) rows as samples, a few at a time, and wait for their predictions."""
+        for start in range(0, len(rows), 50):
+            expected = len(predictions) + len(rows[start : start + 50])
+            for row in rows[start : start + 50]:
+                publisher.publish(sample(row))
+            self.wait(lambda expected=expected: len(predictions) >= expected)
+
+
+def sample(row):
+    row = np.asarray(row, dtype=float).tolist()
+    return msg.Sample(velocity=row[:3], thrust=row[3:6], acceleration=row[6:])

@@ -1,0 +1,210 @@
+"""The signal pipeline, on readings whose true values are known."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from uncertain_dynamics.signals.sampler import Sampler
+from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.types import Reading
+from uncertain_dynamics.signals.wiring import Wiring
+
+COMMAND = {"th": {"topic": "thrusters", "field": "data"}}
+
+
+def make(**values):
+    one_axis = {"velocities": ["u"], "thrusters": ["th"]}
+    return Sampler(Wiring(SignalSettings.parse(one_axis | values)))
+
+
+def stream(topic, times, values):
+    pairs = zip(times, values, strict=True)
+    return [Reading(topic, round(time * 1e9), (float(value),)) for time, value in pairs]
+
+
+def merged(*streams):
+    return sorted((each for one in streams for each in one), key=lambda each: each.stamp)
+
+
+def swaying(rate=20, change=lambda times, velocity: velocity, start=100):
+    """A vehicle whose acceleration equals its thrust, cos t."""
+    times = np.arange(start, start + 30, 1 / rate)
+    velocity = change(times, 2 + np.sin(times))
+    kept = ~np.isnan(velocity)
+    return merged(
+        stream("odom", times[kept], velocity[kept]),
+        stream("thrusters", times + 0.011, np.cos(times + 0.011)),
+    )
+
+
+def table(samples):
+    rows = [
+        (s.stamp / 1e9, s.segment, s.velocity[0], s.thrust[0], s.acceleration[0]) for s in samples
+    ]
+    return np.array(rows).T
+
+
+@pytest.mark.parametrize("rate", [10, 50, 200])
+def test_velocity_thrust_and_acceleration_refer_to_one_instant(rate):
+    sampler = make()
+    times, segments, velocity, thrust, acceleration = table(sampler.run(swaying(rate)))
+
+    assert len(times) >= 116
+    assert np.diff(times) == pytest.approx(0.25)
+    assert velocity == pytest.approx(2 + np.sin(times), abs=0.007)
+    assert thrust == pytest.approx(np.cos(times), abs=0.007)
+    assert acceleration == pytest.approx(thrust, abs=0.002)
+    assert set(segments) == {0}
+    assert 0.25 <= sampler.delay <= 0.5
+
+
+def test_a_held_command_steps_with_the_acceleration_that_it_causes():
+    times = np.arange(100, 110, 0.02)
+    velocity = np.interp(times, [100, 103.1, 106.3, 110], [0, 0, 3.2, -0.5])
+    commands = stream("thrusters", [99.9, 103.1, 106.3], [0, 1, -1])
+    sampler = make(channels=COMMAND)
+
+    *_, thrust, acceleration = table(sampler.run(merged(stream("odom", times, velocity), commands)))
+
+    assert len(thrust) >= 36
+    assert acceleration == pytest.approx(thrust, abs=1e-6)
+
+
+def test_a_held_command_expires():
+    times = np.arange(100, 110, 0.05)
+    sampler = make(channels={"th": COMMAND["th"] | {"timeout": 2.0}})
+    readings = merged(stream("odom", times, times), stream("thrusters", [100, 107], [1, 2]))
+
+    stamps, segments, *_ = table(sampler.run(readings))
+
+    assert list(stamps) == [*np.arange(100.25, 101.8, 0.25), *np.arange(107.25, 108.8, 0.25)]
+    assert set(segments) == {0, 1}
+    assert set(sampler.dropped) == {"stale"}
+
+
+def during(start, end, value):
+    return lambda t, v: np.where((t >= start) & (t < end), value(t, v), v)
+
+
+@pytest.mark.parametrize("rate", [10, 50, 500])
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (during(109.999, 110.019, lambda t, v: 300), "spike"),
+        (during(110, 200, lambda t, v: v - 3), "spike"),
+        (during(110, 113, lambda t, v: 0), "frozen"),
+        (during(110, 113, lambda t, v: v[t < 110][-1]), "frozen"),
+        (during(110, 113, lambda t, v: np.inf), "non_finite"),
+        (during(110, 113, lambda t, v: np.nan), None),
+    ],
+    ids=["spike", "step", "zeros", "frozen", "infinite", "silent"],
+)
+def test_a_sensor_fault_never_becomes_an_acceleration(rate, change, reason):
+    sampler = make()
+    times, segments, _, thrust, acceleration = table(sampler.run(swaying(rate, change)))
+
+    assert acceleration == pytest.approx(thrust, abs=0.01)
+    assert len(times) >= 100
+    assert set(segments) == {0, 1}
+    assert reason is None or sampler.dropped[reason] > 0
+
+
+def test_a_slow_sensor_repeated_in_a_fast_message_is_not_a_staircase():
+    readings = swaying(20, lambda t, v: np.repeat(v[::4], 4))
+    times, _, _, thrust, acceleration = table(make().run(readings))
+
+    assert len(times) >= 114
+    assert acceleration == pytest.approx(thrust, abs=0.03)
+
+
+def test_a_vehicle_at_rest_or_cruising_still_gives_samples():
+    for speed in (0, 0.5):
+        readings = swaying(20, lambda t, v, speed=speed: np.full_like(t, speed))
+        times, _, velocity, _, acceleration = table(make().run(readings))
+        assert len(times) >= 112
+        assert (set(velocity), set(acceleration)) == ({speed}, {0})
+
+
+def test_late_and_repeated_messages_are_dropped():
+    readings = swaying()
+    readings.insert(400, readings[300])
+    readings.insert(600, readings[599])
+    sampler = make()
+
+    assert np.array_equal(table(sampler.run(readings)), table(make().run(swaying())))
+    assert (sampler.dropped["late"], sampler.dropped["duplicate"]) == (1, 1)
+
+
+@pytest.mark.parametrize("restart", [100, 3, 129.5, 5000])
+def test_a_clock_jump_starts_a_segment(restart):
+    readings = swaying() + swaying(start=restart)
+    times, segments, _, thrust, acceleration = table(make().run(readings))
+
+    assert acceleration == pytest.approx(thrust, abs=0.01)
+    assert len(times) >= 228
+    assert set(segments) == {0, 1}
+
+
+def test_another_clock_is_named():
+    times = np.arange(0, 10, 0.05)
+    pairs = zip(
+        stream("odom", times + 100, times), stream("thrusters", times + 1e9, times), strict=True
+    )
+    sampler = make()
+
+    assert not list(sampler.run(each for pair in pairs for each in pair))
+    assert sampler.clock_offsets == {"thrusters": pytest.approx(1e9 - 100)}
+
+
+@settings(derandomize=True, max_examples=30, deadline=None)
+@given(st.permutations(["odom", "thrusters", "accel"] * 30))
+def test_matching_stamps_pass_through_in_any_interleaving(order):
+    times = np.concatenate([np.arange(20), np.arange(10) + 100]) * 0.25 + 1
+    values = np.random.default_rng(0).normal(size=(3, 30))
+    topics = dict(zip(["odom", "thrusters", "accel"], values, strict=True))
+    queues = {topic: iter(stream(topic, times, each)) for topic, each in topics.items()}
+    sampler = make(acceleration="topic")
+
+    stamps, segments, *columns = table(sampler.run(next(queues[topic]) for topic in order))
+
+    assert np.array_equal(columns, values)
+    assert np.array_equal(stamps, times)
+    assert list(segments) == [0] * 20 + [1] * 10
+    assert not sampler.dropped
+
+
+def test_a_non_finite_part_drops_its_sample_once():
+    times = np.arange(20) * 0.25 + 1
+    spoilt = np.where(np.arange(20) == 12, np.nan, times)
+    sampler = make()
+    readings = merged(
+        stream("odom", times, times),
+        stream("thrusters", times, spoilt),
+        stream("accel", times, times),
+    )
+
+    assert len(list(sampler.run(readings))) == 19
+    assert sampler.dropped == {"non_finite": 1}
+
+
+def test_measured_acceleration_at_another_rate_is_resampled():
+    times = np.arange(100, 130, 0.01)
+    sampler = make()
+    readings = merged(swaying(), stream("accel", times, 7 + np.cos(times)))
+
+    *_, thrust, acceleration = table(sampler.run(readings))
+
+    assert acceleration == pytest.approx(7 + thrust, abs=0.002)
+    assert "read from its topic" in sampler.method
+
+
+def test_topics_at_different_rates_are_resampled_even_if_some_stamps_match():
+    fast, slow = np.arange(5000, 6000) / 50, np.arange(1000, 1200) / 10
+    readings = merged(
+        stream("odom", fast, fast), stream("accel", fast, fast), stream("thrusters", slow, slow)
+    )
+    times, *_ = table(make().run(readings))
+
+    assert np.all(np.diff(times) > 0)
+    assert np.diff(times[times > 103]) == pytest.approx(0.25)

@@ -1,0 +1,98 @@
+import math
+from types import SimpleNamespace as Message
+
+import pytest
+
+from uncertain_dynamics.arrays import RejectedError
+from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.wiring import Wiring
+
+NOW = 1_700_000_000 * 10**9
+
+
+def wire(**values):
+    return Wiring(SignalSettings.parse(values))
+
+
+def header(seconds):
+    return Message(stamp=Message(sec=seconds, nanosec=5))
+
+
+def reason_for(wiring, topic, message):
+    with pytest.raises(RejectedError) as error:
+        wiring.read(topic, message, NOW)
+    return error.value.reason
+
+
+def test_joints_are_taken_by_name_or_else_in_order():
+    wiring = wire(thrusters=["left", "right"])
+
+    def read(names, values):
+        return wiring.read("thrusters", Message(name=names, velocity=values), NOW).values
+
+    assert read(["fin", "right", "left"], [9, 2, 1]) == (1, 2)
+    assert read([], [1, 2]) == read(["a", "b"], [1, 2]) == (1, 2)
+    for names, values in [([], [1, 2, 3]), (["right", "b"], [1, 2]), (["left", "right"], [])]:
+        assert reason_for(wiring, "thrusters", Message(name=names, velocity=values)) == "wrong_size"
+
+
+def test_a_field_is_offset_then_scaled():
+    channel = {"topic": "pwm", "field": "out.channels[1]", "offset": 1500, "scale": 0.5}
+    wiring = wire(thrusters=["aft"], channels={"aft": channel})
+
+    assert wiring.read("pwm", Message(out=Message(channels=[0, 1600])), NOW).values == (50,)
+    assert reason_for(wiring, "pwm", Message(out=Message(channels=[0]))) == "wrong_size"
+    assert reason_for(wiring, "pwm", Message(data=1.0)) == "wrong_field"
+
+
+def test_a_world_frame_twist_is_turned_into_the_body_frame():
+    world = {"frame": "world"}
+    wiring = wire(velocities=["u", "v"], context=["yaw"], channels={"u": world, "v": world})
+    facing_north = Message(x=0, y=0, z=math.sin(math.pi / 4), w=math.cos(math.pi / 4))
+    odometry = Message(
+        pose=Message(pose=Message(orientation=facing_north)),
+        twist=Message(twist=Message(linear=Message(x=0.1, y=2.0, z=0.0))),
+    )
+
+    assert wiring.read("odom", odometry, NOW).values == pytest.approx((2, -0.1, math.pi / 2))
+
+
+@pytest.mark.parametrize(
+    ("validity", "bad"),
+    [
+        ({"valid_field": "locked"}, {"locked": False}),
+        ({"valid_field": "altitude", "invalid_value": -1}, {"altitude": -1.0}),
+        ({"invalid_value": -32.768}, {"x": -32.768}),
+    ],
+)
+def test_lost_lock_is_refused(validity, bad):
+    wiring = wire(velocities=["u"], channels={"u": {"topic": "dvl", "field": "x"} | validity})
+    good = {"x": 0.0, "locked": True, "altitude": 0.0}
+
+    assert wiring.read("dvl", Message(**good), NOW).values == (0,)
+    assert reason_for(wiring, "dvl", Message(**good | bad)) == "invalid"
+
+
+def test_receive_time_is_put_on_the_velocity_clock():
+    channels = {"u": {"topic": "dvl", "field": "x"}, "aft": {"topic": "aft", "field": "x"}}
+    wiring = wire(velocities=["u"], thrusters=["aft"], channels=channels)
+
+    assert wiring.read("dvl", Message(header=header(40), x=1), NOW).stamp == 40 * 10**9 + 5
+    assert wiring.read("aft", Message(x=1), NOW + 20).stamp == 40 * 10**9 + 25
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"velocities": ["surge"]}, "no standard axis"),
+        ({"thrusters": ["a", "a"]}, "used 2 times"),
+        ({"channels": {"th9": {"topic": "x"}}}, "not listed"),
+        ({"channels": {"u": {"field": "a..b"}}}, "not a field path"),
+        ({"channels": {"u": {"hold": True}}}, "cannot be held"),
+        ({"channels": {"u": {"stamp": "header"}, "v": {"stamp": "receive"}}}, "disagree"),
+    ],
+)
+def test_a_bad_wiring_names_its_cause(values, cause):
+    with pytest.raises(InputError, match=cause):
+        wire(**values)

@@ -1,0 +1,75 @@
+"""Options and output that the subcommands share."""
+
+import json
+import sys
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+import yaml
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from uncertain_dynamics.errors import InputError
+
+Source = Annotated[str, typer.Argument(help="A bag, a CSV file, `simulated` or `dagon`.")]
+Preset = Annotated[str | None, typer.Option(help="The learner's preset.")]
+Config = Annotated[str | None, typer.Option(help="A parameter file, or a shipped profile's name.")]
+Seed = Annotated[int | None, typer.Option(help="The random seed; 0 by default.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Any setting, e.g. learner.buffer_size=400."),
+]
+
+
+def overrides(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """Return `--set` values and named flags as settings under their dotted names."""
+    values = {}
+    for assignment in assignments or ():
+        name, equals, text = assignment.partition("=")
+        try:
+            values[name.strip()] = yaml.safe_load(text)
+        except yaml.YAMLError:
+            equals = ""
+        if not equals:
+            raise InputError(f"cannot read --set {assignment}; write it as NAME=VALUE")
+    names = {"preset": "learner.preset"}
+    return values | {names.get(key, key): flag for key, flag in flags.items() if flag is not None}
+
+
+def note(text: str) -> None:
+    """Tell the user something on standard error, which `--json` leaves free."""
+    print(text, file=sys.stderr, flush=True)
+
+
+def progress_bar() -> Progress:
+    """Return a bar that shows on a terminal only, and goes away at the end."""
+    console = Console(stderr=True)
+    return Progress(
+        BarColumn(bar_width=20),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.description}", markup=False),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )
+
+
+def show(result: Mapping[str, Any], as_json: bool) -> None:
+    """Print a result as JSON, or as aligned lines."""
+    if as_json:
+        print(json.dumps(result, allow_nan=False))
+        return
+    width = max(map(len, result))
+    for name, value in result.items():
+        print(f"{name:<{width}}  {_text(value)}")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} {_text(each)}" for key, each in value.items()) or "none"
+    if isinstance(value, list):
+        return ", ".join(map(_text, value)) or "none"
+    return f"{value:.4g}" if isinstance(value, float) else "-" if value is None else str(value)

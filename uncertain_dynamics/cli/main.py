@@ -1,0 +1,37 @@
+"""The `uncertain-dynamics` command. Subcommands import their libraries only when they run."""
+
+import signal
+import sys
+
+import typer
+
+from uncertain_dynamics.cli import convert, evaluate, fetch, run
+from uncertain_dynamics.errors import InputError
+
+app = typer.Typer(
+    help="Learn an underwater vehicle's dynamics online, with uncertainty.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (run.run, evaluate.evaluate, convert.convert, fetch.fetch):
+    app.command()(command)
+
+
+def main() -> None:
+    """Run a subcommand. A user's mistake gets one line and no traceback."""
+    # Unwinds like Ctrl-C, so that nothing is left half-written.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="uncertain-dynamics")
+    except InputError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(
+            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""`run`: the node graph, without `ros2 launch`."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from uncertain_dynamics.cli import common
+
+_LINE_PERIOD = 5.0  # seconds between progress lines, where there is no terminal for a bar
+_UNREPORTED = ("played", "length", "paused", "learning_enabled")
+
+
+def run(
+    source: Annotated[
+        str | None, typer.Argument(help="A bag, a CSV file, `simulated` or `dagon`; else live.")
+    ] = None,
+    rate: Annotated[
+        str | None, typer.Option(help="Multiple of real time (default 20), or `max` for lockstep.")
+    ] = None,
+    preset: common.Preset = None,
+    config: common.Config = None,
+    namespace: Annotated[str, typer.Option(help="Namespace of every node and topic.")] = "",
+    seed: common.Seed = None,
+    settings: common.Set = None,
+    plot: Annotated[Path | None, typer.Option(help="Draw the run into this image file.")] = None,
+    as_json: common.Json = False,
+) -> None:
+    """Start the nodes, show live scores, and stop when the source ends."""
+    from uncertain_dynamics.evaluation.trace import Trace, prepare_plot
+    from uncertain_dynamics.nodes.graph import describe
+    from uncertain_dynamics.nodes.main import require_ros
+
+    graph = describe(
+        {"config": config, "namespace": namespace},
+        common.overrides(settings, source=source, rate=rate, preset=preset, seed=seed),
+    )
+    if plot:
+        prepare_plot(plot)
+    require_ros()
+    from uncertain_dynamics.nodes.supervisor import supervise
+
+    trace, lined_at = Trace() if plot else None, time.monotonic()
+    with common.progress_bar() as bar:
+        task = bar.add_task("starting", total=None)
+
+        def on_progress(state: dict[str, Any]) -> None:
+            nonlocal lined_at
+            length, text = state.get("length"), _scores(state)
+            played = state.get("played", 0) % ((length or 0) + 1)
+            bar.update(task, total=length, completed=played, description=text)
+            if bar.disable and state["samples"] and time.monotonic() - lined_at > _LINE_PERIOD:
+                lined_at = time.monotonic()
+                common.note(f"{played / length:4.0%}  {text}" if length else text)
+
+        summary = supervise(graph, on_progress, trace, log=common.note)
+    common.show({key: each for key, each in summary.items() if key not in _UNREPORTED}, as_json)
+    if plot and trace:
+        title = f"{summary.get('source', 'live topics')}, {summary['preset']} preset"
+        trace.plot(plot, graph.configuration.velocities, title)
+        common.note(f"plot: {plot}")
+    elif plot:
+        common.note("no plot: the learner never had enough samples to be ready")
+
+
+def _scores(state: dict[str, Any]) -> str:
+    recent = state.get("recent_r2")
+    return (
+        f"{state['samples']} samples, {state['accepted']} accepted, "
+        f"{sum(state['dropped'].values())} dropped"
+        + ("" if recent is None else f", recent R² {recent:.2f}")
+    )

@@ -1,0 +1,197 @@
+"""Every setting of the nodes and the offline commands, and the file that holds them."""
+
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from pydantic import Field, field_validator
+
+from uncertain_dynamics.dynamics.settings import LearnerSettings
+from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.settings import Settings
+from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.simulation.mission import SimulationSettings
+
+PACKAGE = "uncertain_dynamics"
+NODE_NAMES = ("replay", "sampler", "learner", "monitor")
+
+
+class ReplaySettings(Settings):
+    """How a source is played."""
+
+    loop: bool = Field(False, description="Start again at the end.")
+    paused: bool = Field(False, description="Hold playback. Can be changed while running.")
+    clock: bool = Field(False, description="Publish the source's time on `/clock`.")
+    wait_for: tuple[str, ...] = Field(
+        (), description="Nodes that must be ready before playback. The graph fills this in."
+    )
+
+
+class MonitorSettings(Settings):
+    """What the monitor scores, and how often."""
+
+    rate: float = Field(5.0, gt=0, le=100, description="Messages per second on `metrics`.")
+    window: int = Field(400, ge=2, le=100_000, description="Samples in the windowed scores.")
+    test_file: str = Field("", description="A held-out recording to score the model on.")
+
+
+class Configuration(SignalSettings):
+    """The whole configuration. Every node gets all of it and uses its own part."""
+
+    source: str = Field("", description="A bag, a CSV file, `simulated` or `dagon`; else live.")
+    rate: float | Literal["max"] = Field(
+        20.0, description="Multiple of real time at which the source plays, or `max` for lockstep."
+    )
+    seed: int = Field(0, ge=0, lt=2**63, description="Seeds the learner and the simulated vehicle.")
+    learning_enabled: bool = Field(
+        True, description="False freezes the model. Can be changed while running."
+    )
+    use_sim_time: bool = Field(False, description="Take receive times from `/clock`.")
+    learner: LearnerSettings = Field(default_factory=lambda: LearnerSettings.parse({}))
+    replay: ReplaySettings = Field(default_factory=lambda: ReplaySettings.parse({}))
+    monitor: MonitorSettings = Field(default_factory=lambda: MonitorSettings.parse({}))
+    simulation: SimulationSettings = Field(default_factory=lambda: SimulationSettings.parse({}))
+
+    @field_validator("rate", mode="before")
+    @classmethod
+    def _check_rate(cls, rate: Any) -> Any:
+        try:
+            if rate == "max" or 0 < float(rate) < float("inf"):
+                return rate
+        except (TypeError, ValueError):
+            pass
+        raise ValueError(f"{rate!r} is neither a positive number nor 'max'")
+
+    @property
+    def lockstep(self) -> bool:
+        """Whether the source waits for every node, so that nothing is merged or shed."""
+        return bool(self.source) and self.rate == "max"
+
+    def require_online_preset(self) -> None:
+        """Refuse a preset that the learner node cannot run."""
+        if self.learner.admission == "none":
+            raise InputError("the offline preset needs all rows at once; use it with `evaluate`")
+
+
+def share_directory() -> Path:
+    """Return the folder that holds `config/` and `launch/`, in a checkout or an install."""
+    for parent in Path(__file__).absolute().parents:
+        for folder in (parent, parent / "share" / PACKAGE):
+            if (folder / "config" / "default.yaml").is_file():
+                return folder
+    raise InputError(f"the shipped files of {PACKAGE} are missing; install the package again")
+
+
+def load_configuration(
+    config: str | Path | None = None, flags: Mapping[str, Any] | None = None, namespace: str = ""
+) -> Configuration:
+    """Read a file or a shipped profile, and lay `flags` (dotted names; None is unset) over it."""
+    values: dict[str, Any] = {}
+    if config:
+        file = _find(str(config))
+        values = _read_file(file, namespace)
+        if isinstance(names := values.get("message_files"), list):
+            values["message_files"] = [_beside(file, str(name)) for name in names]
+    values |= {name: value for name, value in (flags or {}).items() if value is not None}
+    return Configuration.parse(nested(values))
+
+
+def flattened(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the leaves of nested maps under dotted names, as ROS has them."""
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{name}.")
+        elif value is not None:
+            yield f"{prefix}{name}", value
+
+
+def nested(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Undo `flattened`."""
+    tree: dict[str, Any] = {}
+    for name, value in sorted(values.items()):
+        *parents, last = name.split(".")
+        branch = tree
+        for parent in parents:
+            branch = branch.setdefault(parent, {})
+            if not isinstance(branch, dict):
+                raise InputError(f"setting '{parent}' is a group, but was given {branch!r}")
+        branch[last] = value
+    return tree
+
+
+def ros_parameters(configuration: Configuration) -> dict[str, Any]:
+    """Return every setting under its dotted name. ROS cannot hold an empty list, so none is."""
+    values = flattened(configuration.model_dump(mode="json"))
+    return {name: value for name, value in values if value != []}
+
+
+def _find(config: str) -> Path:
+    if (path := Path(config).expanduser()).is_file():
+        return path
+    profiles = {file.stem: file for file in (share_directory() / "config").glob("*.yaml")}
+    if config not in profiles:
+        names = ", ".join(sorted(profiles))
+        raise InputError(f"no configuration file '{config}'; give a path or one of: {names}")
+    return profiles[config]
+
+
+def _beside(config: Path, name: str) -> str:
+    """Return the path of a file that lies beside the configuration; else leave it as given."""
+    return str(path.absolute()) if (path := config.parent / name).exists() else name
+
+
+class _UniqueKeyLoader(yaml.SafeLoader):
+    """PyYAML keeps the last of two equal keys, which silently loses a block of settings."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    problem = f"'{key.value}' is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def _read_file(path: Path, namespace: str) -> dict[str, Any]:
+    try:
+        content = path.read_bytes()
+        if not content.startswith((b"\xff\xfe", b"\xfe\xff")):
+            # Text in an older encoding can only be in comments: names are ASCII.
+            content = content.decode(errors="replace").encode()
+        document = yaml.load(content, _UniqueKeyLoader)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}" if mark else ""
+        cause = getattr(error, "problem", None) or str(error).splitlines()[0]
+        raise InputError(f"{path}{place} is not valid YAML: {cause}") from None
+    if not isinstance(document, Mapping | None):
+        raise InputError(f"{path} holds no settings; start from config/default.yaml")
+    sections = list(_sections(document or {}, ""))
+    if not sections:
+        return dict(flattened(document or {}))
+    ours = [values for key, values in sections if _addresses_us(key, namespace)]
+    if not ours:
+        keys = ", ".join(key for key, _ in sections)
+        raise InputError(f"{path} has settings only for {keys}; key them by '/**' instead")
+    return {name: value for values in ours for name, value in flattened(values)}
+
+
+def _sections(document: Mapping[Any, Any], key: str) -> Iterator[tuple[str, Mapping[Any, Any]]]:
+    for name, value in document.items():
+        if name == "ros__parameters":
+            yield key or "/**", value if isinstance(value, Mapping) else {}
+        elif isinstance(value, Mapping):
+            yield from _sections(value, f"{key}/{str(name).strip('/')}")
+
+
+def _addresses_us(key: str, namespace: str) -> bool:
+    """Unlike in ROS, a bare node name applies in any namespace, and to the whole graph."""
+    prefix = f"/{namespace.strip('/')}".rstrip("/")
+    names = [f"{start}/{node}" for node in NODE_NAMES for start in ("", prefix)]
+    return any(fnmatch(name, key) or fnmatch(name, key.replace("/**/", "/")) for name in names)

@@ -1,0 +1,66 @@
+"""What a way of learning must provide, and what it returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+from uncertain_dynamics.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Accelerations, each (n_velocities,) or (n, n_velocities), in the units that were learnt.
+
+    Attributes:
+        mean: The expected value.
+        epistemic_std: The model's doubt about `mean`, which more data reduces.
+        std: The expected error against a measurement, noise included.
+    """
+
+    mean: Floats
+    epistemic_std: Floats
+    std: Floats
+
+
+@dataclass(frozen=True)
+class Update:
+    """What became of one sample.
+
+    Attributes:
+        accepted: It entered the buffer.
+        uncertainty: The gate's measure of it; infinite before the learner is ready.
+        threshold: The uncertainty that it had to exceed; 0 where there is no such gate.
+        shifted: It raised an alarm that the vehicle has changed.
+        prediction: What the model said before learning from it.
+    """
+
+    accepted: bool
+    uncertainty: float
+    threshold: float
+    shifted: bool
+    prediction: Prediction
+
+
+# A job is the slow part of learning. It shares nothing mutable with its engine, so any thread may
+# run it. It returns the quick step that installs its result, for the engine's own thread.
+Install: TypeAlias = Callable[[], None]
+Job: TypeAlias = Callable[[], Install]
+
+
+class Engine(Protocol):
+    """Learns a map from checked inputs (velocity, thrust, context) to accelerations."""
+
+    version: int
+    """Counts the models installed; 0 until ready."""
+
+    def predict(self, inputs: Floats) -> Prediction:
+        """Predict for (n, inputs) from the last complete model."""
+
+    def observe(self, inputs: Floats, target: Floats, learn: bool) -> Update:
+        """Score one sample and, if `learn`, store what the next job needs. This is quick."""
+
+    def take_job(self) -> Job | None:
+        """Return the training that is due, if any. Install each before taking the next."""
+
+    def fit(self, inputs: Floats, targets: Floats) -> None:
+        """Train on (n, inputs) and (n, outputs) at once."""

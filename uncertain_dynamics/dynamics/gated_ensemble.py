@@ -1,0 +1,120 @@
+"""The thesis's learner: an ensemble of MLPs, retrained on a bounded buffer of chosen samples."""
+
+import logging
+import math
+
+import numpy as np
+
+from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.dynamics.buffer import Buffer
+from uncertain_dynamics.dynamics.engine import Install, Job, Prediction, Update
+from uncertain_dynamics.dynamics.mlp import Ensemble, Training
+from uncertain_dynamics.dynamics.selection import Offer, select
+from uncertain_dynamics.dynamics.settings import LearnerSettings
+from uncertain_dynamics.errors import InputError
+
+_LOG = logging.getLogger(__name__)
+_ERROR_MEMORY = 200  # samples
+
+
+class GatedEnsemble:
+    """An Engine. The first `buffer_size` samples fill the buffer and train the first model."""
+
+    def __init__(self, n_inputs: int, n_outputs: int, settings: LearnerSettings, seed: int) -> None:
+        self.version = 0
+        self._settings = settings
+        self._rng = np.random.default_rng(seed)
+        self._buffer = Buffer(settings.buffer_size, n_inputs, n_outputs)
+        sizes = (n_inputs, *[settings.units] * settings.hidden_layers, n_outputs)
+        try:
+            self._ensemble = Ensemble(
+                sizes, settings.members, self._rng, backend=settings.backend, device=settings.device
+            )
+        except (AssertionError, ImportError, RuntimeError, ValueError) as error:
+            # torch has all of these for a device that is absent.
+            cause = str(error).splitlines()[0]
+            raise InputError(
+                f"cannot use {settings.backend} on '{settings.device}': {cause}"
+            ) from None
+        self._training = Training(
+            settings.learning_rate, settings.batch_size, settings.max_epochs, settings.patience
+        )
+        self._error_variance = np.zeros(n_outputs)
+        self._due = False
+
+    def predict(self, inputs: Floats) -> Prediction:
+        if not self.version:
+            shape = (len(inputs), len(self._error_variance))
+            return Prediction(np.zeros(shape), np.full(shape, np.inf), np.full(shape, np.inf))
+        mean, spread = self._ensemble.predict(inputs)
+        return Prediction(mean, spread, np.sqrt(spread**2 + self._error_variance))
+
+    def observe(self, inputs: Floats, target: Floats, learn: bool) -> Update:
+        if learn and self._settings.admission == "none":
+            raise InputError("the offline preset learns only through fit(); choose an online one")
+        rows = self.predict(inputs[None])
+        prediction = Prediction(rows.mean[0], rows.epistemic_std[0], rows.std[0])
+        uncertainty = float(prediction.epistemic_std.mean())
+        threshold = self._settings.threshold if self._settings.admission == "threshold" else 0.0
+        accepted = learn and self._store(inputs, target, uncertainty, threshold)
+        if learn and math.isfinite(uncertainty):
+            squared_error = (target - prediction.mean) ** 2
+            self._error_variance += (squared_error - self._error_variance) / _ERROR_MEMORY
+        return Update(accepted, uncertainty, threshold, False, prediction)
+
+    def take_job(self) -> Job | None:
+        if not self._due:
+            return None
+        self._due = False
+        return self._job(self._buffer.inputs, self._buffer.targets)
+
+    def fit(self, inputs: Floats, targets: Floats) -> None:
+        self._job(inputs, targets, afresh=True)()()
+        # A random subset lets online learning carry on without forgetting the rest at once.
+        kept = np.sort(self._rng.permutation(len(inputs))[: self._buffer.capacity])
+        self._buffer.inputs, self._buffer.targets = inputs[kept], targets[kept]
+        self._due = False
+
+    def _store(self, inputs: Floats, target: Floats, uncertainty: float, threshold: float) -> bool:
+        evict = None
+        if self._buffer.full:
+            evict = select(
+                Offer(
+                    inputs,
+                    uncertainty,
+                    threshold,
+                    self._buffer,
+                    self._uncertainty_at,
+                    self._settings,
+                    self._rng,
+                )
+            )
+            if evict is None:
+                return False
+        self._buffer.add(inputs, target, evict)
+        self._due = self._buffer.full or self.version > 0
+        return True
+
+    def _uncertainty_at(self, inputs: Floats) -> Floats:
+        return np.asarray(self._ensemble.predict(inputs)[1].mean(axis=1))
+
+    def _job(self, inputs: Floats, targets: Floats, afresh: bool = False) -> Job:
+        current, seed = self._ensemble, int(self._rng.integers(2**31))
+        measure_error = afresh or not self.version
+
+        def job() -> Install:
+            trained = current.copy()
+            trained.train(inputs, targets, self._training, seed)
+            if not trained.finite():
+                return lambda: _LOG.warning("training diverged; the last good model stays")
+            errors = targets - trained.predict(inputs)[0] if measure_error else None
+
+            def install() -> None:
+                self._ensemble = trained
+                self.version += 1
+                if errors is not None:
+                    self._error_variance = np.mean(errors**2, axis=0)
+
+            return install
+
+        return job

@@ -1,0 +1,49 @@
+"""Selection strategies: an admission rule paired with an eviction rule."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.dynamics.buffer import Buffer
+from uncertain_dynamics.dynamics.settings import LearnerSettings
+
+
+class Offer(NamedTuple):
+    """A sample that is offered to a full buffer, and all that a rule may look at."""
+
+    inputs: Floats
+    uncertainty: float
+    threshold: float
+    buffer: Buffer
+    uncertainty_at: Callable[[Floats], Floats]
+    settings: LearnerSettings
+    rng: np.random.Generator
+
+
+def _most_certain(offer: Offer) -> int | None:
+    stored = offer.uncertainty_at(offer.buffer.inputs)
+    index = int(stored.argmin())
+    return index if offer.uncertainty > stored[index] else None
+
+
+ADMISSIONS: dict[str, Callable[[Offer], bool]] = {
+    "all": lambda offer: True,
+    "random": lambda offer: offer.rng.random() < offer.settings.probability,
+    "threshold": lambda offer: offer.uncertainty > offer.threshold,
+}
+
+# Each gives the index of the stored sample to drop, or None to refuse the offer.
+EVICTIONS: dict[str, Callable[[Offer], int | None]] = {
+    "oldest": lambda offer: 0,
+    "random": lambda offer: int(offer.rng.integers(len(offer.buffer))),
+    "most-certain": _most_certain,
+}
+
+
+def select(offer: Offer) -> int | None:
+    """Return the index of the stored sample that the offered one replaces, if it is accepted."""
+    if not ADMISSIONS[offer.settings.admission](offer):
+        return None
+    return EVICTIONS[offer.settings.eviction](offer)

@@ -1,0 +1,73 @@
+"""The learner's settings, and the presets that fill them in."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import Field, model_validator
+
+from uncertain_dynamics.settings import Settings
+
+DEFAULT_PRESET = "threshold"
+
+
+def _network(layers: int, units: int, rate: float, batch: int, patience: int) -> dict[str, Any]:
+    return {
+        "hidden_layers": layers,
+        "units": units,
+        "learning_rate": rate,
+        "batch_size": batch,
+        "patience": patience,
+    }
+
+
+# The thesis's tuned values: Table A.2 for the networks, section 5.4 for p and t.
+PRESETS: dict[str, dict[str, Any]] = {
+    "fifo": _network(3, 64, 1e-4, 2, 5) | {"admission": "all", "eviction": "oldest"},
+    "firo": _network(4, 32, 1e-4, 1, 5) | {"admission": "all"},
+    "riro": _network(1, 16, 1e-3, 4, 5) | {"admission": "random", "probability": 0.2},
+    "greedy": _network(1, 16, 1e-3, 1, 9) | {"admission": "all", "eviction": "most-certain"},
+    "threshold": _network(1, 16, 1e-3, 8, 5) | {"admission": "threshold", "threshold": 0.0156},
+    "threshold-greedy": _network(1, 32, 1e-2, 16, 5)
+    | {"admission": "threshold", "threshold": 0.0228, "eviction": "most-certain"},
+    "offline": _network(3, 64, 1e-4, 1, 9) | {"admission": "none", "max_epochs": 1_000_000},
+}
+
+
+class LearnerSettings(Settings):
+    """A preset, and whatever overrides it."""
+
+    preset: str = Field(DEFAULT_PRESET, description=f"One of {', '.join(PRESETS)}.")
+    buffer_size: int = Field(100, ge=1, le=100_000, description="Most samples kept.")
+    admission: Literal["all", "random", "threshold", "none"] = Field(
+        "threshold", description="Which samples may enter a full buffer."
+    )
+    eviction: Literal["oldest", "random", "most-certain"] = Field(
+        "random",
+        description="Which stored sample makes room. `most-certain` yields only to a sample that "
+        "is more uncertain than itself.",
+    )
+    probability: float = Field(0.2, ge=0, le=1, description="p, for `random` admission.")
+    threshold: float = Field(
+        0.0156, ge=0, description="t, for `threshold` admission, in units of acceleration."
+    )
+    members: int = Field(10, ge=1, le=256, description="Networks in the ensemble.")
+    hidden_layers: int = Field(1, ge=1, le=32, description="Hidden layers of each network.")
+    units: int = Field(16, ge=1, le=1024, description="Units in each hidden layer.")
+    learning_rate: float = Field(1e-3, gt=0, description="Adam's step size.")
+    batch_size: int = Field(8, ge=1, le=100_000, description="Samples per Adam step.")
+    max_epochs: int = Field(100, ge=1, le=10**9, description="Most epochs in one retraining.")
+    patience: int = Field(
+        5, ge=1, le=10**9, description="Epochs without a lower loss before a member stops."
+    )
+    backend: Literal["numba", "torch"] = Field("numba", description="What trains the networks.")
+    device: str = Field("cpu", description="The torch back end's device, such as `cuda`.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lay_over_preset(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        preset = values.get("preset", DEFAULT_PRESET)
+        if not isinstance(preset, str) or preset not in PRESETS:
+            raise ValueError(f"unknown preset {preset!r}; use one of {', '.join(PRESETS)}")
+        return PRESETS[preset] | dict(values)

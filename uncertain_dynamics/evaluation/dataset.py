@@ -1,0 +1,61 @@
+"""A source's samples as arrays, and the ways to split them."""
+
+from array import array
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.configuration import Configuration
+from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.recordings.recording import Recording
+from uncertain_dynamics.signals.sampler import Sampler
+from uncertain_dynamics.signals.wiring import Wiring
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Samples in time order: `segment` is (n,), and the rest are (n, channels)."""
+
+    segment: NDArray[np.int64]
+    velocity: Floats
+    thrust: Floats
+    context: Floats
+    acceleration: Floats
+
+    def __len__(self) -> int:
+        return len(self.segment)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Dataset":
+        return Dataset(**{name: values[rows] for name, values in vars(self).items()})
+
+    def thesis_split(self) -> tuple["Dataset", "Dataset", "Dataset"]:
+        """Return the thesis's interleaved training, validation and test rows (60/20/20)."""
+        rows = np.arange(1, len(self))
+        rest = np.delete(rows, np.s_[1::5])
+        return self[np.delete(rest, np.s_[1::4])], self[rest[1::4]], self[rows[1::5]]
+
+
+def read_dataset(
+    recording: Recording, configuration: Configuration
+) -> tuple[Dataset, Counter[str]]:
+    """Pass a recording through the sampler's code. Also return what was dropped, by reason."""
+    sampler = Sampler(Wiring(configuration))
+    segments, values = array("q"), array("d")
+    for sample in sampler.run(recording.readings()):
+        segments.append(sample.segment)
+        for part in (sample.velocity, sample.thrust, sample.context, sample.acceleration):
+            values.frombytes(part.tobytes())
+    dropped = recording.dropped + sampler.dropped
+    if not segments:
+        causes = [f"{count} {reason}" for reason, count in dropped.most_common()]
+        causes += [f"'{topic}' is on another clock" for topic in sampler.clock_offsets]
+        raise InputError(f"{recording.name} yields no sample ({', '.join(causes) or 'too short'})")
+    names = configuration.velocities, configuration.thrusters, configuration.context
+    parts = np.split(
+        np.frombuffer(values).reshape(len(segments), -1), np.cumsum([len(n) for n in names]), axis=1
+    )
+    return Dataset(np.frombuffer(segments, dtype=np.int64), *parts), dropped

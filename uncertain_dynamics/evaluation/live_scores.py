@@ -1,0 +1,54 @@
+"""Scores of a stream of predictions, over a recent window and overall, in bounded memory."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uncertain_dynamics.arrays import checked
+from uncertain_dynamics.evaluation import scores
+
+# A plot's y axis only grows, so one early R² of -1000 would flatten it for good.
+R2_FLOOR = -1.0
+
+
+class LiveScores:
+    """Counts every sample, and scores those that had a model."""
+
+    def __init__(self, n_axes: int, window: int) -> None:
+        self.samples = 0
+        self.accepted = 0
+        self.overall = scores.RunningScores(n_axes)
+        self._rows = np.zeros((3, window, n_axes))
+        self._uncertainty = np.zeros(window)
+
+    def count(self, accepted: bool) -> None:
+        """Count one sample."""
+        self.samples += 1
+        self.accepted += accepted
+
+    def score(
+        self, measured: ArrayLike, predicted: ArrayLike, std: ArrayLike, uncertainty: float
+    ) -> None:
+        """Score one prediction of shape (axes,), or raise RejectedError."""
+        _, window, n_axes = self._rows.shape
+        parts = {"measurement": measured, "acceleration": predicted, "std": std}
+        row = [checked(name, values, n_axes, (1,)) for name, values in parts.items()]
+        place = self.overall.count % window
+        self._uncertainty[place] = checked("uncertainty", [uncertainty], 1, (1,))[0]
+        self._rows[:, place] = row
+        self.overall.add(row[0], row[1])
+
+    def recent(self) -> dict[str, Any]:
+        """Return the window's scores under their names in Metrics; empty before the first."""
+        if not (count := self.overall.count):
+            return {}
+        measured, predicted, std = self._rows[:, :count]
+        axis_r2 = scores.axis_r2(measured, predicted)
+        return {
+            "mse": scores.mse(measured, predicted),
+            "r2": max(float(axis_r2.mean()), R2_FLOOR),
+            "axis_r2": np.maximum(axis_r2, R2_FLOOR).tolist(),
+            "uncertainty": float(self._uncertainty[:count].mean()),
+            "coverage": float(scores.coverage(measured, predicted, std).mean()),
+        }

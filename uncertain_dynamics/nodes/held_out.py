@@ -1,0 +1,64 @@
+"""Scores the learner's current model on a test file, through its `~/predict` service."""
+
+from typing import Any
+
+import numpy as np
+
+from uncertain_dynamics import srv
+from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.evaluation import scores
+from uncertain_dynamics.evaluation.dataset import read_dataset
+from uncertain_dynamics.nodes.messages import flat
+from uncertain_dynamics.nodes.shell import Shell
+from uncertain_dynamics.recordings.source import open_source
+
+_MOST_ROWS = 2500  # evenly spread, so that scoring stays a light load on the learner
+_PERIOD = 1.0  # seconds
+_TIMEOUT = 10.0  # seconds
+
+
+class HeldOut:
+    """`scores` has `test_mse` and `test_r2` once a model has been scored."""
+
+    def __init__(self, shell: Shell) -> None:
+        self.scores: dict[str, float] = {}
+        self._shell = shell
+        test_file = shell.configuration.monitor.test_file
+        data, _ = read_dataset(*open_source(test_file, shell.configuration))
+        data = data[:: -(-len(data) // _MOST_ROWS)]
+        self._measured = data.acceleration
+        self._request = srv.Predict.Request(
+            velocity=flat(data.velocity), thrust=flat(data.thrust), context=flat(data.context)
+        )
+        self._client = shell.node.create_client(srv.Predict, "learner/predict")
+        self._version = 0
+        self._pending: Any = None
+        self._asked_at = 0.0
+        shell.every(_PERIOD, self._ask)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether `scores` are those of the learner's latest model."""
+        learner = self._shell.peers.get("learner")
+        return learner is None or learner.values["model_version"] in (0, self._version)
+
+    def _ask(self) -> None:
+        if self._pending is not None and self._shell.uptime - self._asked_at > _TIMEOUT:
+            self._client.remove_pending_request(self._pending)
+            self._pending = None
+        if self._pending is None and not self.is_current and self._client.service_is_ready():
+            self._pending = self._client.call_async(self._request)
+            self._pending.add_done_callback(self._on_answer)
+            self._asked_at = self._shell.uptime
+
+    def _on_answer(self, future: Any) -> None:
+        self._pending, response = None, future.result()
+        if len(response.acceleration) != self._measured.size:
+            raise InputError(f"monitor.test_file does not fit the learner: {response.message}")
+        if response.success:
+            predicted = np.array(response.acceleration).reshape(self._measured.shape)
+            self.scores = {
+                "test_mse": scores.mse(self._measured, predicted),
+                "test_r2": scores.r2(self._measured, predicted),
+            }
+            self._version = response.model_version

@@ -1,0 +1,84 @@
+"""The process of one node: `uncertain-dynamics-node NAME [--ros-args ...]`."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from pathlib import Path
+from types import FrameType
+
+from uncertain_dynamics.errors import InputError
+
+# Set by `run`, so that its nodes stop even if it is killed outright.
+PARENT_VARIABLE = "UNCERTAIN_DYNAMICS_PARENT"
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def require_ros() -> None:
+    """Make rclpy and the messages usable with no sourced environment, or say what is missing."""
+    if (Path(sys.prefix) / "share" / "ament_index").is_dir():
+        os.environ.setdefault("AMENT_PREFIX_PATH", sys.prefix)
+    try:
+        import_module("rclpy")
+        import_module("uncertain_dynamics.msg")
+    except ImportError as error:
+        raise InputError(
+            f"the nodes need ROS 2 ({error}); source a distribution and this package's colcon "
+            "install, or run `make setup`"
+        ) from None
+
+
+def main() -> None:
+    """Run the node until Ctrl-C or SIGTERM. A user's mistake ends it with one line."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: os._exit(0))  # Nothing is worth keeping yet.
+    # The models are tiny, and thread pools only slow them.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    # A training thread must hand back the GIL sooner than the default 5 ms.
+    sys.setswitchinterval(0.0002)
+    name = sys.argv[1] if len(sys.argv) > 1 else ""
+    try:
+        require_ros()
+        _spin(name)
+    except InputError as error:
+        sys.exit(f"{name}: {error}")
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _spin(name: str) -> None:
+    import rclpy
+    from rclpy.executors import SingleThreadedExecutor
+    from rclpy.signals import SignalHandlerOptions
+
+    from uncertain_dynamics.configuration import NODE_NAMES
+
+    if name not in NODE_NAMES:
+        raise InputError(f"not a node; give one of {', '.join(NODE_NAMES)}")
+    try:
+        # rclpy's own handlers would end the context in the middle of a callback.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise InputError(f"bad ROS arguments: {' '.join(str(error).split())}") from None
+    shell = getattr(import_module(f"uncertain_dynamics.nodes.{name}"), f"{name.title()}Node")()
+    running = True
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        nonlocal running
+        running = False
+
+    for number in _STOP_SIGNALS:
+        signal.signal(number, stop)
+    parent = int(os.getenv(PARENT_VARIABLE, "0"))
+    # Under MultiThreadedExecutor a message takes a hundred times longer.
+    executor = SingleThreadedExecutor()
+    executor.add_node(shell.node)
+    while running and parent in (0, os.getppid()):
+        executor.spin_once()  # The status timer wakes it.
+    shell.close()
+    rclpy.shutdown()
+
+
+if __name__ == "__main__":
+    main()

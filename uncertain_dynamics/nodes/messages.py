@@ -1,0 +1,50 @@
+"""Conversions between the library's values and ROS messages."""
+
+from array import array
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from uncertain_dynamics import msg
+from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.nodes.shell import set_stamp, stamp_of
+from uncertain_dynamics.signals.types import Sample
+
+_SAMPLE_ARRAYS = ("velocity", "thrust", "context", "acceleration")
+
+
+def message_class(name: str) -> Any:
+    """Return the class of a type such as `std_msgs/msg/Float64`, or raise ImportError."""
+    module, _, short = name.replace("/", ".").rpartition(".")
+    if not hasattr(package := import_module(module), short):
+        raise ImportError(name)
+    return getattr(package, short)
+
+
+def flat(values: Floats) -> "array[float]":
+    """Return an array's values in row-major order, as a float64[] field takes them uncopied."""
+    return array("d", np.asarray(values, dtype=np.float64).tobytes())
+
+
+def rows(name: str, values: "array[float]", width: int) -> Floats:
+    """Return a row-major field as (n, width)."""
+    if len(values) % width:
+        raise InputError(f"{name} has {len(values)} values, which is no multiple of {width}")
+    return np.array(values).reshape(-1, width)
+
+
+def sample_message(sample: Sample) -> Any:
+    """Convert a sample to its message."""
+    message = msg.Sample(segment=sample.segment % 2**32)
+    set_stamp(message.header.stamp, sample.stamp)
+    for name in _SAMPLE_ARRAYS:
+        setattr(message, name, flat(getattr(sample, name)))
+    return message
+
+
+def sample_from(message: Any) -> Sample:
+    """Convert a message to its sample, unchecked."""
+    arrays = (np.array(getattr(message, name)) for name in _SAMPLE_ARRAYS)
+    return Sample(stamp_of(message.header.stamp), message.segment, *arrays)

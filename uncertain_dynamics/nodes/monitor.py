@@ -1,0 +1,97 @@
+"""The monitor node: `metrics` for rqt_plot, and `/diagnostics`."""
+
+import time
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+
+from uncertain_dynamics import msg
+from uncertain_dynamics.arrays import RejectedError
+from uncertain_dynamics.evaluation.live_scores import R2_FLOOR, LiveScores
+from uncertain_dynamics.nodes.diagnostics import Diagnostics
+from uncertain_dynamics.nodes.held_out import HeldOut
+from uncertain_dynamics.nodes.parameters import declare
+from uncertain_dynamics.nodes.shell import Shell, set_stamp
+from uncertain_dynamics.nodes.status import Status, total_dropped
+
+
+class MonitorNode(Shell):
+    """Publishes from start-up, since rqt_plot can only add a topic that exists."""
+
+    NAME = "monitor"
+    UPSTREAM = "learner"
+
+    def __init__(self) -> None:
+        super().__init__()
+        declare(self.node, self.configuration, ("monitor",), {})
+        settings = self.configuration.monitor
+        self._scores = LiveScores(len(self.configuration.velocities), settings.window)
+        self._held_out = HeldOut(self) if settings.test_file else None
+        self._diagnostics = Diagnostics(self.node.get_namespace())
+        self._metrics = self.node.create_publisher(msg.Metrics, "metrics", 10)
+        self._reports = self.node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._subscription = self.subscribe(msg.Prediction, "prediction", self._on_prediction)
+        self.every(1 / settings.rate, self._publish_metrics)
+        self.every(1.0, self._publish_diagnostics)
+
+    def refresh_status(self) -> None:
+        super().refresh_status()
+        self.status.ready = self._subscription.get_publisher_count() > 0
+        overall = self._scores.overall
+        self.status.values = {
+            "predictions": self._scores.samples,
+            "mse": overall.mse,
+            "r2": overall.r2,
+            "cumulative_mse": overall.cumulative_mse,
+            "recent_r2": self._scores.recent().get("r2"),
+        } | (self._held_out.scores if self._held_out else {})
+
+    def on_peer(self, status: Status) -> None:
+        self._diagnostics.note(status)
+
+    def is_idle(self) -> bool:
+        # The last word on a source is the final model's held-out score.
+        learner = self.peers.get("learner")
+        if self._held_out is None or learner is None or not learner.finished:
+            return True
+        return self._held_out.is_current
+
+    def _on_prediction(self, message: Any) -> None:
+        self._scores.count(message.accepted)
+        try:
+            if message.ready:
+                self._scores.score(
+                    message.sample.acceleration,
+                    message.acceleration,
+                    message.std,
+                    message.uncertainty,
+                )
+        except RejectedError as error:
+            self.drop(error.reason, f"a prediction's {error}")
+        self.barrier.count()
+        self.acknowledge()
+
+    def _publish_metrics(self) -> None:
+        recent = self._scores.recent()
+        learner = self.peers["learner"].values if "learner" in self.peers else {}
+        message = msg.Metrics(
+            samples=self._scores.samples,
+            dropped=sum(total_dropped([self.status, *self.peers.values()]).values()),
+            accepted_fraction=self._scores.accepted / max(self._scores.samples, 1),
+            training_seconds=learner.get("training_seconds", 0.0),
+            cumulative_mse=self._scores.overall.cumulative_mse,
+            has_scores=bool(recent),
+            **(recent or {"axis_r2": [0.0] * len(self.configuration.velocities)}),
+        )
+        if self._held_out and (held_out := self._held_out.scores):
+            message.has_test_scores = True
+            message.test_mse = held_out["test_mse"]
+            message.test_r2 = max(held_out["test_r2"], R2_FLOOR)
+        # rqt_plot hides stamps that go back, as simulated time does on a loop or a reset.
+        set_stamp(message.header.stamp, time.time_ns())
+        self._metrics.publish(message)
+
+    def _publish_diagnostics(self) -> None:
+        message = DiagnosticArray(status=self._diagnostics.report())
+        message.header.stamp = self.node.get_clock().now().to_msg()
+        self._reports.publish(message)

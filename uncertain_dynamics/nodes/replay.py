@@ -1,0 +1,183 @@
+"""The replay node: plays a source as the sampler's inputs, under its own name."""
+
+import json
+import time
+from collections.abc import Iterator
+
+from rosgraph_msgs.msg import Clock
+from std_msgs.msg import String
+
+from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.nodes.messages import message_class
+from uncertain_dynamics.nodes.parameters import declare
+from uncertain_dynamics.nodes.shell import LOSSLESS, Shell, set_stamp
+from uncertain_dynamics.nodes.status import ORDER_TOPIC, Status
+from uncertain_dynamics.recordings.source import open_source
+from uncertain_dynamics.signals.standard import outlets
+from uncertain_dynamics.signals.types import SECOND, Reading
+from uncertain_dynamics.signals.wiring import Wiring
+
+_TICK = 0.01  # seconds
+_SETTLING = 0.5  # seconds; the two ends of a DDS connection match at slightly different times
+_LONGEST_WAIT = 5 * SECOND  # for one gap in the source
+_LONGEST_CATCH_UP = 0.1  # seconds
+_BURST = 192  # messages, and as many sample periods
+_STEPS_IN_FLIGHT = 2
+
+
+class ReplayNode(Shell):
+    """Whatever topics a bag recorded, nothing goes out on them, so no thruster can move."""
+
+    NAME = "replay"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._recording, self.configuration = open_source(
+            self.configuration.source, self.configuration
+        )
+        settings = self.configuration.replay
+        groups = ("source", "rate", "replay", "sample_period", "simulation")
+        declare(self.node, self.configuration, groups, {"replay.paused": self._set_paused})
+        wiring = Wiring(self.configuration)
+        self._lead, self._outlets = wiring.lead, outlets(wiring)
+        self._publishers = {
+            topic: self.node.create_publisher(
+                message_class(outlet.type), f"~/{outlet.topic}", LOSSLESS
+            )
+            for topic, outlet in self._outlets.items()
+        }
+        self._optional = {topic for topic, each in wiring.inputs.items() if each.only_accelerations}
+        self._order = self.node.create_publisher(String, ORDER_TOPIC, LOSSLESS)
+        self._clock = self.node.create_publisher(Clock, "/clock", 10) if settings.clock else None
+        self._paused = settings.paused
+        self._notes_logged = 0
+        self._readings = self._passes()
+        self._next: Reading | None = next(self._readings)
+        self._source_time: int | None = None
+        self._credit = 0.0  # nanoseconds of the source that are due
+        self._ticked_at = self._connected_at = time.monotonic()
+        self._timer = self.every(_TICK, self._tick)
+
+    def refresh_status(self) -> None:
+        for note in self._recording.notes[self._notes_logged :]:
+            self.log.info(note)
+        self._notes_logged = len(self._recording.notes)
+        self.status.dropped = dict(self.dropped + self._recording.dropped)
+        self.status.values = {
+            "source": self._recording.name,
+            "played": self.sent,
+            "length": self._recording.length,
+            "paused": self._paused,
+        }
+
+    def on_peer(self, status: Status) -> None:
+        rival = status.node == self.NAME and status.process != self.status.process
+        if rival and status.ready and not self.status.ready:
+            raise InputError(
+                "another replay is running in this namespace; stop it, or choose another "
+                "namespace or ROS_DOMAIN_ID"
+            )
+
+    def _set_paused(self, paused: bool) -> None:
+        self._paused = paused
+
+    def _passes(self) -> Iterator[Reading]:
+        while True:
+            empty = True
+            for reading in self._recording.readings():
+                empty = False
+                yield reading
+            if empty:
+                raise InputError(f"{self._recording.name} has no usable message")
+            if not self.configuration.replay.loop:
+                return
+
+    def _tick(self) -> None:
+        now = time.monotonic()
+        elapsed, self._ticked_at = now - self._ticked_at, now
+        if not self.status.ready:
+            self._await_subscribers(now)
+        elif self._paused:
+            return
+        elif self.configuration.rate == "max":
+            self._play_step()
+        else:
+            self._play_due(min(elapsed, _LONGEST_CATCH_UP) * self.configuration.rate * SECOND)
+
+    def _await_subscribers(self, now: float) -> None:
+        missing = [
+            publisher.topic_name
+            for topic, publisher in self._publishers.items()
+            if not publisher.get_subscription_count() and topic not in self._optional
+        ]
+        missing += [
+            f"the {name} node"
+            for name in self.configuration.replay.wait_for
+            if name not in self.peers or not self.peers[name].ready
+        ]
+        if missing:
+            self._connected_at = now
+            self.status.problems = [f"waiting for subscribers: {', '.join(missing)}"]
+            if self.uptime > 10:
+                self.warn("waiting", self.status.problems[0])
+        elif now - self._connected_at > _SETTLING:
+            self.status.ready, self.status.problems = True, []
+            rate = self.configuration.rate
+            pace = "in lockstep" if rate == "max" else f"at {rate:g} times real time"
+            self.log.info(f"playing {self._recording.name} {pace}")
+
+    def _play_due(self, elapsed: float) -> None:
+        self._credit += elapsed
+        for _ in range(_BURST):
+            if self._next is None:
+                return self._end_step()
+            if (wait := self._wait_before(self._next)) > self._credit:
+                return self._publish_clock(int(self._credit))
+            self._credit -= wait
+            self._publish(self._next)
+        self._credit = 0  # It cannot keep this rate, and must not rush later.
+        return self._publish_clock(0)
+
+    def _play_step(self) -> None:
+        steps = [self.peers[name].step for name in self.configuration.replay.wait_for]
+        if steps and self.status.step - min(steps) >= _STEPS_IN_FLIGHT:
+            return
+        order: list[int] = []
+        periods = 0.0
+        while self._next is not None and max(len(order), periods) < _BURST:
+            periods += self._wait_before(self._next) / SECOND * self.configuration.sample_rate
+            order.append(list(self._outlets).index(self._next.topic))
+            self._publish(self._next)
+        # DDS keeps order within a topic but not across topics, and the sampler needs both.
+        self._order.publish(String(data=json.dumps(order)))
+        self._publish_clock(0)
+        self._end_step()
+
+    def _wait_before(self, reading: Reading) -> int:
+        if reading.topic != self._lead or self._source_time is None:
+            return 0
+        return min(max(reading.stamp - self._source_time, 0), _LONGEST_WAIT)
+
+    def _publish(self, reading: Reading) -> None:
+        publisher = self._publishers[reading.topic]
+        message = publisher.msg_type()
+        self._outlets[reading.topic].fill(message, reading)
+        publisher.publish(message)
+        self.sent += 1
+        if reading.topic == self._lead:
+            self._source_time = reading.stamp
+        self._next = next(self._readings, None)
+
+    def _publish_clock(self, ahead: int) -> None:
+        if self._clock is not None and self._source_time is not None:
+            message = Clock()
+            set_stamp(message.clock, self._source_time + ahead)
+            self._clock.publish(message)
+
+    def _end_step(self) -> None:
+        self.status.step += 1
+        self.status.sent, self.status.finished = self.sent, self._next is None
+        if self.status.finished:
+            self._timer.cancel()
+            self.log.info(f"{self._recording.name} has ended")
+        self.publish_status()

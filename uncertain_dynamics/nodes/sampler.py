@@ -1,0 +1,123 @@
+"""The sampler node: the vehicle's topics in, `sample` out."""
+
+import json
+from collections import Counter, deque
+from typing import Any
+
+from std_msgs.msg import String
+
+from uncertain_dynamics import msg
+from uncertain_dynamics.arrays import RejectedError
+from uncertain_dynamics.nodes.inputs import Inputs
+from uncertain_dynamics.nodes.messages import sample_message
+from uncertain_dynamics.nodes.parameters import declare
+from uncertain_dynamics.nodes.shell import LOSSLESS, Shell
+from uncertain_dynamics.nodes.status import ORDER_TOPIC
+from uncertain_dynamics.signals.sampler import Sampler
+from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.types import Sample
+from uncertain_dynamics.signals.wiring import Wiring
+
+_PATIENCE = 5.0  # seconds before silence is worth a log line
+
+
+class SamplerNode(Shell):
+    """A thin shell around signals.Sampler."""
+
+    NAME = "sampler"
+    UPSTREAM = "replay"
+
+    def __init__(self) -> None:
+        super().__init__()
+        declare(self.node, self.configuration, SignalSettings.model_fields, {})
+        self._wiring = Wiring(self.configuration)
+        self._sampler = Sampler(self._wiring)
+        self._publisher = self.node.create_publisher(msg.Sample, "sample", LOSSLESS)
+        self._inputs = Inputs(self, self._wiring, self._on_message)
+        self._announced = False
+        self._reported: Counter[str] = Counter()
+        self._sent_before, self._sending_at = 0, 0.0
+        self._queues: dict[str, deque[Any]] = {topic: deque() for topic in self._wiring.inputs}
+        self._order: deque[str] = deque()
+        if self.configuration.lockstep:
+            self.node.create_subscription(String, ORDER_TOPIC, self._on_order, LOSSLESS)
+        self.every(1.0, self._report_problems)
+
+    def refresh_status(self) -> None:
+        self.status.ready = self._inputs.connected(self._sampler.required_topics)
+        self.status.dropped = dict(self.dropped + self._sampler.dropped)
+        self.status.values = {
+            "samples": self.sent,
+            "delay_seconds": self._sampler.delay,
+            "method": self._sampler.method or "not chosen yet",
+        }
+
+    def on_end(self) -> None:
+        self._publish(self._sampler.flush())
+
+    def _on_order(self, message: Any) -> None:
+        topics = list(self._queues)
+        self._order.extend(topics[index] for index in json.loads(message.data))
+        self._handle_in_order()
+
+    def _on_message(self, topic: str, message: Any) -> None:
+        if self.configuration.lockstep:
+            self._queues[topic].append(message)
+            self._handle_in_order()
+        else:
+            self._handle(topic, message)
+
+    def _handle_in_order(self) -> None:
+        while self._order and self._queues[self._order[0]]:
+            topic = self._order.popleft()
+            self._handle(topic, self._queues[topic].popleft())
+
+    def _handle(self, topic: str, message: Any) -> None:
+        try:
+            reading = self._wiring.read(topic, message, self.node.get_clock().now().nanoseconds)
+        except RejectedError as error:
+            self._sampler.reject(error.reason, self._wiring.last_stamp)
+            self.warn(error.reason, f"dropped ({error.reason}) on '{topic}': {error}")
+        else:
+            self._publish(self._sampler.push(reading))
+        self.barrier.count()
+        self.acknowledge()
+
+    def _publish(self, samples: list[Sample]) -> None:
+        for sample in samples:
+            self._publisher.publish(sample_message(sample))
+        self.sent += len(samples)
+        if self.sent and self._sampler.method and not self._announced:
+            self._announced = True
+            self.log.info(self._sampler.method)
+
+    def _report_problems(self) -> None:
+        dropped = self._sampler.dropped
+        if dropped != self._reported:
+            counts = ", ".join(f"{count} {reason}" for reason, count in dropped.most_common())
+            if self.warn("dropped", f"dropped so far: {counts}"):
+                self._reported = dropped
+        if self.sent > self._sent_before:
+            self._sent_before, self._sending_at = self.sent, self.uptime
+        replay = self.peers.get("replay") if self.configuration.source else None
+        if self.configuration.source and (
+            replay is None or not replay.ready or replay.finished or replay.values["paused"]
+        ):
+            self._sending_at = self.uptime
+        quiet = self.uptime - self._sending_at
+        self.status.problems = self._why_nothing_comes_out() if quiet > 2 else []
+        if self.status.problems and quiet >= _PATIENCE:
+            self.warn("silence", "; ".join(self.status.problems))
+
+    def _why_nothing_comes_out(self) -> list[str]:
+        problems = self._inputs.problems(self._sampler.required_topics)
+        problems += [
+            f"'{topic}' is on another clock: its stamps are {offset:+.0f} s from those of "
+            f"'{self._wiring.lead}'; give its channels `stamp: receive`"
+            for topic, offset in self._sampler.clock_offsets.items()
+        ]
+        if not self._inputs.heard_any and not self.configuration.source:
+            problems.append("to try it without a vehicle, launch with source:=simulated")
+        if not problems and (dropped := self._sampler.dropped):
+            problems.append(f"no sample comes out; most drops are '{dropped.most_common()[0][0]}'")
+        return problems

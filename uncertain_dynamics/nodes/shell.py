@@ -1,0 +1,157 @@
+"""What every node of the graph shares: configuration, status reports and counted drops."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from pydantic import ValidationError
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from std_msgs.msg import String
+
+from uncertain_dynamics.nodes.parameters import read_configuration
+from uncertain_dynamics.nodes.status import STATUS_TOPIC, Barrier, Status
+from uncertain_dynamics.signals.types import SECOND
+
+# Deep enough for every lockstep step in flight.
+LOSSLESS = QoSProfile(depth=2000)
+LOSSY = QoSProfile(depth=400, reliability=ReliabilityPolicy.BEST_EFFORT)
+STATUS_PERIOD = 0.25  # seconds
+_LOG_PERIOD = 9.9  # seconds; a one-second timer then logs every ten
+
+
+def stamp_of(time_message: Any) -> int:
+    """Return a builtin_interfaces/Time in nanoseconds."""
+    return int(time_message.sec) * SECOND + int(time_message.nanosec)
+
+
+def set_stamp(time_message: Any, stamp: int) -> None:
+    """Write nanoseconds into a builtin_interfaces/Time."""
+    time_message.sec, time_message.nanosec = divmod(stamp, SECOND)
+
+
+def listen_to_statuses(node: Node, callback: Callable[[Status], None]) -> None:
+    """Call back with the status of every node in the same namespace."""
+
+    def on_message(message: Any) -> None:
+        try:
+            status = Status.model_validate_json(message.data)
+        except ValidationError:
+            return  # Someone else's topic of the same name.
+        callback(status)
+
+    qos = QoSProfile(depth=64, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    node.create_subscription(String, STATUS_TOPIC, on_message, qos)
+
+
+class Shell:
+    """A node of the graph. `NAME` is its role, and `UPSTREAM` the node that feeds it."""
+
+    NAME: ClassVar[str]
+    UPSTREAM: ClassVar[str | None] = None
+
+    def __init__(self) -> None:
+        self.node = Node(self.NAME, automatically_declare_parameters_from_overrides=True)
+        self.log = self.node.get_logger()
+        self.configuration = read_configuration(self.node)
+        self.status = Status(node=self.NAME, process=os.getpid())
+        self.peers: dict[str, Status] = {}
+        self.barrier = Barrier(self.configuration.lockstep)
+        self.dropped: Counter[str] = Counter()
+        self.sent = 0
+        self._started_at = time.monotonic()
+        self._logged_at: dict[str, float] = {}
+        # Simulated time can stop or jump, and these timers must not.
+        self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
+        qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self._status_publisher = self.node.create_publisher(String, STATUS_TOPIC, qos)
+        listen_to_statuses(self.node, self._on_status)
+        self.every(STATUS_PERIOD, self._on_status_timer)
+
+    @property
+    def uptime(self) -> float:
+        """Seconds since the node started."""
+        return time.monotonic() - self._started_at
+
+    def refresh_status(self) -> None:
+        """Bring `status` up to date, just before it is published."""
+        self.status.dropped = dict(self.dropped)
+
+    def on_peer(self, status: Status) -> None:
+        """React to another node's status."""
+
+    def is_idle(self) -> bool:
+        """Whether all work caused by the messages handled so far is done."""
+        return True
+
+    def on_end(self) -> None:
+        """Send on whatever was held back, since the source has ended."""
+
+    def close(self) -> None:
+        """Release the node."""
+        self.node.destroy_node()
+
+    def every(self, seconds: float, callback: Callable[[], None]) -> Any:
+        """Start a timer on the steady clock."""
+        return self.node.create_timer(seconds, callback, clock=self._steady_clock)
+
+    def subscribe(
+        self, kind: type, topic: str, callback: Callable[[Any], None], reliable: bool = False
+    ) -> Any:
+        """Subscribe to a stream of data, and count what DDS loses from it as `shed`."""
+        last = 0
+
+        def on_message(message: Any, info: Any) -> None:
+            nonlocal last
+            number = info.get("publication_sequence_number") or 0
+            # Each publisher has its own numbers, so with several a step means nothing.
+            if last and number > last + 1 and subscription.get_publisher_count() == 1:
+                self.drop("shed", f"'{topic}' comes faster than it is handled", number - last - 1)
+            last = number
+            callback(message)
+
+        qos = LOSSLESS if reliable or self.configuration.lockstep else LOSSY
+        subscription = self.node.create_subscription(kind, topic, on_message, qos)
+        return subscription
+
+    def drop(self, reason: str, detail: str, count: int = 1) -> None:
+        """Count data that was left out, and say so without flooding the log."""
+        self.dropped[reason] += count
+        self.warn(reason, f"dropped ({reason}, {self.dropped[reason]} so far): {detail}")
+
+    def warn(self, kind: str, text: str) -> bool:
+        """Log a warning and return True, unless one of its kind was logged very recently."""
+        if self.uptime - self._logged_at.get(kind, -_LOG_PERIOD) < _LOG_PERIOD:
+            return False
+        self._logged_at[kind] = self.uptime
+        self.log.warning(text)
+        return True
+
+    def publish_status(self) -> None:
+        """Tell the other nodes now, ahead of the timer."""
+        self.refresh_status()
+        self._status_publisher.publish(String(data=self.status.model_dump_json()))
+
+    def acknowledge(self) -> None:
+        """Report every step of the source that this node has now wholly dealt with."""
+        while self.is_idle() and (mark := self.barrier.pop()):
+            if mark.finished:
+                self.on_end()
+            self.status.step, self.status.sent = mark.step, self.sent
+            self.status.finished = mark.finished
+            self.publish_status()
+
+    def _on_status(self, status: Status) -> None:
+        if status.node != self.NAME:
+            self.peers[status.node] = status
+        if status.node == self.UPSTREAM:
+            self.barrier.expect(status)
+        self.on_peer(status)
+        self.acknowledge()
+
+    def _on_status_timer(self) -> None:
+        self.acknowledge()
+        self.publish_status()

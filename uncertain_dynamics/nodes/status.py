@@ -1,0 +1,74 @@
+"""What the nodes tell each other in private: counters, problems and acknowledgements.
+
+A source is played in steps. Each node reports the last step that it has wholly dealt with, and how
+many messages it had sent on by then, so that the next node knows when it has dealt with it too.
+"""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+STATUS_TOPIC = "_status"
+ORDER_TOPIC = "replay/_order"
+
+# Outside lockstep, messages can be lost, and this much quiet stands in for the rest.
+_QUIET_SECONDS = 1.0
+
+
+class Status(BaseModel):
+    """One node's whole state, so that a later status can stand in for a lost one."""
+
+    node: str
+    process: int
+    ready: bool = False
+    step: int = 0
+    sent: int = 0
+    finished: bool = False
+    dropped: dict[str, int] = {}
+    problems: list[str] = []
+    values: dict[str, Any] = {}
+
+
+def total_dropped(statuses: Iterable[Status]) -> dict[str, int]:
+    """Add up every node's drops, by reason."""
+    return dict(sum((Counter(status.dropped) for status in statuses), Counter[str]()))
+
+
+class Mark(NamedTuple):
+    """The end of a step."""
+
+    step: int
+    sent: int
+    finished: bool
+
+
+class Barrier:
+    """Tells when a node has handled all that its upstream node sent in a step."""
+
+    def __init__(self, lockstep: bool) -> None:
+        self._lockstep = lockstep
+        self._marks: deque[Mark] = deque()
+        self._last_step = 0
+        self._handled = 0
+        self._active_at = 0.0
+
+    def expect(self, upstream: Status) -> None:
+        """Note the upstream node's latest step."""
+        if upstream.step > self._last_step:
+            self._marks.append(Mark(upstream.step, upstream.sent, upstream.finished))
+            self._last_step, self._active_at = upstream.step, time.monotonic()
+
+    def count(self) -> None:
+        """Note that one more of its messages has been handled."""
+        self._handled += 1
+        self._active_at = time.monotonic()
+
+    def pop(self) -> Mark | None:
+        """Return the oldest step that is complete, once."""
+        if not self._marks:
+            return None
+        quiet = not self._lockstep and time.monotonic() - self._active_at > _QUIET_SECONDS
+        return self._marks.popleft() if quiet or self._handled >= self._marks[0].sent else None

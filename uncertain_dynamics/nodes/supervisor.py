@@ -1,0 +1,143 @@
+"""Runs the graph as child processes, where `ros2 launch` is absent."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import rclpy
+import yaml
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from uncertain_dynamics import msg
+from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.evaluation.trace import Trace
+from uncertain_dynamics.nodes.graph import Graph
+from uncertain_dynamics.nodes.main import PARENT_VARIABLE
+from uncertain_dynamics.nodes.shell import LOSSLESS, listen_to_statuses, stamp_of
+from uncertain_dynamics.nodes.status import Status, total_dropped
+
+_REFRESH = 0.25  # seconds
+_STOP_TIMEOUT = 15.0  # seconds
+
+
+def supervise(
+    graph: Graph,
+    on_progress: Callable[[dict[str, Any]], None],
+    trace: Trace | None,
+    log: Callable[[str], None],
+) -> dict[str, Any]:
+    """Run until the source ends, Ctrl-C or SIGTERM, and return the summary.
+
+    Raises InputError if a node dies. Each line that a node prints goes to `log`.
+    """
+    statuses: dict[str, Status] = {}
+    processes: dict[str, subprocess.Popen[bytes]] = {}
+    stop_requests: list[int] = []
+
+    def on_status(status: Status) -> None:
+        if status.node in processes and status.process == processes[status.node].pid:
+            statuses[status.node] = status
+
+    with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            before = signal.signal(number, lambda received, _: stop_requests.append(received))
+            stack.callback(signal.signal, number, before)
+        folder = Path(stack.enter_context(TemporaryDirectory()))
+        relays = stack.enter_context(ThreadPoolExecutor(len(graph.nodes)))
+        stack.callback(_stop, processes)
+        for name in graph.nodes:
+            processes[name] = _start(graph, name, folder)
+            relays.submit(_relay, processes[name], log)
+        rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+        stack.callback(rclpy.shutdown)
+        node = rclpy.create_node(f"_run_{os.getpid()}", namespace=graph.namespace)
+        stack.callback(node.destroy_node)
+        listen_to_statuses(node, on_status)
+        if trace is not None:
+            _record(node, trace)
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        while not stop_requests:
+            until = time.monotonic() + _REFRESH
+            while time.monotonic() < until:
+                executor.spin_once(timeout_sec=_REFRESH)
+            on_progress(_summary(statuses))
+            if all(name in statuses and statuses[name].finished for name in processes):
+                break
+            for name, process in processes.items():
+                if process.poll() is not None and not stop_requests:
+                    raise InputError(f"the {name} node died ({_cause(process.returncode)})")
+    return _summary(statuses)
+
+
+def _record(node: Any, trace: Trace) -> None:
+    def on_prediction(message: Any) -> None:
+        if message.ready:
+            measured = message.sample.acceleration
+            trace.add(stamp_of(message.header.stamp), measured, message.acceleration, message.std)
+
+    node.create_subscription(msg.Prediction, "prediction", on_prediction, LOSSLESS)
+
+
+def _summary(statuses: dict[str, Status]) -> dict[str, Any]:
+    summary = {"samples": 0, "accepted": 0, "mse": None, "r2": None, "cumulative_mse": 0.0}
+    for status in statuses.values():
+        summary |= status.values
+    return summary | {"dropped": total_dropped(statuses.values())}
+
+
+def _start(graph: Graph, name: str, folder: Path) -> "subprocess.Popen[bytes]":
+    file = folder / f"{name}.yaml"
+    file.write_text(yaml.dump({"/**": {"ros__parameters": graph.nodes[name]}}, Dumper=_Dumper))
+    command = [sys.executable, "-c", "from uncertain_dynamics.nodes.main import main; main()", name]
+    command += ["--ros-args", "--params-file", str(file), "-r", f"__ns:={graph.namespace}"]
+    environment = os.environ | {PARENT_VARIABLE: str(os.getpid()), "PYTHONSAFEPATH": "1"}
+    # In a session of its own, so that Ctrl-C reaches this process alone and it sets the order.
+    return subprocess.Popen(
+        command,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    )
+
+
+def _relay(process: "subprocess.Popen[bytes]", log: Callable[[str], None]) -> None:
+    for line in process.stdout or ():
+        log(line.decode(errors="replace").rstrip())
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes every string, so that ROS cannot take "y" or "1e3" for another type."""
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style='"')
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def _stop(processes: dict[str, "subprocess.Popen[bytes]"]) -> None:
+    for process in processes.values():
+        process.terminate()
+    deadline = time.monotonic() + _STOP_TIMEOUT
+    for process in processes.values():
+        try:
+            process.wait(max(deadline - time.monotonic(), 0))
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+def _cause(status: int) -> str:
+    return f"killed by {signal.Signals(-status).name}" if status < 0 else f"exit status {status}"

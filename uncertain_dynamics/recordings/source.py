@@ -1,0 +1,59 @@
+"""Opens whatever the user names as a source."""
+
+from pathlib import Path
+
+from uncertain_dynamics.configuration import Configuration
+from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.recordings.recording import Recording
+from uncertain_dynamics.simulation.mission import SENSOR_RATE, mission
+
+_BAG_SUFFIXES = (".mcap", ".db3", ".bag", ".zstd", ".active")
+
+
+def open_source(source: str, configuration: Configuration) -> tuple[Recording, Configuration]:
+    """Open a bag, a CSV file, `simulated` or `dagon`.
+
+    Returns the recording, and the configuration with what the source settles laid over it.
+    """
+    recording = _open(source, configuration)
+    return recording, configuration.replace(**recording.implied)
+
+
+def _open(source: str, configuration: Configuration) -> Recording:
+    if source == "simulated":
+        return _simulated(configuration)
+    # The readers are imported here, since each takes a while and a run needs only one.
+    if source == "dagon":
+        from uncertain_dynamics.recordings.dagon import find_dagon
+
+        path = find_dagon()
+    elif not source or not (path := Path(source).expanduser()).exists():
+        raise InputError(f"no such source: '{source}'; give a bag, a CSV file, simulated or dagon")
+    if path.name == "metadata.yaml":
+        path = path.parent
+    if path.is_dir() or path.suffix.lower() in _BAG_SUFFIXES:
+        from uncertain_dynamics.recordings.bag import open_bag
+
+        return open_bag(path, configuration)
+    from uncertain_dynamics.recordings.csv_log import open_csv
+
+    return open_csv(path, configuration)
+
+
+def _simulated(configuration: Configuration) -> Recording:
+    if (
+        configuration.velocities != ("u", "v", "r")
+        or len(configuration.thrusters) != 3
+        or configuration.context
+    ):
+        raise InputError(
+            "the simulated vehicle has velocities [u, v, r], three thrusters and no context; "
+            "leave those settings out to play it"
+        )
+    settings = configuration.simulation
+    return Recording(
+        name="the simulated vehicle",
+        implied={"acceleration": "differentiate", "channels": {}},
+        length=2 * round(settings.duration * SENSOR_RATE),
+        readings=lambda: mission(settings, configuration.seed),
+    )

@@ -1,0 +1,71 @@
+"""Joins readings that share a stamp, and leaves their values untouched."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from uncertain_dynamics.signals.resampler import Row
+from uncertain_dynamics.signals.timeline import Pace
+from uncertain_dynamics.signals.types import Reading
+from uncertain_dynamics.signals.wiring import Wiring
+
+_MOST_PENDING = 1024
+
+
+class Matcher:
+    """Topics may interleave in any order, so long as each keeps its own."""
+
+    def __init__(self, wiring: Wiring) -> None:
+        self.matched = 0
+        self.dropped: Counter[str] = Counter()
+        self._wiring = wiring
+        self._pace = Pace(wiring.settings)
+        self._pending: dict[int, dict[str, Reading]] = {}
+        self._spoiled: dict[int, None] = {}
+        self.previous: int | None = None
+
+    def spoil(self, stamp: int) -> None:
+        """Note that a message with this stamp was refused, so its partners are not counted too."""
+        self._spoiled[stamp] = None
+        if len(self._spoiled) > _MOST_PENDING:
+            del self._spoiled[next(iter(self._spoiled))]
+
+    def push(self, reading: Reading) -> Iterator[Row]:
+        """Take a finite reading, and yield the row that it completes, if any."""
+        stamp = reading.stamp
+        parts = self._pending.setdefault(stamp, {})
+        parts[reading.topic] = reading
+        if len(parts) < len(self._wiring.inputs):
+            if len(self._pending) > _MOST_PENDING:
+                self._abandon_oldest()
+            return
+        while next(iter(self._pending)) != stamp:
+            self._abandon_oldest()
+        del self._pending[stamp]
+        if stamp == self.previous:
+            self.dropped["duplicate"] += 1
+            return
+        row = np.empty(len(self._wiring.signals))
+        for topic, part in parts.items():
+            row[[signal.column for signal in self._wiring.inputs[topic].signals]] = part.values
+        interval = 0 if self.previous is None else stamp - self.previous
+        follows = interval > 0 and not self._pace.is_gap(interval)
+        if interval > 0:
+            self._pace.note(interval)
+        self.previous = stamp
+        self.matched += 1
+        yield stamp, follows, row
+
+    def flush(self) -> Iterator[Row]:
+        """Count the readings whose partners never came. No row is ever held back."""
+        while self._pending:
+            self._abandon_oldest()
+        return iter(())
+
+    def _abandon_oldest(self) -> None:
+        stamp = next(iter(self._pending))
+        del self._pending[stamp]
+        # Topics connect at different moments, so nothing is owed before the first match.
+        if self.matched and stamp not in self._spoiled:
+            self.dropped["unmatched"] += 1

@@ -1,0 +1,125 @@
+"""Filters unaligned readings onto a regular grid, and differentiates the velocities."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from uncertain_dynamics.arrays import LARGEST_VALUE, Floats
+from uncertain_dynamics.signals.timeline import Pace, Timeline
+from uncertain_dynamics.signals.tracks import HeldTrack, Track, VelocityTrack
+from uncertain_dynamics.signals.types import SECOND, Reading, nanoseconds
+from uncertain_dynamics.signals.wiring import Signal, Wiring
+
+# The stamp, whether the row follows on from the last, and the values.
+Row = tuple[int, bool, Floats]
+
+
+class Resampler:
+    """Depends on the readings and their order alone, so offline and live runs agree."""
+
+    def __init__(self, wiring: Wiring, differentiate: bool, dropped: Counter[str]) -> None:
+        settings = wiring.settings
+        self._wiring, self._differentiate, self._dropped = wiring, differentiate, dropped
+        self._period = nanoseconds(1 / settings.sample_rate)
+        self._half_width = nanoseconds(settings.smoothing or 1 / settings.sample_rate)
+        self._patience = nanoseconds(settings.max_delay)
+        self._signals = [
+            signal
+            for signal in wiring.signals
+            if not (differentiate and signal.role == "acceleration")
+        ]
+        self._timelines = {signal.topic: Timeline(settings, dropped) for signal in self._signals}
+        self._tracks = {s.name: _track(s, self._timelines[s.topic].pace) for s in self._signals}
+        self._next: int | None = None
+        self._previous: int | None = None
+
+    def push(self, reading: Reading) -> Iterator[Row]:
+        """Take a finite reading, and yield the rows that it completes."""
+        timeline = self._timelines.get(reading.topic)
+        if timeline is None:
+            return
+        before = timeline.latest
+        readings, jumped = timeline.admit(reading)
+        if not readings:
+            return
+        is_lead = reading.topic == self._wiring.lead
+        gap = before is None or timeline.pace.is_gap(reading.stamp - before)
+        if is_lead and (jumped or gap):
+            if before is not None:
+                yield from self._rows(before, wait=False)
+            self._next = -(-(readings[0].stamp + self._half_width) // self._period) * self._period
+        if jumped:
+            self._clear(reading.topic)
+            if is_lead:
+                self._follow_clock(reading.stamp)
+        self._add(readings)
+        if before is not None and not jumped:
+            timeline.pace.note(reading.stamp - before)
+        yield from self._rows(self._timelines[self._wiring.lead].latest, wait=True)
+
+    def flush(self) -> Iterator[Row]:
+        """Yield the rows that were only waiting for readings which will not come now."""
+        yield from self._rows(self._timelines[self._wiring.lead].latest, wait=False)
+
+    def _add(self, readings: list[Reading]) -> None:
+        for topic, stamp, values in readings:
+            for signal, value in zip(self._wiring.inputs[topic].signals, values, strict=True):
+                if signal.name in self._tracks:
+                    self._tracks[signal.name].add(stamp, value)
+
+    def _clear(self, topic: str) -> None:
+        for signal in self._signals:
+            if signal.topic == topic:
+                self._tracks[signal.name].clear()
+
+    def _follow_clock(self, now: int) -> None:
+        """After the clock went back, forget the topics that are still in the old future."""
+        self._previous = None
+        for topic, timeline in self._timelines.items():
+            if timeline.latest is not None and timeline.latest > now + self._patience:
+                self._clear(topic)
+                self._add(timeline.restart())
+
+    def _rows(self, now: int | None, wait: bool) -> Iterator[Row]:
+        while now is not None and self._next is not None and self._next + self._half_width <= now:
+            centre = self._next
+            start, end = centre - self._half_width, centre + self._half_width
+            if wait and any(self._worth_waiting(signal, end, now) for signal in self._signals):
+                return
+            self._next += self._period
+            faults = (track.fault(start, end) for track in self._tracks.values())
+            if fault := next(filter(None, faults), None):
+                self._dropped[fault] += 1
+            elif np.abs(row := self._row(centre)).max() > LARGEST_VALUE:
+                self._dropped["out_of_range"] += 1
+            else:
+                yield centre, self._previous == centre - self._period, row
+                self._previous = centre
+            for track in self._tracks.values():
+                track.prune(start)
+
+    def _worth_waiting(self, signal: Signal, end: int, now: int) -> bool:
+        if self._tracks[signal.name].reaches(end):
+            return False
+        overdue = now - end - self._patience
+        if signal.hold or overdue <= 0:
+            return overdue <= 0
+        # A measured signal may be slow, or be on trial for a jump, for a few of its intervals.
+        return not self._timelines[signal.topic].pace.is_gap(overdue // 2)
+
+    def _row(self, centre: int) -> Floats:
+        values, accelerations = [], []
+        for signal in self._signals:
+            mean, slope = self._tracks[signal.name].filtered(centre, self._half_width)
+            values.append(mean)
+            if self._differentiate and signal.role == "velocity":
+                accelerations.append(slope * SECOND / self._half_width)
+        return np.array(values + accelerations)
+
+
+def _track(signal: Signal, pace: Pace) -> Track:
+    if signal.hold:
+        timeout = signal.channel.timeout
+        return HeldTrack(pace, nanoseconds(timeout) if timeout else None)
+    return VelocityTrack(pace) if signal.role == "velocity" else Track(pace)

@@ -1,0 +1,72 @@
+"""Puts one topic's readings in order: refuses late ones, and notices clock jumps and gaps."""
+
+from collections import Counter, deque
+from statistics import median
+
+from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.types import Reading, nanoseconds
+
+# A late message is followed by a current one. This many in a row mean that the clock went back.
+_READINGS_TO_CONFIRM_JUMP = 3
+_USUAL_INTERVALS_PER_GAP = 4
+
+
+class Pace:
+    """Learns a topic's usual interval, to tell a gap from a slow sensor."""
+
+    def __init__(self, settings: SignalSettings) -> None:
+        self._fixed = settings.max_gap is not None
+        self._floor = nanoseconds(settings.max_gap or 2 / settings.sample_rate)
+        self._intervals: deque[int] = deque(maxlen=15)
+
+    @property
+    def usual(self) -> float:
+        """The median of the recent intervals, in nanoseconds; 0 before the first."""
+        return median(self._intervals) if self._intervals else 0
+
+    def note(self, interval: int) -> None:
+        """Record the time between two consecutive readings."""
+        self._intervals.append(interval)
+
+    def is_gap(self, interval: int) -> bool:
+        """Whether a silence of this length is too long to interpolate across."""
+        if interval <= self._floor:
+            return False
+        return self._fixed or interval > _USUAL_INTERVALS_PER_GAP * self.usual
+
+
+class Timeline:
+    """Lets through readings whose stamps rise."""
+
+    def __init__(self, settings: SignalSettings, dropped: Counter[str]) -> None:
+        self.latest: int | None = None
+        self.pace = Pace(settings)
+        self._dropped = dropped
+        self._behind: list[Reading] = []
+
+    def admit(self, reading: Reading) -> tuple[list[Reading], bool]:
+        """Return the readings to use now, and whether the clock went back before them."""
+        if self.latest is None or reading.stamp > self.latest:
+            self._drop_behind()
+            self.latest = reading.stamp
+            return [reading], False
+        if reading.stamp == self.latest:
+            self._dropped["duplicate"] += 1
+            return [], False
+        if self._behind and reading.stamp <= self._behind[-1].stamp:
+            self._drop_behind()
+        self._behind.append(reading)
+        if len(self._behind) < _READINGS_TO_CONFIRM_JUMP:
+            return [], False
+        return self.restart(), True
+
+    def restart(self) -> list[Reading]:
+        """Forget the old clock, and return the readings that were waiting on the new one."""
+        waiting, self._behind = self._behind, []
+        self.latest = waiting[-1].stamp if waiting else None
+        return waiting
+
+    def _drop_behind(self) -> None:
+        if self._behind:
+            self._dropped["late"] += len(self._behind)
+            self._behind.clear()
