@@ -56,6 +56,8 @@ ekf: {{ros__parameters: {{frequency: 30}}}}"""
         ("seed: 1\nseed: 2", "line 2 .* given twice"),
         ("a: [", "not valid YAML"),
         ("- 1", "holds no settings"),
+        ("", "holds no settings"),
+        ("seed:\xa01\nrate: 2", "no-break spaces"),
         ("learner: fifo", "learner"),
         ("ekf: {ros__parameters: {seed: 1}}", "only for /ekf"),
     ],

@@ -169,12 +169,14 @@ def _read_file(path: Path, namespace: str) -> dict[str, Any]:
         mark = getattr(error, "problem_mark", None)
         place = f", line {mark.line + 1}" if mark else ""
         cause = getattr(error, "problem", None) or str(error).splitlines()[0]
+        if "\N{NO-BREAK SPACE}".encode() in content:
+            cause += " (it has no-break spaces; replace them with plain ones)"
         raise InputError(f"{path}{place} is not valid YAML: {cause}") from None
-    if not isinstance(document, Mapping | None):
+    if not isinstance(document, Mapping):
         raise InputError(f"{path} holds no settings; start from config/default.yaml")
-    sections = list(_sections(document or {}, ""))
+    sections = list(_sections(document, ""))
     if not sections:
-        return dict(flattened(document or {}))
+        return dict(flattened(document))
     ours = [values for key, values in sections if _addresses_us(key, namespace)]
     if not ours:
         keys = ", ".join(key for key, _ in sections)

@@ -1,0 +1,134 @@
+"""The checkpoint format: a zip archive of `header.json` and .npy arrays. It holds no pickle.
+
+The header has `kind`, `version` and `state`, a JSON tree in which {"$array": NAME} stands for an
+array. Zip's checksums cover every member.
+"""
+
+import io
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import IO, Any, TypeAlias, TypeVar
+from uuid import uuid4
+
+import numpy as np
+
+from uncertain_dynamics.errors import InputError
+
+VERSION = 1
+LARGEST_CHECKPOINT = 1024 * 2**20  # bytes, unpacked
+
+File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+State: TypeAlias = dict[str, Any]
+_Model = TypeVar("_Model")
+
+
+def write_checkpoint(file: File, kind: str, state: State) -> None:
+    """Store a tree of dicts, lists, scalars and numeric arrays, whole or not at all."""
+    content = pack(kind, state)
+    if isinstance(file, str | os.PathLike):
+        write_atomically(Path(file), content)
+    else:
+        file.write(content)
+
+
+def pack(kind: str, state: State) -> bytes:
+    """Return a checkpoint's bytes."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+
+        def store(value: Any) -> Any:
+            if isinstance(value, np.generic):
+                return value.item()
+            if not isinstance(value, np.ndarray):
+                raise TypeError(f"a checkpoint cannot hold a {type(value).__name__}")
+            name = f"{len(archive.filelist)}.npy"
+            with archive.open(name, "w") as member:
+                np.lib.format.write_array(member, value, allow_pickle=False)
+            return {"$array": name}
+
+        header = json.dumps({"kind": kind, "version": VERSION, "state": state}, default=store)
+        archive.writestr(zipfile.ZipInfo("header.json"), header)
+    return content.getvalue()
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace a file so that a crash or a full disk leaves the old one as it was."""
+    partial = path.with_name(f".{path.name}.{uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("xb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)  # The new name must survive a power cut too.
+        finally:
+            os.close(folder)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read_checkpoint(file: File | bytes, kind: str, build: Callable[[State], _Model]) -> _Model:
+    """Return `build(state)`. Whatever is wrong with the file or its state raises InputError."""
+    name = os.fspath(file) if isinstance(file, str | os.PathLike) else "the checkpoint"
+    source = io.BytesIO(file) if isinstance(file, bytes | bytearray | memoryview) else file
+    try:
+        with zipfile.ZipFile(source) as archive:
+            if sum(member.file_size for member in archive.infolist()) > LARGEST_CHECKPOINT:
+                raise InputError(f"it is larger than the limit of {LARGEST_CHECKPOINT >> 20} MiB")
+            if "header.json" not in archive.namelist():
+                raise InputError("it is no checkpoint of uncertain_dynamics")
+            header = json.loads(archive.read("header.json"), object_hook=_Arrays(archive))
+        if header["kind"] != kind:
+            raise InputError(f"it holds a {header['kind']}, not a {kind}")
+        if header["version"] > VERSION:
+            raise InputError(f"its format, {header['version']}, needs a newer release")
+        return build(header["state"])
+    except InputError as error:
+        cause = str(error)
+    except zipfile.BadZipFile as error:
+        cause = f"it is truncated, damaged or no checkpoint ({error})"
+    except OSError as error:
+        cause = error.strerror or f"it is damaged ({error})"
+    except (
+        ArithmeticError,
+        AttributeError,
+        EOFError,
+        LookupError,
+        MemoryError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+        zlib.error,
+    ) as error:
+        cause = f"it is damaged ({type(error).__name__}: {error})"
+    raise InputError(f"cannot load {name}: {cause}")
+
+
+class _Arrays:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+
+    def __call__(self, node: dict[str, Any]) -> Any:
+        if node.keys() != {"$array"}:
+            return node
+        member = io.BytesIO(self._archive.read(node["$array"]))
+        return np.lib.format.read_array(member, allow_pickle=False)
+
+
+def stored_array(state: Mapping[str, Any], name: str, *shape: int | None) -> Any:
+    """Return an array of a loaded state, checked to be finite and of `shape` (None: any size)."""
+    array = state[name]
+    fits = array.ndim == len(shape) and all(
+        size in (None, actual) for size, actual in zip(shape, array.shape, strict=True)
+    )
+    if not fits or not np.isfinite(array).all():
+        raise ValueError(f"{name} is not a finite array of shape {shape}")
+    return array
