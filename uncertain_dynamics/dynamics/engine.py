@@ -23,6 +23,21 @@ class Prediction:
 
 
 @dataclass(frozen=True)
+class Change:
+    """The evidence that the vehicle has changed.
+
+    Attributes:
+        probability: From 0 to 1.
+        samples_ago: When the change probably began.
+        axis_scores: Evidence per velocity, larger where it changed; empty without a detector.
+    """
+
+    probability: float = 0.0
+    samples_ago: int = 0
+    axis_scores: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
 class Update:
     """What became of one sample.
 
@@ -32,6 +47,7 @@ class Update:
         threshold: The uncertainty that it had to exceed; 0 where there is no such gate.
         shifted: It raised an alarm that the vehicle has changed.
         prediction: What the model said before learning from it.
+        change: The evidence behind `shifted`, whether or not it raised an alarm.
     """
 
     accepted: bool
@@ -39,6 +55,7 @@ class Update:
     threshold: float
     shifted: bool
     prediction: Prediction
+    change: Change = Change()
 
 
 # A job is the slow part of learning. It shares nothing mutable with its engine, so any thread may

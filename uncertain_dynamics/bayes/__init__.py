@@ -1,0 +1,1 @@
+"""What the learner and the classifier share: linear statistics and a pool of experts."""

@@ -1,0 +1,1 @@
+"""Classification under concept shift, and the trust policy that rests on it."""
