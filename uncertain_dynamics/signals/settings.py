@@ -1,7 +1,7 @@
 """Which topics and fields hold the vehicle's signals, and how they are sampled."""
 
 from collections import Counter
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -116,6 +116,19 @@ class SignalSettings(Settings):
     def accelerations(self) -> tuple[str, ...]:
         """Channel names of the accelerations, in the order of `velocities`."""
         return tuple(f"{name}dot" for name in self.velocities)
+
+    def signal_description(self) -> dict[str, Any]:
+        """Return what a model learnt from these signals depends on, for its checkpoint."""
+        names = self.velocities + self.thrusters + self.context + self.accelerations
+        channels = {name: self.channels.get(name, Channel()) for name in names}
+        return {
+            "velocities": list(self.velocities),
+            "thrusters": list(self.thrusters),
+            "context": list(self.context),
+            **{f"scale of {name}": channel.scale for name, channel in channels.items()},
+            **{f"offset of {name}": channel.offset for name, channel in channels.items()},
+            "sample_rate": self.sample_rate,
+        }
 
     @model_validator(mode="after")
     def _check_names(self) -> "SignalSettings":
