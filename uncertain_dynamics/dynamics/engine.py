@@ -2,9 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.checkpoints import State
+
+if TYPE_CHECKING:
+    import torch
 
 
 @dataclass(frozen=True)
@@ -65,13 +69,29 @@ Job: TypeAlias = Callable[[], Install]
 
 
 class Engine(Protocol):
-    """Learns a map from checked inputs (velocity, thrust, context) to accelerations."""
+    """Learns a map from checked inputs (velocity, thrust, context) to accelerations.
+
+    Whatever predictions read is replaced and never written to, so a shallow copy is a snapshot.
+    """
 
     version: int
     """Counts the models installed; 0 until ready."""
 
+    rollbacks: int
+    """Counts the trainings that diverged and were discarded."""
+
+    @property
+    def persistence(self) -> Floats:
+        """Per output, the share of the error's variance that carries over to the next sample."""
+
     def predict(self, inputs: Floats) -> Prediction:
         """Predict for (n, inputs) from the last complete model."""
+
+    def gradient(self, inputs: Floats) -> Floats:
+        """Return the mean's derivative, (n, outputs, inputs). Only once ready."""
+
+    def to_torch(self) -> "torch.nn.Module":
+        """Return the mean, (n, inputs) -> (n, outputs). Only once ready."""
 
     def observe(self, inputs: Floats, target: Floats, learn: bool) -> Update:
         """Score one sample and, if `learn`, store what the next job needs. This is quick."""
@@ -81,3 +101,9 @@ class Engine(Protocol):
 
     def fit(self, inputs: Floats, targets: Floats) -> None:
         """Train on (n, inputs) and (n, outputs) at once."""
+
+    def state(self) -> State:
+        """Return all that was learnt, as if a job that is not yet installed were still due."""
+
+    def restore(self, state: State) -> None:
+        """Take over a `state()`, on a new engine with the same sizes and settings."""

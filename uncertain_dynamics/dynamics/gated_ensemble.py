@@ -2,16 +2,22 @@
 
 import logging
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.checkpoints import State, stored_array
 from uncertain_dynamics.dynamics.buffer import Buffer
 from uncertain_dynamics.dynamics.engine import Install, Job, Prediction, Update
 from uncertain_dynamics.dynamics.mlp import Ensemble, Training
+from uncertain_dynamics.dynamics.networks import Networks, Scaling
 from uncertain_dynamics.dynamics.selection import Offer, select
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 from uncertain_dynamics.errors import InputError
+
+if TYPE_CHECKING:
+    import torch
 
 _LOG = logging.getLogger(__name__)
 _ERROR_MEMORY = 200  # samples
@@ -21,13 +27,13 @@ class GatedEnsemble:
     """An Engine. The first `buffer_size` samples fill the buffer and train the first model."""
 
     def __init__(self, n_inputs: int, n_outputs: int, settings: LearnerSettings, seed: int) -> None:
-        self.version = 0
+        self.version = self.rollbacks = 0
         self._settings = settings
         self._rng = np.random.default_rng(seed)
         self._buffer = Buffer(settings.buffer_size, n_inputs, n_outputs)
         sizes = (n_inputs, *[settings.units] * settings.hidden_layers, n_outputs)
         try:
-            self._ensemble = Ensemble(
+            ensemble = Ensemble(
                 sizes, settings.members, self._rng, backend=settings.backend, device=settings.device
             )
         except (AssertionError, ImportError, RuntimeError, ValueError) as error:
@@ -36,18 +42,32 @@ class GatedEnsemble:
             raise InputError(
                 f"cannot use {settings.backend} on '{settings.device}': {cause}"
             ) from None
+        self._networks = Networks(ensemble, Scaling.identity(n_inputs), Scaling.identity(n_outputs))
         self._training = Training(
             settings.learning_rate, settings.batch_size, settings.max_epochs, settings.patience
         )
         self._error_variance = np.zeros(n_outputs)
-        self._due = False
+        self._due = self._job_is_out = False
+
+    @property
+    def persistence(self) -> Floats:
+        # With so few samples to learn from, the networks' own error outweighs the noise.
+        return np.ones_like(self._error_variance)
 
     def predict(self, inputs: Floats) -> Prediction:
         if not self.version:
             shape = (len(inputs), len(self._error_variance))
             return Prediction(np.zeros(shape), np.full(shape, np.inf), np.full(shape, np.inf))
-        mean, spread = self._ensemble.predict(inputs)
+        mean, spread = self._networks.predict(inputs)
         return Prediction(mean, spread, np.sqrt(spread**2 + self._error_variance))
+
+    def gradient(self, inputs: Floats) -> Floats:
+        return self._networks.gradient(inputs)
+
+    def to_torch(self) -> "torch.nn.Module":
+        from uncertain_dynamics.dynamics.export import NetworksMean  # torch is heavy
+
+        return NetworksMean(self._networks)
 
     def observe(self, inputs: Floats, target: Floats, learn: bool) -> Update:
         if learn and self._settings.admission == "none":
@@ -58,14 +78,14 @@ class GatedEnsemble:
         threshold = self._settings.threshold if self._settings.admission == "threshold" else 0.0
         accepted = learn and self._store(inputs, target, uncertainty, threshold)
         if learn and math.isfinite(uncertainty):
-            squared_error = (target - prediction.mean) ** 2
-            self._error_variance += (squared_error - self._error_variance) / _ERROR_MEMORY
+            surprise = (target - prediction.mean) ** 2 - self._error_variance
+            self._error_variance = self._error_variance + surprise / _ERROR_MEMORY
         return Update(accepted, uncertainty, threshold, False, prediction)
 
     def take_job(self) -> Job | None:
         if not self._due:
             return None
-        self._due = False
+        self._due, self._job_is_out = False, True
         return self._job(self._buffer.inputs, self._buffer.targets)
 
     def fit(self, inputs: Floats, targets: Floats) -> None:
@@ -74,6 +94,36 @@ class GatedEnsemble:
         kept = np.sort(self._rng.permutation(len(inputs))[: self._buffer.capacity])
         self._buffer.inputs, self._buffer.targets = inputs[kept], targets[kept]
         self._due = False
+
+    def state(self) -> State:
+        return {
+            "version": self.version,
+            "rollbacks": self.rollbacks,
+            "generator": self._rng.bit_generator.state,
+            "inputs": self._buffer.inputs,
+            "targets": self._buffer.targets,
+            "ensemble": self._networks.ensemble.state(),
+            "input_scaling": np.array(self._networks.inputs),
+            "output_scaling": np.array(self._networks.outputs),
+            "error_variance": self._error_variance,
+            "due": self._due or self._job_is_out,
+        }
+
+    def restore(self, state: State) -> None:
+        buffer, ensemble = self._buffer, self._networks.ensemble
+        n_inputs, n_outputs = buffer.inputs.shape[1], buffer.targets.shape[1]
+        self.version, self.rollbacks = int(state["version"]), int(state["rollbacks"])
+        self._rng.bit_generator.state = state["generator"]
+        buffer.inputs = stored_array(state, "inputs", None, n_inputs)
+        buffer.targets = stored_array(state, "targets", len(buffer), n_outputs)
+        ensemble.restore(state["ensemble"])
+        inputs = Scaling(*stored_array(state, "input_scaling", 2, n_inputs))
+        outputs = Scaling(*stored_array(state, "output_scaling", 2, n_outputs))
+        self._networks = Networks(ensemble, inputs, outputs)
+        self._error_variance = stored_array(state, "error_variance", n_outputs)
+        self._due = bool(state["due"])
+        if not ensemble.finite() or len(buffer) > buffer.capacity:
+            raise ValueError("the networks are not finite, or the buffer is overfull")
 
     def _store(self, inputs: Floats, target: Floats, uncertainty: float, threshold: float) -> bool:
         evict = None
@@ -96,21 +146,23 @@ class GatedEnsemble:
         return True
 
     def _uncertainty_at(self, inputs: Floats) -> Floats:
-        return np.asarray(self._ensemble.predict(inputs)[1].mean(axis=1))
+        return np.asarray(self._networks.predict(inputs)[1].mean(axis=1))
 
     def _job(self, inputs: Floats, targets: Floats, afresh: bool = False) -> Job:
-        current, seed = self._ensemble, int(self._rng.integers(2**31))
+        current, seed = self._networks, int(self._rng.integers(2**31))
         measure_error = afresh or not self.version
 
         def job() -> Install:
-            trained = current.copy()
-            trained.train(inputs, targets, self._training, seed)
-            if not trained.finite():
-                return lambda: _LOG.warning("training diverged; the last good model stays")
+            trained = Networks(current.ensemble.copy(), current.inputs, current.outputs)
+            trained.ensemble.train(
+                trained.inputs(inputs), trained.outputs(targets), self._training, seed
+            )
+            if not trained.ensemble.finite():
+                return self._roll_back
             errors = targets - trained.predict(inputs)[0] if measure_error else None
 
             def install() -> None:
-                self._ensemble = trained
+                self._networks, self._job_is_out = trained, False
                 self.version += 1
                 if errors is not None:
                     self._error_variance = np.mean(errors**2, axis=0)
@@ -118,3 +170,8 @@ class GatedEnsemble:
             return install
 
         return job
+
+    def _roll_back(self) -> None:
+        _LOG.warning("training diverged; the last good model stays")
+        self.rollbacks += 1
+        self._job_is_out = False

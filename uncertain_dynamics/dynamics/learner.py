@@ -1,16 +1,25 @@
 """The public dynamics learner."""
 
-from numbers import Integral
-from typing import Any
+import copy
+import math
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from uncertain_dynamics.arrays import Floats, checked
+from uncertain_dynamics.checkpoints import File, State, read_checkpoint, write_checkpoint
 from uncertain_dynamics.dynamics.engine import Engine, Job, Prediction, Update
 from uncertain_dynamics.dynamics.gated_ensemble import GatedEnsemble
+from uncertain_dynamics.dynamics.rollout import Rollout, roll_out
 from uncertain_dynamics.dynamics.settings import DEFAULT_PRESET, LearnerSettings
 from uncertain_dynamics.errors import InputError
+
+if TYPE_CHECKING:
+    import torch
+
+CHECKPOINT_KIND = "learner"
 
 
 class DynamicsLearner:
@@ -44,6 +53,8 @@ class DynamicsLearner:
         self._engine: Engine = GatedEnsemble(
             n_inputs, self.n_velocities, self._settings, self._seed
         )
+        # The channels' names and scales and the sample rate, for a node to check on loading.
+        self._signals: dict[str, Any] | None = None
 
     @property
     def preset(self) -> str:
@@ -69,6 +80,54 @@ class DynamicsLearner:
             return self._engine.predict(inputs)
         rows = self._engine.predict(inputs[None])
         return Prediction(rows.mean[0], rows.epistemic_std[0], rows.std[0])
+
+    def rollout(
+        self,
+        velocity: ArrayLike,
+        thrusts: ArrayLike,
+        dt: float = 0.25,
+        context: ArrayLike | None = None,
+    ) -> Rollout:
+        """Predict the velocity after each Euler step of `dt` seconds.
+
+        `thrusts` is (steps, n_thrusters) or (sequences, steps, n_thrusters), and the result
+        follows it. `velocity` is one row, or one per sequence. `context` is one row that is held,
+        one per step, or one per sequence and step.
+        """
+        if isinstance(dt, bool) or not isinstance(dt, Real) or not 0 < float(dt) < math.inf:
+            raise InputError(f"dt is {dt!r}; it must be a positive number of seconds")
+        controls = checked("thrusts", thrusts, self.n_thrusters, (2, 3))
+        shape = controls.shape[:-1]
+        start = checked("velocity", velocity, self.n_velocities, (1, 2))
+        start = _repeated("velocity", start, shape[:-1])
+        if (given := self._context(context, (1, 2, 3))) is not None:
+            controls = np.concatenate([controls, _repeated("context", given, shape)], axis=-1)
+        if controls.ndim == 3:
+            return roll_out(self._engine, start, controls, float(dt))
+        path = roll_out(self._engine, start[None], controls[None], float(dt))
+        return Rollout(path.mean[0], path.std[0])
+
+    def jacobian(
+        self, velocity: ArrayLike, thrust: ArrayLike, *, context: ArrayLike | None = None
+    ) -> Floats:
+        """Return the derivative of `predict(...).mean` by velocity and thrust.
+
+        It is (n_velocities, n_velocities + n_thrusters), with a leading n for (n, ...) rows.
+        """
+        inputs = self._inputs(velocity, thrust, context, ndims=(1, 2))
+        rows, width = np.atleast_2d(inputs), self.n_velocities + self.n_thrusters
+        if not self.ready:
+            return np.zeros((*inputs.shape[:-1], self.n_velocities, width))
+        slopes = self._engine.gradient(rows)[:, :, :width]
+        return slopes if inputs.ndim == 2 else slopes[0]
+
+    def to_torch(self) -> "torch.nn.Module":
+        """Return a copy of the mean as a module: (velocity, thrust[, context]) -> acceleration."""
+        if not self.ready:
+            raise InputError("the learner is not ready, so there is no model to export")
+        from uncertain_dynamics.dynamics.export import Dynamics  # torch is heavy
+
+        return Dynamics(self._engine.to_torch())
 
     def learn_one(
         self,
@@ -104,6 +163,43 @@ class DynamicsLearner:
         self._engine.fit(inputs, targets)
         return self
 
+    def save(self, file: File) -> None:
+        """Write the whole state to a path, atomically, or to a binary file."""
+        write_checkpoint(file, CHECKPOINT_KIND, self._state())
+
+    @classmethod
+    def load(cls, file: File | bytes) -> "DynamicsLearner":
+        """Open what `save` wrote. Learning goes on exactly as if it had never stopped."""
+        return read_checkpoint(file, CHECKPOINT_KIND, cls._from_state)
+
+    def _state(self) -> State:
+        """Call it on the thread that learns. Later learning does not alter the result."""
+        return {
+            "sizes": [self.n_velocities, self.n_thrusters, self.n_context],
+            "seed": self._seed,
+            "settings": self._settings.model_dump(),
+            "signals": self._signals,
+            "engine": self._engine.state(),
+        }
+
+    @classmethod
+    def _from_state(cls, state: State) -> "DynamicsLearner":
+        n_velocities, n_thrusters, n_context = state["sizes"]
+        learner = cls(n_velocities, n_thrusters, n_context, seed=state["seed"], **state["settings"])
+        learner._signals = None if state["signals"] is None else dict(state["signals"])
+        learner._engine.restore(state["engine"])
+        return learner
+
+    def _snapshot(self) -> "DynamicsLearner":
+        """Return a cheap copy that any thread may predict from, but must not teach or save."""
+        snapshot = copy.copy(self)
+        snapshot._engine = copy.copy(self._engine)
+        return snapshot
+
+    @property
+    def _rollbacks(self) -> int:
+        return self._engine.rollbacks
+
     # The two halves of learn_one, for the node that runs the job on another thread.
 
     def _observe(
@@ -132,14 +228,24 @@ class DynamicsLearner:
             "velocity": checked("velocity", velocity, self.n_velocities, ndims),
             "thrust": checked("thrust", thrust, self.n_thrusters, ndims),
         }
-        if context is None and self.n_context:
-            raise InputError(f"this learner has {self.n_context} context inputs; pass context=")
-        if context is not None:
-            parts["context"] = checked("context", context, self.n_context, ndims)
+        if (given := self._context(context, ndims)) is not None:
+            parts["context"] = given
         if len({part.shape[:-1] for part in parts.values()}) > 1:
             shapes = ", ".join(f"{name} {part.shape}" for name, part in parts.items())
             raise InputError(f"the inputs differ in their number of rows: {shapes}")
         return np.concatenate(list(parts.values()), axis=-1)
+
+    def _context(self, context: ArrayLike | None, ndims: tuple[int, ...]) -> Floats | None:
+        if context is None and self.n_context:
+            raise InputError(f"this learner has {self.n_context} context inputs; pass context=")
+        return None if context is None else checked("context", context, self.n_context, ndims)
+
+
+def _repeated(name: str, values: Floats, rows: tuple[int, ...]) -> Floats:
+    try:
+        return np.broadcast_to(values, (*rows, values.shape[-1]))
+    except ValueError:
+        raise InputError(f"{name} has shape {values.shape}, which does not fit thrusts") from None
 
 
 def _whole_number(name: str, value: object, least: int) -> int:
