@@ -1,0 +1,292 @@
+"""The public classifier."""
+
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from functools import cache
+from importlib.util import find_spec
+from math import inf, log
+from numbers import Integral, Real
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
+
+from uncertain_dynamics.arrays import Floats, RejectedError, checked
+from uncertain_dynamics.checkpoints import File, State, read_checkpoint, write_checkpoint
+from uncertain_dynamics.decision.adaptive import AdaptiveEnsemble
+from uncertain_dynamics.decision.dirichlet import Labels
+from uncertain_dynamics.decision.extractors import BUILT_IN, Encoder, Transformer, train_encoder
+from uncertain_dynamics.decision.labels import Classes, Label
+from uncertain_dynamics.decision.run_length import LogPrior, Report
+from uncertain_dynamics.decision.settings import DEFAULT_PRESET, ClassifierSettings
+from uncertain_dynamics.errors import InputError
+
+MOST_FEATURES = 256  # After the extractor.
+MOST_RAW_FEATURES = 16_384
+MOST_BATCH_ROWS = 100_000
+_ROWS_AT_ONCE = 2048
+_RULED_OUT = -1e9  # Finite, so that the evidence decides if a prior rules out every expert.
+
+Prior = Callable[[int], float]
+
+
+class _Ensemble(Protocol):
+    def predict(self, inputs: Floats) -> Floats: ...
+    def learn(self, inputs: Floats, labels: Labels, log_prior: LogPrior | None) -> Report: ...
+    def state(self) -> State: ...
+    def restore(self, state: State) -> None: ...
+
+
+class ShiftClassifier:
+    """Classifies a stream whose concept shifts, batch by batch, and keeps no past example.
+
+    Calls are synchronous, and a seed fixes the result. Bad input raises ValueError and changes
+    nothing.
+
+    Args:
+        classes: Every label that may occur: numbers or strings.
+        preset: `adaptive` or `paper`. Keyword arguments override its settings.
+        extractor: None, `pca`, `vae`, or any fitted object with `transform`.
+        prior: Maps an expert's age in batches (0: the newest) to a relative weight, at least 0.
+
+    >>> classifier = ShiftClassifier(classes=["left", "right"])
+    >>> X = np.random.default_rng(0).uniform(-1, 1, (200, 2))
+    >>> classifier.learn_many(X, np.where(X[:, 0] < 0, "left", "right")).shifted
+    False
+    >>> classifier.predict_proba([[0.8, 0.0]]).round().tolist()
+    [[0.0, 1.0]]
+    >>> classifier.learn_many(X, np.where(X[:, 1] < 0, "left", "right")).shifted
+    True
+    """
+
+    def __init__(
+        self,
+        classes: Iterable[Any] = (0, 1),
+        preset: str = DEFAULT_PRESET,
+        seed: int = 0,
+        extractor: str | Transformer | None = None,
+        prior: Prior | None = None,
+        **overrides: Any,
+    ) -> None:
+        self._classes = Classes(classes)
+        self._settings = ClassifierSettings.parse({"preset": preset, **overrides})
+        if isinstance(seed, bool) or not isinstance(seed, Integral) or int(seed) < 0:
+            raise InputError(f"seed is {seed!r}; it must be a whole number, at least 0")
+        if prior is not None and not callable(prior):
+            raise InputError("prior must be a function from an expert's age to its weight")
+        self._seed, self._prior = int(seed), prior
+        self._extractor_name, self._extractor = _named(extractor)
+        if preset == "paper":
+            _require("gpytorch", "the paper preset")
+        if self._extractor_name == "vae":
+            _require("torch", "the vae extractor")
+        self._ensemble: _Ensemble | None = None
+        self._n_features: int | None = None
+        self._n_extracted = 0
+        self._ready = False
+
+    @property
+    def classes(self) -> list[Label]:
+        """The labels, in the order of the columns of `predict_proba`."""
+        return list(self._classes.names)
+
+    @property
+    def preset(self) -> str:
+        """The name of the preset."""
+        return self._settings.preset
+
+    @property
+    def ready(self) -> bool:
+        """Whether a batch has been learnt. Until then `predict_proba` is uniform."""
+        return self._ready
+
+    @property
+    def n_features(self) -> int | None:
+        """The number of columns of X, or None until the features are fixed."""
+        return self._n_features
+
+    def fit_features(self, X: ArrayLike, y: ArrayLike | None = None) -> "ShiftClassifier":
+        """Train the extractor and lay out the grid on initial rows, (n, features).
+
+        It learns no labels. Without this call, the first batch serves.
+        """
+        if self._ready:
+            raise InputError("the features are fixed once learning starts; make a new classifier")
+        rows = _checked_rows(X, None)
+        if y is not None:
+            self._classes.indices(y, len(rows))
+        with _one_thread():
+            self._extractor, self._ensemble, inputs = self._started(rows)
+        self._n_features, self._n_extracted = rows.shape[1], inputs.shape[1]
+        return self
+
+    def learn_many(self, X: ArrayLike, y: ArrayLike) -> Report:
+        """Learn one batch: rows, (n, features), and their labels, (n,)."""
+        rows = _checked_rows(X, self._n_features)
+        if not 1 <= len(rows) <= MOST_BATCH_ROWS:
+            raise RejectedError(
+                "wrong_size", f"the batch has {len(rows)} rows; give 1 to {MOST_BATCH_ROWS}"
+            )
+        labels = self._classes.indices(y, len(rows))
+        with _one_thread():
+            if self._ensemble is None:
+                extractor, ensemble, inputs = self._started(rows)
+            else:
+                extractor, ensemble = self._extractor, self._ensemble
+                inputs = _extract(extractor, rows, self._n_extracted)
+            report = ensemble.learn(inputs, labels, self._log_prior if self._prior else None)
+        self._extractor, self._ensemble, self._ready = extractor, ensemble, True
+        self._n_features, self._n_extracted = rows.shape[1], inputs.shape[1]
+        return report
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Return the probabilities, (n, classes), for rows, (n, features)."""
+        rows = _checked_rows(X, self._n_features)
+        n_classes = len(self._classes.names)
+        probabilities = np.full((len(rows), n_classes), 1 / n_classes)
+        if self._ready and self._ensemble:
+            with _one_thread():
+                for first in range(0, len(rows), _ROWS_AT_ONCE):
+                    part = slice(first, first + _ROWS_AT_ONCE)
+                    inputs = _extract(self._extractor, rows[part], self._n_extracted)
+                    probabilities[part] = self._ensemble.predict(inputs)
+        return probabilities
+
+    def save(self, file: File) -> None:
+        """Write the whole state, but for a foreign extractor and a prior, which are code."""
+        write_checkpoint(file, "classifier", self._state())
+
+    @classmethod
+    def load(
+        cls, file: File | bytes, extractor: Transformer | None = None, prior: Prior | None = None
+    ) -> "ShiftClassifier":
+        """Resume exactly where `save` left off. Pass a foreign extractor or a prior again."""
+        return read_checkpoint(
+            file, "classifier", lambda state: cls._from_state(state, extractor, prior)
+        )
+
+    def _state(self) -> State:
+        return {
+            "classes": self.classes,
+            "settings": self._settings.model_dump(),
+            "seed": self._seed,
+            "has_prior": self._prior is not None,
+            "extractor": self._extractor_name,
+            "encoder": self._extractor.state() if isinstance(self._extractor, Encoder) else None,
+            "n_features": self._n_features,
+            "n_extracted": self._n_extracted,
+            "ready": self._ready,
+            "ensemble": self._ensemble.state() if self._ensemble else None,
+        }
+
+    @classmethod
+    def _from_state(
+        cls, state: State, extractor: Transformer | None = None, prior: Prior | None = None
+    ) -> "ShiftClassifier":
+        name = state["extractor"]
+        if name == "foreign" and extractor is None:
+            raise InputError("it was saved with your own extractor; pass it again as extractor=")
+        if name != "foreign" and extractor is not None:
+            raise InputError("it was saved without an extractor of yours; leave out extractor=")
+        if state["has_prior"] and prior is None:
+            raise InputError("it was saved with a prior; pass it again as prior=")
+        if name != "foreign" and state["encoder"]:
+            extractor = Encoder.stored(state["encoder"], state["n_features"])
+        self = cls(
+            state["classes"],
+            seed=state["seed"],
+            extractor=name if extractor is None else extractor,
+            prior=prior,
+            **state["settings"],
+        )
+        self._extractor_name = name
+        if state["ensemble"] is not None:
+            self._n_features, self._n_extracted = int(state["n_features"]), state["n_extracted"]
+            with _one_thread():
+                self._ensemble = self._new_ensemble(np.zeros((1, self._n_extracted)))
+                self._ensemble.restore(state["ensemble"])
+            self._ready = bool(state["ready"])
+        return self
+
+    def _started(self, rows: Floats) -> tuple[Transformer | None, _Ensemble, Floats]:
+        """Return the extractor, an empty ensemble and the extracted rows, changing nothing."""
+        if not len(rows):
+            raise RejectedError("wrong_size", "X has no rows; give at least one")
+        extractor = self._extractor
+        if self._extractor_name in BUILT_IN:
+            components = self._settings.components
+            extractor = train_encoder(self._extractor_name, rows, components, self._seed)
+        inputs = _extract(extractor, rows, None)
+        return extractor, self._new_ensemble(inputs), inputs
+
+    def _new_ensemble(self, inputs: Floats) -> _Ensemble:
+        if inputs.shape[1] > MOST_FEATURES:
+            raise InputError(
+                f"{inputs.shape[1]} features exceed the limit of {MOST_FEATURES}; "
+                "reduce them, for example with extractor='pca'"
+            )
+        n_classes = len(self._classes.names)
+        if self.preset == "paper":
+            from uncertain_dynamics.decision.paper import PaperEnsemble
+
+            return PaperEnsemble(n_classes, inputs, self._settings, self._seed)
+        return AdaptiveEnsemble(n_classes, inputs, self._settings, self._seed)
+
+    def _log_prior(self, age: int) -> float:
+        weight: object = self._prior(age) if self._prior else 1.0
+        if not isinstance(weight, Real | np.bool_) or not 0 <= float(weight) < inf:
+            raise InputError(f"prior({age}) is {weight!r}; it must be a finite number, at least 0")
+        return log(float(weight)) if weight else _RULED_OUT
+
+
+def _named(extractor: str | Transformer | None) -> tuple[str | None, Transformer | None]:
+    if extractor is None or (isinstance(extractor, str) and extractor in ("none", *BUILT_IN)):
+        return None if extractor == "none" else extractor, None
+    if isinstance(extractor, str) or not callable(getattr(extractor, "transform", None)):
+        raise InputError(
+            f"unknown extractor {extractor!r}; use pca, vae, or a fitted object with transform"
+        )
+    return "foreign", extractor
+
+
+def _require(module: str, user: str) -> None:
+    if find_spec(module) is None:
+        raise InputError(f"{user} needs {module}; pip install 'uncertain_dynamics[torch]'")
+
+
+def _checked_rows(values: ArrayLike, width: int | None, name: str = "X") -> Floats:
+    if width is None:
+        try:
+            shape = np.shape(values)
+        except ValueError:
+            raise RejectedError("wrong_size", f"the rows of {name} differ in length") from None
+        if len(shape) != 2 or not 1 <= shape[1] <= MOST_RAW_FEATURES:
+            raise RejectedError(
+                "wrong_size",
+                f"{name} has shape {shape}; expected (n, features), "
+                f"with 1 to {MOST_RAW_FEATURES} features",
+            )
+        width = shape[1]
+    # Sums round alike whatever the caller's memory layout.
+    return np.ascontiguousarray(checked(name, values, width, (2,)))
+
+
+def _extract(extractor: Transformer | None, rows: Floats, width: int | None) -> Floats:
+    if extractor is None:
+        return rows
+    inputs = _checked_rows(extractor.transform(rows.copy()), width, "the extractor's output")
+    if len(inputs) != len(rows):
+        raise InputError(f"the extractor gave {len(inputs)} rows for {len(rows)}; it must keep all")
+    return inputs
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _one_thread() -> AbstractContextManager[Any]:
+    """The matrices are small: more threads only contend, and change the rounding."""
+    limit: AbstractContextManager[Any] = _blas().limit(limits=1)
+    return limit

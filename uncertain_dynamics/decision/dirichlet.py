@@ -1,0 +1,139 @@
+"""Dirichlet GP classification (Milios et al., 2018) as one Bayesian linear model per class.
+
+A label is a draw from Dirichlet(α), with α = c + one-hot. Matching each Gamma(α) by a log-normal
+gives regression targets ỹ = log α - σ²/2 with noise σ² = log(1 + 1/α).
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+from scipy.special import expit, ndtri, softmax
+
+from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.bayes.linear import Statistics
+from uncertain_dynamics.checkpoints import stored_array
+
+Labels: TypeAlias = NDArray[np.intp]  # Indices into the classes, (n,).
+
+LARGEST_STATISTICS = 512 * 2**20  # Bytes, over all experts: half of what a checkpoint may hold.
+_QUADRATURE_NODES = 48
+_SOBOL_NODES = 1024
+
+
+class Likelihood:
+    """The two values that targets and noise take: [0] for any other class, [1] for a row's own."""
+
+    def __init__(self, n_classes: int, concentration: float) -> None:
+        self.n_classes = n_classes
+        alpha = concentration + np.array([0.0, 1.0])
+        self.noise: Floats = np.log1p(1 / alpha)
+        targets = np.log(alpha) - self.noise / 2
+        counts = np.array([n_classes - 1, 1])
+        # The GP's constant mean is where equally frequent classes would put it.
+        self.mean = float(np.average(targets, weights=counts / self.noise))
+        self.targets: Floats = targets - self.mean
+        self.log_density_per_row = float(
+            -0.5 * counts @ (self.targets**2 / self.noise + np.log(2 * np.pi * self.noise))
+        )
+
+    def regression(self, labels: Labels) -> tuple[Floats, Floats]:
+        """Return ỹ less its constant mean, and σ², each (classes, n)."""
+        own = (labels == np.arange(self.n_classes)[:, None]).astype(np.intp)
+        return self.targets[own], self.noise[own]
+
+    def statistics(self, features: Floats, labels: Labels) -> Statistics:
+        """Return ΦᵀD⁻¹Φ, (classes, m, m), and ΦᵀD⁻¹ỹ, (classes, m, 1), for Φ of shape (n, m)."""
+        # D has two values, so one pass over the rows serves all classes.
+        gram = np.zeros((self.n_classes, features.shape[1], features.shape[1]))
+        for label in np.unique(labels):
+            rows = features[labels == label]
+            gram[label] = rows.T @ rows
+        other, own = 1 / self.noise
+        shared = other * gram.sum(axis=0)
+        gram *= own - other
+        gram += shared
+        targets, noise = self.regression(labels)
+        return Statistics(gram, ((targets / noise) @ features)[..., None])
+
+    def frequencies(self, latent: Floats) -> Floats:
+        """Return the class frequency at which plenty of data would give each latent mean."""
+        latent = np.clip(latent, *self.targets)
+        pull_up = (self.targets[1] - latent) / self.noise[1]
+        pull_down = (latent - self.targets[0]) / self.noise[0]
+        return np.asarray(pull_down / (pull_up + pull_down))
+
+
+class Posterior(NamedTuple):
+    """What statistics G and b say about the weights, with A = prior precision P + G.
+
+    Attributes:
+        mean: A⁻¹b, (classes, m).
+        evidence: ½(bᵀA⁻¹b - log|A| + log|P|), summed over classes. The log marginal likelihood
+            is this plus `log_density_per_row` for each row, which no expert can change.
+    """
+
+    mean: Floats
+    evidence: float
+
+
+def posterior(statistics: Statistics, prior_precision: Floats) -> Posterior:
+    """Condition weights with a diagonal prior, (m,), on the statistics."""
+    moments = statistics.moment[..., 0]
+    mean, pivots = np.empty_like(moments), np.empty_like(moments)
+    for label, gram in enumerate(statistics.gram):
+        factor = _factor(gram, prior_precision)
+        mean[label] = lapack.dpotrs(factor, moments[label], lower=True)[0]
+        pivots[label] = factor.diagonal()
+    complexity = np.log(pivots).sum() - 0.5 * len(mean) * np.log(prior_precision).sum()
+    return Posterior(mean, float(0.5 * np.vdot(moments, mean) - complexity))
+
+
+def whiteners(statistics: Statistics, prior_precision: Floats) -> Floats:
+    """Return L⁻¹ for A = LLᵀ, (classes, m, m). The latent variance at φ is |L⁻¹φ|²."""
+    factors = (_factor(gram, prior_precision) for gram in statistics.gram)
+    return np.array([lapack.dtrtri(factor, lower=True)[0] for factor in factors])
+
+
+def _factor(gram: Floats, prior_precision: Floats) -> Floats:
+    precision = gram.copy()
+    precision.flat[:: len(gram) + 1] += prior_precision
+    factor, failed = lapack.dpotrf(precision.T, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("the posterior precision is not positive definite")
+    return np.asarray(factor)
+
+
+def expected_softmax(mean: Floats, variance: Floats) -> Floats:
+    """Return E[softmax(f)] for independent Gaussian latents, all (n, classes)."""
+    if mean.shape[1] == 2:
+        nodes, weights = _quadrature()
+        margin = (mean[:, 1] - mean[:, 0])[:, None] + np.sqrt(variance.sum(1))[:, None] * nodes
+        return np.column_stack([expit(-margin) @ weights, expit(margin) @ weights])
+    draws = _normal_draws(mean.shape[1])
+    rows = zip(mean, np.sqrt(variance), strict=True)
+    return np.array([softmax(centre + std * draws, axis=1).mean(0) for centre, std in rows])
+
+
+@cache
+def _quadrature() -> tuple[Floats, Floats]:
+    nodes, weights = np.polynomial.hermite_e.hermegauss(_QUADRATURE_NODES)
+    return nodes, weights / weights.sum()
+
+
+@cache
+def _normal_draws(n_classes: int) -> Floats:
+    from scipy.stats import qmc  # Slow to import, and seldom needed.
+
+    return np.asarray(ndtri(qmc.Sobol(n_classes, seed=0).random(_SOBOL_NODES)))
+
+
+def stored_statistics(state: Mapping[str, Any], n_classes: int, size: int) -> Statistics:
+    """Return the statistics of a checkpoint, checked against the basis's size."""
+    return Statistics(
+        stored_array(state, "gram", n_classes, size, size),
+        stored_array(state, "moment", n_classes, size, 1),
+    )

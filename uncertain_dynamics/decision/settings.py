@@ -1,0 +1,46 @@
+"""The classifier's settings."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field, model_validator
+
+from uncertain_dynamics.settings import Settings
+
+DEFAULT_PRESET = "adaptive"
+PRESETS = ("adaptive", "paper")
+
+
+class ClassifierSettings(Settings):
+    """A preset, and whatever overrides it."""
+
+    preset: str = Field(DEFAULT_PRESET, description=f"One of {', '.join(PRESETS)}.")
+    concentration: float = Field(
+        0.1, ge=1e-4, le=10, description="c, the Dirichlet prior's count for each class."
+    )
+    tempering: float = Field(
+        1.0,
+        ge=1e-3,
+        le=1,
+        description="What a row counts for as evidence. Lower it for autocorrelated rows: 0.25 "
+        "counts four rows as one.",
+    )
+    rows_between_shifts: float = Field(
+        4000.0, ge=1, le=1e12, description="How many rows a concept is expected to last."
+    )
+    alarm_probability: float = Field(
+        0.9, gt=0, le=1, description="The probability of a shift above which an alarm is raised."
+    )
+    max_experts: int = Field(8, ge=3, le=64, description="Most experts that `adaptive` keeps.")
+    components: int = Field(
+        3, ge=1, le=128, description="Features that the `pca` and `vae` extractors give."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_preset(cls, values: Any) -> Any:
+        if isinstance(values, Mapping):
+            preset = values.get("preset", DEFAULT_PRESET)
+            if not isinstance(preset, str) or preset not in PRESETS:
+                raise ValueError(f"unknown preset {preset!r}; use one of {', '.join(PRESETS)}")
+        return values

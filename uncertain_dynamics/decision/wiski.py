@@ -1,0 +1,150 @@
+"""One Dirichlet GP with structured kernel interpolation and exact updates (Stanton et al., 2021).
+
+With the grid's kernel K = UΛUᵀ and interpolation weights W, the GP is a linear model on the
+features Φ = WUΛ^½ with a standard normal prior.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.bayes.linear import Statistics
+from uncertain_dynamics.checkpoints import State, stored_array
+from uncertain_dynamics.decision import dirichlet, grid, hyperparameters
+from uncertain_dynamics.decision.dirichlet import Labels, Likelihood, Posterior
+from uncertain_dynamics.decision.hyperparameters import Hyperparameters
+
+_FULL_GRID_SIZES = {1: 64, 2: 32, 3: 16}
+_ADDITIVE_GRID_SIZE = 24
+_NEGLIGIBLE = 1e-6  # Of the largest eigenvalue.
+_MOST_FEATURES = 512
+_FITTED_ROWS = 400
+_SHORTEST_IN_CELLS = 1.5
+
+
+def grid_size(n_inputs: int) -> int:
+    """Return the nodes along each axis."""
+    return _FULL_GRID_SIZES.get(n_inputs, _ADDITIVE_GRID_SIZE)
+
+
+def is_additive(n_inputs: int) -> bool:
+    """Whether a full grid is too large, so that the kernel is a mean of one kernel per axis."""
+    return n_inputs not in _FULL_GRID_SIZES
+
+
+@dataclass(frozen=True)
+class GridFeatures:
+    """Φ for a kernel that factorises over axes, so that no matrix has the full grid's size.
+
+    Attributes:
+        table: UΛ^½ of one axis, (nodes, rank).
+        orders: For a full grid, the column of `table` that each axis gives to a feature, (d, m).
+    """
+
+    table: Floats
+    orders: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, n_inputs: int, kernel: Hyperparameters, full_rank: bool = False) -> "GridFeatures":
+        """Return the features of an RBF kernel, less the negligible ones unless `full_rank`."""
+        size = grid_size(n_inputs)
+        values, vectors = grid.spectrum(hyperparameters.grid_kernel(size, kernel.lengthscale))
+        axes = 1 if is_additive(n_inputs) else n_inputs
+        joint = reduce(np.multiply.outer, [values] * axes)
+        kept = np.argsort(-joint, axis=None, kind="stable")
+        if not full_rank:
+            kept = kept[joint.flat[kept] > _NEGLIGIBLE * joint.max()]
+            kept = kept[: _MOST_FEATURES * axes // n_inputs]
+        orders = np.array(np.unravel_index(kept, joint.shape))
+        variance = (kernel.variance * axes / n_inputs) ** (1 / axes)
+        table = (vectors * np.sqrt(values * variance))[:, : orders.max() + 1]
+        return cls(np.ascontiguousarray(table), orders)
+
+    def __call__(self, weights: Floats) -> Floats:
+        """Return Φ, (n, m), from each axis's interpolation weights, (d, n, nodes)."""
+        axes = weights @ self.table
+        if is_additive(len(weights)):
+            return np.hstack(list(axes))
+        factors = [axis[:, order] for axis, order in zip(axes, self.orders, strict=True)]
+        return np.asarray(reduce(np.multiply, factors))
+
+
+def interpolate(points: Floats) -> Floats:
+    """Return each axis's interpolation weights, (d, n, nodes), for points, (n, d)."""
+    return grid.interpolation_weights(points.T, grid_size(points.shape[1]))
+
+
+def fitted_features(
+    points: Floats, labels: Labels, likelihood: Likelihood, seed: int
+) -> GridFeatures:
+    """Return the features of the kernel under which a batch is most likely."""
+    n_inputs = points.shape[1]
+    rows = np.random.default_rng(seed).permutation(len(points))[:_FITTED_ROWS]
+    kernel = hyperparameters.fit(
+        points[rows],
+        *likelihood.regression(labels[rows]),
+        additive=is_additive(n_inputs),
+        shortest=_SHORTEST_IN_CELLS * 2 / (grid_size(n_inputs) - 3),
+    )
+    return GridFeatures.of(n_inputs, kernel)
+
+
+@dataclass(frozen=True)
+class GridGP:
+    """A GP that has seen every batch from `start` on. `weights` come from `interpolate`."""
+
+    start: int
+    features: GridFeatures
+    statistics: Statistics
+
+    @classmethod
+    def of(
+        cls,
+        features: GridFeatures,
+        weights: Floats,
+        labels: Labels,
+        likelihood: Likelihood,
+        start: int = 0,
+    ) -> "GridGP":
+        """Return the GP that has seen one batch."""
+        return cls(start, features, likelihood.statistics(features(weights), labels))
+
+    def updated(self, weights: Floats, labels: Labels, likelihood: Likelihood) -> "GridGP":
+        """Apply Bayes's rule for one more batch."""
+        batch = likelihood.statistics(self.features(weights), labels)
+        return replace(self, statistics=self.statistics + batch)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        """The weights' mean, and the evidence."""
+        return dirichlet.posterior(self.statistics, self._prior_precision)
+
+    def latent(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Return the latent mean, less the constant, and the variance, each (n, classes)."""
+        features = self.features(weights)
+        whitened = dirichlet.whiteners(self.statistics, self._prior_precision) @ features.T
+        return features @ self.posterior.mean.T, (whitened**2).sum(axis=1).T
+
+    def probabilities(self, weights: Floats) -> Floats:
+        """Return the predictive probabilities, (n, classes)."""
+        return dirichlet.expected_softmax(*self.latent(weights))
+
+    def state(self) -> State:
+        """Return everything that `stored` needs."""
+        return {"start": self.start} | vars(self.features) | vars(self.statistics)
+
+    @classmethod
+    def stored(cls, state: State, n_classes: int, n_inputs: int) -> "GridGP":
+        """Return the GP of a checkpoint."""
+        table = stored_array(state, "table", grid_size(n_inputs), None)
+        features = GridFeatures(table, stored_array(state, "orders", None, None))
+        size = features(interpolate(np.zeros((1, n_inputs)))).shape[1]
+        statistics = dirichlet.stored_statistics(state, n_classes, size)
+        return cls(int(state["start"]), features, statistics)
+
+    @property
+    def _prior_precision(self) -> Floats:
+        return np.ones(self.statistics.gram.shape[-1])
