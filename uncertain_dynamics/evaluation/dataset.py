@@ -18,8 +18,9 @@ from uncertain_dynamics.signals.wiring import Wiring
 
 @dataclass(frozen=True)
 class Dataset:
-    """Samples in time order: `segment` is (n,), and the rest are (n, channels)."""
+    """Samples in time order: `stamp` (ns) and `segment` are (n,), the rest (n, channels)."""
 
+    stamp: NDArray[np.int64]
     segment: NDArray[np.int64]
     velocity: Floats
     thrust: Floats
@@ -31,6 +32,11 @@ class Dataset:
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Dataset":
         return Dataset(**{name: values[rows] for name, values in vars(self).items()})
+
+    @property
+    def inputs(self) -> Floats:
+        """Velocity, thrust and context side by side, (n, inputs)."""
+        return np.hstack([self.velocity, self.thrust, self.context])
 
     def thesis_split(self) -> tuple["Dataset", "Dataset", "Dataset"]:
         """Return the thesis's interleaved training, validation and test rows (60/20/20)."""
@@ -44,8 +50,9 @@ def read_dataset(
 ) -> tuple[Dataset, Counter[str]]:
     """Pass a recording through the sampler's code. Also return what was dropped, by reason."""
     sampler = Sampler(Wiring(configuration))
-    segments, values = array("q"), array("d")
+    stamps, segments, values = array("q"), array("q"), array("d")
     for sample in sampler.run(recording.readings()):
+        stamps.append(sample.stamp)
         segments.append(sample.segment)
         for part in (sample.velocity, sample.thrust, sample.context, sample.acceleration):
             values.frombytes(part.tobytes())
@@ -58,4 +65,4 @@ def read_dataset(
     parts = np.split(
         np.frombuffer(values).reshape(len(segments), -1), np.cumsum([len(n) for n in names]), axis=1
     )
-    return Dataset(np.frombuffer(segments, dtype=np.int64), *parts), dropped
+    return Dataset(np.array(stamps, np.int64), np.array(segments, np.int64), *parts), dropped

@@ -1,5 +1,7 @@
 """Scores as the thesis defines them: MSE is summed over axes, and R² is averaged over them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from uncertain_dynamics.arrays import Floats
@@ -22,9 +24,21 @@ def r2(measured: Floats, predicted: Floats) -> float:
     return float(axis_r2(measured, predicted).mean())
 
 
-def coverage(measured: Floats, predicted: Floats, std: Floats) -> Floats:
-    """Return each axis's share of rows within the nominal 90% interval."""
-    return np.asarray(np.mean(np.abs(measured - predicted) <= COVERAGE_Z * std, axis=0))
+def scorer(measured: Floats) -> Callable[[Floats], tuple[float, float]]:
+    """Return a function from predictions to `mse` and `r2`, for scoring the same rows often."""
+    variance = np.var(measured - measured[0], axis=0)
+    shares = np.full(len(measured), 1 / len(measured))
+
+    def score(predicted: Floats) -> tuple[float, float]:
+        error = shares @ (measured - predicted) ** 2  # numpy's mean down narrow rows is slow
+        return float(error.sum()), float(_r2(error, variance).mean())
+
+    return score
+
+
+def coverage(measured: Floats, predicted: Floats, std: Floats, z: float = COVERAGE_Z) -> Floats:
+    """Return each axis's share of rows within `z` deviations; by default, the 90% interval."""
+    return np.asarray(np.mean(np.abs(measured - predicted) <= z * std, axis=0))
 
 
 def _r2(error: Floats, variance: Floats) -> Floats:

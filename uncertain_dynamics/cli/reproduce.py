@@ -1,0 +1,171 @@
+"""`reproduce`: the papers' studies, on their data or on the user's."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.progress import TimeRemainingColumn
+
+from uncertain_dynamics.cli import common
+from uncertain_dynamics.cli.evaluate import read_source
+from uncertain_dynamics.errors import InputError
+
+if TYPE_CHECKING:
+    from uncertain_dynamics.evaluation.reports.report import Report
+    from uncertain_dynamics.evaluation.studies.runner import OnProgress
+
+# Named here, so that `--help` loads no numerical library.
+RECORDED_STUDIES = (
+    "comparison",
+    "first-comparison",
+    "riro-p",
+    "percentiles",
+    "threshold-t",
+    "buffer-size",
+)
+_NAMES = ", ".join((*RECORDED_STUDIES, "sine", "rotating-boundary"))
+
+Jobs = Annotated[int | None, typer.Option(help="Local processes; one per core by default.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
+]
+
+
+def reproduce(
+    study: Annotated[str, typer.Argument(help=f"One of {_NAMES}.")],
+    data: Annotated[
+        str | None,
+        typer.Option(metavar="SOURCE", help="A bag, a CSV file or `simulated`; else `dagon`."),
+    ] = None,
+    seeds: Annotated[
+        int | None, typer.Option(help="Seeds per method: 3, or 10 for rotating-boundary.")
+    ] = None,
+    methods: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Run only these of the study's methods.")
+    ] = None,
+    config: common.Config = None,
+    settings: common.Set = None,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The report goes in DIR/STUDY, runs in DIR/runs.")
+    ] = Path("output"),
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    as_json: common.Json = False,
+) -> None:
+    """Run a study and write its report. Finished runs are kept, and never done twice."""
+    from uncertain_dynamics.evaluation.extras import require
+
+    if study not in _NAMES.split(", "):
+        raise InputError(f"unknown study '{study}'; use one of {_NAMES}")
+    require_positive(seeds=seeds, jobs=jobs)
+    require("matplotlib", "reproduce")
+    if study not in RECORDED_STUDIES and any((data, config, settings, scheduler)):
+        raise InputError(
+            f"{study} makes its own data and runs in this process; leave out --data, --config, "
+            "--set and --scheduler"
+        )
+    if study == "rotating-boundary":
+        from uncertain_dynamics.evaluation.rotating_boundary import reproduce_rotating_boundary
+
+        if methods:
+            raise InputError(f"{study} always runs all of its methods; leave out --methods")
+        (out / study).mkdir(parents=True, exist_ok=True)
+        common.show(reproduce_rotating_boundary(out / study, seeds or 10), as_json)
+        return
+    if study == "sine":
+        from uncertain_dynamics.evaluation.studies.methods import STRATEGIES
+        from uncertain_dynamics.evaluation.studies.sine import sine_report
+
+        report = sine_report(_chosen(methods, STRATEGIES), seeds or 3)
+    else:
+        flags = common.overrides(settings)
+        report = _conduct(
+            study, data or "dagon", seeds or 3, methods, config, flags, out, jobs, scheduler
+        )
+    page = report.write(out / study)
+    if as_json:
+        common.show(report.numbers() | {"report": str(page)}, as_json)
+    else:
+        _print_summary(report)
+        common.note(f"report: {page}")
+
+
+def require_positive(**options: int | None) -> None:
+    """Refuse a count under one."""
+    for name, value in options.items():
+        if value is not None and value < 1:
+            raise InputError(f"--{name} is {value}; it must be at least 1")
+
+
+@contextmanager
+def counting(unit: str) -> Iterator["OnProgress"]:
+    """Show work done and time left: as a bar on a terminal, else as a line for each unit."""
+    bar = common.progress_bar()
+    # The units differ too much in cost for the bar's own estimate.
+    bar.columns = tuple(each for each in bar.columns if not isinstance(each, TimeRemainingColumn))
+    task = bar.add_task("starting", total=None)
+
+    def on_progress(done: int, total: int, seconds_left: float | None) -> None:
+        text = f"{done} of {total} {unit} done"
+        if seconds_left:
+            text += f", about {timedelta(seconds=round(seconds_left))} left"
+        bar.update(task, completed=done, total=total, description=text)
+        if bar.disable:
+            common.note(text)
+
+    with bar:
+        yield on_progress
+
+
+def _chosen(methods: str | None, offered: Sequence[str]) -> list[str]:
+    wanted = [name.strip() for name in methods.split(",")] if methods else offered
+    for name in wanted:
+        if name not in offered:
+            raise InputError(f"this study has no method '{name}'; use {', '.join(offered)}")
+    return [name for name in offered if name in wanted]
+
+
+def _conduct(
+    name: str,
+    source: str,
+    seeds: int,
+    methods: str | None,
+    config: str | None,
+    flags: dict[str, Any],
+    out: Path,
+    jobs: int | None,
+    scheduler: str | None,
+) -> "Report":
+    from uncertain_dynamics.configuration import load_configuration
+    from uncertain_dynamics.evaluation.reports.report import Report
+    from uncertain_dynamics.evaluation.studies.catalogue import STUDIES, Lab
+    from uncertain_dynamics.evaluation.studies.protocol import split
+    from uncertain_dynamics.evaluation.studies.runner import Runner
+    from uncertain_dynamics.evaluation.studies.workers import open_workers
+
+    study = STUDIES[name]
+    chosen = _chosen(methods, study.methods)
+    data, _, facts = read_source(source, load_configuration(config, flags))
+    train, _, test = split(data)
+    with open_workers(jobs, scheduler) as workers, counting("runs") as on_progress:
+        runner = Runner(train, test, out / "runs", workers, on_progress)
+        lab = Lab(
+            runner,
+            lambda preset: load_configuration(config, flags | {"learner.preset": preset}).learner,
+            seeds,
+        )
+        tables, pictures = study.conduct(lab, chosen)
+    facts = {"study": name, **facts, "seeds": seeds, "config": config, "overrides": flags}
+    return Report(study.title, facts | {"new_runs": runner.performed}, tables, pictures)
+
+
+def _print_summary(report: "Report") -> None:
+    from uncertain_dynamics.evaluation.reports.report import readable
+
+    lines = readable(report.tables[0].rows)
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())

@@ -1,0 +1,73 @@
+"""`tune`: search for the learner's settings, and write them as a parameter file."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+import yaml
+
+from uncertain_dynamics.cli import common
+from uncertain_dynamics.cli.evaluate import read_source
+from uncertain_dynamics.cli.reproduce import Jobs, Scheduler, counting, require_positive
+
+if TYPE_CHECKING:
+    from uncertain_dynamics.configuration import Configuration
+
+
+def tune(
+    source: common.Source,
+    preset: common.Preset = None,
+    config: common.Config = None,
+    seed: common.Seed = None,
+    settings: common.Set = None,
+    trials: Annotated[int, typer.Option(help="Trials in all, earlier ones included.")] = 60,
+    selection: Annotated[
+        bool, typer.Option("--selection", help="Tune the preset's p or t as well.")
+    ] = False,
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="The parameter file to write, or its folder.")
+    ] = Path("tuned.yaml"),
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    as_json: common.Json = False,
+) -> None:
+    """Search for the settings with the lowest cumulative MSE on validation rows."""
+    from uncertain_dynamics.evaluation.extras import require
+
+    require_positive(trials=trials, jobs=jobs)
+    require("optuna", "tune")
+    from uncertain_dynamics.checkpoints import write_atomically
+    from uncertain_dynamics.configuration import load_configuration
+    from uncertain_dynamics.evaluation.reports.report import finite
+    from uncertain_dynamics.evaluation.studies.protocol import Run, split
+    from uncertain_dynamics.evaluation.studies.tuning import Search
+    from uncertain_dynamics.evaluation.studies.workers import open_workers
+
+    given = load_configuration(config, common.overrides(settings, preset=preset, seed=seed))
+    data, _, facts = read_source(source, given)
+    train, validation, _ = split(data)
+    file = out / "tuned.yaml" if out.is_dir() or not out.suffix else out
+    file.parent.mkdir(parents=True, exist_ok=True)
+    start = Run(given.learner.preset, given.learner, given.seed)
+    search = Search(start, train, validation, selection, file.with_name(f"{file.name}.journal"))
+    with open_workers(jobs, scheduler) as workers, counting("trials") as on_progress:
+        tuning = search.run(trials, workers, on_progress)
+    write_atomically(file, _parameter_file(given, tuning.best).encode())
+    result = facts | {"preset": start.method} | asdict(tuning) | {"file": str(file)}
+    common.show(finite(result), as_json)
+
+
+def _parameter_file(given: "Configuration", best: dict[str, Any]) -> str:
+    """Return what the user set, with the tuned values over it, to be used from any folder."""
+    from uncertain_dynamics.configuration import flattened, nested
+
+    values = dict(flattened(given.model_dump(mode="json", exclude_unset=True)))
+    values["message_files"] = [
+        str(Path(name).expanduser().absolute()) for name in given.message_files
+    ]
+    values |= flattened({"preset": given.learner.preset, **best}, "learner.")
+    # ROS cannot hold an empty list.
+    values = nested({name: value for name, value in values.items() if value != []})
+    document = yaml.safe_dump({"/**": {"ros__parameters": values}})
+    return f"# Written by `uncertain-dynamics tune`, for config:= or --config.\n{document}"

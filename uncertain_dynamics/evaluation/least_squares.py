@@ -1,0 +1,59 @@
+"""The classical baseline: least squares on the terms of Fossen's vehicle model."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.evaluation.dataset import Dataset
+
+# A function of (n, channels) velocity, thrust and context.
+RowFunction: TypeAlias = Callable[[Floats, Floats, Floats], Floats]
+
+# In units of one row's mean square per term, so that it means the same in any units.
+_RIDGE = 1.0
+
+
+def linear_terms(velocity: Floats, thrust: Floats, context: Floats) -> Floats:
+    """Return (n, terms) for (n, channels): 1 and each x."""
+    return np.hstack([np.ones((len(velocity), 1)), velocity, thrust, context])
+
+
+def fossen_terms(velocity: Floats, thrust: Floats, context: Floats) -> Floats:
+    """Return (n, terms) for (n, channels): 1, each x and x·|x|, and products of velocities."""
+    linear = linear_terms(velocity, thrust, context)
+    first, second = np.triu_indices(velocity.shape[1], k=1)
+    products = velocity[:, first] * velocity[:, second]
+    return np.hstack([linear, (linear * np.abs(linear))[:, 1:], products])
+
+
+class LeastSquares:
+    """Recursive ridge regression in information form: fixed memory, and no forgetting."""
+
+    def __init__(self, n_terms: int, n_outputs: int) -> None:
+        self._count = 0
+        self._gram = np.zeros((n_terms, n_terms))
+        self._moments = np.zeros((n_terms, n_outputs))
+
+    def add(self, terms: Floats, targets: Floats) -> None:
+        """Take in (n, terms) and (n, outputs) rows."""
+        self._count += len(terms)
+        self._gram += terms.T @ terms
+        self._moments += terms.T @ targets
+
+    def weights(self) -> Floats:
+        """Return (terms, outputs). A term that has always been zero gets no weight."""
+        scale = np.sqrt(np.diag(self._gram) / max(self._count, 1))[:, None]
+        scale[scale == 0] = 1
+        gram = self._gram / (scale * scale.T) + _RIDGE * np.eye(len(scale))
+        return np.asarray(np.linalg.solve(gram, self._moments / scale) / scale)
+
+
+def fitted(terms: RowFunction, data: Dataset) -> RowFunction:
+    """Return the model of the accelerations of `data` that is linear in `terms`."""
+    rows = terms(data.velocity, data.thrust, data.context)
+    statistics = LeastSquares(rows.shape[1], data.acceleration.shape[1])
+    statistics.add(rows, data.acceleration)
+    weights = statistics.weights()
+    return lambda velocity, thrust, context: terms(velocity, thrust, context) @ weights

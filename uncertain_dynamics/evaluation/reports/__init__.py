@@ -1,0 +1,1 @@
+"""Figures, tables and the HTML page that holds them."""

@@ -1,0 +1,174 @@
+"""Appendix A: a Bayesian search for the settings with the lowest validation cumulative MSE."""
+
+import io
+import time
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import TrialState
+
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.dynamics.settings import LearnerSettings
+from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.evaluation.dataset import Dataset
+from uncertain_dynamics.evaluation.studies.methods import Preset, new_learner
+from uncertain_dynamics.evaluation.studies.protocol import WARM_UP, Run, follow, perform
+from uncertain_dynamics.evaluation.studies.runner import OnProgress, fingerprint
+from uncertain_dynamics.evaluation.studies.workers import Workers
+
+_TABLE_A1: dict[str, list[float]] = {
+    "hidden_layers": [1, 2, 3, 4],
+    "units": [4, 8, 16, 32, 64],
+    "learning_rate": [1e-5, 1e-4, 1e-3, 1e-2],
+    "batch_size": [1, 2, 4, 8, 16],
+    "patience": [3, 5, 9],
+}
+_STAGES = 10  # A trial can be pruned after each.
+_FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The losses are on the validation rows. `starting_loss` is that of the settings given."""
+
+    best: dict[str, Any]
+    loss: float
+    starting_loss: float
+    trials: int
+    pruned: int
+    reused: int
+
+
+def search_space(
+    start: LearnerSettings, train: Dataset, selection: bool
+) -> dict[str, BaseDistribution]:
+    """Return Table A.1 and, if `selection`, p or t, each widened to hold its value in `start`."""
+    space: dict[str, BaseDistribution] = {
+        name: CategoricalDistribution(sorted({*choices, getattr(start, name)}))
+        for name, choices in _TABLE_A1.items()
+    }
+    if not selection:
+        return space
+    if start.admission == "random":
+        space["probability"] = FloatDistribution(min(0.05, start.probability), 1)
+    elif start.admission == "threshold" and start.threshold > 0:
+        # t has the accelerations' units, so their spread sets its range.
+        spread = float(train.acceleration.std(axis=0).mean()) or start.threshold
+        low, high = min(spread / 100, start.threshold), max(spread, start.threshold)
+        space["threshold"] = FloatDistribution(low, high, log=True)
+    else:
+        raise InputError(
+            f"{start.preset} has no p or positive t to tune; leave out --selection, or use the "
+            "preset riro, threshold or threshold-greedy"
+        )
+    return space
+
+
+class _Progress(NamedTuple):
+    """A trial between stages. The learner travels as a checkpoint, so any worker can go on."""
+
+    stages_left: int = _STAGES
+    loss: float = 0.0
+    learner: bytes = b""
+
+
+def _advance(run: Run, progress: _Progress, train: Dataset, validation: Dataset) -> _Progress:
+    if run.settings.admission == "none":  # Offline has no steps to add up.
+        return _Progress(0, float(perform(run, train, validation).mse[-1]))
+    edges = np.linspace(WARM_UP, len(train), _STAGES + 1).astype(int)
+    stage = _STAGES - progress.stages_left
+    if stage:
+        learner, first = DynamicsLearner.load(progress.learner), edges[stage]
+    else:
+        learner, first = new_learner(run.settings, run.seed, train), 0
+    history = follow(Preset(learner), train[first : edges[stage + 1]], validation)
+    learner.save(saved := io.BytesIO())
+    loss = progress.loss + float(history.mse[edges[stage] - first :].sum())
+    return _Progress(progress.stages_left - 1, loss, saved.getvalue())
+
+
+class Search:
+    """A search that is recorded in `journal`, and goes on from what it finds there."""
+
+    def __init__(
+        self, start: Run, train: Dataset, validation: Dataset, selection: bool, journal: Path
+    ) -> None:
+        self._start, self._data = start, (train, validation)
+        self._space = search_space(start.settings, train, selection)
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        name = fingerprint([start.settings.model_dump(), start.seed, selection], train, validation)
+        try:
+            self._study = optuna.create_study(
+                storage=JournalStorage(JournalFileBackend(str(journal))),
+                pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2),
+                study_name=name,
+                load_if_exists=True,
+            )
+        except (KeyError, ValueError):
+            raise InputError(f"{journal} is damaged; delete it to search afresh") from None
+        # A resumed search must not draw its first random trials again.
+        seed = (start.seed + len(self._study.trials)) % 2**32
+        self._study.sampler = optuna.samplers.TPESampler(seed=seed, constant_liar=True)
+        self._first = {name: getattr(start.settings, name) for name in self._space}
+        if not self._study.trials:
+            self._study.enqueue_trial(self._first)
+        for interrupted in self._study.get_trials(states=[TrialState.RUNNING]):
+            self._study.tell(interrupted.number, state=TrialState.FAIL)
+            self._study.enqueue_trial(
+                interrupted.system_attrs.get("fixed_params", interrupted.params)
+            )
+
+    def run(self, trials: int, workers: Workers, on_progress: OnProgress) -> Tuning:
+        """Search until `trials` have been completed or pruned, earlier ones included."""
+        done = reused = len(self._study.get_trials(states=_FINISHED))
+        running: dict[Future[_Progress], optuna.Trial] = {}
+        started = time.monotonic()
+
+        def submit(trial: optuna.Trial, progress: _Progress) -> None:
+            run = Run(
+                self._start.method, self._start.settings.replace(**trial.params), self._start.seed
+            )
+            running[workers.executor.submit(_advance, run, progress, *self._data)] = trial
+
+        on_progress(done, trials, None)
+        while done < trials:
+            while len(running) < min(workers.slots, trials - done):
+                submit(self._study.ask(self._space), _Progress())
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                trial, progress = running.pop(future), future.result()
+                if self._goes_on(trial, progress):
+                    submit(trial, progress)
+                    continue
+                done += 1
+                pace = (time.monotonic() - started) / (done - reused)
+                on_progress(done, trials, pace * (trials - done))
+        return self._result(reused)
+
+    def _goes_on(self, trial: optuna.Trial, progress: _Progress) -> bool:
+        trial.report(progress.loss, _STAGES - progress.stages_left)
+        if not progress.stages_left:
+            self._study.tell(trial, progress.loss if np.isfinite(progress.loss) else np.inf)
+        # The starting settings run to the end, as the mark to beat.
+        elif trial.params != self._first and trial.should_prune():
+            self._study.tell(trial, state=TrialState.PRUNED)
+        else:
+            return True
+        return False
+
+    def _result(self, reused: int) -> Tuning:
+        finished = self._study.get_trials(states=_FINISHED)
+        starting = [trial.values[0] for trial in finished if trial.params == self._first]
+        return Tuning(
+            best=self._study.best_params,
+            loss=self._study.best_value,
+            starting_loss=starting[0] if starting else float("nan"),
+            trials=len(finished),
+            pruned=sum(trial.state == TrialState.PRUNED for trial in finished),
+            reused=reused,
+        )
