@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from uncertain_dynamics.cli import convert, evaluate, fetch, run
+from uncertain_dynamics.cli import convert, evaluate, fetch, reproduce, run, tune
 from uncertain_dynamics.errors import InputError
 
 app = typer.Typer(
@@ -15,7 +15,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run.run, evaluate.evaluate, convert.convert, fetch.fetch):
+for command in (
+    run.run,
+    evaluate.evaluate,
+    convert.convert,
+    fetch.fetch,
+    reproduce.reproduce,
+    tune.tune,
+):
     app.command()(command)
 
 
