@@ -11,7 +11,7 @@ from uncertain_dynamics.evaluation import scores
 from uncertain_dynamics.evaluation.offline import Evaluation
 from uncertain_dynamics.evaluation.reports.evaluation_tables import NOMINAL_COVERAGES, calibration
 from uncertain_dynamics.evaluation.reports.report import Picture
-from uncertain_dynamics.evaluation.reports.study_figures import buffer_coverage
+from uncertain_dynamics.evaluation.reports.study_figures import buffer_coverage, log_scale
 from uncertain_dynamics.evaluation.studies.methods import Preset
 from uncertain_dynamics.signals.types import SECOND
 
@@ -103,7 +103,8 @@ def _learning(evaluation: Evaluation) -> Figure:
     used.set(ylabel="points used")
     uncertainty = np.array(learning.uncertainty)
     doubt.plot(np.where(np.isfinite(uncertainty), uncertainty, np.nan), linewidth=0.6)
-    doubt.set(ylabel="uncertainty", yscale="log" if doubt.dataLim.ymax > 0 else "linear")
+    doubt.set(ylabel="uncertainty")
+    log_scale(doubt)
     change.plot(learning.change_probability, linewidth=0.8)
     change.set(ylabel="probability of change", xlabel="samples", ylim=(-0.03, 1.03))
     for panel in figure.axes:

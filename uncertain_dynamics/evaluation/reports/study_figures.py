@@ -35,6 +35,12 @@ def colour(method: str) -> str:
     return _COLOURS.get(method, "black")
 
 
+def log_scale(panel: Axes) -> None:
+    """Make the y axis logarithmic, unless no line has a positive value."""
+    if any(np.any(np.greater(line.get_ydata(), 0)) for line in panel.lines):
+        panel.set_yscale("log")
+
+
 def _band(panel: Axes, x: Any, seeds: Floats, **style: Any) -> None:
     (line,) = panel.plot(x, seeds.mean(axis=0), linewidth=1.2, **style)
     low, high = seeds.min(axis=0), seeds.max(axis=0)
@@ -61,11 +67,8 @@ def curves(outcomes: Sequence[Outcome], names: Sequence[str]) -> Figure:
         panel.set_ylabel(_LABELS[name])
         if name == "r2":
             panel.set_ylim(-1, 1.03)
-        elif name != "points_used" and panel.dataLim.ymax > 0:
-            panel.set_yscale("log")
-        if name == "cumulative_mse" and (top := panel.dataLim.ymax) > 0:
-            lowest = min(outcome.stack("cumulative_mse").min() for outcome in outcomes)
-            panel.set_ylim(max(lowest / 5, top / 1000), top * 1.2)
+        elif name in ("mse", "uncertainty"):
+            log_scale(panel)
     panels[-1].set_xlabel("step")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper")
     return figure
@@ -83,8 +86,8 @@ def ranking(outcomes: Sequence[Outcome]) -> Figure:
             panel.barh(place, seeds.mean(), color=colour(outcome.method), alpha=0.6)
             panel.plot(seeds, np.full(len(seeds), place), "k.", markersize=4)
     panels[0].set_yticks(range(len(ranked)), [outcome.method for outcome in ranked])
-    panels[0].set(xlabel="cumulative MSE", xscale="log")
-    panels[1].set(xlabel="final R², cut off at -1", xlim=(max(panels[1].get_xlim()[0], -1), 1))
+    panels[0].set(xlabel="cumulative MSE")
+    panels[1].set(xlabel="final R²", xlim=(max(panels[1].get_xlim()[0], -1), 1))
     panels[2].set(xlabel="points used")
     for panel in panels:
         panel.grid(axis="x", alpha=0.3)

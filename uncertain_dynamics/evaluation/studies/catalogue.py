@@ -77,7 +77,7 @@ def _compare(lab: Lab, methods: Sequence[str], changes: Mapping[str, dict[str, f
         Outcome(outcome.method, {}, outcome.histories)
         for outcome in lab.run([(method, changes.get(method, {})) for method in methods])
     ]
-    ranking = "Bars are means, and dots are seeds. Offline has learnt every row from the start."
+    ranking = "Bars are means, and dots are seeds. R² is cut off at -1."
     pictures = [Picture.of("ranking", ranking, figures.ranking(outcomes))]
     # Twelve bands in one panel cannot be told apart.
     further = [each for each in outcomes if each.method not in (*STRATEGIES, "offline")]

@@ -52,6 +52,7 @@ class Outcome:
                 "cumulative_mse": history.cumulative_mse,
                 "final_mse": float(history.mse[-1]),
                 "final_r2": float(history.r2[-1]),
+                "best_r2": float(history.r2.max()),
                 "worst_late_r2": float(history.r2[len(history.r2) // 2 :].min()),
                 "buffer_distance": buffer_distance(history.stored, inputs),
                 "alarms": int(history.shifted.sum()),

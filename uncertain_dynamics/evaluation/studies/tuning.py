@@ -151,7 +151,9 @@ class Search:
         return self._result(reused)
 
     def _goes_on(self, trial: optuna.Trial, progress: _Progress) -> bool:
-        trial.report(progress.loss, _STAGES - progress.stages_left)
+        stages = _STAGES - progress.stages_left
+        # The pruner judges a trial by its lowest report, and a growing sum's is always its first.
+        trial.report(progress.loss / stages, stages)
         if not progress.stages_left:
             self._study.tell(trial, progress.loss if np.isfinite(progress.loss) else np.inf)
         # The starting settings run to the end, as the mark to beat.

@@ -1,0 +1,52 @@
+import csv
+import json
+from html.parser import HTMLParser
+
+import pytest
+
+from uncertain_dynamics.evaluation.reports.report import Picture, Report, Table, readable
+
+
+class Page(HTMLParser):
+    def __init__(self, file):
+        super().__init__()
+        self.tags, self.texts = set(), []
+        self.feed(file.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+def test_text_stays_text_in_html(tmp_path):
+    text = '<script>"R&D"</script>'
+    report = Report(
+        text, {text: text}, [Table("t", [{text: text}], text)], [Picture("p.png", text, b"")]
+    )
+
+    page = Page(report.write(tmp_path))
+
+    assert "script" not in page.tags
+    assert page.texts.count(text) == 8
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t=1"])
+def test_text_stays_text_in_csv(tmp_path, text):
+    Report("", {}, [Table("t", [{text: text, "number": -1.5}])]).write(tmp_path)
+
+    with (tmp_path / "t.csv").open(newline="") as stream:
+        assert list(csv.reader(stream)) == [[f"'{text}", "number"], [f"'{text}", "-1.5"]]
+
+
+def test_json_has_null_for_what_is_not_finite(tmp_path):
+    Report("", {"a": [float("inf")]}, [Table("t", [{"b": float("nan")}], "shown")]).write(tmp_path)
+
+    assert json.loads((tmp_path / "results.json").read_text()) == {"a": [None], "t": [{"b": None}]}
+
+
+def test_a_spread_is_shown_beside_its_mean():
+    rows = [{"x": 1948.4, "x_std": 105.0, "y": 0.12345, "y_std": None}]
+
+    assert readable(rows) == [["x", "y"], ["1948 ± 105", "0.123"]]
