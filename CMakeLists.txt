@@ -40,7 +40,7 @@ install(DIRECTORY ${PROJECT_NAME}/ DESTINATION "${python_dir}/${PROJECT_NAME}"
 install(DIRECTORY config launch resource DESTINATION share/${PROJECT_NAME}
   PATTERN __pycache__ EXCLUDE)
 
-foreach(node learner monitor replay sampler)
+foreach(node decision excitation learner monitor replay sampler)
   configure_file(scripts/node scripts/${node} COPYONLY)
   install(PROGRAMS "${PROJECT_BINARY_DIR}/scripts/${node}" DESTINATION lib/${PROJECT_NAME})
 endforeach()

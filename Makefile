@@ -12,7 +12,7 @@ LOOPBACK := ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_STATIC_PEERS= GZ_IP=127.
 unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH RMW_IMPLEMENTATION
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: setup demo test lint docs benchmark clean
+.PHONY: setup demo test test-gazebo setup-gazebo lint docs benchmark clean
 
 setup: .venv/.installed
 
@@ -28,10 +28,25 @@ setup: .venv/.installed
 
 demo: setup
 	$(LOOPBACK) ROS_DOMAIN_ID=$$((81 + $$$$ % 20)) $(BIN)/uncertain-dynamics run "$(DATA)" \
-		--rate $(if $(filter simulated,$(DATA)),30,max) --plot output/demo.png
+		--rate $(if $(filter simulated,$(DATA)),30 --set simulation.fault_time=720,max) --plot output/demo.png
 
 test: setup
 	$(BIN)/python -m pytest
+
+MICROMAMBA ?= micromamba
+GAZEBO ?= $(CURDIR)/.gazebo
+
+# About 3 GB, installed once.
+setup-gazebo: $(GAZEBO)/.installed
+
+$(GAZEBO)/.installed:
+	@command -v $(MICROMAMBA) >/dev/null || { echo "needs micromamba; or set MICROMAMBA=conda"; exit 1; }
+	$(MICROMAMBA) create --yes --quiet --prefix $(GAZEBO) --override-channels --channel conda-forge \
+		python=3.11 gz-sim=10.1.0 gz-transport-python gz-msgs-python
+	touch $@
+
+test-gazebo: setup setup-gazebo
+	UNCERTAIN_DYNAMICS_GAZEBO=$(GAZEBO) $(BIN)/python -m pytest -m gazebo -s test/gazebo
 
 lint: setup
 	$(BIN)/ruff check .
@@ -45,4 +60,4 @@ benchmark: setup
 	$(BIN)/python -m benchmarks.training_speed
 
 clean:
-	rm -rf .venv build install log output *.egg-info
+	rm -rf .venv .gazebo build install log output *.egg-info

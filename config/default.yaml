@@ -25,6 +25,11 @@
       preset: threshold
       # buffer_size: 100
 
+    decision:
+      task: trust     # or `external`, to learn your own classes from `labeled_batch`
+
+    # checkpoint_dir: ~/auv_models   # save every minute and at shutdown, and resume on start
+
     replay:
       loop: false
       paused: false   # ros2 param set /replay replay.paused true

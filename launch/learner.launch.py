@@ -1,4 +1,4 @@
-"""Starts the sampler, learner and monitor and, given a source, its replay."""
+"""Starts the sampler, learner, decision node and monitor and, given a source, its replay."""
 
 from launch import LaunchDescription
 

@@ -28,8 +28,8 @@ def _table(group: type[Settings], prefix: str) -> list[str]:
     later = []
     for name, field in group.model_fields.items():
         if inner := subgroup(field.annotation):
-            path = f"{name}.NAME." if name == "channels" else f"{name}."
-            later += ["", f"### `{name}`", "", field.description or inner.__doc__, ""]
+            path = f"{name}.NAME." if name == "channels" else f"{prefix}{name}."
+            later += ["", f"### `{prefix}{name}`", "", field.description or inner.__doc__, ""]
             later += _table(inner, path)
             continue
         default = getattr(defaults, name)

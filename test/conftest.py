@@ -18,6 +18,15 @@ os.environ.pop("ROS_STATIC_PEERS", None)
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.getenv("PYTHONPATH")]))
 
 
+@pytest.fixture
+def bench(tmp_path):
+    from ros_harness import Bench
+
+    bench = Bench(tmp_path)
+    yield bench
+    bench.close()
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     folder = os.getenv("UNCERTAIN_DYNAMICS_DATA")

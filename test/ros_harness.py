@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import yaml
 
+from uncertain_dynamics.configuration import share_directory
 from uncertain_dynamics.nodes.main import require_ros
 
 require_ros()
@@ -28,7 +29,7 @@ _NUMBERS = itertools.count()
 
 
 class Process:
-    def __init__(self, command, folder):
+    def __init__(self, command, folder, environment=None):
         name = f"process{next(_NUMBERS)}"
         self._out, self._err = folder / f"{name}.out", folder / f"{name}.err"
         with self._out.open("w") as out, self._err.open("w") as err:
@@ -37,7 +38,7 @@ class Process:
                 stdout=out,
                 stderr=err,
                 cwd=folder,
-                env=os.environ | {"ROS_LOG_DIR": str(folder)},
+                env=os.environ | {"ROS_LOG_DIR": str(folder)} | (environment or {}),
                 start_new_session=True,
             )
 
@@ -90,8 +91,8 @@ class Bench:
         self.node.destroy_node()
         rclpy.shutdown(context=self.context)
 
-    def spawn(self, *command):
-        self._processes.append(Process(command, self.folder))
+    def spawn(self, *command, environment=None):
+        self._processes.append(Process(command, self.folder, environment))
         return self._processes[-1]
 
     def run(self, *arguments):
@@ -102,9 +103,12 @@ class Bench:
         file.write_text(yaml.safe_dump({"/**": {"ros__parameters": settings or {"seed": 0}}}))
         return file
 
-    def start(self, name, **settings):
+    def start(self, name, profile=None, **settings):
+        """Start one node, with a shipped profile if one is named, and the settings over it."""
         node = [sys.executable, "-m", "uncertain_dynamics.nodes.main", name, "--ros-args"]
         remap = ["-r", f"__ns:={self.namespace}"]
+        if profile:
+            remap += ["--params-file", share_directory() / "config" / f"{profile}.yaml"]
         return self.spawn(*node, *remap, "--params-file", self.config(**settings))
 
     def listen(self, kind, topic):
@@ -136,7 +140,7 @@ class Bench:
         self.wait(lambda: process.popen.poll() is not None, timeout)
         return process.popen.returncode
 
-    def call(self, kind, name, **fields):
+    def call(self, kind, name, /, **fields):
         client = self.node.create_client(kind, name)
         self.wait(client.service_is_ready)
         future = client.call_async(kind.Request(**fields))

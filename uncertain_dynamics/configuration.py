@@ -8,14 +8,16 @@ from typing import Any, Literal
 import yaml
 from pydantic import Field, field_validator
 
+from uncertain_dynamics.decision.task_settings import DecisionSettings
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 from uncertain_dynamics.errors import InputError
 from uncertain_dynamics.settings import Settings
 from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.simulation.excitation import ExcitationSettings
 from uncertain_dynamics.simulation.mission import SimulationSettings
 
 PACKAGE = "uncertain_dynamics"
-NODE_NAMES = ("replay", "sampler", "learner", "monitor")
+NODE_NAMES = ("replay", "sampler", "learner", "decision", "monitor", "excitation")
 
 
 class ReplaySettings(Settings):
@@ -49,9 +51,17 @@ class Configuration(SignalSettings):
         True, description="False freezes the model. Can be changed while running."
     )
     use_sim_time: bool = Field(False, description="Take receive times from `/clock`.")
+    checkpoint_dir: str = Field(
+        "", description="Where to save the models and resume them from; by default nowhere."
+    )
+    checkpoint_period: float = Field(60.0, ge=0.01, description="Seconds between checkpoints.")
+    checkpoints_kept: int = Field(3, ge=1, description="Automatic checkpoints kept by each node.")
+    respawn: bool = Field(False, description="Start a crashed node again.")
     learner: LearnerSettings = Field(default_factory=lambda: LearnerSettings.parse({}))
+    decision: DecisionSettings = Field(default_factory=lambda: DecisionSettings.parse({}))
     replay: ReplaySettings = Field(default_factory=lambda: ReplaySettings.parse({}))
     monitor: MonitorSettings = Field(default_factory=lambda: MonitorSettings.parse({}))
+    excitation: ExcitationSettings = Field(default_factory=lambda: ExcitationSettings.parse({}))
     simulation: SimulationSettings = Field(default_factory=lambda: SimulationSettings.parse({}))
 
     @field_validator("rate", mode="before")

@@ -123,6 +123,6 @@ def test_the_topic_and_the_parameter_freeze_and_resume_learning(bench, simulated
 def test_a_bad_parameter_stops_start_up_with_one_line(bench, node, settings, cause):
     process = bench.start(node, **settings)
 
-    assert bench.finish(process) == 1
+    assert bench.finish(process) == 2
     (line,) = process.log.splitlines()
     assert cause in line

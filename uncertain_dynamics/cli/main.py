@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from uncertain_dynamics.cli import convert, evaluate, fetch, reproduce, run, tune
+from uncertain_dynamics.cli import convert, evaluate, fetch, inspect, reproduce, run, tune
 from uncertain_dynamics.errors import InputError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 for command in (
     run.run,
     evaluate.evaluate,
+    inspect.inspect,
     convert.convert,
     fetch.fetch,
     reproduce.reproduce,

@@ -9,7 +9,7 @@ import typer
 from uncertain_dynamics.cli import common
 
 _LINE_PERIOD = 5.0  # seconds between progress lines, where there is no terminal for a bar
-_UNREPORTED = ("played", "length", "paused", "learning_enabled")
+_UNREPORTED = ("played", "length", "paused", "learning_enabled", "action")
 
 
 def run(
@@ -22,6 +22,11 @@ def run(
     preset: common.Preset = None,
     config: common.Config = None,
     namespace: Annotated[str, typer.Option(help="Namespace of every node and topic.")] = "",
+    decision: Annotated[bool | None, typer.Option(help="Start the decision node.")] = None,
+    checkpoint_dir: Annotated[
+        str | None, typer.Option(help="Where to save the models, and to resume them from.")
+    ] = None,
+    respawn: Annotated[bool | None, typer.Option(help="Start a crashed node again.")] = None,
     seed: common.Seed = None,
     settings: common.Set = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the run into this image file.")] = None,
@@ -33,7 +38,13 @@ def run(
     from uncertain_dynamics.nodes.main import require_ros
 
     graph = describe(
-        {"config": config, "namespace": namespace},
+        {
+            "config": config,
+            "namespace": namespace,
+            "decision": decision,
+            "checkpoint_dir": checkpoint_dir,
+            "respawn": respawn,
+        },
         common.overrides(settings, source=source, rate=rate, preset=preset, seed=seed),
     )
     if plot:

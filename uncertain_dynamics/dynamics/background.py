@@ -31,7 +31,7 @@ class BackgroundTrainer:
         self._waiting = False
         self._on_done = on_done
         self._closing = threading.Lock()
-        self._jobs: SimpleQueue[Job] = SimpleQueue()
+        self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._results: SimpleQueue[tuple[Install | Exception, float]] = SimpleQueue()
         # A daemon, so that a long retraining cannot hold up a shutdown.
         threading.Thread(target=self._work, name="training", daemon=True).start()
@@ -67,10 +67,10 @@ class BackgroundTrainer:
         """Never call `on_done` again. A running job is abandoned."""
         with self._closing:
             self._on_done = lambda: None
+        self._jobs.put(None)
 
     def _work(self) -> None:
-        while True:
-            job = self._jobs.get()
+        while job := self._jobs.get():
             started = time.perf_counter()
             result: Install | Exception
             try:

@@ -30,9 +30,16 @@ def prepare_plot(file: Path) -> None:
 
 
 class Trace:
-    """The latest rows of measured and predicted accelerations."""
+    """The latest rows of measured and predicted accelerations.
+
+    Attributes:
+        advice: The stamp, probability of trust and speed scale of each decision.
+        alarms: The stamp of each of the learner's alarms.
+    """
 
     def __init__(self) -> None:
+        self.advice: deque[tuple[int, float, float]] = deque(maxlen=_MOST_ROWS)
+        self.alarms: deque[int] = deque(maxlen=_MOST_ROWS)
         self._stamps: deque[int] = deque(maxlen=_MOST_ROWS)
         self._rows: deque[tuple[Sequence[float], ...]] = deque(maxlen=_MOST_ROWS)
 
@@ -51,15 +58,19 @@ class Trace:
         self._rows.append((measured, predicted, std))
 
     def plot(self, file: Path, axis_names: Sequence[str], title: str) -> None:
-        """Draw each axis with its 90% interval, and the windowed R² below."""
+        """Draw each axis with its 90% interval, then the windowed R², the advice and alarms."""
         from matplotlib.figure import Figure
 
         # Time runs on through a loop or a reset.
         steps = np.diff(self._stamps, prepend=self._stamps[0])
         minutes = np.cumsum(np.maximum(steps, 0)) / SECOND / 60
         measured, predicted, std = np.array(self._rows).transpose(1, 0, 2)
-        figure = Figure(figsize=(11, 1.6 * len(axis_names) + 2.4), layout="constrained")
-        *panels, bottom = figure.subplots(len(axis_names) + 1, sharex=True)
+        minute_of = dict(zip(self._stamps, minutes, strict=True))
+        advice = sorted((minute_of[at], *rest) for at, *rest in self.advice if at in minute_of)
+        count = len(axis_names) + 1 + bool(advice)
+        figure = Figure(figsize=(11, 1.5 * count + 0.6), layout="constrained")
+        every_panel = figure.subplots(count, sharex=True)
+        panels, bottom = every_panel[: len(axis_names)], every_panel[len(axis_names)]
         for axis, (panel, name) in enumerate(zip(panels, axis_names, strict=True)):
             mean, margin = predicted[:, axis], scores.COVERAGE_Z * std[:, axis]
             panel.fill_between(minutes, mean - margin, mean + margin, alpha=0.3, linewidth=0)
@@ -72,6 +83,19 @@ class Trace:
         ends = np.arange(min(_WINDOW // 4, len(self)), len(self) + 1, 10)
         windows = [slice(max(end - _WINDOW, 0), end) for end in ends]
         bottom.plot(minutes[ends - 1], [scores.r2(measured[w], predicted[w]) for w in windows])
-        bottom.set(ylabel=f"R², last {_WINDOW}", xlabel="minutes", ylim=(-0.05, 1.05))
+        bottom.set(ylabel=f"R², last {_WINDOW}", ylim=(-0.05, 1.05))
         bottom.grid(alpha=0.3)
+        last = every_panel[-1]
+        if advice:
+            times, trust, speed_scale = zip(*advice, strict=True)
+            last.plot(times, trust, "C2", linewidth=0.7, label="probability of trust")
+            last.plot(times, speed_scale, "C1", label="advised speed scale")
+            last.set(ylabel="advice", ylim=(-0.05, 1.05))
+        for index, alarm in enumerate(at for at in self.alarms if at in minute_of):
+            for panel in every_panel:
+                line = panel.axvline(minute_of[alarm], color="C3", linestyle="--")
+            line.set_label(None if index else "alarm: the vehicle has changed")
+        if last.get_legend_handles_labels()[0]:
+            last.legend(loc="lower left", ncols=3, fontsize="small")
+        last.set_xlabel("minutes")
         figure.savefig(file, dpi=110)

@@ -5,16 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from uncertain_dynamics.configuration import (
-    NODE_NAMES,
-    Configuration,
-    load_configuration,
-    ros_parameters,
-)
+from uncertain_dynamics.configuration import Configuration, load_configuration, ros_parameters
 from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.nodes.main import REFUSED
 from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.signals.standard import rewired
 from uncertain_dynamics.signals.wiring import Wiring
+
+RESPAWN_DELAY = 1.0  # seconds
 
 # Each launch argument: the setting that it overrides, if any, and its description.
 ARGUMENTS = {
@@ -24,6 +22,10 @@ ARGUMENTS = {
     "preset": ("learner.preset", "The learner's preset."),
     "namespace": (None, "Namespace of every node and topic."),
     "use_sim_time": ("use_sim_time", "Follow /clock. A source then publishes it."),
+    "decision": ("decision.enabled", "Whether to start the decision node."),
+    "checkpoint_dir": ("checkpoint_dir", "Where to save the models, and to resume them from."),
+    "respawn": ("respawn", "Start a crashed node again, instead of stopping the rest."),
+    "excite": (None, "Drive the thrusters with sinusoids. Only in the simulators' launch files."),
 }
 
 
@@ -34,6 +36,12 @@ class Graph:
     configuration: Configuration
     namespace: str
     nodes: dict[str, dict[str, Any]]
+    respawned: list[str]
+
+
+def is_worth_respawning(exit_status: int) -> bool:
+    """A node that refused its configuration would only refuse it again."""
+    return exit_status != REFUSED
 
 
 def describe(arguments: Mapping[str, Any], overrides: Mapping[str, Any] | None = None) -> Graph:
@@ -45,27 +53,41 @@ def describe(arguments: Mapping[str, Any], overrides: Mapping[str, Any] | None =
     namespace = "/" + given.get("namespace", "").strip("/")
     if not re.fullmatch(r"/|(/[A-Za-z_]\w*)+", namespace, re.ASCII):
         raise InputError(f"'{namespace}' is no ROS namespace; use letters, digits and underscores")
-    flags = {key: given.get(name) for name, (key, _) in ARGUMENTS.items() if key}
-    flags = {**(overrides or {}), **{key: flag for key, flag in flags.items() if flag is not None}}
-    configuration = load_configuration(given.get("config"), flags, namespace)
-    configuration.require_online_preset()
-    followers = [name for name in NODE_NAMES if name != "replay"]
-    special = {}
-    if configuration.source:
-        given_by_user = configuration
-        _, configuration = open_source(configuration.source, configuration)
-        # The monitor's test file shares the source's names, but settles the rest for itself.
-        special["monitor"] = given_by_user.replace(
-            **configuration.model_dump(include={"velocities", "thrusters", "context"})
-        )
-        replay = configuration.replay.replace(
-            wait_for=followers, clock=configuration.replay.clock or configuration.use_sim_time
-        )
-        special["replay"] = configuration.replace(replay=replay)
-        special["sampler"] = rewired(configuration, "replay/")
-    Wiring(configuration)
-    if test_file := configuration.monitor.test_file:
-        open_source(test_file, special.get("monitor", configuration))
-    configurations = dict.fromkeys(followers, configuration) | special
-    nodes = {name: ros_parameters(each) for name, each in configurations.items()}
-    return Graph(configuration, namespace, nodes)
+    flags = {key: given[name] for name, (key, _) in ARGUMENTS.items() if key and name in given}
+    asked = load_configuration(given.get("config"), {**(overrides or {}), **flags}, namespace)
+    asked.require_online_preset()
+    if asked.respawn and asked.lockstep:
+        raise InputError("a node cannot rejoin lockstep; drop respawn, or give a numeric rate")
+    followers = ["sampler", "learner", "monitor"] + ["decision"] * asked.decision.enabled
+    nodes = _with_replay(asked, followers) if asked.source else dict.fromkeys(followers, asked)
+    if _is_asked_to_excite(given.get("excite", "false"), asked):
+        nodes["excitation"] = asked
+    Wiring(nodes["sampler"])
+    if asked.monitor.test_file:
+        open_source(asked.monitor.test_file, nodes["monitor"])
+    # Thrusters must not start to turn again by themselves.
+    respawned = [name for name in nodes if asked.respawn and name != "excitation"]
+    parameters = {name: ros_parameters(each) for name, each in nodes.items()}
+    return Graph(nodes["learner"], namespace, parameters, respawned)
+
+
+def _with_replay(asked: Configuration, followers: list[str]) -> dict[str, Configuration]:
+    _, settled = open_source(asked.source, asked)
+    replay = asked.replay.replace(
+        wait_for=followers, clock=asked.replay.clock or asked.use_sim_time
+    )
+    names = settled.model_dump(include={"velocities", "thrusters", "context"})
+    return dict.fromkeys(followers, settled) | {
+        "replay": settled.replace(replay=replay),
+        "sampler": rewired(settled, "replay/"),
+        # Its test file shares the source's names, but settles the rest for itself.
+        "monitor": asked.replace(**names),
+    }
+
+
+def _is_asked_to_excite(argument: str, asked: Configuration) -> bool:
+    if argument.lower() not in ("true", "false"):
+        raise InputError(f"excite is '{argument}'; give true or false")
+    if argument.lower() == "true" and asked.source:
+        raise InputError("a replay must not drive thrusters; drop excite or source")
+    return argument.lower() == "true"

@@ -1,17 +1,22 @@
-"""The learner node: `sample` in, `prediction` out, with training on a worker thread."""
+"""The learner node: `sample` in, `prediction` and `shift` out, with training on a worker thread."""
 
 from collections import deque
+from pathlib import Path
 from typing import Any
 
 from rclpy.parameter import Parameter
 
 from uncertain_dynamics import msg
 from uncertain_dynamics.arrays import RejectedError
+from uncertain_dynamics.checkpoint_folder import require_match
 from uncertain_dynamics.dynamics.background import BackgroundTrainer
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.dynamics.mlp import warm_up
 from uncertain_dynamics.evaluation.offline import make_learner
+from uncertain_dynamics.nodes.alarms import Alarms
+from uncertain_dynamics.nodes.keeper import Keeper
 from uncertain_dynamics.nodes.messages import flat, sample_from
-from uncertain_dynamics.nodes.model_services import ModelServices
+from uncertain_dynamics.nodes.model_services import ModelServices, model_bytes
 from uncertain_dynamics.nodes.parameters import declare
 from uncertain_dynamics.nodes.shell import LOSSLESS, Shell
 from uncertain_dynamics.nodes.switch import follow_switch
@@ -27,31 +32,40 @@ class LearnerNode(Shell):
         super().__init__()
         self.configuration.require_online_preset()
         self._learning = self.configuration.learning_enabled
-        groups = ("learner", "learning_enabled", "seed")
+        groups = ("learner", "learning_enabled", "seed", "checkpoint")
         declare(self.node, self.configuration, groups, {"learning_enabled": self._set_learning})
-        self.log.info("loading the training kernel; the first start compiles it")
-        warm_up()
-        trained = self.node.create_guard_condition(self._on_trained)
-        self._trainer = BackgroundTrainer(make_learner(self.configuration), trained.trigger)
+        self._keeper = Keeper(
+            self, fresh=self._fresh, load=self._load, dump=model_bytes, on_replace=self._on_replace
+        )
+        self._trained = self.node.create_guard_condition(self._on_trained)
+        self._trainer = BackgroundTrainer(self._keeper.model, self._trained.trigger)
         self._backlog: deque[Any] = deque()  # Only lockstep fills it, and replay then bounds it.
         self._accepted = 0
+        self._rollbacks = self._keeper.model._rollbacks
         self._publisher = self.node.create_publisher(msg.Prediction, "prediction", LOSSLESS)
-        ModelServices(self.node, lambda: self._trainer.learner)
+        self._alarms = Alarms(self)
+        ModelServices(self, lambda: self._keeper.model)
         follow_switch(self, "learning_enabled", self._on_switch)
         self._subscription = self.subscribe(msg.Sample, "sample", self._on_sample)
-        self.log.info(f"learning with the {self._trainer.learner.preset} preset")
+        self.log.info(f"learning with the {self._keeper.model.preset} preset")
 
     def refresh_status(self) -> None:
         super().refresh_status()
         self.status.ready = self._subscription.get_publisher_count() > 0
+        self.status.problems = [self._keeper.problem] if self._keeper.problem else []
+        if self.warned_recently("diverged"):
+            self.status.problems.append("training diverged, and was rolled back")
         self.status.values = {
-            "preset": self._trainer.learner.preset,
+            "preset": self._keeper.model.preset,
             "learning_enabled": self._learning,
-            "model_version": self._trainer.learner.model_version,
+            "model_version": self._keeper.model.model_version,
             "accepted": self._accepted,
             "trainings": self._trainer.trainings,
             "merged_trainings": self._trainer.merged,
             "training_seconds": self._trainer.training_seconds,
+            "rollbacks": self._rollbacks,
+            "alarms": self._alarms.count,
+            "shift_probability": self._alarms.probability,
         }
 
     def is_idle(self) -> bool:
@@ -59,7 +73,34 @@ class LearnerNode(Shell):
 
     def close(self) -> None:
         self._trainer.close()
+        self._keeper.save_at_shutdown()
         super().close()
+
+    def _fresh(self) -> DynamicsLearner:
+        return self._prepared(make_learner(self.configuration))
+
+    def _load(self, file: Path) -> DynamicsLearner:
+        learner, expected = DynamicsLearner.load(file), self.configuration.signal_description()
+        # A model that was saved from Python has no names, so its sizes are all there is to check.
+        sizes = [len(expected[name]) for name in ("velocities", "thrusters", "context")]
+        stored = [learner.n_velocities, learner.n_thrusters, learner.n_context]
+        require_match(file, learner._signals or expected, expected)
+        key = "numbers of velocities, thrusters and context inputs"
+        require_match(file, {key: stored}, {key: sizes})
+        if learner._settings != self.configuration.learner:
+            self.log.warning(f"{file} keeps its own learner settings ({learner.preset} preset)")
+        return self._prepared(learner)
+
+    def _prepared(self, learner: DynamicsLearner) -> DynamicsLearner:
+        learner._signals = self.configuration.signal_description()
+        warm_up()  # Compiling at the first sample would stall the vehicle's predictions.
+        return learner
+
+    def _on_replace(self) -> None:
+        self._trainer.close()
+        self._trainer = BackgroundTrainer(self._keeper.model, self._trained.trigger)
+        self._rollbacks = self._keeper.model._rollbacks
+        self._work_off_backlog()
 
     def _on_switch(self, enabled: bool) -> None:
         if enabled != self._learning:
@@ -75,6 +116,10 @@ class LearnerNode(Shell):
 
     def _on_trained(self) -> None:
         self._trainer.collect()
+        self._keeper.changed = True
+        if self._keeper.model._rollbacks > self._rollbacks:
+            self._rollbacks = self._keeper.model._rollbacks
+            self.warn("diverged", "training diverged; the last good model stays")
         self.acknowledge()
         self._trainer.start()
         self._work_off_backlog()
@@ -87,13 +132,19 @@ class LearnerNode(Shell):
             self.acknowledge()
 
     def _handle(self, message: Any) -> None:
-        learner = self._trainer.learner
+        learner = self._keeper.model
         ready, version = learner.ready, learner.model_version
+        # An offline model, from a checkpoint, can only predict.
+        learn = self._learning and learner._settings.admission != "none"
         try:
-            update = self._trainer.observe(sample_from(message), self._learning)
+            update = self._trainer.observe(sample_from(message), learn)
         except RejectedError as error:
             self.drop(error.reason, str(error))
             return
+        change = update.change
+        self._alarms.note(message.header, change.probability)
+        if update.shifted:
+            self._alarms.raise_alarm(change.samples_ago, change.axis_scores)
         self._publisher.publish(
             msg.Prediction(
                 header=message.header,
@@ -110,3 +161,4 @@ class LearnerNode(Shell):
         )
         self.sent += 1
         self._accepted += update.accepted
+        self._keeper.changed |= learn

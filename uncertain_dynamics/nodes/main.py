@@ -11,7 +11,8 @@ from uncertain_dynamics.errors import InputError
 
 # Set by `run`, so that its nodes stop even if it is killed outright.
 PARENT_VARIABLE = "UNCERTAIN_DYNAMICS_PARENT"
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+REFUSED = 2  # exit status for a user's mistake
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def require_ros() -> None:
@@ -42,7 +43,8 @@ def main() -> None:
         require_ros()
         _spin(name)
     except InputError as error:
-        sys.exit(f"{name}: {error}")
+        print(f"{name}: {error}", file=sys.stderr)
+        sys.exit(REFUSED)
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
 
@@ -74,9 +76,11 @@ def _spin(name: str) -> None:
     # Under MultiThreadedExecutor a message takes a hundred times longer.
     executor = SingleThreadedExecutor()
     executor.add_node(shell.node)
-    while running and parent in (0, os.getppid()):
-        executor.spin_once()  # The status timer wakes it.
-    shell.close()
+    try:
+        while running and parent in (0, os.getppid()):
+            executor.spin_once()  # The status timer wakes it.
+    finally:
+        shell.close()
     rclpy.shutdown()
 
 

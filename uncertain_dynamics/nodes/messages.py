@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from uncertain_dynamics import msg
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.arrays import Floats, RejectedError
 from uncertain_dynamics.nodes.shell import set_stamp, stamp_of
 from uncertain_dynamics.signals.types import Sample
 
+MOST_ROWS = 200_000
+MOST_VALUES = 4_000_000
 _SAMPLE_ARRAYS = ("velocity", "thrust", "context", "acceleration")
 
 
@@ -30,8 +31,13 @@ def flat(values: Floats) -> "array[float]":
 
 def rows(name: str, values: "array[float]", width: int) -> Floats:
     """Return a row-major field as (n, width)."""
-    if len(values) % width:
-        raise InputError(f"{name} has {len(values)} values, which is no multiple of {width}")
+    if not width or len(values) % width:
+        cause = f"{name} has {len(values)} values, which do not make rows of {width}"
+        raise RejectedError("wrong_size", cause)
+    if len(values) > MOST_ROWS * width or len(values) > MOST_VALUES:
+        raise RejectedError(
+            "too_large", f"{name} is over the limit of {MOST_ROWS} rows or {MOST_VALUES} values"
+        )
     return np.array(values).reshape(-1, width)
 
 

@@ -1,50 +1,77 @@
 """The learner's services that hand its model to a controller."""
 
+from array import array
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-from rclpy.node import Node
-
 from uncertain_dynamics import srv
-from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.checkpoints import pack
+from uncertain_dynamics.dynamics.learner import CHECKPOINT_KIND, DynamicsLearner
 from uncertain_dynamics.errors import InputError
 from uncertain_dynamics.nodes.messages import flat, rows
+from uncertain_dynamics.nodes.services import serve
+from uncertain_dynamics.nodes.shell import Shell
 
 
-def serve(node: Node, kind: Any, name: str, handler: Callable[[Any, Any], None]) -> None:
-    """Serve `~/name`. The handler fills the response, or raises InputError to refuse."""
-
-    def on_request(request: Any, response: Any) -> Any:
-        try:
-            handler(request, response)
-            response.success = True
-        except InputError as error:
-            response.success, response.message = False, str(error)
-        return response
-
-    node.create_service(kind, f"~/{name}", on_request)
+def model_bytes(learner: DynamicsLearner) -> bytes:
+    """Return a learner's checkpoint."""
+    return pack(CHECKPOINT_KIND, learner._state())
 
 
 class ModelServices:
     """Answers from the last complete model of whichever learner `current` returns."""
 
-    def __init__(self, node: Node, current: Callable[[], DynamicsLearner]) -> None:
+    def __init__(self, shell: Shell, current: Callable[[], DynamicsLearner]) -> None:
         self._current = current
-        serve(node, srv.Predict, "predict", self._predict)
+        # One each, so that a controller's small request never queues behind a large one.
+        self._predictions, self._rollouts = shell.worker(), shell.worker()
+        serve(shell.node, srv.Predict, "predict", self._predict)
+        serve(shell.node, srv.Rollout, "rollout", self._rollout)
+        serve(shell.node, srv.GetModel, "get_model", self._get_model)
 
-    def _predict(self, request: Any, response: Any) -> None:
-        learner = self._current()
-        velocity = rows("velocity", request.velocity, learner.n_velocities)
-        if learner.n_context or request.context:
-            context = rows("context", request.context, learner.n_context or len(request.context))
-        else:
-            context = np.empty((len(velocity), 0))
-        thrust = rows("thrust", request.thrust, learner.n_thrusters)
-        prediction = learner.predict(velocity, thrust, context=context)
+    async def _predict(self, request: Any, response: Any) -> None:
+        model = self._current()._snapshot()
+        velocity = rows("velocity", request.velocity, model.n_velocities)
+        thrust = rows("thrust", request.thrust, model.n_thrusters)
+        context = _context(request, model)
+        prediction = await self._predictions.run(
+            lambda: model.predict(velocity, thrust, context=context)
+        )
         response.acceleration = flat(prediction.mean)
         response.epistemic_std = flat(prediction.epistemic_std)
         response.std = flat(prediction.std)
-        response.model_version = learner.model_version
-        if not learner.ready:
-            raise InputError("the learner is not ready: it has not seen enough samples yet")
+        _conclude(response, model)
+
+    async def _rollout(self, request: Any, response: Any) -> None:
+        model, sequences = self._current()._snapshot(), max(request.n_sequences, 1)
+        thrusts = rows("thrusts", request.thrusts, model.n_thrusters)
+        if not len(thrusts) or len(thrusts) % sequences:
+            raise InputError(f"{len(thrusts)} rows of thrusts do not make {sequences} sequences")
+        context = _context(request, model)
+        if context is not None and len(context) not in (1, len(thrusts)):
+            raise InputError(f"context has {len(context)} rows; give 1 or {len(thrusts)}")
+        thrusts = thrusts.reshape(sequences, -1, model.n_thrusters)
+        if context is not None:
+            context = context[0] if len(context) == 1 else context.reshape(*thrusts.shape[:2], -1)
+        path = await self._rollouts.run(
+            lambda: model.rollout(request.velocity, thrusts, dt=request.dt, context=context)
+        )
+        response.velocity, response.std = flat(path.mean), flat(path.std)
+        _conclude(response, model)
+
+    async def _get_model(self, request: Any, response: Any) -> None:
+        response.model = array("B", model_bytes(self._current()))
+        response.model_version = self._current().model_version
+
+
+def _context(request: Any, model: DynamicsLearner) -> Floats | None:
+    if len(request.context) and not model.n_context:
+        raise InputError("this learner has no context inputs; leave context empty")
+    return rows("context", request.context, model.n_context) if model.n_context else None
+
+
+def _conclude(response: Any, model: DynamicsLearner) -> None:
+    response.model_version = model.model_version
+    if not model.ready:
+        raise InputError("the learner is not ready: it has not seen enough samples yet")

@@ -31,6 +31,8 @@ class MonitorNode(Shell):
         self._metrics = self.node.create_publisher(msg.Metrics, "metrics", 10)
         self._reports = self.node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._subscription = self.subscribe(msg.Prediction, "prediction", self._on_prediction)
+        self._alarm_probability = 0.0
+        self.node.create_subscription(msg.Shift, "shift", self._on_shift, 10)
         self.every(1 / settings.rate, self._publish_metrics)
         self.every(1.0, self._publish_diagnostics)
 
@@ -71,15 +73,33 @@ class MonitorNode(Shell):
         self.barrier.count()
         self.acknowledge()
 
+    def _on_shift(self, message: Any) -> None:
+        # Statuses come a few times a second, and could miss the peak.
+        if 0 <= message.probability <= 1:
+            self._alarm_probability = max(self._alarm_probability, message.probability)
+
     def _publish_metrics(self) -> None:
         recent = self._scores.recent()
-        learner = self.peers["learner"].values if "learner" in self.peers else {}
+        learner, decision = (
+            self.peers[name].values if name in self.peers else {}
+            for name in ("learner", "decision")
+        )
+        alarm, self._alarm_probability = self._alarm_probability, 0.0
         message = msg.Metrics(
             samples=self._scores.samples,
             dropped=sum(total_dropped([self.status, *self.peers.values()]).values()),
             accepted_fraction=self._scores.accepted / max(self._scores.samples, 1),
             training_seconds=learner.get("training_seconds", 0.0),
             cumulative_mse=self._scores.overall.cumulative_mse,
+            shift_probability=max(
+                alarm,
+                learner.get("shift_probability", 0.0),
+                decision.get("decision_shift_probability", 0.0),
+            ),
+            has_decision_scores="decision_accuracy" in decision,
+            decision_accuracy=decision.get("decision_accuracy", 0.0),
+            decision_log_loss=decision.get("decision_log_loss", 0.0),
+            experts=decision.get("experts", 0),
             has_scores=bool(recent),
             **(recent or {"axis_r2": [0.0] * len(self.configuration.velocities)}),
         )

@@ -27,12 +27,12 @@ def declare(
     groups: Collection[str],
     switches: Mapping[str, Callable[[bool], None]],
 ) -> None:
-    """Show the settings under `groups` as parameters. Only the `switches` can be changed."""
+    """Declare the settings that start with one of `groups`. Only `switches` can be changed."""
     for name in node.get_parameters_by_prefix(""):
         if not name.startswith(_BUILT_IN):
             node.undeclare_parameter(name)
     for name, value in ros_parameters(configuration).items():
-        if name.partition(".")[0] in groups:
+        if name.startswith(tuple(groups)):
             descriptor = ParameterDescriptor(
                 description=_description(name), read_only=name not in switches
             )
@@ -50,6 +50,7 @@ def declare(
 def _description(name: str) -> str:
     *parents, last = name.split(".")
     group: type[Settings] = Configuration
-    if parents:
-        group = subgroup(group.model_fields[parents[0]].annotation) or group
+    for parent in parents:
+        if parent in group.model_fields:
+            group = subgroup(group.model_fields[parent].annotation) or group
     return group.model_fields[last].description or ""

@@ -13,6 +13,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import String
 
 from uncertain_dynamics.nodes.parameters import read_configuration
+from uncertain_dynamics.nodes.services import Worker
 from uncertain_dynamics.nodes.status import STATUS_TOPIC, Barrier, Status
 from uncertain_dynamics.signals.types import SECOND
 
@@ -63,6 +64,7 @@ class Shell:
         self.dropped: Counter[str] = Counter()
         self.sent = 0
         self._started_at = time.monotonic()
+        self._workers: list[Worker] = []
         self._logged_at: dict[str, float] = {}
         # Simulated time can stop or jump, and these timers must not.
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
@@ -92,11 +94,20 @@ class Shell:
 
     def close(self) -> None:
         """Release the node."""
+        for worker in self._workers:
+            worker.close()
         self.node.destroy_node()
 
-    def every(self, seconds: float, callback: Callable[[], None]) -> Any:
+    def worker(self) -> Worker:
+        """Return a new thread for slow work, which ends with the node."""
+        self._workers.append(Worker(self.node))
+        return self._workers[-1]
+
+    def every(self, seconds: float, callback: Callable[[], Any], group: Any = None) -> Any:
         """Start a timer on the steady clock."""
-        return self.node.create_timer(seconds, callback, clock=self._steady_clock)
+        return self.node.create_timer(
+            seconds, callback, callback_group=group, clock=self._steady_clock
+        )
 
     def subscribe(
         self, kind: type, topic: str, callback: Callable[[Any], None], reliable: bool = False
@@ -124,11 +135,15 @@ class Shell:
 
     def warn(self, kind: str, text: str) -> bool:
         """Log a warning and return True, unless one of its kind was logged very recently."""
-        if self.uptime - self._logged_at.get(kind, -_LOG_PERIOD) < _LOG_PERIOD:
+        if self.warned_recently(kind):
             return False
         self._logged_at[kind] = self.uptime
         self.log.warning(text)
         return True
+
+    def warned_recently(self, kind: str) -> bool:
+        """Whether a warning of this kind was logged in the last ten seconds."""
+        return self.uptime - self._logged_at.get(kind, -_LOG_PERIOD) < _LOG_PERIOD
 
     def publish_status(self) -> None:
         """Tell the other nodes now, ahead of the timer."""

@@ -20,7 +20,7 @@ from rclpy.signals import SignalHandlerOptions
 from uncertain_dynamics import msg
 from uncertain_dynamics.errors import InputError
 from uncertain_dynamics.evaluation.trace import Trace
-from uncertain_dynamics.nodes.graph import Graph
+from uncertain_dynamics.nodes.graph import RESPAWN_DELAY, Graph, is_worth_respawning
 from uncertain_dynamics.nodes.main import PARENT_VARIABLE
 from uncertain_dynamics.nodes.shell import LOSSLESS, listen_to_statuses, stamp_of
 from uncertain_dynamics.nodes.status import Status, total_dropped
@@ -54,9 +54,13 @@ def supervise(
         folder = Path(stack.enter_context(TemporaryDirectory()))
         relays = stack.enter_context(ThreadPoolExecutor(len(graph.nodes)))
         stack.callback(_stop, processes)
-        for name in graph.nodes:
+
+        def start(name: str) -> None:
             processes[name] = _start(graph, name, folder)
             relays.submit(_relay, processes[name], log)
+
+        for name in graph.nodes:
+            start(name)
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         stack.callback(rclpy.shutdown)
         node = rclpy.create_node(f"_run_{os.getpid()}", namespace=graph.namespace)
@@ -74,8 +78,14 @@ def supervise(
             if all(name in statuses and statuses[name].finished for name in processes):
                 break
             for name, process in processes.items():
-                if process.poll() is not None and not stop_requests:
-                    raise InputError(f"the {name} node died ({_cause(process.returncode)})")
+                if process.poll() is None or stop_requests:
+                    continue
+                death = f"the {name} node died ({_cause(process.returncode)})"
+                if name not in graph.respawned or not is_worth_respawning(process.returncode):
+                    raise InputError(death)
+                log(f"{death}; starting it again")
+                time.sleep(RESPAWN_DELAY)
+                start(name)
     return _summary(statuses)
 
 
@@ -85,7 +95,18 @@ def _record(node: Any, trace: Trace) -> None:
             measured = message.sample.acceleration
             trace.add(stamp_of(message.header.stamp), measured, message.acceleration, message.std)
 
+    def on_decision(message: Any) -> None:
+        if message.action != msg.Decision.UNKNOWN:
+            trusted = message.probabilities[-1]
+            trace.advice.append((stamp_of(message.header.stamp), trusted, message.speed_scale))
+
+    def on_shift(message: Any) -> None:
+        if message.source == "learner":
+            trace.alarms.append(stamp_of(message.header.stamp))
+
     node.create_subscription(msg.Prediction, "prediction", on_prediction, LOSSLESS)
+    node.create_subscription(msg.Decision, "decision", on_decision, LOSSLESS)
+    node.create_subscription(msg.Shift, "shift", on_shift, LOSSLESS)
 
 
 def _summary(statuses: dict[str, Status]) -> dict[str, Any]:

@@ -19,6 +19,11 @@ def open_source(source: str, configuration: Configuration) -> tuple[Recording, C
     return recording, configuration.replace(**recording.implied)
 
 
+def is_bag(path: Path) -> bool:
+    """Tell a bag from a CSV file."""
+    return path.is_dir() or path.name == "metadata.yaml" or path.suffix.lower() in _BAG_SUFFIXES
+
+
 def _open(source: str, configuration: Configuration) -> Recording:
     if source == "simulated":
         return _simulated(configuration)
@@ -29,9 +34,7 @@ def _open(source: str, configuration: Configuration) -> Recording:
         path = find_dagon()
     elif not source or not (path := Path(source).expanduser()).exists():
         raise InputError(f"no such source: '{source}'; give a bag, a CSV file, simulated or dagon")
-    if path.name == "metadata.yaml":
-        path = path.parent
-    if path.is_dir() or path.suffix.lower() in _BAG_SUFFIXES:
+    if is_bag(path):
         from uncertain_dynamics.recordings.bag import open_bag
 
         return open_bag(path, configuration)

@@ -1,8 +1,26 @@
 """Thrust commands that explore a vehicle's dynamics."""
 
 import numpy as np
+from pydantic import Field
 
 from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.settings import Settings
+
+
+class ExcitationSettings(Settings):
+    """The excitation node. It has no default topic or limit, since it moves thrusters."""
+
+    topics: tuple[str, ...] = Field(
+        (), description="A Float64 topic per thruster, or one Float64MultiArray topic for all."
+    )
+    limit: float = Field(0.0, ge=0, description="The largest command, either side of `neutral`.")
+    neutral: float = Field(0.0, description="The command for no thrust, such as 1500 for PWM.")
+    rate: float = Field(10.0, gt=0, le=1000, description="Commands per second.")
+    shortest_period: float = Field(12.0, gt=0, description="Of the sinusoids, in seconds.")
+    longest_period: float = Field(70.0, gt=0, description="Of the sinusoids, in seconds.")
+    duration: float | None = Field(
+        None, gt=0, description="Seconds after which the commands stay neutral; by default never."
+    )
 
 
 class Sinusoids:

@@ -19,6 +19,10 @@ class SimulationSettings(Settings):
     """The simulated source."""
 
     duration: float = Field(1200.0, gt=0, le=1e7, description="Seconds of simulated mission.")
+    fault_time: float = Field(
+        0.0, ge=0, description="When the port thruster fails, in seconds; 0 for never."
+    )
+    fault_gain: float = Field(0.0, description="The share of its thrust that it keeps.")
     noise: float = Field(1.0, ge=0, description="Multiplies the sensor noise.")
 
 
@@ -28,6 +32,8 @@ def mission(settings: SimulationSettings, seed: int) -> Iterator[Reading]:
     rng, dt = np.random.default_rng([seed, 1]), 1 / SENSOR_RATE
     for step in range(round(settings.duration * SENSOR_RATE)):
         seconds, stamp = step * dt, SECOND + step * SECOND // SENSOR_RATE
+        if 0 < settings.fault_time <= seconds:
+            vehicle.thruster_gain[0] = settings.fault_gain
         velocity = vehicle.velocity + settings.noise * _VELOCITY_NOISE * rng.standard_normal(3)
         thrust = command(seconds) + settings.noise * _SHAFT_NOISE * rng.standard_normal(3)
         yield Reading("odom", stamp, tuple(velocity.tolist()))

@@ -1,0 +1,17 @@
+# The simulated AUV of resource/gazebo/basin.sdf, through resource/gazebo/bridge.yaml.
+/**:
+  ros__parameters:
+    # The commands have no header, so their receive time must be the simulator's.
+    use_sim_time: true
+    velocities: [u, v, r]   # Gazebo's odometry on `odom` is in the body frame already
+    thrusters: [port, starboard, bow]
+    acceleration: differentiate
+    channels:               # in newtons; Gazebo holds each until the next
+      port:      {topic: thrusters/port, field: data, type: std_msgs/msg/Float64}
+      starboard: {topic: thrusters/starboard, field: data, type: std_msgs/msg/Float64}
+      bow:       {topic: thrusters/bow, field: data, type: std_msgs/msg/Float64}
+
+    # Used only with excite:=true.
+    excitation:
+      topics: [thrusters/port, thrusters/starboard, thrusters/bow]
+      limit: 7.0

@@ -1,0 +1,109 @@
+"""A sampling MPC that steers the simulated vehicle with the running learner's `~/rollout`.
+
+Start the nodes (`uncertain-dynamics run`), then run this with or without --frozen. It resets the
+learner and teaches it for five simulated minutes. A minute into the tracking, a thruster dies.
+"""
+
+import argparse
+import json
+import time
+
+import numpy as np
+import rclpy
+from rclpy.node import Node
+from std_msgs.msg import Bool
+from std_srvs.srv import Trigger
+from uncertain_dynamics.msg import Prediction, Sample
+from uncertain_dynamics.srv import Rollout
+
+from uncertain_dynamics.simulation.excitation import Sinusoids
+from uncertain_dynamics.simulation.vehicle import MAX_SHAFT_SPEED, Vehicle
+
+DT, HORIZON, CANDIDATES = 0.25, 6, 100
+TRACKED = [0, 2]  # surge and yaw rate; three thrusters less one cannot hold sway as well
+NOISE = np.array([0.004, 0.003, 0.005])  # of the measured acceleration
+
+
+def profile(seconds: np.ndarray) -> np.ndarray:
+    """The wanted surge (m/s) and yaw rate (rad/s)."""
+    return np.stack([0.15 + 0.08 * np.sin(seconds / 9), 0.08 * np.sin(seconds / 6)], axis=-1)
+
+
+class Controller(Node):
+    def __init__(self) -> None:
+        super().__init__("mpc")
+        self.vehicle, self.rng, self.answered = Vehicle(), np.random.default_rng(0), False
+        self.samples = self.create_publisher(Sample, "sample", 10)
+        self.learning = self.create_publisher(Bool, "learning_enabled", 10)
+        self.rollout = self.create_client(Rollout, "learner/rollout")
+        self.create_subscription(Prediction, "prediction", self.on_prediction, 10)
+        self.call(self.create_client(Trigger, "learner/reset"), Trigger.Request())
+        time.sleep(1)  # Lets the topics connect.
+        self.learning.publish(Bool(data=True))
+
+    def on_prediction(self, _: Prediction) -> None:
+        self.answered = True
+
+    def call(self, client: object, request: object) -> object:
+        if not client.wait_for_service(timeout_sec=60):
+            raise SystemExit("no learner: start it with `uncertain-dynamics run`")
+        future = client.call_async(request)
+        rclpy.spin_until_future_complete(self, future, timeout_sec=30)
+        if not future.done() or not future.result().success:
+            raise SystemExit(future.result().message if future.done() else "no answer")
+        return future.result()
+
+    def apply(self, thrust: np.ndarray) -> None:
+        """Move the vehicle one step, and show the learner what happened."""
+        velocity = self.vehicle.velocity
+        measured = self.vehicle.acceleration(velocity, thrust) + NOISE * self.rng.normal(size=3)
+        self.answered, deadline = False, time.monotonic() + 1
+        self.samples.publish(Sample(velocity=velocity, thrust=thrust, acceleration=measured))
+        while not self.answered and time.monotonic() < deadline:
+            rclpy.spin_once(self, timeout_sec=0.1)
+        self.vehicle.step(thrust, DT)
+
+    def plan(self, seconds: float, last: np.ndarray) -> np.ndarray:
+        """Try thrusts around the last one, each held over the horizon, and return the best."""
+        spread = MAX_SHAFT_SPEED * self.rng.choice([0.1, 0.6], (CANDIDATES, 1))
+        tried = last + spread * self.rng.normal(size=(CANDIDATES, 3))
+        tried = np.clip(tried, -MAX_SHAFT_SPEED, MAX_SHAFT_SPEED)
+        thrusts = np.repeat(tried[:, None], HORIZON, axis=1).ravel()
+        request = Rollout.Request(
+            velocity=self.vehicle.velocity, thrusts=thrusts, n_sequences=CANDIDATES, dt=DT
+        )
+        answer = self.call(self.rollout, request)
+        mean, std = np.reshape([answer.velocity, answer.std], (2, CANDIDATES, HORIZON, 3))
+        wanted = profile(seconds + DT * np.arange(1, HORIZON + 1))
+        # The expected squared error, so that doubt counts against a candidate.
+        cost = (mean[..., TRACKED] - wanted) ** 2 + std[..., TRACKED] ** 2
+        return tried[cost.sum(axis=(1, 2)).argmin()]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--frozen", action="store_true", help="stop learning before the tracking")
+    frozen = parser.parse_known_args()[0].frozen
+    rclpy.init()
+    controller, excitation = Controller(), Sinusoids(3, MAX_SHAFT_SPEED, seed=0)
+    for seconds in np.arange(0, 300, DT):
+        controller.apply(excitation(seconds))
+    controller.learning.publish(Bool(data=not frozen))
+    thrust, errors = np.zeros(3), []
+    for seconds in np.arange(0, 240, DT):
+        controller.vehicle.thruster_gain[0] = seconds < 60
+        errors.append(controller.vehicle.velocity[TRACKED] - profile(seconds))
+        thrust = controller.plan(seconds, thrust)
+        controller.apply(thrust)
+    controller.learning.publish(Bool(data=True))
+    periods = {"healthy": (20, 60), "first minute after the fault": (60, 120), "later": (120, 240)}
+    rms = {
+        name: np.sqrt(np.mean(np.square(errors[int(start / DT) : int(end / DT)]), axis=0))
+        for name, (start, end) in periods.items()
+    }
+    print(json.dumps({name: each.round(4).tolist() for name, each in rms.items()}))
+    rclpy.shutdown()
+
+
+if __name__ == "__main__":
+    main()

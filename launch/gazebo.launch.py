@@ -1,0 +1,38 @@
+"""Starts Gazebo with the shipped AUV, ros_gz_bridge and the graph. excite:=true drives it."""
+
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, Shutdown
+from launch.conditions import IfCondition
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+
+from uncertain_dynamics.configuration import share_directory
+from uncertain_dynamics.nodes.launching import graph_actions, on_exit
+
+
+def generate_launch_description() -> LaunchDescription:
+    folder = share_directory() / "resource" / "gazebo"
+    return LaunchDescription(
+        [
+            DeclareLaunchArgument("world", default_value=str(folder / "basin.sdf")),
+            DeclareLaunchArgument("bridge", default_value=str(folder / "bridge.yaml")),
+            DeclareLaunchArgument("gui", default_value="false", description="Open a window."),
+            *graph_actions({"config": "gazebo", "excite": "false"}),
+            ExecuteProcess(
+                cmd=["gz", "sim", "-s", "-r", "--wait-for-assets", LaunchConfiguration("world")],
+                output="screen",
+                on_exit=Shutdown(reason="Gazebo has stopped"),
+            ),
+            ExecuteProcess(
+                cmd=["gz", "sim", "-g"], condition=IfCondition(LaunchConfiguration("gui"))
+            ),
+            Node(
+                package="ros_gz_bridge",
+                executable="parameter_bridge",
+                namespace=LaunchConfiguration("namespace"),
+                parameters=[{"config_file": LaunchConfiguration("bridge")}],
+                output="screen",
+                on_exit=on_exit,
+            ),
+        ]
+    )

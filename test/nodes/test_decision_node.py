@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from uncertain_dynamics import msg, srv
+
+
+def batch(rng, boundary, labels=("ok", "fouled")):
+    rows = rng.uniform(-1, 1, (200, 2))
+    names = [labels[int(value > 0)] for value in rows[:, boundary]]
+    return msg.LabeledBatch(n_features=2, features=rows.ravel().tolist(), labels=names)
+
+
+def test_trust_is_unknown_until_the_learner_is_ready_and_again_without_input(bench, simulated_rows):
+    decisions = bench.listen(msg.Decision, "decision")
+    predictions = bench.listen(msg.Prediction, "prediction")
+    bench.start("learner")
+    bench.start("decision")
+    samples = bench.publisher(msg.Sample, "sample")
+    bench.wait(lambda: decisions and bench.node.count_subscribers("prediction") == 2)
+    assert (decisions[0].action, decisions[0].reason) == (msg.Decision.UNKNOWN, "no recent input")
+
+    bench.feed(samples, simulated_rows, predictions)
+    bench.wait(lambda: decisions[-1].reason == "no recent input" and len(decisions) > 1000)
+
+    unready = [each for each in decisions if "not ready" in each.reason]
+    advised = [each for each in decisions if each.action != msg.Decision.UNKNOWN]
+    assert {(each.action, each.speed_scale) for each in unready} == {(msg.Decision.UNKNOWN, 0.3)}
+    assert len(advised) > 900
+    assert list(advised[-1].classes) == ["untrusted", "trusted"]
+    assert sum(advised[-1].probabilities) == pytest.approx(1)
+    assert decisions[-1].action == msg.Decision.UNKNOWN
+    answer = bench.call(srv.Classify, "decision/classify", features=simulated_rows[-1, :6].tolist())
+    assert answer.probabilities[1] == pytest.approx(advised[-1].probabilities[1], abs=0.3)
+
+
+def test_an_external_task_is_learnt_shifts_and_survives_a_restart(bench):
+    settings = {
+        "decision": {"task": "external", "classes": ["ok", "fouled", "dead"]},
+        "checkpoint_dir": "models",
+    }
+    shifts, metrics = bench.listen(msg.Shift, "shift"), bench.listen(msg.Metrics, "metrics")
+    bench.start("monitor")
+    process, rng = bench.start("decision", **settings), np.random.default_rng(0)
+    batches = bench.publisher(msg.LabeledBatch, "labeled_batch")
+
+    def classify():
+        return bench.call(srv.Classify, "decision/classify", features=[0.7, -0.7, -0.7, 0.7])
+
+    def winners(answer):
+        return [answer.classes[i] for i in np.reshape(answer.probabilities, (2, 3)).argmax(axis=1)]
+
+    assert "not ready" in classify().message
+    for _ in range(5):
+        batches.publish(batch(rng, 0))
+    batches.publish(batch(rng, 1, ("ok", "kraken")))
+    batches.publish(msg.LabeledBatch(n_features=0, features=[1.0], labels=["ok"]))
+    bench.wait(lambda: metrics and metrics[-1].dropped == 2 and metrics[-1].has_decision_scores)
+    assert "kraken" in process.log
+    assert winners(classify()) == ["fouled", "ok"]
+    assert metrics[-1].decision_accuracy > 0.9
+    assert metrics[-1].decision_log_loss < 0.4
+    assert metrics[-1].experts > 1
+    assert not shifts
+
+    batches.publish(batch(rng, 1))
+    assert bench.wait(lambda: shifts)[0].source == "decision"
+    bench.wait(lambda: max(each.shift_probability for each in metrics) > 0.9)
+    before = classify()
+    assert winners(before) == ["ok", "fouled"]
+    assert not bench.call(srv.Classify, "decision/classify", features=[1.0]).success
+
+    assert process.stop() == 0
+    bench.wait(lambda: not bench.node.count_services(f"{bench.namespace}/decision/classify"))
+    bench.start("decision", **settings)
+    assert classify().probabilities == before.probabilities

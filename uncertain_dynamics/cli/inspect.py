@@ -1,0 +1,35 @@
+"""`inspect`: what a recording holds, and a draft of its configuration."""
+
+from dataclasses import asdict
+
+from uncertain_dynamics.cli import common
+
+
+def inspect(
+    source: common.Source,
+    config: common.Config = None,
+    settings: common.Set = None,
+    as_json: common.Json = False,
+) -> None:
+    """List a recording's topics with type, rate and gaps, and draft a configuration.
+
+    The listing is printed as comments, so the whole output can be saved as the file.
+    """
+    from uncertain_dynamics.configuration import load_configuration
+    from uncertain_dynamics.recordings.survey import survey
+
+    found = survey(source, load_configuration(config, common.overrides(settings)))
+    if as_json:
+        common.show(asdict(found), as_json)
+        return
+    rows = [["topic", "type", "messages", "rate", "gaps", "longest silence", "header lag"]]
+    for topic in found.topics:
+        rate = "-" if topic.rate is None else f"{topic.rate:.3g} Hz"
+        lag = "-" if topic.header_lag is None else f"{topic.header_lag:.3g} s"
+        silence = f"{topic.longest_silence:.3g} s"
+        rows.append([topic.name, topic.type, str(topic.count), rate, str(topic.gaps), silence, lag])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    for line in [*lines, "", *found.notes]:
+        print(" ".join(f"# {line}".splitlines()).rstrip())
+    print(found.draft, end="")

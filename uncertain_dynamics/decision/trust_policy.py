@@ -1,0 +1,68 @@
+"""From the probability that the model is right to an action."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from uncertain_dynamics.decision.task_settings import TrustSettings
+
+
+class Action(IntEnum):
+    """As in the Decision message."""
+
+    UNKNOWN = 0
+    PROCEED = 1
+    SLOW = 2
+    STOP = 3
+
+
+class Advice(NamedTuple):
+    """`probability` is that the model's next prediction is within tolerance, if it is known."""
+
+    probability: float | None
+    action: Action
+    speed_scale: float
+    reason: str
+
+
+class Policy:
+    """Picks the action of least expected cost, and keeps it until another is clearly better."""
+
+    def __init__(self, settings: TrustSettings) -> None:
+        self.action = Action.UNKNOWN
+        self.alarm_left = 0
+        self._settings = settings
+        self._costs = {
+            Action.PROCEED: settings.proceed_cost,
+            Action.SLOW: settings.slow_cost,
+            Action.STOP: settings.stop_cost,
+        }
+
+    def alarm(self) -> None:
+        """Be careful for a while: the learner knows of a change before the errors add up."""
+        self.alarm_left = self._settings.alarm_samples
+
+    def unknown(self, reason: str) -> Advice:
+        """Advise without an estimate."""
+        self.action = Action.UNKNOWN
+        return Advice(None, self.action, self._settings.floor_scale, reason)
+
+    def advise(self, probability: float) -> Advice:
+        """Advise for one sample."""
+        margin = self._settings.hysteresis
+        low, high = (self._best(min(max(probability + step, 0), 1)) for step in (-margin, margin))
+        best = self._best(probability)
+        if not min(low, best, high) <= self.action <= max(low, best, high):
+            self.action = best
+        action, reason = self.action, f"the model is within tolerance with p = {probability:.2f}"
+        if self.alarm_left:
+            self.alarm_left -= 1
+            action, reason = max(action, Action.SLOW), f"the vehicle has changed; {reason}"
+        scales = {Action.PROCEED: 1.0, Action.SLOW: self._settings.slow_scale}
+        return Advice(probability, action, scales.get(action, self._settings.floor_scale), reason)
+
+    def _best(self, probability: float) -> Action:
+        def expected_cost(action: Action) -> float:
+            if_right, if_wrong = self._costs[action]
+            return probability * if_right + (1 - probability) * if_wrong
+
+        return min(self._costs, key=expected_cost)

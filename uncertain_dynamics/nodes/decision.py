@@ -1,0 +1,164 @@
+"""The decision node: advice from the learner's errors, or a user's own classification task."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uncertain_dynamics import msg, srv
+from uncertain_dynamics.arrays import checked
+from uncertain_dynamics.checkpoint_folder import require_match
+from uncertain_dynamics.checkpoints import State, pack, read_checkpoint
+from uncertain_dynamics.decision.run_length import Report
+from uncertain_dynamics.decision.tasks import TRUST_CLASSES, ExternalTask, Task, TrustTask
+from uncertain_dynamics.decision.trust_policy import Advice
+from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.nodes.alarms import Alarms
+from uncertain_dynamics.nodes.keeper import Keeper
+from uncertain_dynamics.nodes.messages import flat, rows
+from uncertain_dynamics.nodes.parameters import declare
+from uncertain_dynamics.nodes.services import serve
+from uncertain_dynamics.nodes.shell import LOSSLESS, Shell
+
+_KIND = "decision task"
+_IDLE_PERIOD = 0.5  # seconds
+_ROWS_AT_ONCE = 1000
+
+
+class DecisionNode(Shell):
+    """It only advises: nothing here commands a thruster."""
+
+    NAME = "decision"
+    UPSTREAM = "learner"
+
+    def __init__(self) -> None:
+        super().__init__()
+        declare(self.node, self.configuration, ("decision", "seed", "checkpoint"), {})
+        self._settings = self.configuration.decision
+        self._keeper: Keeper[Task] = Keeper(
+            self, fresh=self._fresh, load=self._load, dump=self._dump, on_replace=lambda: None
+        )
+        self._alarms = Alarms(self)
+        self._heard_at: float | None = None
+        self._action = "UNKNOWN"
+        self._publisher = self.node.create_publisher(msg.Decision, "decision", LOSSLESS)
+        self._pause = self.worker()
+        serve(self.node, srv.Classify, "classify", self._classify)
+        self._subscription = self.subscribe(msg.Prediction, "prediction", self._on_prediction)
+        if self._settings.task == "trust":
+            self.node.create_subscription(msg.Shift, "shift", self._on_shift, 10)
+            self.every(_IDLE_PERIOD, self._say_if_idle)
+        else:
+            # Labels are rare and costly, so none may be lost.
+            self.subscribe(msg.LabeledBatch, "labeled_batch", self._on_batch, reliable=True)
+
+    def refresh_status(self) -> None:
+        super().refresh_status()
+        self.status.ready = self._subscription.get_publisher_count() > 0
+        self.status.problems = [self._keeper.problem] if self._keeper.problem else []
+        self.status.values = self._keeper.model.scores() | {
+            "action": self._action,
+            "experts": self._keeper.model.experts,
+            "decision_alarms": self._alarms.count,
+            "decision_shift_probability": self._alarms.probability,
+        }
+
+    def close(self) -> None:
+        self._keeper.save_at_shutdown()
+        super().close()
+
+    def _fresh(self) -> Task:
+        settings = self.configuration
+        if self._settings.task == "external":
+            return ExternalTask(self._settings, settings.seed)
+        sizes = len(settings.velocities), len(settings.thrusters)
+        return TrustTask(self._settings, settings.seed, *sizes)
+
+    def _description(self) -> dict[str, Any]:
+        if self._settings.task == "trust":
+            return {"task": "trust"} | self.configuration.signal_description()
+        return {"task": "external", "classes": list(self._settings.classes)}
+
+    def _dump(self, task: Task) -> bytes:
+        return pack(_KIND, {"description": self._description(), "task": task.state()})
+
+    def _load(self, file: Path) -> Task:
+        def restored(state: State) -> Task:
+            task = self._fresh()
+            task.restore(state["task"])
+            return task
+
+        stored = read_checkpoint(file, _KIND, lambda state: dict(state["description"]))
+        require_match(file, stored, self._description())
+        return read_checkpoint(file, _KIND, restored)
+
+    def _on_prediction(self, message: Any) -> None:
+        if isinstance(task := self._keeper.model, TrustTask):
+            sample, predicted = message.sample, message.acceleration if message.ready else None
+            try:
+                advice, report = task.observe(
+                    sample.velocity, sample.thrust, sample.acceleration, predicted
+                )
+            except InputError as error:
+                self.drop(getattr(error, "reason", "invalid"), f"a prediction's {error}")
+            else:
+                self._heard_at = self.uptime
+                self._advise(message.header.stamp, advice)
+                self._note(message.header, report)
+        self.barrier.count()
+        self.acknowledge()
+
+    def _on_shift(self, message: Any) -> None:
+        if message.source == "learner" and isinstance(task := self._keeper.model, TrustTask):
+            task.policy.alarm()
+
+    def _say_if_idle(self) -> None:
+        timeout = max(self._settings.trust.timeout, 3 / self.configuration.sample_rate)
+        idle = self._heard_at is None or self.uptime - self._heard_at > timeout
+        if idle and isinstance(task := self._keeper.model, TrustTask):
+            self._advise(
+                self.node.get_clock().now().to_msg(), task.policy.unknown("no recent input")
+            )
+
+    def _advise(self, stamp: Any, advice: Advice) -> None:
+        trusted, self._action = advice.probability, advice.action.name
+        message = msg.Decision(
+            classes=TRUST_CLASSES,
+            probabilities=[] if trusted is None else [1 - trusted, trusted],
+            action=int(advice.action),
+            speed_scale=advice.speed_scale,
+            reason=advice.reason,
+        )
+        message.header.stamp = stamp
+        self._publisher.publish(message)
+
+    def _on_batch(self, message: Any) -> None:
+        task = self._keeper.model
+        assert isinstance(task, ExternalTask)
+        try:
+            features = rows("features", message.features, message.n_features)
+            self._note(message.header, task.learn(features, message.labels))
+        except InputError as error:
+            self.drop(getattr(error, "reason", "invalid"), f"a labelled batch: {error}")
+
+    def _note(self, header: Any, report: Report | None) -> None:
+        self._keeper.changed = True
+        if report is not None:
+            self._alarms.note(header, report.shift_probability)
+            if report.shifted:
+                self._alarms.raise_alarm(report.batches_ago)
+
+    async def _classify(self, request: Any, response: Any) -> None:
+        task = self._keeper.model
+        if task.classifier is None or not task.classifier.ready:
+            raise InputError("the classifier is not ready: it has not learnt a batch yet")
+        features = rows("features", request.features, task.classifier.n_features or 0)
+        if isinstance(task, TrustTask):
+            features = task.features(checked("features", features, features.shape[1], (2,)))
+        # In parts, so that a large request does not hold up the advice.
+        parts = [np.empty((0, len(task.classifier.classes)))]
+        for first in range(0, len(features), _ROWS_AT_ONCE):
+            parts.append(task.classifier.predict_proba(features[first : first + _ROWS_AT_ONCE]))
+            await self._pause.run(lambda: None)
+        response.classes = [str(name) for name in task.classifier.classes]
+        response.probabilities = flat(np.concatenate(parts))
