@@ -53,5 +53,14 @@ endfunction()
 install_command(uncertain-dynamics cli.main)
 install_command(uncertain-dynamics-node nodes.main)
 
+if(BUILD_TESTING)
+  # The tests that tell whether a build works with its ROS. `make test` runs them all.
+  foreach(name launch learner_node replay_node sampler_node)
+    list(APPEND tests test/nodes/test_${name}.py)
+  endforeach()
+  add_test(NAME nodes WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+    COMMAND "${Python3_EXECUTABLE}" -m pytest -p no:cacheprovider ${tests})
+endif()
+
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()

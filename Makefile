@@ -12,7 +12,7 @@ LOOPBACK := ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_STATIC_PEERS= GZ_IP=127.
 unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH RMW_IMPLEMENTATION
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: setup demo test test-gazebo setup-gazebo lint docs benchmark clean
+.PHONY: setup demo test test-install test-gazebo setup-gazebo lint docs benchmark clean
 
 setup: .venv/.installed
 
@@ -32,6 +32,11 @@ demo: setup
 
 test: setup
 	$(BIN)/python -m pytest
+
+ROUTES ?= wheel git library kilted jazzy
+
+test-install:
+	$(foreach route,$(ROUTES),PYTHON=$(PYTHON) scripts/check_install.sh $(route) &&) true
 
 MICROMAMBA ?= micromamba
 GAZEBO ?= $(CURDIR)/.gazebo

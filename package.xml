@@ -28,7 +28,10 @@
 
   <!-- The other Python packages are too old or missing in distributions; see pyproject.toml. -->
   <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
+
+  <test_depend>python3-pytest</test_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>
 
