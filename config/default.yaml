@@ -22,8 +22,8 @@
     seed: 0
 
     learner:
-      preset: threshold
-      # buffer_size: 100
+      preset: adaptive
+      # buffer_size: 300
 
     decision:
       task: trust     # or `external`, to learn your own classes from `labeled_batch`

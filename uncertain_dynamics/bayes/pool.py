@@ -24,6 +24,12 @@ class Pool(Generic[Expert]):
         """The weights, summing to 1."""
         return np.asarray(np.exp(self.log_weights - np.logaddexp.reduce(self.log_weights)))
 
+    def copy(self) -> "Pool[Expert]":
+        """Return a pool of the same experts that can change without altering this one."""
+        twin: Pool[Expert] = Pool()
+        twin.experts, twin.log_weights = list(self.experts), self.log_weights.copy()
+        return twin
+
     def add(self, expert: Expert, log_weight: float) -> None:
         """Append an expert."""
         self.experts.append(expert)

@@ -84,6 +84,10 @@ class Engine(Protocol):
     def persistence(self) -> Floats:
         """Per output, the share of the error's variance that carries over to the next sample."""
 
+    @property
+    def stored(self) -> Floats:
+        """The inputs in the buffer, (n, inputs)."""
+
     def predict(self, inputs: Floats) -> Prediction:
         """Predict for (n, inputs) from the last complete model."""
 

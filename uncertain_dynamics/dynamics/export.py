@@ -2,6 +2,8 @@
 
 import torch
 
+from uncertain_dynamics.dynamics.adaptive.basis import REACH
+from uncertain_dynamics.dynamics.adaptive.posterior import Posterior
 from uncertain_dynamics.dynamics.networks import Networks
 
 
@@ -61,3 +63,37 @@ class NetworksMean(_Constants):
         scaled = (inputs.to(self.input_centre.dtype) - self.input_centre) / self.input_spread
         members: torch.Tensor = self.layers(scaled)
         return members.mean(dim=0) * self.output_spread + self.output_centre
+
+
+class PosteriorMean(_Constants):
+    """The mean of `Posterior.predict`: (n, inputs) -> (n, outputs)."""
+
+    centre: torch.Tensor
+    spread: torch.Tensor
+    slopes: torch.Tensor
+    offsets: torch.Tensor
+    absolute: torch.Tensor
+    points: torch.Tensor
+    rates: torch.Tensor
+    weights: torch.Tensor
+
+    def __init__(self, posterior: Posterior) -> None:
+        basis = posterior.basis
+        super().__init__(
+            centre=basis.centre,
+            spread=basis.spread,
+            **basis.terms._asdict(),
+            points=basis.scaled_points,
+            rates=basis.rates,
+            weights=posterior.weights,
+        )
+        self.reach = REACH
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        scaled = (inputs.to(self.centre.dtype) - self.centre) / self.spread
+        scaled = scaled.clamp(-self.reach, self.reach)
+        factors = scaled @ self.slopes + self.offsets
+        terms = factors[0] * torch.where(self.absolute > 0, factors[1].abs(), factors[1])
+        norms = (scaled**2 @ self.rates)[:, None] + self.points**2 @ self.rates
+        kernel = 1 / (1 + norms - 2 * (scaled * self.rates) @ self.points.T)
+        return torch.cat([terms, kernel], dim=1) @ self.weights

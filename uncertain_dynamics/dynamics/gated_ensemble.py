@@ -54,6 +54,10 @@ class GatedEnsemble:
         # With so few samples to learn from, the networks' own error outweighs the noise.
         return np.ones_like(self._error_variance)
 
+    @property
+    def stored(self) -> Floats:
+        return self._buffer.inputs
+
     def predict(self, inputs: Floats) -> Prediction:
         if not self.version:
             shape = (len(inputs), len(self._error_variance))
@@ -70,8 +74,6 @@ class GatedEnsemble:
         return NetworksMean(self._networks)
 
     def observe(self, inputs: Floats, target: Floats, learn: bool) -> Update:
-        if learn and self._settings.admission == "none":
-            raise InputError("the offline preset learns only through fit(); choose an online one")
         rows = self.predict(inputs[None])
         prediction = Prediction(rows.mean[0], rows.epistemic_std[0], rows.std[0])
         uncertainty = float(prediction.epistemic_std.mean())

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from uncertain_dynamics.arrays import Floats, checked
 from uncertain_dynamics.checkpoints import File, State, read_checkpoint, write_checkpoint
+from uncertain_dynamics.dynamics.adaptive.engine import AdaptiveGP
 from uncertain_dynamics.dynamics.engine import Engine, Job, Prediction, Update
 from uncertain_dynamics.dynamics.gated_ensemble import GatedEnsemble
 from uncertain_dynamics.dynamics.rollout import Rollout, roll_out
@@ -50,8 +51,10 @@ class DynamicsLearner:
         self._seed = _whole_number("seed", seed, least=0)
         self._settings = LearnerSettings.parse({"preset": preset, **overrides})
         n_inputs = self.n_velocities + self.n_thrusters + self.n_context
-        self._engine: Engine = GatedEnsemble(
-            n_inputs, self.n_velocities, self._settings, self._seed
+        self._engine: Engine = (
+            AdaptiveGP(n_inputs, self.n_velocities, self._settings.buffer_size)
+            if self._settings.model == "gp"
+            else GatedEnsemble(n_inputs, self.n_velocities, self._settings, self._seed)
         )
         # The channels' names and scales and the sample rate, for a node to check on loading.
         self._signals: dict[str, Any] | None = None
@@ -210,6 +213,8 @@ class DynamicsLearner:
         context: ArrayLike | None,
         learn: bool,
     ) -> Update:
+        if learn and self._settings.admission == "none":
+            raise InputError("the offline preset learns only through fit(); choose an online one")
         inputs = self._inputs(velocity, thrust, context, ndims=(1,))
         target = checked("acceleration", acceleration, self.n_velocities, (1,))
         return self._engine.observe(inputs, target.copy(), learn)

@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 
 from uncertain_dynamics.settings import Settings
 
-DEFAULT_PRESET = "threshold"
+DEFAULT_PRESET = "adaptive"
+_LARGEST_GP_BUFFER = 2000  # Its memory grows with the square, and its time with the cube.
 
 
 def _network(layers: int, units: int, rate: float, batch: int, patience: int) -> dict[str, Any]:
@@ -20,8 +21,9 @@ def _network(layers: int, units: int, rate: float, batch: int, patience: int) ->
     }
 
 
-# The thesis's tuned values: Table A.2 for the networks, section 5.4 for p and t.
 PRESETS: dict[str, dict[str, Any]] = {
+    "adaptive": {"model": "gp", "buffer_size": 300},
+    # The thesis's tuned values: Table A.2 for the networks, section 5.4 for p and t.
     "fifo": _network(3, 64, 1e-4, 2, 5) | {"admission": "all", "eviction": "oldest"},
     "firo": _network(4, 32, 1e-4, 1, 5) | {"admission": "all"},
     "riro": _network(1, 16, 1e-3, 4, 5) | {"admission": "random", "probability": 0.2},
@@ -37,6 +39,10 @@ class LearnerSettings(Settings):
     """A preset, and whatever overrides it."""
 
     preset: str = Field(DEFAULT_PRESET, description=f"One of {', '.join(PRESETS)}.")
+    model: Literal["gp", "networks"] = Field(
+        "networks",
+        description="The sparse GP, whose only setting is `buffer_size`, or the MLP ensemble.",
+    )
     buffer_size: int = Field(100, ge=1, le=100_000, description="Most samples kept.")
     admission: Literal["all", "random", "threshold", "none"] = Field(
         "threshold", description="Which samples may enter a full buffer."
@@ -71,3 +77,9 @@ class LearnerSettings(Settings):
         if not isinstance(preset, str) or preset not in PRESETS:
             raise ValueError(f"unknown preset {preset!r}; use one of {', '.join(PRESETS)}")
         return PRESETS[preset] | dict(values)
+
+    @model_validator(mode="after")
+    def _bound_the_gp(self) -> "LearnerSettings":
+        if self.model == "gp" and self.buffer_size > _LARGEST_GP_BUFFER:
+            raise ValueError(f"the GP's buffer_size must be at most {_LARGEST_GP_BUFFER}")
+        return self

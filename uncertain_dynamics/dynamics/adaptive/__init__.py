@@ -1,0 +1,1 @@
+"""The default learner: a sparse GP over Fossen terms that notices change and relearns."""

@@ -1,0 +1,47 @@
+"""The model that predictions come from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.dynamics.adaptive.basis import REACH, Basis, inverse
+
+_BLOCK = 512  # rows at a time, which bounds the memory of a large request
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """A sparse GP whose variance is in units of the noise's, and so serves every axis.
+
+    Attributes:
+        basis: Its features φ.
+        weights: The mean is φ · weights, (features, axes).
+        covariance: With `prior_variance`, the variance is φᵀ · covariance · φ + prior_variance.
+        prior_variance: The kernel's, which remains far from every point.
+    """
+
+    basis: Basis
+    weights: Floats
+    covariance: Floats
+    prior_variance: float
+
+    @classmethod
+    def of(cls, basis: Basis, weights: Floats, gram: Floats, strength: Floats) -> "Posterior":
+        """Add to the weights' variance the part of the kernel's that the points do not span."""
+        covariance = inverse(basis.with_prior(gram, *strength))
+        covariance[basis.n_terms :, basis.n_terms :] -= basis.kernel_inverse / strength[1]
+        return cls(basis, weights, covariance, float(1 / strength[1]))
+
+    def predict(self, inputs: Floats) -> tuple[Floats, Floats]:
+        """Return the mean, (n, axes), and its variance, (n, 1)."""
+        if len(inputs) > _BLOCK:
+            blocks = np.split(inputs, range(_BLOCK, len(inputs), _BLOCK))
+            means, variances = zip(*map(self.predict, blocks), strict=True)
+            return np.concatenate(means), np.concatenate(variances)
+        features = self.basis.features(inputs)
+        variance = ((features @ self.covariance) * features).sum(axis=1, keepdims=True)
+        variance = np.maximum(variance + self.prior_variance, 1e-12)
+        # The mean stops following an input that is out of reach, but the doubt must not.
+        farthest = abs(self.basis.scaled(inputs)).max(axis=1, keepdims=True, initial=REACH)
+        return features @ self.weights, variance * (farthest / REACH) ** 2
