@@ -30,6 +30,10 @@ class Statistics:
     def __add__(self, other: "Statistics") -> "Statistics":
         return Statistics(self.gram + other.gram, self.moment + other.moment)
 
+    def scaled(self, weight: float) -> "Statistics":
+        """Return the statistics with every row counting for `weight` times as much."""
+        return Statistics(weight * self.gram, weight * self.moment)
+
     def transformed(self, matrix: Floats) -> "Statistics":
         """Return the statistics of the features F T, for T of shape (m, new m)."""
         return Statistics(matrix.T @ self.gram @ matrix, matrix.T @ self.moment)

@@ -1,7 +1,9 @@
-"""The features of `adaptive`: products of a grid kernel's eigenfunctions, and a linear trend."""
+"""The features of `adaptive`: a linear trend, and products of a grid kernel's eigenfunctions."""
 
 from dataclasses import dataclass
 from itertools import combinations, product
+from math import comb, isqrt
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,27 +11,37 @@ from numpy.typing import NDArray
 from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.checkpoints import State, stored_array
 from uncertain_dynamics.decision import grid
+from uncertain_dynamics.decision.scaling import Frame
+
+_Term: TypeAlias = dict[int, int]  # A product: input -> order of its eigenfunction.
 
 _GRID_SIZE = 40
 _LENGTHSCALE = 0.2  # On the grid's [-1, 1].
 _ORDERS = 16
-_SQUASH_STDS = 1.6
+_SQUASH_STDS = 1.8
 _TREND_STDS = 5.0
-_SIZE = 100  # Products of eigenfunctions, where the inputs are few enough for a full grid.
+
 _FULL_GRID_INPUTS = 3
-_ADDITIVE = 5
-_PAIRED = 16
-_VAR = 1.0
+_FULL_GRID_TERMS = 100
+_ORDERS_ALONE = 5
+_INTERACTIONS = 128
+_GRAM_ENTRIES = 2**21  # Of one expert, over all classes. Many classes get a smaller basis.
+
+_TREND_VARIANCE = 3.0
+_GRID_VARIANCE = 1.5
+_INTERACTION_SHARE = 0.8
+_PROBES_PER_FEATURE = 8
+_PROBE_STDS = 1.2
 
 
 @dataclass(frozen=True)
 class Basis:
-    """Maps standardised inputs to features [trend, products].
+    """Maps d standardised inputs to m features: the d inputs, the constant 1, then products.
 
     Attributes:
         table: Each eigenfunction at the grid's nodes, (nodes, orders). Order 0 is the constant 1.
-        factors: For each product, its factors as `input * orders + order`, (products, factors).
-        groups: For each feature, the group with which it shares a prior variance, (m,).
+        factors: Each product's factors as `input * orders + order`, (m - d, most factors).
+        groups: The features whose prior variances are scaled together, (m,).
         variances: Each feature's prior variance before any data, (m,).
     """
 
@@ -43,6 +55,11 @@ class Basis:
         """m, the number of features."""
         return len(self.groups)
 
+    @property
+    def constant(self) -> int:
+        """The index of the feature that is always 1."""
+        return self.size - len(self.factors)
+
     def __call__(self, standard: Floats) -> Floats:
         """Return the features, (n, m), of standardised inputs, (n, d)."""
         # Squashing keeps every input on the grid, and resolves most where most rows lie.
@@ -53,26 +70,37 @@ class Basis:
             products *= functions[factor]
         return np.concatenate([np.clip(standard.T, -_TREND_STDS, _TREND_STDS), products]).T
 
+    def translation(self, old: Frame, new: Frame, seed: int) -> Floats:
+        """Return T, (m, m), with new features ≈ old features · T where the old frame had rows."""
+        shape = (_PROBES_PER_FEATURE * self.size, len(old.centre))
+        probes = old.centre + _PROBE_STDS * old.scale * np.random.default_rng(seed).normal(
+            size=shape
+        )
+        before, after = self(old.standardise(probes)), self(new.standardise(probes))
+        ridge = 1e-6 * len(probes) * np.eye(self.size)
+        return np.asarray(np.linalg.solve(before.T @ before + ridge, before.T @ after), np.float64)
+
     @classmethod
-    def suited_to(cls, n_inputs: int) -> "Basis":
-        """Return a full grid for few inputs; else a grid for each input, and pairs of inputs."""
-        terms = _full_grid(n_inputs) if n_inputs <= _FULL_GRID_INPUTS else _additive(n_inputs)
-        width = max(map(len, terms))
-        factors = np.zeros((len(terms), width), np.intp)
+    def suited_to(cls, n_inputs: int, n_classes: int) -> "Basis":
+        """Return a full grid for few inputs; else a grid for each, and their interactions."""
+        room = isqrt(_GRAM_ENTRIES // n_classes) - n_inputs - 1
+        full = n_inputs <= _FULL_GRID_INPUTS
+        terms = _full_grid(n_inputs) if full else _sparse_grid(n_inputs, room)
+        factors = np.zeros((len(terms), max(map(len, terms))), np.intp)
         for row, term in zip(factors, terms, strict=True):
             row[: len(term)] = [axis * _ORDERS + order for axis, order in term.items()]
+
         roughness = np.array([sum(order**2 for order in term.values()) for term in terms])
-        bands = np.ceil(np.log2(1 + roughness) / 1.5).astype(int)
-        names = [(-1, 0)] * n_inputs + [
-            (min(len(term), 2), band) for term, band in zip(terms, bands, strict=True)
-        ]
-        groups = np.array([sorted(set(names)).index(name) for name in names])
-        variances = np.r_[np.ones(n_inputs), 0.5 / (1 + roughness) ** 1.5] / n_inputs
-        for index, term in enumerate(terms):
-            if len(term) > 1 and n_inputs > 3:
-                variances[n_inputs + index] *= 2 / n_inputs
-        variances[n_inputs] = 0.5
-        return cls(_eigenfunctions(), factors, groups, variances * _VAR)
+        arity = np.array([min(len(term), 2) for term in terms])
+        # A power law, as a Matérn kernel has: class boundaries are sharper than an RBF allows.
+        variances = _GRID_VARIANCE / (1 + roughness) ** 1.5
+        variances[arity > 0] /= n_inputs
+        if not full:
+            variances[arity > 1] *= _INTERACTION_SHARE / n_inputs
+        bands = np.ceil(np.log2(1 + roughness) / 1.5)
+        _, groups = np.unique(np.r_[np.full(n_inputs, -1), 3 * bands + arity], return_inverse=True)
+        trend = np.full(n_inputs, _TREND_VARIANCE / n_inputs)
+        return cls(_eigenfunctions(), factors, groups, np.r_[trend, variances])
 
     @classmethod
     def stored(cls, state: State, n_inputs: int) -> "Basis":
@@ -92,13 +120,27 @@ def _eigenfunctions() -> Floats:
     return np.column_stack([np.ones(_GRID_SIZE), vectors[:, : _ORDERS - 1] * _GRID_SIZE**0.5])
 
 
-def _full_grid(n_inputs: int) -> list[dict[int, int]]:
-    """Return the smoothest products, as {input: order}."""
+def _full_grid(n_inputs: int) -> list[_Term]:
+    """Return the smoothest products over all inputs."""
     orders = sorted(product(range(_ORDERS), repeat=n_inputs), key=lambda each: np.dot(each, each))
-    return [{axis: order for axis, order in enumerate(each) if order} for each in orders[:_SIZE]]
+    return [
+        {axis: order for axis, order in enumerate(each) if order}
+        for each in orders[:_FULL_GRID_TERMS]
+    ]
 
 
-def _additive(n_inputs: int) -> list[dict[int, int]]:
-    alone = [{axis: order} for axis in range(n_inputs) for order in range(1, _ADDITIVE + 1)]
-    pairs = [{a: 1, b: 1} for a, b in combinations(range(min(n_inputs, _PAIRED)), 2)]
-    return [{}, *alone, *pairs]
+def _sparse_grid(n_inputs: int, room: int) -> list[_Term]:
+    """Return each input alone, then the smoothest interactions, in about `room` terms."""
+    inputs = range(n_inputs)
+    orders = int(np.clip(0.7 * room / n_inputs, 2, _ORDERS_ALONE))
+    alone = [{axis: order} for axis in inputs for order in range(1, orders + 1)]
+    room = int(np.clip(room - len(alone), 0, _INTERACTIONS))
+    # Where not all pairs fit, neighbouring columns are the likeliest to belong together.
+    pairs = sorted(combinations(inputs, 2), key=lambda pair: pair[1] - pair[0])
+    joint = [{first: 1, second: 1} for first, second in pairs[:room]]
+    if len(joint) + comb(n_inputs, 3) <= room:
+        joint += [dict.fromkeys(triple, 1) for triple in combinations(inputs, 3)]
+    for family in ([(1, 2), (2, 1)], [(2, 2)]):
+        if len(joint) + len(family) * len(pairs) <= room:
+            joint += [dict(zip(pair, each, strict=True)) for pair in pairs for each in family]
+    return [{}, *alone, *joint]

@@ -1,76 +1,82 @@
-"""Online calibration: softmax(Σ θₖ zₖ) over opinions zₖ, with θ learnt from predictions."""
-
-from typing import NamedTuple
+"""Turns the experts' latents into calibrated probabilities, from predictions made in advance."""
 
 import numpy as np
 
 from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.checkpoints import State, stored_array
-from uncertain_dynamics.decision.dirichlet import Labels
+from uncertain_dynamics.decision.dirichlet import Labels, Likelihood
+from uncertain_dynamics.decision.opinion_pool import OpinionPool
 
-_NEWTON_STEPS = 8
-_HALVINGS = 12
-_CONVERGED = 0.05  # Nats left to gain.
+_MEMORY_ROWS = 5000
+_RATE_ROWS = np.array([[30.0], [300.0]])
+_LEAST_FREQUENCY = 0.02
+_CALM_BATCHES = 5  # Assumed before the first, so that one early upset does not blur everything.
+_LEAST_DOUBT = 1e-3
 
-
-def log_softmax(logits: Floats) -> Floats:
-    """Normalise logits of shape (classes, n)."""
-    shifted = logits - logits.max(axis=0)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=0)))
-
-
-class Calibration(NamedTuple):
-    """A Gaussian belief about θ: `mean`, (k,), and `precision`, (k, k)."""
-
-    mean: Floats
-    precision: Floats
-
-    @classmethod
-    def stored(cls, state: State, size: int) -> "Calibration":
-        """Return the belief of a checkpoint."""
-        return cls(stored_array(state, "mean", size), stored_array(state, "precision", size, size))
-
-    def logits(self, opinions: Floats) -> Floats:
-        """Pool opinions, (k, classes, n), into logits, (classes, n)."""
-        return _pooled(self.mean, opinions)
-
-    def faded(self, prior: "Calibration", kept: float) -> "Calibration":
-        """Return the belief with only a share of its evidence kept."""
-        old, fresh = kept * self.precision, (1 - kept) * prior.precision
-        mean = np.linalg.solve(old + fresh, old @ self.mean + fresh @ prior.mean)
-        return Calibration(np.asarray(mean, np.float64), old + fresh)
-
-    def updated(self, opinions: Floats, labels: Labels, weight: float) -> "Calibration":
-        """Return Laplace's approximation after a batch whose rows each count for `weight`."""
-        rows = np.arange(len(labels))
-        observed = opinions[:, labels, rows].sum(axis=1)
-
-        def judge(theta: Floats) -> tuple[float, Floats]:
-            log_p, offset = log_softmax(_pooled(theta, opinions)), theta - self.mean
-            loss = 0.5 * offset @ self.precision @ offset - weight * log_p[labels, rows].sum()
-            return float(loss), np.exp(log_p)
-
-        theta = self.mean
-        loss, probabilities = judge(theta)
-        for _ in range(_NEWTON_STEPS):
-            expected = (opinions * probabilities).sum(axis=1)
-            spread = ((opinions - expected[:, None]) * np.sqrt(probabilities)).reshape(
-                len(theta), -1
-            )
-            precision = self.precision + weight * spread @ spread.T
-            slope = self.precision @ (theta - self.mean) + weight * (expected.sum(1) - observed)
-            step = np.linalg.solve(precision, slope)
-            if step @ slope < _CONVERGED:
-                return Calibration(theta - step, precision)
-            # A full Newton step overshoots after confident mistakes.
-            for _ in range(_HALVINGS):
-                trial_loss, trial = judge(theta - step)
-                if trial_loss < loss:
-                    theta, loss, probabilities = theta - step, trial_loss, trial
-                    break
-                step /= 2
-        return Calibration(theta, precision)
+# The prior mean and precision of each opinion's weight, in the order of `_opinions`.
+_PRIOR = np.array([(1.15, 1), (0.5, 4), (0, 10), (0.4, 10), (0, 10), (0, 10)])
+_SHARPER_PER_BIT = 0.7  # With more classes, the same latents mean more.
 
 
-def _pooled(theta: Floats, opinions: Floats) -> Floats:
-    return np.asarray(theta @ opinions.reshape(len(theta), -1)).reshape(opinions.shape[1:])
+class Calibrator:
+    """Pools three views of the latents with the recent class rates.
+
+    `latents` is (3, classes, n): under the run-length weights, under the recent scores' weights,
+    and from the lasting expert.
+    """
+
+    def __init__(self, likelihood: Likelihood, tempering: float) -> None:
+        self._likelihood, self._tempering = likelihood, tempering
+        mean = _PRIOR[:, 0].copy()
+        mean[0] += _SHARPER_PER_BIT * np.log2(likelihood.n_classes / 2)
+        self._prior = self._pool = OpinionPool(mean, np.diag(_PRIOR[:, 1]))
+        self._counts: Floats = np.zeros((len(_RATE_ROWS), likelihood.n_classes))
+        self._batches = self._upsets = 0.0
+
+    def probabilities(self, latents: Floats) -> Floats:
+        """Return the probabilities, (n, classes), allowing for a shift in the next batch."""
+        pooled = np.exp(self._pool.log_probabilities(self._opinions(latents)))
+        doubt = max(self._upsets / (self._batches + _CALM_BATCHES), _LEAST_DOUBT)
+        return np.asarray((1 - doubt) * pooled.T + doubt / self._likelihood.n_classes)
+
+    def learn(self, latents: Floats, labels: Labels, onset_probability: float) -> None:
+        """Learn from latents that were predicted before the batch was seen."""
+        opinions, chance = self._opinions(latents), 1 / self._likelihood.n_classes
+        log_p = self._pool.log_probabilities(opinions)
+        # A batch that a new concept made worse than a guess says nothing about the weights, and
+        # one reversal of the labels would turn them negative. It only adds to the doubt.
+        worse_than_chance = log_p[labels, np.arange(len(labels))].mean() < np.log(chance)
+        upset = onset_probability if worse_than_chance else 0.0
+        confidence, accuracy = np.exp(log_p.max(axis=0)).mean(), (log_p.argmax(0) == labels).mean()
+        misplaced = np.clip((confidence - accuracy) / max(confidence - chance, 1e-9), 0, 1)
+
+        kept = float(np.exp(-len(labels) / _MEMORY_ROWS))
+        self._batches = kept * self._batches + 1
+        self._upsets = kept * self._upsets + upset * float(misplaced)
+        faded = self._pool.faded(self._prior, kept)
+        self._pool = faded.updated(opinions, labels, self._tempering * (1 - upset))
+
+    def count(self, labels: Labels) -> None:
+        """Bring the class rates up to date."""
+        recency = np.exp(-np.arange(len(labels))[::-1] / _RATE_ROWS)
+        counts = [np.bincount(labels, each, self._likelihood.n_classes) for each in recency]
+        self._counts = self._counts * np.exp(-len(labels) / _RATE_ROWS) + counts
+
+    def state(self) -> State:
+        """Return everything that `restore` needs."""
+        doubt = {"batches": self._batches, "upsets": self._upsets}
+        return self._pool._asdict() | doubt | {"counts": self._counts}
+
+    def restore(self, state: State) -> None:
+        """Take up a stored state."""
+        self._pool = OpinionPool.stored(state, len(_PRIOR))
+        self._counts = stored_array(state, "counts", *self._counts.shape)
+        self._batches, self._upsets = float(state["batches"]), float(state["upsets"])
+
+    def _opinions(self, latents: Floats) -> Floats:
+        steady, recent, lasting = latents
+        # A latent is nearly linear in the frequency, where the softmax wants its logarithm.
+        curvature = np.log(self._likelihood.frequencies(steady) + _LEAST_FREQUENCY) - steady
+        log_rates = np.log(self._counts + 1 / self._likelihood.n_classes)
+        rates = log_rates[..., None] + np.zeros_like(steady)
+        return np.array([steady, recent - steady, lasting - steady, curvature, *rates])

@@ -24,6 +24,7 @@ from uncertain_dynamics.errors import InputError
 
 MOST_FEATURES = 256  # After the extractor.
 MOST_RAW_FEATURES = 16_384
+MOST_BATCH_CELLS = 2_000_000  # Rows times features, or rows times classes.
 MOST_BATCH_ROWS = 100_000
 _ROWS_AT_ONCE = 2048
 _RULED_OUT = -1e9  # Finite, so that the evidence decides if a prior rules out every expert.
@@ -124,10 +125,10 @@ class ShiftClassifier:
     def learn_many(self, X: ArrayLike, y: ArrayLike) -> Report:
         """Learn one batch: rows, (n, features), and their labels, (n,)."""
         rows = _checked_rows(X, self._n_features)
-        if not 1 <= len(rows) <= MOST_BATCH_ROWS:
-            raise RejectedError(
-                "wrong_size", f"the batch has {len(rows)} rows; give 1 to {MOST_BATCH_ROWS}"
-            )
+        width = max(min(rows.shape[1], MOST_FEATURES), len(self._classes.names))
+        most = min(MOST_BATCH_ROWS, MOST_BATCH_CELLS // width)
+        if not 1 <= len(rows) <= most:
+            raise RejectedError("wrong_size", f"the batch has {len(rows)} rows; give 1 to {most}")
         labels = self._classes.indices(y, len(rows))
         with _one_thread():
             if self._ensemble is None:
@@ -193,21 +194,26 @@ class ShiftClassifier:
             raise InputError("it was saved with a prior; pass it again as prior=")
         if name != "foreign" and state["encoder"]:
             extractor = Encoder.stored(state["encoder"], state["n_features"])
-        self = cls(
+        classifier = cls(
             state["classes"],
             seed=state["seed"],
             extractor=name if extractor is None else extractor,
             prior=prior,
             **state["settings"],
         )
-        self._extractor_name = name
+        classifier._extractor_name = name
         if state["ensemble"] is not None:
-            self._n_features, self._n_extracted = int(state["n_features"]), state["n_extracted"]
+            classifier._n_features, classifier._n_extracted = (
+                int(state["n_features"]),
+                state["n_extracted"],
+            )
             with _one_thread():
-                self._ensemble = self._new_ensemble(np.zeros((1, self._n_extracted)))
-                self._ensemble.restore(state["ensemble"])
-            self._ready = bool(state["ready"])
-        return self
+                classifier._ensemble = classifier._new_ensemble(
+                    np.zeros((1, classifier._n_extracted))
+                )
+                classifier._ensemble.restore(state["ensemble"])
+            classifier._ready = bool(state["ready"])
+        return classifier
 
     def _started(self, rows: Floats) -> tuple[Transformer | None, _Ensemble, Floats]:
         """Return the extractor, an empty ensemble and the extracted rows, changing nothing."""

@@ -59,6 +59,13 @@ class Likelihood:
         targets, noise = self.regression(labels)
         return Statistics(gram, ((targets / noise) @ features)[..., None])
 
+    def dispersion(self, latent: Floats, labels: Labels) -> float:
+        """Return how much more the labels scatter about latents, (classes, n), than σ² says."""
+        targets, noise = self.regression(labels)
+        scatter = (((targets - latent) / noise) ** 2).sum() / (1 / noise).sum()
+        # One label moves every class's target, but the GPs take them for independent.
+        return float(scatter * self.n_classes / (self.n_classes - 1))
+
     def frequencies(self, latent: Floats) -> Floats:
         """Return the class frequency at which plenty of data would give each latent mean."""
         latent = np.clip(latent, *self.targets)
@@ -72,12 +79,20 @@ class Posterior(NamedTuple):
 
     Attributes:
         mean: A⁻¹b, (classes, m).
-        evidence: ½(bᵀA⁻¹b - log|A| + log|P|), summed over classes. The log marginal likelihood
-            is this plus `log_density_per_row` for each row, which no expert can change.
+        fit: ½bᵀA⁻¹b, summed over classes.
+        complexity: ½(log|A| - log|P|), summed over classes.
     """
 
     mean: Floats
-    evidence: float
+    fit: float
+    complexity: float
+
+    def evidence(self, dispersion: float = 1.0) -> float:
+        """Return the log marginal likelihood, less `log_density_per_row` for each row.
+
+        `dispersion` multiplies the variances of the noise and the prior alike.
+        """
+        return self.fit / dispersion - self.complexity
 
 
 def posterior(statistics: Statistics, prior_precision: Floats) -> Posterior:
@@ -89,13 +104,12 @@ def posterior(statistics: Statistics, prior_precision: Floats) -> Posterior:
         mean[label] = lapack.dpotrs(factor, moments[label], lower=True)[0]
         pivots[label] = factor.diagonal()
     complexity = np.log(pivots).sum() - 0.5 * len(mean) * np.log(prior_precision).sum()
-    return Posterior(mean, float(0.5 * np.vdot(moments, mean) - complexity))
+    return Posterior(mean, float(0.5 * np.vdot(moments, mean)), float(complexity))
 
 
-def whiteners(statistics: Statistics, prior_precision: Floats) -> Floats:
-    """Return L⁻¹ for A = LLᵀ, (classes, m, m). The latent variance at φ is |L⁻¹φ|²."""
-    factors = (_factor(gram, prior_precision) for gram in statistics.gram)
-    return np.array([lapack.dtrtri(factor, lower=True)[0] for factor in factors])
+def whitener(gram: Floats, prior_precision: Floats) -> Floats:
+    """Return L⁻¹ for one class's A = LLᵀ, (m, m). The latent variance at φ is |L⁻¹φ|²."""
+    return np.asarray(lapack.dtrtri(_factor(gram, prior_precision), lower=True)[0])
 
 
 def _factor(gram: Floats, prior_precision: Floats) -> Floats:

@@ -16,7 +16,7 @@ _START = (0.6, 3.0)
 
 
 class Hyperparameters(NamedTuple):
-    """ν: the RBF kernel's lengthscale, on the grid's [-1, 1], and its variance."""
+    """The RBF kernel's lengthscale, on the grid's [-1, 1], and its variance."""
 
     lengthscale: float
     variance: float

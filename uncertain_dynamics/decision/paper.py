@@ -63,12 +63,12 @@ class PaperEnsemble:
         features = wiski.fitted_features(points, labels, likelihood, self._seed)
         experts = [expert.updated(interpolation, labels, likelihood) for expert in pool.experts]
         experts.append(GridGP.of(features, interpolation, labels, likelihood, pool.batches))
-        before = [*(expert.posterior.evidence for expert in pool.experts), 0.0]
-        after = [expert.posterior.evidence for expert in experts]
+        before = [*(expert.posterior.evidence() for expert in pool.experts), 0.0]
+        after = [expert.posterior.evidence() for expert in experts]
         scores = self._settings.tempering * np.subtract(after, before)
         pool.advance(experts, scores, len(labels))
         self._weights = softmax(scores + log_priors)
-        return pool.report(self._weights.copy())
+        return pool.report(pool.alarm([True] * len(pool)), self._weights)
 
     def state(self) -> State:
         """Return everything that `restore` needs."""

@@ -1,8 +1,8 @@
-"""Which batch began the present concept: the run-length posterior (Adams & MacKay, 2007)."""
+"""Which batch began the present concept: the run-length posterior, and its alarms."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeAlias, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -31,6 +31,13 @@ class Report:
     ages: tuple[int, ...]
     shift_probability: float
     batches_ago: int
+
+
+class Alarm(NamedTuple):
+    """Whether a batch raised an alarm, and the probability of a shift that decided it."""
+
+    raised: bool
+    probability: float
 
 
 class _Started(Protocol):
@@ -68,15 +75,36 @@ class RunLengths(Pool[Expert], Generic[Expert]):
         self.reweigh(scores)
         self.batches += 1
 
-    def report(self, weights: Floats) -> Report:
-        """Raise an alarm if enough weight lies on starts after the last one."""
+    def drop_least_probable(self) -> int:
+        """Drop one expert, but not the newest, which has had no time to show its worth."""
+        dropped = int(self.log_weights[:-1].argmin())
+        self.keep([index for index in range(len(self)) if index != dropped])
+        self.reweigh(np.zeros(len(self)))
+        return dropped
+
+    def incumbent(self) -> Expert:
+        """Return the best expert from before the last alarm: the one that a shift must beat."""
+        starts = np.array([expert.start for expert in self.experts])
+        if starts.min() > self._last_alarm:
+            # Its kind has been outdone so quietly that no alarm was due.
+            self._last_alarm = int(starts[self.log_weights.argmax()])
+        eligible = np.where(starts <= self._last_alarm, self.log_weights, -np.inf)
+        return self.experts[int(eligible.argmax())]
+
+    def alarm(self, counted: list[bool]) -> Alarm:
+        """Raise an alarm if enough weight lies on counted experts that started after the last."""
         later = np.array([expert.start > self._last_alarm for expert in self.experts])
-        probability = min(float(self.weights[later].sum()), 1.0)
-        shifted = probability > self._settings.alarm_probability
-        if shifted:
+        probability = min(float(self.weights[later & counted].sum()), 1.0)
+        if probability > self._settings.alarm_probability:
             self._last_alarm = self.batches - 1
+            return Alarm(True, probability)
+        return Alarm(False, probability)
+
+    def report(self, alarm: Alarm, weights: Floats) -> Report:
+        """Return the report for the latest batch."""
         ages = self.ages
-        return Report(shifted, weights, ages, probability, ages[int(self.log_weights.argmax())])
+        onset = ages[int(self.log_weights.argmax())]
+        return Report(alarm.raised, weights.copy(), ages, alarm.probability, onset)
 
     def state(self) -> State:
         """Return all but the experts."""

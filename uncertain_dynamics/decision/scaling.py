@@ -8,6 +8,8 @@ from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.checkpoints import State, stored_array
 
 _MEMORY_ROWS = 10_000
+_MOVED_STDS = 0.5
+_STRETCHED = 1.4
 _SPIKE_STDS = 6.0
 _SPIKE_SHARE = 0.05
 _ROWS_TO_JUDGE_SPIKES = 10
@@ -24,6 +26,16 @@ class Frame(NamedTuple):
         offsets = inputs - self.centre
         return np.divide(offsets, self.scale, out=np.zeros_like(offsets), where=self.scale > 0)
 
+    def following(self, target: "Frame") -> "Frame | None":
+        """Return the frame with each feature that has strayed set to `target`, if any has."""
+        moved = np.abs(target.centre - self.centre) > _MOVED_STDS * target.scale
+        strayed = (
+            (moved & (target.scale > 0))
+            | (target.scale > _STRETCHED * self.scale)
+            | (self.scale > _STRETCHED * target.scale)
+        )
+        return Frame(*np.where(strayed, target, self)) if strayed.any() else None
+
     @classmethod
     def of(cls, centre: Floats, scale: Floats) -> "Frame":
         """Return a frame in which rounding error does not pass for variation."""
@@ -37,38 +49,36 @@ class Frame(NamedTuple):
 
 
 class Moments(NamedTuple):
-    """The mean, (d,), and covariance, (d, d), of the latest `rows` rows or so."""
+    """The mean and the variance, each (d,), of the latest `rows` rows or so."""
 
     rows: int
     mean: Floats
-    covariance: Floats
+    variance: Floats
 
     @classmethod
     def empty(cls, width: int) -> "Moments":
         """Return the moments of no rows."""
-        return cls(0, np.zeros(width), np.zeros((width, width)))
+        return cls(0, np.zeros(width), np.zeros(width))
 
     @classmethod
     def stored(cls, state: State, width: int) -> "Moments":
         """Return the moments of a checkpoint."""
-        covariance = stored_array(state, "covariance", width, width)
-        return cls(int(state["rows"]), stored_array(state, "mean", width), covariance)
+        mean, variance = (stored_array(state, name, width) for name in ("mean", "variance"))
+        return cls(int(state["rows"]), mean, variance)
 
     @property
     def frame(self) -> Frame:
         """The mean and the standard deviation."""
-        return Frame.of(self.mean, np.sqrt(self.covariance.diagonal()))
+        return Frame.of(self.mean, np.sqrt(self.variance))
 
     def updated(self, inputs: Floats) -> "Moments":
         """Return the moments with (n, d) more rows."""
         inputs = self._without_spikes(inputs)
         share = len(inputs) / (self.rows + len(inputs))
-        mean = inputs.mean(axis=0)
-        centred, step = inputs - mean, mean - self.mean
-        covariance = (1 - share) * (self.covariance + share * np.outer(step, step))
-        covariance += share / len(inputs) * (centred.T @ centred)
+        step = inputs.mean(axis=0) - self.mean
+        variance = (1 - share) * (self.variance + share * step**2) + share * inputs.var(axis=0)
         rows = min(self.rows + len(inputs), _MEMORY_ROWS)
-        return Moments(rows, self.mean + share * step, covariance)
+        return Moments(rows, self.mean + share * step, variance)
 
     def _without_spikes(self, inputs: Floats) -> Floats:
         """Clip what is far from both the past rows and the bulk of these."""

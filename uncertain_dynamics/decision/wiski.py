@@ -125,8 +125,11 @@ class GridGP:
     def latent(self, weights: Floats) -> tuple[Floats, Floats]:
         """Return the latent mean, less the constant, and the variance, each (n, classes)."""
         features = self.features(weights)
-        whitened = dirichlet.whiteners(self.statistics, self._prior_precision) @ features.T
-        return features @ self.posterior.mean.T, (whitened**2).sum(axis=1).T
+        variances = [
+            ((dirichlet.whitener(gram, self._prior_precision) @ features.T) ** 2).sum(axis=0)
+            for gram in self.statistics.gram
+        ]
+        return features @ self.posterior.mean.T, np.column_stack(variances)
 
     def probabilities(self, weights: Floats) -> Floats:
         """Return the predictive probabilities, (n, classes)."""
