@@ -29,9 +29,17 @@ def test_the_graph_starts_from_the_tuned_file_as_it_is(call, tmp_path):
     assert "[]" not in tuned.read_text()
 
 
-def test_selection_needs_a_preset_with_p_or_t(call, simulated_csv, tmp_path):
+def test_the_thesis_is_tuned_unless_a_preset_is_named(call, tmp_path):
+    short = ["--set", "simulation.duration=60", "--trials", 1, "--out", tmp_path]
+
+    assert "units" in call("tune", "simulated", *short)["best"]
+    assert "preset: threshold" in (tmp_path / "tuned.yaml").read_text()
+
+
+@pytest.mark.parametrize("preset", ["fifo", "adaptive"])
+def test_selection_needs_a_preset_with_p_or_t(call, simulated_csv, tmp_path, preset):
     with pytest.raises(InputError, match="no p or positive t"):
-        call("tune", simulated_csv, "--preset", "fifo", "--selection", "--out", tmp_path)
+        call("tune", simulated_csv, "--preset", preset, "--selection", "--out", tmp_path)
 
 
 def test_a_missing_library_is_named(call, monkeypatch):

@@ -120,10 +120,11 @@ def test_a_dask_cluster_gives_the_local_results(rows, tmp_path, monkeypatch):
             pass
 
 
-def test_an_absent_scheduler_is_reported(monkeypatch):
+@pytest.mark.parametrize("form", ["tcp://127.0.0.1:{}", "tcp://127.0.0.1:{}x"])
+def test_an_absent_or_mistyped_scheduler_is_reported(monkeypatch, form):
     monkeypatch.setattr(workers, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        address = form.format(deaf.getsockname()[1])
         with pytest.raises(InputError, match="cannot reach"), open_workers(None, address):
             pass

@@ -46,6 +46,13 @@ def test_offline_is_tuned_on_its_validation_mse(search):
     assert search(start, 1).loss == pytest.approx(perform(start, *search.rows).mse[-1])
 
 
+def test_the_gp_tries_each_buffer_size_once(search):
+    result = search(small("adaptive"), 60)
+
+    assert (result.trials, list(result.best)) == (6, ["buffer_size"])
+    assert search(small("adaptive"), 60).reused == 6
+
+
 def test_an_interrupted_search_goes_on_with_the_trial_that_was_cut_short(search, monkeypatch):
     advance, begun = tuning._advance, []
 

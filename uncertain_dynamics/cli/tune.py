@@ -14,10 +14,14 @@ from uncertain_dynamics.cli.reproduce import Jobs, Scheduler, counting, require_
 if TYPE_CHECKING:
     from uncertain_dynamics.configuration import Configuration
 
+_USUAL_PRESET = "threshold"
+
 
 def tune(
     source: common.Source,
-    preset: common.Preset = None,
+    preset: Annotated[
+        str | None, typer.Option(help=f"The preset to tune; else the file's, or {_USUAL_PRESET}.")
+    ] = None,
     config: common.Config = None,
     seed: common.Seed = None,
     settings: common.Set = None,
@@ -44,7 +48,11 @@ def tune(
     from uncertain_dynamics.evaluation.studies.tuning import Search
     from uncertain_dynamics.evaluation.studies.workers import open_workers
 
-    given = load_configuration(config, common.overrides(settings, preset=preset, seed=seed))
+    flags = common.overrides(settings, preset=preset, seed=seed)
+    given = load_configuration(config, flags)
+    unnamed = "preset" not in given.learner.model_fields_set
+    if unnamed:
+        given = load_configuration(config, flags | {"learner.preset": _USUAL_PRESET})
     data, _, facts = read_source(source, given)
     train, validation, _ = split(data)
     file = out / "tuned.yaml" if out.is_dir() or not out.suffix else out
@@ -54,6 +62,8 @@ def tune(
     with open_workers(jobs, scheduler) as workers, counting("trials") as on_progress:
         tuning = search.run(trials, workers, on_progress)
     write_atomically(file, _parameter_file(given, tuning.best).encode())
+    if unnamed:
+        common.note(f"tuned {_USUAL_PRESET}; compare it with the default preset by `evaluate`")
     result = facts | {"preset": start.method} | asdict(tuning) | {"file": str(file)}
     common.show(finite(result), as_json)
 

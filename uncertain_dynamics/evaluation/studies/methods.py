@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -73,8 +73,7 @@ class Preset:
 
     @property
     def stored(self) -> Floats:
-        engine: Any = self.learner._engine
-        return np.asarray(engine._buffer.inputs)
+        return self.learner._engine.stored
 
     def learn(self, data: Dataset, row: int) -> Step:
         update = self.learner.learn_one(

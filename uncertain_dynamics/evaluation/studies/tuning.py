@@ -2,6 +2,7 @@
 
 import io
 import time
+from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,13 +23,14 @@ from uncertain_dynamics.evaluation.studies.protocol import WARM_UP, Run, follow,
 from uncertain_dynamics.evaluation.studies.runner import OnProgress, fingerprint
 from uncertain_dynamics.evaluation.studies.workers import Workers
 
-_TABLE_A1: dict[str, list[float]] = {
+_TABLE_A1: Mapping[str, Sequence[float]] = {
     "hidden_layers": [1, 2, 3, 4],
     "units": [4, 8, 16, 32, 64],
     "learning_rate": [1e-5, 1e-4, 1e-3, 1e-2],
     "batch_size": [1, 2, 4, 8, 16],
     "patience": [3, 5, 9],
 }
+_GP_BUFFER_SIZES = (50, 100, 200, 300, 400, 600)  # It has no other setting.
 _STAGES = 10  # A trial can be pruned after each.
 _FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
 
@@ -49,15 +51,16 @@ def search_space(
     start: LearnerSettings, train: Dataset, selection: bool
 ) -> dict[str, BaseDistribution]:
     """Return Table A.1 and, if `selection`, p or t, each widened to hold its value in `start`."""
+    table = {"buffer_size": _GP_BUFFER_SIZES} if start.model == "gp" else _TABLE_A1
     space: dict[str, BaseDistribution] = {
         name: CategoricalDistribution(sorted({*choices, getattr(start, name)}))
-        for name, choices in _TABLE_A1.items()
+        for name, choices in table.items()
     }
     if not selection:
         return space
     if start.admission == "random":
         space["probability"] = FloatDistribution(min(0.05, start.probability), 1)
-    elif start.admission == "threshold" and start.threshold > 0:
+    elif start.model == "networks" and start.admission == "threshold" and start.threshold > 0:
         # t has the accelerations' units, so their spread sets its range.
         spread = float(train.acceleration.std(axis=0).mean()) or start.threshold
         low, high = min(spread / 100, start.threshold), max(spread, start.threshold)
@@ -116,16 +119,20 @@ class Search:
         seed = (start.seed + len(self._study.trials)) % 2**32
         self._study.sampler = optuna.samplers.TPESampler(seed=seed, constant_liar=True)
         self._first = {name: getattr(start.settings, name) for name in self._space}
-        if not self._study.trials:
-            self._study.enqueue_trial(self._first)
+        self._planned = [self._first]
+        if start.settings.model == "gp":  # Few enough to try each once.
+            sizes = [size for size in _GP_BUFFER_SIZES if size != start.settings.buffer_size]
+            self._planned += [{"buffer_size": size} for size in sizes]
+        for values in self._planned:
+            self._study.enqueue_trial(values, skip_if_exists=True)
         for interrupted in self._study.get_trials(states=[TrialState.RUNNING]):
             self._study.tell(interrupted.number, state=TrialState.FAIL)
-            self._study.enqueue_trial(
-                interrupted.system_attrs.get("fixed_params", interrupted.params)
-            )
+            self._study.enqueue_trial(interrupted.params)
 
     def run(self, trials: int, workers: Workers, on_progress: OnProgress) -> Tuning:
         """Search until `trials` have been completed or pruned, earlier ones included."""
+        if self._start.settings.model == "gp":
+            trials = min(trials, len(self._planned))
         done = reused = len(self._study.get_trials(states=_FINISHED))
         running: dict[Future[_Progress], optuna.Trial] = {}
         started = time.monotonic()

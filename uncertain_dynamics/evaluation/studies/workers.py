@@ -88,6 +88,8 @@ def _cluster(address: str) -> Iterator[Workers]:
 
     dask: Any = distributed  # its annotations are partial
     try:
+        # A client that is given a malformed address hangs as it closes.
+        dask.comm.get_address_host_port(address)
         client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
