@@ -40,4 +40,5 @@ class Statistics:
 
     def factor(self, prior_precision: Floats | float = 1.0) -> Floats:
         """Return the lower Cholesky factor of the posterior precision, for a diagonal prior."""
-        return np.linalg.cholesky(self.gram + np.eye(self.gram.shape[-1]) * prior_precision)
+        precision = self.gram + np.eye(self.gram.shape[-1]) * prior_precision
+        return np.asarray(np.linalg.cholesky(precision), np.float64)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from uncertain_dynamics.cli import convert, evaluate, fetch, inspect, reproduce, run, tune
+from uncertain_dynamics.cli import classify, convert, evaluate, fetch, inspect, reproduce, run, tune
 from uncertain_dynamics.errors import InputError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ for command in (
     inspect.inspect,
     convert.convert,
     fetch.fetch,
+    classify.classify,
     reproduce.reproduce,
     tune.tune,
 ):

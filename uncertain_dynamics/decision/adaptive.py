@@ -119,7 +119,7 @@ class AdaptiveEnsemble:
         familiar = features[~novel]
         means = np.array([expert.posterior.mean for expert in (incumbent, *after)])
         frequencies = self._likelihood.frequencies(means @ familiar.T)
-        distances = 0.5 * np.abs(frequencies[1:] - frequencies[0]).sum(axis=(1, 2))
+        distances = 0.5 * ((frequencies[1:] - frequencies[0]) ** 2).sum(axis=(1, 2))
         experts = [
             expert._replace(
                 recent_score=float(score),
@@ -129,7 +129,7 @@ class AdaptiveEnsemble:
             for expert, score, distance in zip(after, recent, distances, strict=True)
         ]
         pool.advance(experts, scores, len(labels))
-        least = self._settings.least_shift
+        least = self._settings.least_shift**2
         return pool.alarm([expert.distance > least * expert.compared for expert in experts])
 
     def _features(self, inputs: Floats) -> Floats:

@@ -1,8 +1,6 @@
 """The public classifier."""
 
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
-from functools import cache
 from importlib.util import find_spec
 from math import inf, log
 from numbers import Integral, Real
@@ -10,7 +8,6 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import ThreadpoolController
 
 from uncertain_dynamics.arrays import Floats, RejectedError, checked
 from uncertain_dynamics.checkpoints import File, State, read_checkpoint, write_checkpoint
@@ -20,6 +17,7 @@ from uncertain_dynamics.decision.extractors import BUILT_IN, Encoder, Transforme
 from uncertain_dynamics.decision.labels import Classes, Label
 from uncertain_dynamics.decision.run_length import LogPrior, Report
 from uncertain_dynamics.decision.settings import DEFAULT_PRESET, ClassifierSettings
+from uncertain_dynamics.dynamics.threads import one_blas_thread
 from uncertain_dynamics.errors import InputError
 
 MOST_FEATURES = 256  # After the extractor.
@@ -72,11 +70,9 @@ class ShiftClassifier:
     ) -> None:
         self._classes = Classes(classes)
         self._settings = ClassifierSettings.parse({"preset": preset, **overrides})
-        if isinstance(seed, bool) or not isinstance(seed, Integral) or int(seed) < 0:
-            raise InputError(f"seed is {seed!r}; it must be a whole number, at least 0")
         if prior is not None and not callable(prior):
             raise InputError("prior must be a function from an expert's age to its weight")
-        self._seed, self._prior = int(seed), prior
+        self._seed, self._prior = _checked_seed(seed), prior
         self._extractor_name, self._extractor = _named(extractor)
         if preset == "paper":
             _require("gpytorch", "the paper preset")
@@ -117,7 +113,7 @@ class ShiftClassifier:
         rows = _checked_rows(X, None)
         if y is not None:
             self._classes.indices(y, len(rows))
-        with _one_thread():
+        with one_blas_thread:
             self._extractor, self._ensemble, inputs = self._started(rows)
         self._n_features, self._n_extracted = rows.shape[1], inputs.shape[1]
         return self
@@ -130,7 +126,7 @@ class ShiftClassifier:
         if not 1 <= len(rows) <= most:
             raise RejectedError("wrong_size", f"the batch has {len(rows)} rows; give 1 to {most}")
         labels = self._classes.indices(y, len(rows))
-        with _one_thread():
+        with one_blas_thread:
             if self._ensemble is None:
                 extractor, ensemble, inputs = self._started(rows)
             else:
@@ -147,7 +143,7 @@ class ShiftClassifier:
         n_classes = len(self._classes.names)
         probabilities = np.full((len(rows), n_classes), 1 / n_classes)
         if self._ready and self._ensemble:
-            with _one_thread():
+            with one_blas_thread:
                 for first in range(0, len(rows), _ROWS_AT_ONCE):
                     part = slice(first, first + _ROWS_AT_ONCE)
                     inputs = _extract(self._extractor, rows[part], self._n_extracted)
@@ -207,7 +203,7 @@ class ShiftClassifier:
                 int(state["n_features"]),
                 state["n_extracted"],
             )
-            with _one_thread():
+            with one_blas_thread:
                 classifier._ensemble = classifier._new_ensemble(
                     np.zeros((1, classifier._n_extracted))
                 )
@@ -244,6 +240,12 @@ class ShiftClassifier:
         if not isinstance(weight, Real | np.bool_) or not 0 <= float(weight) < inf:
             raise InputError(f"prior({age}) is {weight!r}; it must be a finite number, at least 0")
         return log(float(weight)) if weight else _RULED_OUT
+
+
+def _checked_seed(seed: object) -> int:
+    if isinstance(seed, bool) or not isinstance(seed, Integral) or int(seed) < 0:
+        raise InputError(f"seed is {seed!r}; it must be a whole number, at least 0")
+    return int(seed)
 
 
 def _named(extractor: str | Transformer | None) -> tuple[str | None, Transformer | None]:
@@ -285,14 +287,3 @@ def _extract(extractor: Transformer | None, rows: Floats, width: int | None) -> 
     if len(inputs) != len(rows):
         raise InputError(f"the extractor gave {len(inputs)} rows for {len(rows)}; it must keep all")
     return inputs
-
-
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
-
-
-def _one_thread() -> AbstractContextManager[Any]:
-    """The matrices are small: more threads only contend, and change the rounding."""
-    limit: AbstractContextManager[Any] = _blas().limit(limits=1)
-    return limit

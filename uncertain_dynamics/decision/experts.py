@@ -21,8 +21,8 @@ class Expert(NamedTuple):
 
     Attributes:
         recent_score: Its log evidence for the latest rows, with older ones discounted.
-        distance: How far its class frequencies lay from the incumbent's, summed over
-            `compared` rows.
+        distance: Half the squared distance between its class frequencies and the incumbent's,
+            summed over `compared` rows.
     """
 
     start: int

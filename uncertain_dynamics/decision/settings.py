@@ -32,11 +32,11 @@ class ClassifierSettings(Settings):
         0.9, gt=0, le=1, description="The probability of a shift above which an alarm is raised."
     )
     least_shift: float = Field(
-        0.07,
+        0.15,
         ge=0,
         le=1,
-        description="The mean change in the class probabilities below which `adaptive` follows a "
-        "shift without an alarm.",
+        description="The root-mean-square change in the class probabilities below which "
+        "`adaptive` follows a shift without an alarm.",
     )
     max_experts: int = Field(8, ge=3, le=64, description="Most experts that `adaptive` keeps.")
     components: int = Field(

@@ -1,6 +1,6 @@
-"""Synthetic two-class streams whose concept rotates, with their true probabilities."""
+"""Synthetic two-class streams that shift in known ways, with their true probabilities."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,6 +13,14 @@ Concept: TypeAlias = Callable[[Floats], Floats]  # Rows (n, 2) -> P(label 1), (n
 
 BATCHES = 40
 BATCHES_PER_STEP = 10
+_REGIONS = (
+    ((-0.5, 0.0), 0.5),
+    ((0.5, 0.3), 0.5),
+    ((0.0, 0.0), 1.0),
+    ((0.0, -0.6), 0.4),
+    ((0.0, 0.0), 0.2),
+    ((2.0, 0.0), 1.0),
+)
 
 
 class Batch(NamedTuple):
@@ -49,4 +57,35 @@ def rotating(
         sin, cos = np.sin(angle), np.cos(angle)
         inputs = generator.uniform(-1, 1, (rows, 2))
         truth = concept(inputs @ np.array([[cos, sin], [-sin, cos]]))
-        yield Batch(inputs, (generator.random(rows) < truth).astype(np.intp), truth)
+        yield _drawn(inputs, truth, generator)
+
+
+def noisy(seed: int, *, rows: int, batches: int) -> Iterator[Batch]:
+    """Yield a stationary stream, σ(x₁), in which even the best classifier errs on 38% of rows."""
+    generator = np.random.default_rng(seed)
+    for _ in range(batches):
+        inputs = generator.uniform(-1, 1, (rows, 2))
+        yield _drawn(inputs, expit(inputs[:, 0]), generator)
+
+
+def moving_inputs(seed: int) -> Iterator[Batch]:
+    """Yield covariate shift alone: the boundary stays, and the inputs jump, shrink and spread."""
+    generator = np.random.default_rng(seed)
+    for centre, reach in _REGIONS:
+        for _ in range(BATCHES_PER_STEP):
+            inputs = centre + reach * generator.uniform(-1, 1, (200, 2))
+            yield _drawn(inputs, boundary(inputs), generator)
+
+
+def _drawn(inputs: Floats, truth: Floats, generator: np.random.Generator) -> Batch:
+    return Batch(inputs, (generator.random(len(inputs)) < truth).astype(np.intp), truth)
+
+
+def labelled(stream: Iterable[Batch]) -> list[tuple[Floats, Labels]]:
+    """Return what a classifier may see of each batch."""
+    return [(batch.inputs, batch.labels) for batch in stream]
+
+
+def optimal_accuracies(stream: Iterable[Batch]) -> Floats:
+    """Return the accuracy on each batch of a classifier that knows the concept."""
+    return np.array([((batch.truth > 0.5) == batch.labels).mean() for batch in stream])

@@ -1,0 +1,155 @@
+"""Reads a labelled stream from a CSV file, in the order of its rows."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from uncertain_dynamics.arrays import LARGEST_VALUE, Floats, RejectedError
+from uncertain_dynamics.decision.dirichlet import Labels
+from uncertain_dynamics.decision.labels import MOST_CLASSES
+from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.recordings import numerals
+from uncertain_dynamics.recordings.skipped import SkippedRows
+from uncertain_dynamics.recordings.table import Row, Table, is_blank, plain
+
+_LABEL_NAMES = ("label", "class", "target")
+_BOOKKEEPING = {"", "unnamed0", "index", "id", "row", "time", "timestamp", "stamp", "date"}
+_REAL_CLASSES = {"none", "-"}  # Blanks as numbers, but as labels "no fault" and "negative".
+_ROWS_TO_JUDGE = 2000
+
+
+class LabelledStream(NamedTuple):
+    """`inputs`, (n, features), and `labels`, (n,), as indices into `classes`."""
+
+    inputs: Floats
+    labels: Labels
+    classes: list[str]
+    features: list[str]
+    label_column: str
+    dropped: dict[str, int]
+    notes: list[str]
+
+
+def read_labelled(
+    path: Path, label: str | None = None, features: Sequence[str] = (), decimal_mark: str = "auto"
+) -> LabelledStream:
+    """Read a table. Rows with a missing or bad cell are counted and left out.
+
+    By default the label is the column called label, class or target, or else the last, and the
+    features are the other columns of numbers, less row numbers and times.
+    """
+    table = Table(path, decimal_mark)
+    skipped = SkippedRows()
+    rows = []
+    for row in table.rows():
+        if len(row.cells) == len(table.columns):
+            rows.append(row)
+        else:
+            skipped.add(row.line, "wrong_size", f"{len(row.cells)} cells")
+    if not rows:
+        raise InputError(f"{path} has no row that fits its header; give rows below it")
+    target = _find(table, label, "--label") if label else _label_column(table)
+    columns = [_find(table, name, "--features") for name in features]
+    columns = columns or _feature_columns(table, rows, target)
+    if target in columns or not columns:
+        raise InputError(f"{path} needs a column of numbers besides the label; check --features")
+
+    inputs, labels = [], []
+    for row in rows:
+        try:
+            values, name = (
+                [_value(table, row, each) for each in columns],
+                _label(table, row, target),
+            )
+        except RejectedError as error:
+            skipped.add(row.line, error.reason, str(error))
+        else:
+            inputs.append(values)
+            labels.append(name)
+    if not labels:
+        raise InputError(f"{path} has no usable row: {skipped.notes()[0]}")
+
+    names = [column.name for column in table.columns]
+    classes = sorted(set(labels), key=_order)
+    if not 2 <= len(classes) <= MOST_CLASSES:
+        raise InputError(
+            f"{path}: column '{names[target]}' has {len(classes)} different labels, where 2 to "
+            f"{MOST_CLASSES} are needed; name the column of classes with --label"
+        )
+    notes = skipped.notes()
+    unused = [f"'{name}'" for at, name in enumerate(names) if at not in (*columns, target)]
+    if unused and not features:
+        notes.append(f"left out the columns {', '.join(unused)}; choose columns with --features")
+    spellings = Counter(name.casefold() for name in classes)
+    if alike := [name for name in classes if spellings[name.casefold()] > 1]:
+        notes.append(f"the classes {', '.join(alike)} differ only in case, and are kept apart")
+    indices = {name: index for index, name in enumerate(classes)}
+    return LabelledStream(
+        np.array(inputs),
+        np.array([indices[name] for name in labels]),
+        classes,
+        [names[column] for column in columns],
+        names[target],
+        dict(skipped.counts),
+        notes,
+    )
+
+
+def _find(table: Table, name: str, option: str) -> int:
+    column = table.find(name)
+    if column is None:
+        names = ", ".join(column.name for column in table.columns)
+        raise InputError(f"{table.path} has no column '{name}'; give {option} one of {names}")
+    return column
+
+
+def _label_column(table: Table) -> int:
+    named = [at for at, column in enumerate(table.columns) if plain(column.name) in _LABEL_NAMES]
+    if len(named) > 1:
+        names = " or ".join(table.columns[at].name for at in named)
+        raise InputError(f"{table.path}: the label may be {names}; choose one with --label")
+    return named[0] if named else len(table.columns) - 1
+
+
+def _feature_columns(table: Table, rows: list[Row], target: int) -> list[int]:
+    sample = rows[:: 1 + len(rows) // _ROWS_TO_JUDGE]
+
+    def holds_numbers(column: int) -> bool:
+        cells = [row.cells[column] for row in sample if not is_blank(row.cells[column])]
+        return 2 * sum(map(numerals.is_number, cells)) > len(cells)
+
+    return [
+        at
+        for at, column in enumerate(table.columns)
+        if at != target and plain(column.name) not in _BOOKKEEPING and holds_numbers(at)
+    ]
+
+
+def _value(table: Table, row: Row, column: int) -> float:
+    value = float(table.numeral(row, column))
+    if not abs(value) <= LARGEST_VALUE:
+        reason = "out_of_range" if math.isfinite(value) else "non_finite"
+        raise RejectedError(reason, f"{table.columns[column].name} is {value}")
+    return value
+
+
+def _label(table: Table, row: Row, column: int) -> str:
+    """Return the label, with 1, 1.0 and 1,0 as one class."""
+    cell = " ".join(row.cells[column].split())
+    if numerals.is_number(cell):
+        number = Decimal(table.numeral(row, column))
+        if number.is_finite():
+            return f"{number.normalize() + 0:f}" if abs(number.adjusted()) < 28 else cell
+    elif not is_blank(cell) or cell.lower() in _REAL_CLASSES:
+        return cell
+    raise RejectedError("missing_label", f"{table.columns[column].name} is {cell!r}")
+
+
+def _order(label: str) -> tuple[float, str]:
+    number = numerals.numeral(label, ".")
+    return float(number) if number else math.inf, label

@@ -1,0 +1,103 @@
+"""Figure 2 of Xing & Yau (2024): a boundary that turns by π/4 every ten batches."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.decision.classifier import ShiftClassifier
+from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.evaluation.classification import score_stream
+from uncertain_dynamics.evaluation.reports.report import Picture, Report, Table
+from uncertain_dynamics.evaluation.shift_streams import (
+    BATCHES,
+    BATCHES_PER_STEP,
+    Batch,
+    boundary,
+    labelled,
+    optimal_accuracies,
+    rotating,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_STEPS = range(BATCHES_PER_STEP, BATCHES, BATCHES_PER_STEP)
+_PRESETS = ("paper", "adaptive")
+_STYLES: dict[str, dict[str, str]] = {
+    "paper": {"label": "ensemble, preset paper", "color": "C3"},
+    "adaptive": {"label": "ensemble, preset adaptive", "color": "navy"},
+    "window_gp": {"label": "oracle GP, last 5 batches", "color": "C2"},
+    "full_gp": {"label": "oracle GP, all batches", "color": "C1"},
+    "bayes_optimal": {"label": "Bayes-optimal", "color": "grey", "linestyle": ":"},
+}
+
+
+def reproduce_rotating_boundary(out: Path, seeds: int) -> dict[str, Any]:
+    """Write the figure, `accuracy.csv`, `results.json` and a page into `out`.
+
+    Returns each method's mean accuracy over batches 1 to 39, and each preset's alarms.
+    """
+    if seeds < 1:
+        raise InputError(f"seeds is {seeds}; give at least 1")
+    ShiftClassifier(preset="paper")  # Says what to install, before the oracles' import fails.
+    from uncertain_dynamics.evaluation.classification_oracles import WINDOW, oracle_accuracies
+
+    runs: dict[str, list[Floats]] = {method: [] for method in _STYLES}
+    alarms: dict[str, list[int]] = {preset: [] for preset in _PRESETS}
+    for seed in range(seeds):
+        stream = list(rotating(boundary, seed))
+        for preset in _PRESETS:
+            run = score_stream(ShiftClassifier(preset=preset, seed=seed), labelled(stream))
+            runs[preset].append(run.accuracies)
+            alarms[preset] += run.alarms
+        runs["window_gp"].append(oracle_accuracies(labelled(stream), WINDOW))
+        runs["full_gp"].append(oracle_accuracies(labelled(stream), None))
+        runs["bayes_optimal"].append(optimal_accuracies(stream[1:]))
+
+    means = {method: np.mean(curves, axis=0) for method, curves in runs.items()}
+    # As in the paper, the band is two standard errors of the mean. One seed has none.
+    bands = {
+        method: 2 * np.std(curves, axis=0) / np.sqrt(max(seeds - 1, 1))
+        for method, curves in runs.items()
+    }
+    summary: dict[str, Any] = {"study": "rotating-boundary", "seeds": seeds}
+    summary |= {f"{method}_accuracy": float(mean.mean()) for method, mean in means.items()}
+    summary["steps"] = seeds * len(_STEPS)
+    for preset, batches in alarms.items():
+        summary[f"{preset}_steps_alarmed"] = sum(batch in _STEPS for batch in batches)
+        summary[f"{preset}_other_alarms"] = sum(batch not in _STEPS for batch in batches)
+
+    columns = {"batch": np.arange(1, BATCHES)} | means
+    columns |= {f"{method}_two_sigma": band for method, band in bands.items()}
+    rows = [{name: each[at].item() for name, each in columns.items()} for at in range(BATCHES - 1)]
+    caption = "Left: four batches. Right: accuracy one batch ahead, with 2σ bands of the mean."
+    picture = Picture.of("figure_2", caption, _figure(list(rotating(boundary, 0)), means, bands))
+    Report("The rotating boundary", summary, [Table("accuracy", rows)], [picture]).write(out)
+    return summary
+
+
+def _figure(stream: list[Batch], means: dict[str, Floats], bands: dict[str, Floats]) -> "Figure":
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(13, 5.2), layout="constrained")
+    halves = figure.add_gridspec(1, 2, width_ratios=(2, 3))
+    left, right = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
+    panels = left.subplots(2, 2, sharex=True, sharey=True)
+    for panel, index in zip(panels.flat, (0, *_STEPS), strict=True):
+        batch = stream[index]
+        panel.scatter(*batch.inputs.T, s=10, c=batch.labels, cmap="coolwarm")
+        panel.set(title=f"batch {index}", aspect="equal", xticks=(-1, 0, 1), yticks=(-1, 0, 1))
+    panel, batches = right.subplots(), np.arange(1, BATCHES)
+    for method, style in _STYLES.items():
+        mean, band = means[method], bands[method]
+        panel.plot(batches, mean, linewidth=1.4, **style)
+        panel.fill_between(
+            batches, mean - band, mean + band, color=style["color"], alpha=0.15, lw=0
+        )
+    for step in _STEPS:
+        panel.axvline(step, color="grey", linewidth=0.8, zorder=0)
+    panel.set(xlabel="batch", ylabel="accuracy, one batch ahead")
+    panel.legend(loc="lower left")
+    return figure
