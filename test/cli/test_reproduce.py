@@ -91,6 +91,17 @@ def test_the_sine_is_animated(call, tmp_path):
         assert film.n_frames > 20
 
 
+def test_the_rotating_boundary_gets_its_folder_and_ten_seeds(call, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "uncertain_dynamics.evaluation.rotating_boundary.reproduce_rotating_boundary",
+        lambda out, seeds: {"out": str(out), "seeds": seeds},
+    )
+
+    result = call("reproduce", "rotating-boundary", "--out", tmp_path)
+
+    assert result == {"out": str(tmp_path / "rotating-boundary"), "seeds": 10}
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -74,6 +74,7 @@ def reproduce(
             raise InputError(f"{study} always runs all of its methods; leave out --methods")
         (out / study).mkdir(parents=True, exist_ok=True)
         common.show(reproduce_rotating_boundary(out / study, seeds or 10), as_json)
+        common.note(f"report: {out / study / 'report.html'}")
         return
     if study == "sine":
         from uncertain_dynamics.evaluation.studies.methods import STRATEGIES

@@ -98,7 +98,7 @@ def _learning(evaluation: Evaluation) -> Figure:
     fossen = scores.r2(evaluation.test.acceleration, evaluation.baselines["fossen"])
     score.axhline(fossen, color="C2", linestyle="--", label="fossen, after all rows")
     score.set(ylabel="held-out R²", ylim=(max(score.get_ylim()[0], -1), 1.03))
-    score.legend(loc="lower right")
+    score.legend()
     used.plot(np.cumsum(learning.accepted))
     used.set(ylabel="points used")
     uncertainty = np.array(learning.uncertainty)
