@@ -1,7 +1,8 @@
 """A sampling MPC that steers the simulated vehicle with the running learner's `~/rollout`.
 
 Start the nodes (`uncertain-dynamics run`), then run this with or without --frozen. It resets the
-learner and teaches it for five simulated minutes. A minute into the tracking, a thruster dies.
+learner and teaches it for five simulated minutes. A minute into the tracking, the port
+thruster loses three quarters of its thrust.
 """
 
 import argparse
@@ -20,13 +21,14 @@ from uncertain_dynamics.simulation.excitation import Sinusoids
 from uncertain_dynamics.simulation.vehicle import MAX_SHAFT_SPEED, Vehicle
 
 DT, HORIZON, CANDIDATES = 0.25, 6, 100
-TRACKED = [0, 2]  # surge and yaw rate; three thrusters less one cannot hold sway as well
+TRACKED = [0, 2]  # surge and yaw rate
+SWAY_WEIGHT = 0.02  # Left free, sway builds up until the thrusters saturate.
 NOISE = np.array([0.004, 0.003, 0.005])  # of the measured acceleration
 
 
 def profile(seconds: np.ndarray) -> np.ndarray:
     """The wanted surge (m/s) and yaw rate (rad/s)."""
-    return np.stack([0.15 + 0.08 * np.sin(seconds / 9), 0.08 * np.sin(seconds / 6)], axis=-1)
+    return np.stack([0.1 + 0.05 * np.sin(seconds / 9), 0.06 * np.sin(seconds / 6)], axis=-1)
 
 
 class Controller(Node):
@@ -77,7 +79,8 @@ class Controller(Node):
         wanted = profile(seconds + DT * np.arange(1, HORIZON + 1))
         # The expected squared error, so that doubt counts against a candidate.
         cost = (mean[..., TRACKED] - wanted) ** 2 + std[..., TRACKED] ** 2
-        return tried[cost.sum(axis=(1, 2)).argmin()]
+        sway_cost = SWAY_WEIGHT * mean[..., 1] ** 2
+        return tried[(cost.sum(axis=2) + sway_cost).sum(axis=1).argmin()]
 
 
 def main() -> None:
@@ -91,7 +94,7 @@ def main() -> None:
     controller.learning.publish(Bool(data=not frozen))
     thrust, errors = np.zeros(3), []
     for seconds in np.arange(0, 240, DT):
-        controller.vehicle.thruster_gain[0] = seconds < 60
+        controller.vehicle.thruster_gain[0] = 1 if seconds < 60 else 0.25
         errors.append(controller.vehicle.velocity[TRACKED] - profile(seconds))
         thrust = controller.plan(seconds, thrust)
         controller.apply(thrust)

@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from uncertain_dynamics import DynamicsLearner
+from uncertain_dynamics.checkpoints import pack, read_checkpoint
+from uncertain_dynamics.decision.task_settings import DecisionSettings, TrustSettings
+from uncertain_dynamics.decision.tasks import ExternalTask, TrustTask
+from uncertain_dynamics.decision.trust_policy import Action, Policy
+from uncertain_dynamics.decision.trust_scales import Scales
+from uncertain_dynamics.simulation.excitation import Sinusoids
+from uncertain_dynamics.simulation.vehicle import Vehicle
+
+
+def trust_task(**trust):
+    return TrustTask(DecisionSettings.parse({"trust": trust}), 0, 3, 3)
+
+
+def judge(task, learner, velocity, thrust, measured):
+    ready, update = learner.ready, learner.learn_one(velocity, thrust, measured)
+    return task.observe(velocity, thrust, measured, update.prediction.mean if ready else None)[0]
+
+
+def actions(probabilities, **settings):
+    policy = Policy(TrustSettings.parse(settings))
+    return [policy.advise(probability).action.name for probability in probabilities]
+
+
+def test_the_action_has_the_least_expected_cost():
+    assert actions([0.61, 0.59, 0.21, 0.19], hysteresis=0) == ["PROCEED", "SLOW", "SLOW", "STOP"]
+    assert actions([0.9], proceed_cost=[0, 1000]) == ["SLOW"]
+
+
+def test_the_advice_does_not_flicker():
+    assert actions([0.9, 0.55, 0.65, 0.52, 0.45, 0.65, 0.55, 0.75]) == [
+        *["PROCEED"] * 4,
+        *["SLOW"] * 3,
+        "PROCEED",
+    ]
+
+
+def test_an_alarm_slows_the_vehicle_for_a_while_and_the_scale_has_a_floor():
+    policy = Policy(TrustSettings.parse({"alarm_samples": 2}))
+    policy.alarm()
+
+    assert [policy.advise(1).speed_scale for _ in range(3)] == [0.6, 0.6, 1]
+    assert policy.advise(0).speed_scale == policy.unknown("").speed_scale == 0.3
+
+
+def test_rest_and_spikes_leave_the_tolerance_alone(simulated_rows):
+    rest = np.random.default_rng(0).normal(0, 1e-3, (5000, 9))
+    spiked = simulated_rows.copy()
+    spiked[600] = 500
+
+    def tolerance(rows):
+        scales = Scales.blank(6, 3)
+        for row in rows:
+            scales.add(row[:6], row[6:])
+        return scales.tolerance(0.45)
+
+    plain = tolerance(simulated_rows)
+    assert plain == pytest.approx(0.45 * simulated_rows[:, 6:].std(axis=0), rel=0.2)
+    assert tolerance(np.vstack([rest, spiked, rest])) == pytest.approx(plain, rel=0.1)
+    assert tolerance(simulated_rows * 1000) == pytest.approx(plain * 1000)
+
+
+def test_it_learns_where_the_model_is_wrong_and_resumes_exactly():
+    rows = np.random.default_rng(0).uniform(-1, 1, (900, 6))
+
+    def run(task, rows):
+        errors = [[float(row[3] > 0), 0, 0] for row in rows]
+        pairs = zip(rows, errors, strict=True)
+        return [task.observe(row[:3], row[3:], np.zeros(3), error)[0] for row, error in pairs]
+
+    task, resumed = trust_task(absolute_tolerance=[0.5]), trust_task(absolute_tolerance=[0.5])
+    run(task, rows[:613])
+    read_checkpoint(pack("task", task.state()), "task", resumed.restore)
+    advice = run(task, rows[613:])
+
+    assert run(resumed, rows[613:]) == advice
+    for row, each in zip(rows[613:], advice, strict=True):
+        if abs(row[3]) > 0.5:
+            assert each.action == (Action.STOP if row[3] > 0 else Action.PROCEED)
+
+
+def test_a_simulated_vehicle_that_obeys_gets_moving_from_rest_and_learns():
+    vehicle, learner, task = Vehicle(), DynamicsLearner(), trust_task()
+    command, rng, advice, speeds = Sinusoids(3, 12.0, seed=2), np.random.default_rng(0), [], []
+    for step in range(2400):
+        scale = advice[-1].speed_scale if advice else task.policy.unknown("").speed_scale
+        thrust = scale * command(step / 4)
+        measured = vehicle.acceleration(vehicle.velocity, thrust) + rng.normal(0, 0.003, 3)
+        advice.append(judge(task, learner, vehicle.velocity + rng.normal(0, 1e-3, 3), thrust, measured))
+        speeds.append(abs(vehicle.step(thrust, 0.25)[0]))
+
+    assert advice[0].action == Action.UNKNOWN
+    assert np.mean([each.action == Action.PROCEED for each in advice[-600:]]) > 0.8
+    assert max(speeds[-600:]) > 0.2
+
+
+def test_trust_on_dagon_beats_the_recent_base_rate(dagon_csv):
+    learner, task, labels, scored = DynamicsLearner(), trust_task(), [], []
+    for row in np.loadtxt(dagon_csv, delimiter=",", skiprows=1):
+        advice = judge(task, learner, *np.hsplit(row, 3))
+        if advice.probability is not None:
+            scored.append((task.last_label, advice.probability, np.mean(labels[-200:])))
+        if task.last_label is not None:
+            labels.append(task.last_label)
+    truth, probability, base_rate = np.array(scored).T
+    auc = roc_auc_score(truth, probability)
+    brier, base_brier = np.mean((truth - probability) ** 2), np.mean((truth - base_rate) ** 2)
+    print(f"AUC {auc:.3f}, Brier {brier:.4f} against {base_brier:.4f}, rate {truth.mean():.2f}")
+
+    assert auc >= 0.75
+    assert brier <= base_brier
+
+
+def test_an_external_task_without_classes_waits_for_two():
+    task = ExternalTask(DecisionSettings.parse({"task": "external"}), 0)
+    rows = np.random.default_rng(0).normal(size=(50, 2))
+
+    assert task.learn(rows, ["ok"] * 50) is None
+    assert task.learn(rows + 6, ["fouled"] * 50) is not None
+
+    assert task.classifier.classes == ["fouled", "ok"]
+    assert list(task.classifier.predict_proba([[0, 0], [6, 6]]).argmax(axis=1)) == [1, 0]
