@@ -104,7 +104,7 @@ def _cases() -> Iterator[Case]:
 
 
 def _run(case: Case) -> tuple[dict[str, list[Run]], dict[str, float]]:
-    """Return each contender's runs and CPU seconds. They take turns, to share the machine's mood."""
+    """Return each contender's runs and CPU seconds. Taking turns evens out the load."""
     runs: dict[str, list[Run]] = {name: [] for name in CONTENDERS}
     seconds = dict.fromkeys(CONTENDERS, 0.0)
     for seed, stream in enumerate(case.streams):

@@ -90,7 +90,9 @@ def test_a_simulated_vehicle_that_obeys_gets_moving_from_rest_and_learns():
         scale = advice[-1].speed_scale if advice else task.policy.unknown("").speed_scale
         thrust = scale * command(step / 4)
         measured = vehicle.acceleration(vehicle.velocity, thrust) + rng.normal(0, 0.003, 3)
-        advice.append(judge(task, learner, vehicle.velocity + rng.normal(0, 1e-3, 3), thrust, measured))
+        advice.append(
+            judge(task, learner, vehicle.velocity + rng.normal(0, 1e-3, 3), thrust, measured)
+        )
         speeds.append(abs(vehicle.step(thrust, 0.25)[0]))
 
     assert advice[0].action == Action.UNKNOWN

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _LOG = logging.getLogger(__name__)
 _ERROR_MEMORY = 200  # samples
+_GATE_MEMORY = 200  # samples
 
 
 class GatedEnsemble:
@@ -44,9 +45,14 @@ class GatedEnsemble:
             ) from None
         self._networks = Networks(ensemble, Scaling.identity(n_inputs), Scaling.identity(n_outputs))
         self._training = Training(
-            settings.learning_rate, settings.batch_size, settings.max_epochs, settings.patience
+            settings.learning_rate,
+            settings.batch_size,
+            settings.max_epochs,
+            settings.patience,
+            settings.weight_decay,
         )
         self._error_variance = np.zeros(n_outputs)
+        self._uncertainties: Floats = np.empty(0)
         self._due = self._job_is_out = False
 
     @property
@@ -76,12 +82,14 @@ class GatedEnsemble:
     def observe(self, inputs: Floats, target: Floats, learn: bool) -> Update:
         rows = self.predict(inputs[None])
         prediction = Prediction(rows.mean[0], rows.epistemic_std[0], rows.std[0])
-        uncertainty = float(prediction.epistemic_std.mean())
-        threshold = self._settings.threshold if self._settings.admission == "threshold" else 0.0
+        uncertainty = float((prediction.epistemic_std / self._networks.outputs.spread).mean())
+        threshold = self._threshold()
         accepted = learn and self._store(inputs, target, uncertainty, threshold)
         if learn and math.isfinite(uncertainty):
             surprise = (target - prediction.mean) ** 2 - self._error_variance
             self._error_variance = self._error_variance + surprise / _ERROR_MEMORY
+            if self._settings.admission == "quantile":
+                self._uncertainties = np.append(self._uncertainties, uncertainty)[-_GATE_MEMORY:]
         return Update(accepted, uncertainty, threshold, False, prediction)
 
     def take_job(self) -> Job | None:
@@ -108,6 +116,7 @@ class GatedEnsemble:
             "input_scaling": np.array(self._networks.inputs),
             "output_scaling": np.array(self._networks.outputs),
             "error_variance": self._error_variance,
+            "uncertainties": self._uncertainties,
             "due": self._due or self._job_is_out,
         }
 
@@ -123,9 +132,16 @@ class GatedEnsemble:
         outputs = Scaling(*stored_array(state, "output_scaling", 2, n_outputs))
         self._networks = Networks(ensemble, inputs, outputs)
         self._error_variance = stored_array(state, "error_variance", n_outputs)
+        self._uncertainties = stored_array(state, "uncertainties", None)
         self._due = bool(state["due"])
         if not ensemble.finite() or len(buffer) > buffer.capacity:
             raise ValueError("the networks are not finite, or the buffer is overfull")
+
+    def _threshold(self) -> float:
+        if recent := len(self._uncertainties):
+            rank = round(self._settings.quantile * (recent - 1))
+            return float(np.partition(self._uncertainties, rank)[rank])
+        return self._settings.threshold if self._settings.admission == "threshold" else 0.0
 
     def _store(self, inputs: Floats, target: Floats, uncertainty: float, threshold: float) -> bool:
         evict = None
@@ -148,14 +164,19 @@ class GatedEnsemble:
         return True
 
     def _uncertainty_at(self, inputs: Floats) -> Floats:
-        return np.asarray(self._networks.predict(inputs)[1].mean(axis=1))
+        return np.asarray(
+            (self._networks.predict(inputs)[1] / self._networks.outputs.spread).mean(1)
+        )
 
     def _job(self, inputs: Floats, targets: Floats, afresh: bool = False) -> Job:
         current, seed = self._networks, int(self._rng.integers(2**31))
         measure_error = afresh or not self.version
 
         def job() -> Install:
-            trained = Networks(current.ensemble.copy(), current.inputs, current.outputs)
+            scalings = current.inputs, current.outputs
+            if self._settings.scaled:
+                scalings = Scaling.of(inputs), Scaling.of(targets)
+            trained = Networks(current.ensemble.copy(), *scalings)
             trained.ensemble.train(
                 trained.inputs(inputs), trained.outputs(targets), self._training, seed
             )

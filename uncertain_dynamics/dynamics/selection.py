@@ -7,7 +7,9 @@ import numpy as np
 
 from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.dynamics.buffer import Buffer
+from uncertain_dynamics.dynamics.networks import Scaling
 from uncertain_dynamics.dynamics.settings import LearnerSettings
+from uncertain_dynamics.dynamics.spacing import most_crowded, squared_distances
 
 
 class Offer(NamedTuple):
@@ -28,10 +30,17 @@ def _most_certain(offer: Offer) -> int | None:
     return index if offer.uncertainty > stored[index] else None
 
 
+def _most_crowded(offer: Offer) -> int | None:
+    points = np.concatenate([offer.buffer.inputs, [offer.inputs]])
+    index = most_crowded(squared_distances(Scaling.of(points)(points)))
+    return index if index < len(offer.buffer) else None
+
+
 ADMISSIONS: dict[str, Callable[[Offer], bool]] = {
     "all": lambda offer: True,
     "random": lambda offer: offer.rng.random() < offer.settings.probability,
     "threshold": lambda offer: offer.uncertainty > offer.threshold,
+    "quantile": lambda offer: offer.uncertainty > offer.threshold,
 }
 
 # Each gives the index of the stored sample to drop, or None to refuse the offer.
@@ -39,6 +48,7 @@ EVICTIONS: dict[str, Callable[[Offer], int | None]] = {
     "oldest": lambda offer: 0,
     "random": lambda offer: int(offer.rng.integers(len(offer.buffer))),
     "most-certain": _most_certain,
+    "most-crowded": _most_crowded,
 }
 
 

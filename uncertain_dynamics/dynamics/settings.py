@@ -23,6 +23,8 @@ def _network(layers: int, units: int, rate: float, batch: int, patience: int) ->
 
 PRESETS: dict[str, dict[str, Any]] = {
     "adaptive": {"model": "gp", "buffer_size": 300},
+    "quantile": _network(1, 32, 3e-3, 16, 5)
+    | {"admission": "quantile", "eviction": "most-crowded", "scaled": True, "weight_decay": 0.02},
     # The thesis's tuned values: Table A.2 for the networks, section 5.4 for p and t.
     "fifo": _network(3, 64, 1e-4, 2, 5) | {"admission": "all", "eviction": "oldest"},
     "firo": _network(4, 32, 1e-4, 1, 5) | {"admission": "all"},
@@ -44,22 +46,27 @@ class LearnerSettings(Settings):
         description="The sparse GP, whose only setting is `buffer_size`, or the MLP ensemble.",
     )
     buffer_size: int = Field(100, ge=1, le=100_000, description="Most samples kept.")
-    admission: Literal["all", "random", "threshold", "none"] = Field(
+    admission: Literal["all", "random", "threshold", "quantile", "none"] = Field(
         "threshold", description="Which samples may enter a full buffer."
     )
-    eviction: Literal["oldest", "random", "most-certain"] = Field(
+    eviction: Literal["oldest", "random", "most-certain", "most-crowded"] = Field(
         "random",
         description="Which stored sample makes room. `most-certain` yields only to a sample that "
-        "is more uncertain than itself.",
+        "is more uncertain than itself, and `most-crowded` to one that spreads the buffer out.",
     )
     probability: float = Field(0.2, ge=0, le=1, description="p, for `random` admission.")
     threshold: float = Field(
         0.0156, ge=0, description="t, for `threshold` admission, in units of acceleration."
     )
+    quantile: float = Field(
+        0.7, ge=0, le=1, description="Of recent uncertainties, for `quantile` admission to exceed."
+    )
+    scaled: bool = Field(False, description="Standardise the networks' inputs and outputs.")
     members: int = Field(10, ge=1, le=256, description="Networks in the ensemble.")
     hidden_layers: int = Field(1, ge=1, le=32, description="Hidden layers of each network.")
     units: int = Field(16, ge=1, le=1024, description="Units in each hidden layer.")
     learning_rate: float = Field(1e-3, gt=0, description="Adam's step size.")
+    weight_decay: float = Field(0.0, ge=0, description="Decoupled, as in AdamW.")
     batch_size: int = Field(8, ge=1, le=100_000, description="Samples per Adam step.")
     max_epochs: int = Field(100, ge=1, le=10**9, description="Most epochs in one retraining.")
     patience: int = Field(

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _STEPS = range(BATCHES_PER_STEP, BATCHES, BATCHES_PER_STEP)
 _PRESETS = ("paper", "adaptive")
-_STYLES: dict[str, dict[str, str]] = {
+_STYLES: dict[str, dict[str, Any]] = {
     "paper": {"label": "ensemble, preset paper", "color": "C3"},
     "adaptive": {"label": "ensemble, preset adaptive", "color": "navy"},
     "window_gp": {"label": "oracle GP, last 5 batches", "color": "C2"},

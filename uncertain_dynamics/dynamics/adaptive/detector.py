@@ -20,13 +20,15 @@ from uncertain_dynamics.dynamics.ranges import running_median
 _HORIZON = 144  # the earliest onset that is considered
 _SHORTEST = 8  # the latest
 _TEST_EVERY = 4
-_LAG = 64  # The judged model is one to two of these old, or it would have absorbed the change.
-_BASELINE = 1500
-_BLOCK = 24  # longer than errors stay correlated
-_THRESHOLD = 40.0  # plus 2 per axis; white noise reaches about 25 in an hour
-_CAUTION = 1.2  # exponent on the correlation time, as correlated errors also have heavy tails
-_LARGEST_ERROR = 10.0  # standard deviations
-_LEAST_ERROR = 0.01  # of an acceleration's half-range, for data without noise
+_LAG = 48  # The judged model is one to two of these old, or it would have absorbed the change.
+_BASELINE = 3000
+_BLOCK = 16  # about as long as errors stay correlated
+# A young model improves quickly, so it is judged sooner, and against the later half of its life.
+_FIRST_TEST, _YOUTH, _YOUNG_LAG = 160, 640, 16
+_THRESHOLD = 40.0  # plus 2 per axis; white noise reaches about 30 in an hour
+_CAUTION = 1.3  # exponent on the correlation time, as correlated errors also have heavy tails
+_LARGEST_ERROR = 15.0  # standard deviations
+_LEAST_ERROR = 0.02  # of an acceleration's half-range; smaller errors than this are always usual
 _FIRST_MOTION = 2.5  # A control's range grew by this factor, so the old model knew nothing of it.
 
 
@@ -69,14 +71,14 @@ class Detector:
 
     def judge(self, row: Floats, latest: Reference, spread: Floats) -> bool:
         """Return whether this row raises an alarm. `spread` is the accelerations' half-range."""
-        if self._rows % _LAG == 0:
+        if self._rows % (_LAG if self._rows > _YOUTH else _YOUNG_LAG) == 0:
             self._references = [*self._references[-1:], latest]
         self._rows += 1
         self._waiting.append(row)
         if len(self._waiting) < _TEST_EVERY:
             return False
         self._take_waiting()
-        if len(self._baseline) < 3 * _BLOCK:
+        if self._rows < _FIRST_TEST:
             return False
         if self._rows % _BLOCK == 0 or not self._usual.any():
             self._usual = _usual_errors(self._baseline, _LEAST_ERROR * spread)
@@ -138,11 +140,11 @@ class Detector:
         inputs[:] = np.clip(basis.scaled(inputs), -REACH, REACH)
         errors[np.any(abs(inputs[:, self._axes :]) == REACH, axis=1)] = 0
         rows = np.concatenate([self._recent, rows])
-        # While the baseline is short it gets rows sooner, so that a young model is watched too.
-        horizon = min(_HORIZON, max(2 * _BLOCK, len(self._baseline)))
+        horizon = min(_HORIZON, max(_BLOCK, self._rows // 5))
         leaving, self._recent = rows[:-horizon, self._n_inputs : -1], rows[-horizon:]
-        if self._armed and self._rows > _LAG + horizon:
-            self._baseline = np.concatenate([self._baseline, leaving])[-_BASELINE:]
+        if self._armed:
+            length = min(_BASELINE, self._rows // 2)
+            self._baseline = np.concatenate([self._baseline, leaving])[-length:]
 
     def _evidence(self) -> Floats:
         """Return squared t statistics, (onsets, regressors, axes), the latest onset first."""
@@ -162,7 +164,7 @@ class Detector:
 
 def _trust(variance: Floats, usual: float) -> Floats:
     """Discount errors where the model expected to be wrong."""
-    return np.asarray(np.minimum(np.sqrt((1 + usual) / (1 + variance)), 1))
+    return np.asarray(np.minimum((1 + usual) / (1 + variance), 1))
 
 
 def _usual_errors(baseline: Floats, floor: Floats) -> Floats:
@@ -174,4 +176,5 @@ def _usual_errors(baseline: Floats, floor: Floats) -> Floats:
     deviation = np.maximum(np.quantile(abs(errors), 0.9, axis=0) / 1.645, floor)
     slow = np.maximum(np.quantile(abs(means), 0.85, axis=0) / 1.44, floor)
     correlation = np.clip(_BLOCK * (slow / deviation) ** 2, 1, _BLOCK) ** _CAUTION
+    correlation *= 1 + 100 / len(baseline)  # Few rows give a poor estimate of all this.
     return np.array([deviation, correlation, np.full_like(deviation, variance)])

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _LOG = logging.getLogger(__name__)
 _STEP = 0.06  # half-ranges that an input must move to start a new row
 _MARGIN = 1.3  # A sample must be this much farther from the buffer than its closest pair is apart.
-_FIRST_ROWS, _JOB_ROWS = 32, 16
+_FIRST_ROWS, _JOB_ROWS, _SETTLED_JOB_ROWS = 32, 16, 32
 _JOB_SAMPLES = 256  # With little motion, a job does not wait for all of its rows.
 _MOST_PENDING = 2000  # rows, if jobs fall behind; newer ones are then skipped
 
@@ -99,16 +99,22 @@ class AdaptiveGP:
         return Update(accepted, uncertainty, threshold, shifted, prediction, self._detector.change)
 
     def take_job(self) -> Job | None:
-        needed = _JOB_ROWS if self._samples < _JOB_SAMPLES else MEDIAN_ROWS
-        return self._job() if len(self._rows) >= (needed if self._memory else _FIRST_ROWS) else None
+        if not self._memory:
+            needed = _FIRST_ROWS
+        elif self._samples >= _JOB_SAMPLES:
+            needed = MEDIAN_ROWS
+        else:
+            needed = (
+                _SETTLED_JOB_ROWS if self._memory.settled and self._onset is None else _JOB_ROWS
+            )
+        return self._job() if len(self._rows) >= needed else None
 
     def fit(self, inputs: Floats, targets: Floats) -> None:
         with one_blas_thread:
-            self._memory, errors = Memory.fitted(
+            self._memory, self._calibration = Memory.fitted(
                 np.concatenate([inputs, targets], axis=1), self._axes, self._capacity
             )
         self.version += 1
-        self._calibration = Calibration.of(errors)
         self._rows, self._points, self._onset, self._samples = [], self._points[:0], None, 0
         self._averager.discard()
         self._detector.restart()
@@ -165,7 +171,7 @@ class AdaptiveGP:
     def _job(self) -> Job:
         memory, rows, points = self._memory, np.array(self._rows), self._points
         axes, capacity, onset, samples = self._axes, self._capacity, self._onset, self._samples
-        noise = self._calibration.noise
+        calibration = self._calibration
 
         def install(learnt: Memory | None) -> None:
             del self._rows[: len(rows)]
@@ -189,7 +195,7 @@ class AdaptiveGP:
                     learnt = Memory.first(rows, points, axes, capacity)
                 else:
                     since = None if onset is None else max(len(rows) - onset, 1)
-                    learnt = memory.after(rows, points, noise, since, capacity)
+                    learnt = memory.after(rows, points, calibration, since, capacity)
             except np.linalg.LinAlgError:
                 return lambda: install(None)
             return lambda: install(learnt)

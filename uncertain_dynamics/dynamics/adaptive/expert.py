@@ -15,17 +15,18 @@ from uncertain_dynamics.dynamics.adaptive.basis import Basis
 # with much that the terms miss, to a noisy one that they describe.
 STRENGTHS = np.array([[0.3, 0.002], [0.3, 0.02], [0.3, 0.5], [0.1, 50.0]])
 _SCORE_MEMORY = 1000  # rows
-_ROWS_PER_SCORE = 64  # Neighbouring rows have much the same error, so they count as one.
+_ROWS_PER_SCORE = 6, 64  # rows that count as one, if errors are white and if they persist
 _LONGEST_MEMORY = 100_000  # rows; it bounds the statistics, and so their rounding error
 _DRIFT = 3e-7  # variance per row of a term's weight, relative to the noise
 _JUMP = 10.0  # the same across a change
 _INHERITANCE = 0.05  # share of the old rows' weight that a challenger starts with
 
 
-def log_score(errors: Floats) -> Floats:
+def log_score(errors: Floats, persistence: Floats) -> Floats:
     """Return the tempered log likelihood of (..., n, axes) errors, (..., axes), in any units."""
     variance = np.mean(errors**2, axis=-2) + np.finfo(float).tiny
-    return np.asarray(-errors.shape[-2] / _ROWS_PER_SCORE * np.log(variance))
+    independent = errors.shape[-2] / np.interp(persistence, (0, 1), _ROWS_PER_SCORE)
+    return np.asarray(-independent * np.log(variance))
 
 
 def _symmetric(statistics: Statistics) -> Statistics:
@@ -77,10 +78,10 @@ class Expert:
         """The weighted geometric mean of the strengths, over all axes, (2,)."""
         return np.asarray(np.exp(softmax(self.scores, axis=0).mean(axis=1) @ np.log(STRENGTHS)))
 
-    def scored(self, features: Floats, targets: Floats) -> "Expert":
+    def scored(self, features: Floats, targets: Floats, persistence: Floats) -> "Expert":
         """Weigh the strengths by their error on rows that they have not seen."""
         scores = self.scores * np.exp(-len(targets) / _SCORE_MEMORY)
-        scores += log_score(targets - features @ self.candidates)
+        scores += log_score(targets - features @ self.candidates, persistence)
         return replace(self, scores=scores - scores.max(axis=0))
 
     def solved(self, basis: Basis, recent: Statistics) -> "Expert":

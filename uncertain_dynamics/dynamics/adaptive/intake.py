@@ -7,7 +7,7 @@ import numpy as np
 from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.checkpoints import State, stored_array
 
-_PATIENCE = 16  # samples
+_PATIENCE = 16, 256  # the fewest and most samples that a row waits for motion, after motion
 _Z, _MISS_RATE = 1.645, 0.1
 _LEAST_NOISE = 1e-6  # half-ranges
 
@@ -25,7 +25,7 @@ class Averager:
 
     def discard(self) -> None:
         """Drop the unfinished row."""
-        self._total, self._count, self._patience = np.zeros_like(self._total), 0, _PATIENCE
+        self._total, self._count, self._patience = np.zeros_like(self._total), 0, _PATIENCE[0]
 
     def has_moved(self, inputs: Floats, step: Floats | float) -> bool:
         """Whether any input is more than `step` from its mean in the unfinished row."""
@@ -38,8 +38,10 @@ class Averager:
             self._total, self._count = self._total + sample, self._count + 1
             return None
         row = np.concatenate([self._total / self._count, [self._count]])
+        self._patience = (
+            min(max(4 * self._count, _PATIENCE[0]), _PATIENCE[1]) if moved else 2 * self._count
+        )
         self._total, self._count = sample, 1
-        self._patience = _PATIENCE if moved else 2 * self._patience
         return row
 
     def state(self) -> State:

@@ -11,6 +11,7 @@ from uncertain_dynamics.bayes.pool import Pool
 from uncertain_dynamics.checkpoints import State, stored_array
 from uncertain_dynamics.dynamics.adaptive.basis import LEAST_SPACING, REACH, Basis
 from uncertain_dynamics.dynamics.adaptive.expert import Expert, log_score
+from uncertain_dynamics.dynamics.adaptive.intake import Calibration
 from uncertain_dynamics.dynamics.adaptive.posterior import Posterior
 from uncertain_dynamics.dynamics.ranges import Range, running_median
 from uncertain_dynamics.dynamics.spacing import farthest_apart, thinned
@@ -68,10 +69,10 @@ class Memory:
         return memory
 
     @classmethod
-    def fitted(cls, rows: Floats, axes: int, capacity: int) -> tuple["Memory", Floats]:
+    def fitted(cls, rows: Floats, axes: int, capacity: int) -> tuple["Memory", Calibration]:
         """Learn all rows on one basis, in batches, so that each scores the strengths first.
 
-        Also return the later half's errors from before they were learnt, as noise in half-ranges.
+        The calibration is on the later half's errors from before they were learnt.
         """
         covered = Range.of(rows)
         of_inputs = _of_inputs(covered, axes)
@@ -83,24 +84,29 @@ class Memory:
         for batch in others:
             mean, variance = memory.posterior.predict(batch[:, :-axes])
             errors.append((batch[:, -axes:] - mean) / np.sqrt(1 + variance) / memory.target_spread)
-            noise = np.median(abs(errors[-1]), axis=0) / 0.67
-            memory = memory.after(batch, points[:0], noise, None, capacity)
-        return memory, np.concatenate([np.empty((0, axes)), *errors[len(errors) // 2 :]])
+            memory = memory.after(batch, points[:0], Calibration.of(errors[-1]), None, capacity)
+        return memory, Calibration.of(
+            np.concatenate([np.empty((0, axes)), *errors[len(errors) // 2 :]])
+        )
 
     def after(
-        self, rows: Floats, points: Floats, noise: Floats, onset: int | None, capacity: int
+        self,
+        rows: Floats,
+        points: Floats,
+        calibration: Calibration,
+        onset: int | None,
+        capacity: int,
     ) -> "Memory":
         """Learn more rows, and offer `points` to the buffer.
 
-        `noise` is each axis's deviation in half-ranges. After an alarm, `onset` counts the newest
-        rows, these included, that came after the change.
+        After an alarm, `onset` counts the newest rows, these included, that follow the change.
         """
         memory = copy.copy(self)
         memory.pool = self.pool.copy()
         memory.covered = self.covered.including(rows)
-        rows = memory._without_spikes(rows, noise * self.target_spread)
+        rows = memory._without_spikes(rows, calibration.noise * self.target_spread)
         if len(rows):
-            memory._score(rows)
+            memory._score(rows, calibration.persistence)
         memory._rebase(points, capacity)
         memory.recent = np.concatenate([self.recent, rows])
         if memory.on_trial and (onset is not None or len(memory.recent) > WINDOW):
@@ -110,6 +116,11 @@ class Memory:
         memory._archive(len(memory.recent) - WINDOW)
         memory._solve()
         return memory
+
+    @property
+    def settled(self) -> bool:
+        """Whether the model is old enough that a few more rows barely change it."""
+        return not self.on_trial and len(self.recent) >= WINDOW
 
     def state(self) -> State:
         """Return all that `from_state` needs."""
@@ -153,17 +164,17 @@ class Memory:
         clipped = np.concatenate([inputs, mean + np.clip(errors, -limit, limit)], axis=1)
         return clipped[_in_reach(_of_inputs(self.covered, len(noise)), inputs)]
 
-    def _score(self, rows: Floats) -> None:
+    def _score(self, rows: Floats, persistence: Floats) -> None:
         inputs, targets = self._split(rows)
         features, pool = self.basis.features(inputs), self.pool
         if self.on_trial:
             errors = targets - features @ np.array([expert.weights for expert in pool.experts])
-            scores = log_score(errors).sum(axis=1)
+            scores = log_score(errors, persistence).sum(axis=1)
             scores[-1] -= _HANDICAP * len(rows)
             pool.log_weights = pool.log_weights * np.exp(-len(rows) / _TRIAL_MEMORY)
             pool.reweigh(scores)
         for index in self._competing():
-            pool.experts[index] = pool.experts[index].scored(features, targets)
+            pool.experts[index] = pool.experts[index].scored(features, targets, persistence)
 
     def _competing(self) -> range:
         return range(0 if self.on_trial else len(self.pool) - 1, len(self.pool))

@@ -1,0 +1,154 @@
+"""The trials of a dynamics learner, shared by its benchmark and its tests."""
+
+import io
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uncertain_dynamics import DynamicsLearner
+from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.configuration import load_configuration
+from uncertain_dynamics.dynamics.engine import Update
+from uncertain_dynamics.evaluation import scores
+from uncertain_dynamics.evaluation.dataset import Dataset, read_dataset
+from uncertain_dynamics.evaluation.least_squares import LeastSquares, fossen_terms
+from uncertain_dynamics.recordings.source import open_source
+
+WARM_UP = 100  # rows that the thesis does not score
+ROLLOUT_STEPS, DT = 20, 0.25
+
+
+def read_log(csv: Path) -> Dataset:
+    """Read a CSV file as the commands do."""
+    return read_dataset(*open_source(str(csv), load_configuration()))[0]
+
+
+def new_learner(log: Dataset, **settings: Any) -> DynamicsLearner:
+    """Return a learner of the log's sizes."""
+    sizes = (part.shape[1] for part in (log.velocity, log.thrust, log.context))
+    return DynamicsLearner(*sizes, **settings)
+
+
+def saved(learner: DynamicsLearner) -> bytes:
+    """Return the learner's checkpoint."""
+    file = io.BytesIO()
+    learner.save(file)
+    return file.getvalue()
+
+
+def learn(learner: DynamicsLearner, log: Dataset, frozen: bool = False) -> list[Update]:
+    """Offer every row in order."""
+    rows = zip(log.velocity, log.thrust, log.acceleration, log.context, strict=True)
+    if frozen:
+        return [learner._observe(*row, learn=False) for row in rows]
+    return [learner.learn_one(*row, context=context) for *row, context in rows]
+
+
+def predict(learner: DynamicsLearner, log: Dataset) -> Floats:
+    """Return the mean for every row."""
+    return learner.predict(log.velocity, log.thrust, context=log.context).mean
+
+
+def r2(learner: DynamicsLearner, log: Dataset) -> float:
+    """Score the learner as it is."""
+    return scores.r2(log.acceleration, predict(learner, log))
+
+
+def alarms(updates: list[Update]) -> list[int]:
+    """Return the rows that raised an alarm."""
+    return [row for row, update in enumerate(updates) if update.shifted]
+
+
+def coverage(updates: list[Update], log: Dataset) -> Floats:
+    """Return each axis's share of rows inside the 90% band that was predicted for them."""
+    mean, std = np.array([(u.prediction.mean, u.prediction.std) for u in updates]).swapaxes(0, 1)
+    return scores.coverage(log.acceleration[WARM_UP:], mean[WARM_UP:], std[WARM_UP:])
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The outcome of the thesis's protocol. `seconds` is CPU time spent on learning alone."""
+
+    learner: DynamicsLearner
+    updates: list[Update]
+    r2: float
+    cumulative_mse: float
+    seconds: float
+
+    @property
+    def accepted(self) -> float:
+        """The share of all rows that entered the buffer."""
+        return float(np.mean([update.accepted for update in self.updates]))
+
+
+def stream(train: Dataset, test: Dataset, **settings: Any) -> Stream:
+    """Learn `train` row by row, adding up the error on `test` after each."""
+    learner, updates = new_learner(train, **settings), []
+    seconds = cumulative = error = 0.0
+    version = None
+    for row, sample in enumerate(
+        zip(train.velocity, train.thrust, train.acceleration, strict=True)
+    ):
+        started = time.process_time()
+        updates.append(learner.learn_one(*sample))
+        seconds += time.process_time() - started
+        if row >= WARM_UP:
+            if version != learner.model_version:
+                version = learner.model_version
+                error = scores.mse(test.acceleration, predict(learner, test))
+            cumulative += error
+    return Stream(learner, updates, r2(learner, test), cumulative, seconds)
+
+
+def follow(learner: DynamicsLearner, log: Dataset, settle: int) -> tuple[list[int], float]:
+    """Predict each 20 rows, then learn them. Return the alarms, and R² from row `settle` on."""
+    predicted, updates = [], []
+    for start in range(0, len(log), 20):
+        predicted.append(predict(learner, log[start : start + 20]))
+        updates += learn(learner, log[start : start + 20])
+    return alarms(updates), scores.r2(log.acceleration[settle:], np.concatenate(predicted)[settle:])
+
+
+def with_gain(log: Dataset, thruster: int, gain: float) -> Dataset:
+    """Multiply one thrust column, as a wrong or a weakened thruster would need."""
+    return replace(
+        log, thrust=log.thrust * np.where(np.arange(log.thrust.shape[1]) == thruster, gain, 1)
+    )
+
+
+class Fossen:
+    """Least squares on Fossen's terms, fitted to a whole log."""
+
+    def __init__(self, log: Dataset) -> None:
+        terms = fossen_terms(log.velocity, log.thrust, log.context)
+        fit = LeastSquares(terms.shape[1], log.velocity.shape[1])
+        fit.add(terms, log.acceleration)
+        self._weights = fit.weights()
+
+    def r2(self, log: Dataset) -> float:
+        """Score the fit on a log."""
+        terms = fossen_terms(log.velocity, log.thrust, log.context)
+        return scores.r2(log.acceleration, terms @ self._weights)
+
+    def rollout(self, velocity: Floats, thrusts: Floats) -> Floats:
+        """Return the velocity after each Euler step, (sequences, steps, axes)."""
+        path = []
+        for thrust in thrusts.swapaxes(0, 1):
+            velocity = velocity + DT * fossen_terms(velocity, thrust, thrust[:, :0]) @ self._weights
+            path.append(velocity)
+        return np.stack(path, axis=1)
+
+
+def rollout_cases(log: Dataset) -> tuple[Floats, Floats, Floats]:
+    """Return starts, 5 s of thrusts and the velocities that followed, never across a gap."""
+    rows = np.arange(0, len(log) - ROLLOUT_STEPS, 5)[:, None] + np.arange(ROLLOUT_STEPS + 1)
+    rows = rows[log.segment[rows[:, 0]] == log.segment[rows[:, -1]]]
+    return log.velocity[rows[:, 0]], log.thrust[rows[:, :-1]], log.velocity[rows[:, 1:]]
+
+
+def final_error(path: Floats, measured: Floats) -> Floats:
+    """Return each axis's root mean square error at the last step."""
+    return np.asarray(np.sqrt(np.mean((path - measured)[:, -1] ** 2, axis=0)))

@@ -1,0 +1,95 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from uncertain_dynamics import ShiftClassifier
+from uncertain_dynamics.evaluation.classification_table import read_labelled
+from uncertain_dynamics.evaluation.shift_streams import boundary, labelled, rotating
+
+STREAM = labelled(rotating(boundary, 0, rows=150, batches=6, batches_per_step=3))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    lines = ["time,state,x,y"]
+    for inputs, labels in STREAM:
+        for (x, y), label in zip(inputs.tolist(), labels, strict=True):
+            lines.append(f"{len(lines)},{['fault', 'none'][label]},{x!r},{y!r}")
+    lines.insert(9, "9,fault,nan,0")
+    (tmp_path / "stream.csv").write_text("\n".join(lines))
+    return tmp_path
+
+
+def classify(folder, *arguments):
+    words = [sys.executable, "-m", "uncertain_dynamics.cli.main", "classify", "stream.csv"]
+    return subprocess.run([*words, *arguments], capture_output=True, text=True, cwd=folder)
+
+
+def read(tmp_path, text, **options):
+    (tmp_path / "table.csv").write_text(text)
+    return read_labelled(tmp_path / "table.csv", **options)
+
+
+def test_it_scores_each_batch_before_learning_it(folder):
+    options = ["--label", "state", "--batch-size", "150", "--set", "max_experts=3", "--json"]
+    done = classify(folder, *options)
+    result = json.loads(done.stdout)
+
+    classifier, hits = ShiftClassifier(max_experts=3), []
+    for inputs, labels in STREAM:
+        hits.append(classifier.predict_proba(inputs).argmax(axis=1) == labels)
+        classifier.learn_many(inputs, labels)
+    assert result["accuracy"] == np.mean(hits[1:])
+    assert (result["samples"], result["scored"], result["alarms"]) == (900, 750, [3])
+    assert (result["classes"], result["features"]) == (["fault", "none"], ["x", "y"])
+    assert result["dropped"] == {"non_finite": 1}
+    assert "line 10" in done.stderr
+    assert "left out the columns 'time'" in done.stderr
+
+    out = folder / "output" / "classify"
+    assert (out / "stream.png").read_bytes().startswith(b"\x89PNG")
+    assert len((out / "batches.csv").read_text().splitlines()) == 7
+    stored = ShiftClassifier.load(out / "classifier.ckpt")
+    assert np.array_equal(stored.predict_proba(inputs), classifier.predict_proba(inputs))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cure"),
+    [
+        ([], "name the column of classes with --label"),
+        (["--label", "state", "--batch-size", "900"], "use smaller batches"),
+        (["--batch-size", "0"], "give at least 1"),
+    ],
+)
+def test_a_mistake_gets_its_cure_and_no_traceback(folder, arguments, cure):
+    done = classify(folder, *arguments)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert cure in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
+
+
+def test_the_reader_finds_the_label_and_the_features(tmp_path):
+    text = ";Class;note;a\n0;10;x;0,5\n1;2;y;1,5\n2;2,0;z;2,5\n3;;z;1\n4;2;z;?\n5;2;z;1;9\n"
+    stream = read(tmp_path, text)
+    assert (stream.label_column, stream.features, stream.classes) == ("Class", ["a"], ["2", "10"])
+    assert (stream.inputs.tolist(), stream.labels.tolist()) == ([[0.5], [1.5], [2.5]], [1, 0, 0])
+    assert stream.dropped == {"missing_label": 1, "missing_value": 1, "wrong_size": 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ("a,b\n", {}, "no row"),
+        ("a,b\n1,0\n2,0\n", {}, "1 different labels"),
+        ("a,label,class\n1,0,0\n2,1,1\n", {}, "may be label or class"),
+        ("a,b\n1,0\n2,1\n", {"label": "c"}, "give --label one of a, b"),
+        ("a,b\n1,0\n2,1\n", {"features": ["b"]}, "besides the label"),
+        ("a,b,c\n1,x,0\n2,y,1\n", {"features": ["b"]}, "no usable row"),
+    ],
+)
+def test_the_reader_explains_a_table_that_it_cannot_use(tmp_path, text, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(tmp_path, text, **options)
