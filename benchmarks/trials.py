@@ -21,9 +21,9 @@ WARM_UP = 100  # rows that the thesis does not score
 ROLLOUT_STEPS, DT = 20, 0.25
 
 
-def read_log(csv: Path) -> Dataset:
-    """Read a CSV file as the commands do."""
-    return read_dataset(*open_source(str(csv), load_configuration()))[0]
+def read_log(source: Path | str) -> Dataset:
+    """Read a source as the commands do."""
+    return read_dataset(*open_source(str(source), load_configuration()))[0]
 
 
 def new_learner(log: Dataset, **settings: Any) -> DynamicsLearner:

@@ -30,6 +30,12 @@ def joined(*logs: Dataset) -> Dataset:
     return Dataset(**{name: np.concatenate([getattr(log, name) for log in logs]) for name in names})
 
 
+def at_rest(seconds: float) -> Dataset:
+    """A planar vehicle with its thrusters off: nothing but sensor noise."""
+    velocity, acceleration = np.random.default_rng(0).normal(0, 0.004, (2, round(4 * seconds), 3))
+    return log_of(velocity, np.zeros_like(velocity), acceleration)
+
+
 def held_steps(n_thrusters: int, seed: int, hold: float = 6.0) -> Command:
     """Random commands, each held for `hold` seconds."""
     levels = np.random.default_rng(seed).uniform(-1, 1, (4096, n_thrusters)) * MAX_SHAFT_SPEED

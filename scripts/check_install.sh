@@ -25,9 +25,7 @@ assert r["samples"] > 1100 and r["r2"] > 0.5'
 
 colcon_route() {
   # The library's dependencies, without the library.
-  venv/bin/python -c 'import sys, tomllib
-print(*tomllib.load(open(sys.argv[1], "rb"))["project"]["dependencies"], sep="\n")' \
-    "$source/pyproject.toml" > dependencies.txt
+  venv/bin/python "$source/scripts/dependencies.py" > dependencies.txt
   pip_install -r dependencies.txt cmake catkin-pkg pytest pytest-timeout "$@"
   "${PYTHON:-python3}" -m venv tools
   tools/bin/pip install --quiet colcon-bash colcon-cmake colcon-library-path \

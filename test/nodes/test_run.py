@@ -33,7 +33,7 @@ def summary_of(bench, process):
     return json.loads(process.output)
 
 
-@pytest.mark.parametrize(("form", "preset"), [("csv", "threshold"), ("bag", "threshold")])
+@pytest.mark.parametrize(("form", "preset"), [("csv", "threshold"), ("bag", "adaptive")])
 def test_dagon_in_lockstep_loses_nothing_and_equals_offline(bench, dagon_csv, form, preset):
     source = dagon_csv
     if form == "bag":

@@ -142,7 +142,9 @@ def _quadrature() -> tuple[Floats, Floats]:
 def _normal_draws(n_classes: int) -> Floats:
     from scipy.stats import qmc  # Slow to import, and seldom needed.
 
-    return np.asarray(ndtri(qmc.Sobol(n_classes, seed=0).random(_SOBOL_NODES)))
+    # Every class gets the same quantiles, or the draws' own bias would decide close calls.
+    cells = np.floor(qmc.Sobol(n_classes, seed=0).random(_SOBOL_NODES) * _SOBOL_NODES)
+    return np.asarray(ndtri((cells + 0.5) / _SOBOL_NODES))
 
 
 def stored_statistics(state: Mapping[str, Any], n_classes: int, size: int) -> Statistics:

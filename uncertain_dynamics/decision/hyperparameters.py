@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 
 from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.decision import grid
+from uncertain_dynamics.decision.torch_threads import one_torch_thread
 
 _VARIANCES = (1e-2, 1e3)
 _LONGEST = 10.0  # Five times the grid's width: all but linear.
@@ -22,6 +23,7 @@ class Hyperparameters(NamedTuple):
     variance: float
 
 
+@one_torch_thread()
 def grid_kernel(size: int, lengthscale: float) -> Floats:
     """Return the RBF kernel, (size, size), between the nodes of one axis."""
     nodes = torch.from_numpy(grid.nodes(size))[:, None]
@@ -31,6 +33,7 @@ def grid_kernel(size: int, lengthscale: float) -> Floats:
         return np.asarray(kernel.forward(nodes, nodes).numpy())
 
 
+@one_torch_thread()
 def fit(
     points: Floats, targets: Floats, noise: Floats, *, additive: bool, shortest: float
 ) -> Hyperparameters:

@@ -3,6 +3,7 @@
 import torch
 
 from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.decision.torch_threads import one_torch_thread
 
 _HIDDEN_UNITS = 64
 _STEPS = 600
@@ -13,6 +14,7 @@ _NOISE_VARIANCE = 0.1  # Of a standardised input. At 1 the latents would be left
 _Layer = tuple[torch.Tensor, torch.Tensor]
 
 
+@one_torch_thread()
 def train_vae(standard: Floats, components: int, seed: int) -> list[tuple[Floats, Floats]]:
     """Return the weights and biases of the encoder's two layers, for standardised rows (n, d)."""
     # torch.nn's layers would draw from the global generator, which belongs to the caller.

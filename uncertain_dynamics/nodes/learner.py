@@ -93,7 +93,8 @@ class LearnerNode(Shell):
 
     def _prepared(self, learner: DynamicsLearner) -> DynamicsLearner:
         learner._signals = self.configuration.signal_description()
-        warm_up()  # Compiling at the first sample would stall the vehicle's predictions.
+        if learner._settings.model == "networks":
+            warm_up()  # Compiling at the first sample would stall the vehicle's predictions.
         return learner
 
     def _on_replace(self) -> None:
