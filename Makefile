@@ -31,7 +31,7 @@ demo: setup
 		--rate $(if $(filter simulated,$(DATA)),30 --set simulation.fault_time=720,max) --plot output/demo.png
 
 test: setup
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 ROUTES ?= wheel git library kilted jazzy
 
@@ -61,8 +61,10 @@ lint: setup
 docs: setup
 	$(BIN)/python -m scripts.reference
 
+BENCHMARKS ?= training_speed learners classifiers studies endurance load
+
 benchmark: setup
-	$(BIN)/python -m benchmarks.training_speed
+	$(foreach name,$(BENCHMARKS),$(BIN)/python -m benchmarks.$(name) &&) true
 
 clean:
 	rm -rf .venv .gazebo build install log output *.egg-info

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import scenarios, trials
 from benchmarks.scenarios import final_r2, split_at
 from benchmarks.trials import Fossen, Stream, learn, saved, stream
-from benchmarks.vehicles import NOISE_70, NOISE_95, Flight, at_rest, joined, six_axes
+from benchmarks.vehicles import NOISE_70, NOISE_95, Flight, six_axes
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.dynamics.adaptive.expert import STRENGTHS
 from uncertain_dynamics.dynamics.mlp import warm_up
@@ -117,7 +117,12 @@ def _parts(dagon: Dataset) -> list[Part]:
             "R², simulated six axes with dead bands",
             mean_over_seeds(lambda seed: six_axes(1200, NOISE_95, seed)),
         ),
-        Part("the gate, so the first points stay", {"engine.AdaptiveGP._novelty": _first_come}),
+        Part(
+            "the gate, so the first points stay",
+            {"engine.AdaptiveGP._novelty": _first_come},
+            "R², Dagon with 100 points",
+            lambda: final_r2(train, validation, buffer_size=100),
+        ),
         Part(
             "rescaling",
             {"memory._RESCALE_AT": np.inf},
@@ -133,8 +138,8 @@ def _parts(dagon: Dataset) -> list[Part]:
         Part(
             "averaging",
             {"engine._STEP": 0.0},
-            "R², Dagon and then an hour at rest",
-            on_dagon(joined(train, at_rest(3600))),
+            "CPU, s, for 100 s simulated at 200 Hz",
+            _seconds_at_200_hz,
         ),
         Part(
             "drift", {"expert._DRIFT": 0.0}, "R², simulated fouling", lambda: scenarios.fouling()[0]
@@ -153,6 +158,12 @@ def _parts(dagon: Dataset) -> list[Part]:
             lambda: float(np.mean([scenarios.repair(seed) for seed in SEEDS])),
         ),
     ]
+
+
+def _seconds_at_200_hz() -> float:
+    log, started = Flight(rate=200).fly(100), time.process_time()
+    learn(DynamicsLearner(), log)
+    return time.process_time() - started
 
 
 def _first_come(engine: Any, inputs: Any) -> tuple[float, float]:

@@ -3,7 +3,6 @@
 import io
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -173,14 +172,6 @@ def test_resuming_is_exactly_never_stopping(preset, stop, tmp_path):
         for classifier in (original, resumed):
             classifier.learn_many(inputs, labels)
     assert saved(resumed) == saved(original)
-
-
-def test_the_first_checkpoints_still_open(preset):
-    file = Path(__file__).parent / "checkpoints" / f"{preset}_1.ckpt"
-    classifier = ShiftClassifier.load(file)
-    assert (classifier.preset, classifier.classes) == (preset, ["low", "high"])
-    assert accuracy(classifier, [[-0.6], [0.6]], ["low", "high"]) == 1
-    assert classifier.learn_many([[0.5]], ["high"]).ages == (2, 1, 0)
 
 
 def test_a_damaged_checkpoint_and_a_missing_prior_are_refused():

@@ -60,7 +60,7 @@ def test_bad_samples_are_counted_by_reason_and_logged_once(bench, simulated_rows
     bench.start("monitor")
     first = bench.wait(lambda: metrics)[0]
     assert (first.samples, first.has_scores, list(first.axis_r2)) == (0, False, [0, 0, 0])
-    process, samples, predictions = connect(bench)
+    process, samples, predictions = connect(bench, learner={"preset": "fifo"})  # It accepts all.
     for _ in range(20):
         samples.publish(sample([np.nan, *simulated_rows[0, 1:]]))
     for _ in range(7):
