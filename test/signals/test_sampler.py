@@ -208,3 +208,12 @@ def test_topics_at_different_rates_are_resampled_even_if_some_stamps_match():
 
     assert np.all(np.diff(times) > 0)
     assert np.diff(times[times > 103]) == pytest.approx(0.25)
+
+
+def test_a_high_sample_rate_starts_without_a_burst_that_would_overflow_a_queue():
+    sampler = make(sample_rate=400.0)
+
+    counts = [len(sampler.push(reading)) for reading in swaying(200)[:1200]]
+
+    assert sum(counts) > 1100
+    assert max(counts) < 250

@@ -17,7 +17,7 @@ class Alarms:
         self.count = 0
         self.probability = 0.0
         self._shell = shell
-        self._publisher = shell.node.create_publisher(msg.Shift, "shift", 100)
+        self._publisher = shell.publisher(msg.Shift, "shift", 100)
         self._stamps: deque[Any] = deque(maxlen=_MOST_STEPS)
 
     def note(self, header: Any, probability: float) -> None:

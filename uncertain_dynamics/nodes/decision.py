@@ -18,7 +18,7 @@ from uncertain_dynamics.nodes.keeper import Keeper
 from uncertain_dynamics.nodes.messages import flat, rows
 from uncertain_dynamics.nodes.parameters import declare
 from uncertain_dynamics.nodes.services import serve
-from uncertain_dynamics.nodes.shell import LOSSLESS, Shell
+from uncertain_dynamics.nodes.shell import Shell
 
 _KIND = "decision task"
 _IDLE_PERIOD = 0.5  # seconds
@@ -41,7 +41,7 @@ class DecisionNode(Shell):
         self._alarms = Alarms(self)
         self._heard_at: float | None = None
         self._action = "UNKNOWN"
-        self._publisher = self.node.create_publisher(msg.Decision, "decision", LOSSLESS)
+        self._publisher = self.publisher(msg.Decision, "decision")
         self._pause = self.worker()
         serve(self.node, srv.Classify, "classify", self._classify)
         self._subscription = self.subscribe(msg.Prediction, "prediction", self._on_prediction)

@@ -18,7 +18,7 @@ from uncertain_dynamics.nodes.keeper import Keeper
 from uncertain_dynamics.nodes.messages import flat, sample_from
 from uncertain_dynamics.nodes.model_services import ModelServices, model_bytes
 from uncertain_dynamics.nodes.parameters import declare
-from uncertain_dynamics.nodes.shell import LOSSLESS, Shell
+from uncertain_dynamics.nodes.shell import Shell
 from uncertain_dynamics.nodes.switch import follow_switch
 
 
@@ -42,7 +42,7 @@ class LearnerNode(Shell):
         self._backlog: deque[Any] = deque()  # Only lockstep fills it, and replay then bounds it.
         self._accepted = 0
         self._rollbacks = self._keeper.model._rollbacks
-        self._publisher = self.node.create_publisher(msg.Prediction, "prediction", LOSSLESS)
+        self._publisher = self.publisher(msg.Prediction, "prediction")
         self._alarms = Alarms(self)
         ModelServices(self, lambda: self._keeper.model)
         follow_switch(self, "learning_enabled", self._on_switch)

@@ -28,8 +28,8 @@ class MonitorNode(Shell):
         self._scores = LiveScores(len(self.configuration.velocities), settings.window)
         self._held_out = HeldOut(self) if settings.test_file else None
         self._diagnostics = Diagnostics(self.node.get_namespace())
-        self._metrics = self.node.create_publisher(msg.Metrics, "metrics", 10)
-        self._reports = self.node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._metrics = self.publisher(msg.Metrics, "metrics", 10)
+        self._reports = self.publisher(DiagnosticArray, "/diagnostics", 10)
         self._subscription = self.subscribe(msg.Prediction, "prediction", self._on_prediction)
         self._alarm_probability = 0.0
         self.node.create_subscription(msg.Shift, "shift", self._on_shift, 10)

@@ -32,7 +32,7 @@ class SamplerNode(Shell):
         declare(self.node, self.configuration, SignalSettings.model_fields, {})
         self._wiring = Wiring(self.configuration)
         self._sampler = Sampler(self._wiring)
-        self._publisher = self.node.create_publisher(msg.Sample, "sample", LOSSLESS)
+        self._publisher = self.publisher(msg.Sample, "sample")
         self._inputs = Inputs(self, self._wiring, self._on_message)
         self._announced = False
         self._reported: Counter[str] = Counter()

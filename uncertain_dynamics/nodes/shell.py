@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from pydantic import ValidationError
 from rclpy.clock import Clock, ClockType
+from rclpy.event_handler import PublisherEventCallbacks
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import String
@@ -15,6 +16,7 @@ from std_msgs.msg import String
 from uncertain_dynamics.nodes.parameters import read_configuration
 from uncertain_dynamics.nodes.services import Worker
 from uncertain_dynamics.nodes.status import STATUS_TOPIC, Barrier, Status
+from uncertain_dynamics.nodes.streams import Streams
 from uncertain_dynamics.signals.types import SECOND
 
 # Deep enough for every lockstep step in flight.
@@ -64,12 +66,13 @@ class Shell:
         self.dropped: Counter[str] = Counter()
         self.sent = 0
         self._started_at = time.monotonic()
+        self._streams = Streams(self.node, self._on_loss)
         self._workers: list[Worker] = []
         self._logged_at: dict[str, float] = {}
         # Simulated time can stop or jump, and these timers must not.
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self._status_publisher = self.node.create_publisher(String, STATUS_TOPIC, qos)
+        self._status_publisher = self.publisher(String, STATUS_TOPIC, qos)
         listen_to_statuses(self.node, self._on_status)
         self.every(STATUS_PERIOD, self._on_status_timer)
 
@@ -113,20 +116,13 @@ class Shell:
         self, kind: type, topic: str, callback: Callable[[Any], None], reliable: bool = False
     ) -> Any:
         """Subscribe to a stream of data, and count what DDS loses from it as `shed`."""
-        last = 0
-
-        def on_message(message: Any, info: Any) -> None:
-            nonlocal last
-            number = info.get("publication_sequence_number") or 0
-            # Each publisher has its own numbers, so with several a step means nothing.
-            if last and number > last + 1 and subscription.get_publisher_count() == 1:
-                self.drop("shed", f"'{topic}' comes faster than it is handled", number - last - 1)
-            last = number
-            callback(message)
-
         qos = LOSSLESS if reliable or self.configuration.lockstep else LOSSY
-        subscription = self.node.create_subscription(kind, topic, on_message, qos)
-        return subscription
+        return self._streams.subscribe(kind, topic, callback, qos)
+
+    def publisher(self, kind: type, topic: str, qos: QoSProfile | int = LOSSLESS) -> Any:
+        """Advertise a topic. rclpy's default event handlers would slow every wake of the node."""
+        quiet = PublisherEventCallbacks(use_default_callbacks=False)
+        return self.node.create_publisher(kind, topic, qos, event_callbacks=quiet)
 
     def drop(self, reason: str, detail: str, count: int = 1) -> None:
         """Count data that was left out, and say so without flooding the log."""
@@ -158,6 +154,9 @@ class Shell:
             self.status.step, self.status.sent = mark.step, self.sent
             self.status.finished = mark.finished
             self.publish_status()
+
+    def _on_loss(self, topic: str, count: int) -> None:
+        self.drop("shed", f"'{topic}' comes faster than it is handled", count)
 
     def _on_status(self, status: Status) -> None:
         if status.node != self.NAME:

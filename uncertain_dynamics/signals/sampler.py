@@ -13,6 +13,7 @@ from uncertain_dynamics.signals.wiring import Wiring
 _TRIAL_SPAN = 2 * SECOND
 _TRIAL_READINGS = 8
 _TRIAL_EXTENSION = 4
+_MOST_HELD_SAMPLES = 200  # They come out at once, and must fit the next node's queue.
 _MOST_TRIAL_READINGS = 20_000
 _OTHER_CLOCK = 5 * SECOND
 _DISTANT_PAST = 60  # seconds
@@ -117,9 +118,9 @@ class Sampler:
         matched, unmatched = self._matcher.matched, self._matcher.dropped["unmatched"]
         # A few matches and no miss may only mean that one topic is running ahead.
         length = _TRIAL_EXTENSION if 0 < matched < _TRIAL_READINGS and not unmatched else 1
+        span = min(_TRIAL_SPAN, _MOST_HELD_SAMPLES * SECOND / self._wiring.settings.sample_rate)
         return (
-            self._trial_span >= length * _TRIAL_SPAN
-            and self._trial_readings >= length * _TRIAL_READINGS
+            self._trial_span >= length * span and self._trial_readings >= length * _TRIAL_READINGS
         )
 
     def _choose(self) -> list[Sample]:
