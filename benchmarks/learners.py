@@ -108,8 +108,8 @@ def _parts(dagon: Dataset) -> list[Part]:
         mean_over_seeds(lambda seed: Flight(NOISE_70, seed=seed).fly(400)),
     )
     return [
-        Part("the kernel", {"expert.STRENGTHS": np.c_[STRENGTHS[:, 0], [1e9] * 4]}),
-        Part("Fossen's terms", {"expert.STRENGTHS": np.c_[[1e9] * 4, STRENGTHS[:, 1]]}, *noisy),
+        Part("the kernel", {"expert.STRENGTHS": STRENGTHS * [1, 1, 1e12]}),
+        Part("Fossen's terms", {"expert.STRENGTHS": STRENGTHS * [1e12, 1e12, 1]}, *noisy),
         Part("all but one prior strength", {"expert.STRENGTHS": STRENGTHS[:1]}, *noisy),
         Part(
             "the thrust splines",

@@ -111,3 +111,25 @@ def one_axis(seconds: float, noise: float, seed: int = 0) -> Dataset:
     speeds, shafts, accelerations = np.split(np.array(rows), 3, axis=1)
     errors = noise * accelerations.std() * np.random.default_rng(seed).standard_normal(speeds.shape)
     return log_of(speeds, shafts, accelerations + errors)
+
+
+def survey(seconds: float, seed: int = 0) -> Dataset:
+    """A vehicle that holds set points in gusts, with accelerations differentiated from a noisy DVL.
+
+    Its thrust follows its measured velocity, so a flexible model easily learns the controller.
+    """
+    rng, vehicle, rows = np.random.default_rng(seed), Vehicle(), []
+    thrust, gust = np.zeros((2, 3))
+    for step in range(round(4 * seconds)):
+        if step % 80 == 0:
+            surge, turn = rng.uniform([0, -0.15], [0.3, 0.15]) * (rng.random(2) < 0.7)
+        u, v, r = vehicle.velocity + rng.normal(0, [0.015, 0.015, 0.005])
+        ahead, steer = 60 * (surge - u) + 15 * u, 12 * (turn - r)
+        force = np.array([ahead - steer, ahead + steer, 1.25 * steer - 40 * v])
+        wanted = np.sign(force) * np.sqrt(abs(force) / 0.09)
+        thrust = (thrust + np.clip(wanted, -MAX_SHAFT_SPEED, MAX_SHAFT_SPEED)) / 2
+        gust = 0.97 * gust + rng.normal(0, [0.0015, 0.0007, 0.0015])
+        rows.append([u, v, r, *thrust])
+        vehicle.velocity = vehicle.step(thrust, 0.25) + gust / 4
+    velocities, thrusts = np.hsplit(np.array(rows), 2)
+    return log_of(velocities, thrusts, np.gradient(velocities, 0.25, axis=0))[1:-1]

@@ -8,7 +8,7 @@ import pytest
 from benchmarks import scenarios
 from benchmarks.scenarios import final_r2, noise_cap, split_at, taught
 from benchmarks.trials import Fossen, alarms, follow, learn, r2, saved
-from benchmarks.vehicles import NOISE_70, Flight, at_rest, joined, one_axis, six_axes
+from benchmarks.vehicles import NOISE_70, Flight, at_rest, joined, one_axis, six_axes, survey
 from uncertain_dynamics import DynamicsLearner
 
 
@@ -110,3 +110,11 @@ def test_resuming_in_the_middle_of_a_trial_equals_never_stopping(under_way):
         learn(learner, rest)
 
     assert saved(resumed) == saved(steady)
+
+
+def test_it_does_not_overfit_short_noisy_logs_under_closed_loop_control():
+    splits = [split_at(survey(100, seed)) for seed in range(16)]
+
+    gains = [final_r2(first, last) - Fossen(first).r2(last) for first, last in splits]
+
+    assert np.median(gains) > -0.1

@@ -136,10 +136,12 @@ class Basis:
         """The distance between the closest two points; infinite for a single one."""
         return math.sqrt(squared_distances(self.scaled_points).min())
 
-    def with_prior(self, gram: Floats, on_terms: float, on_kernel: float) -> Floats:
+    def with_prior(
+        self, gram: Floats, on_linear: float, on_curved: float, on_kernel: float
+    ) -> Floats:
         """Return `gram` plus the weights' prior precision, for strengths relative to the noise."""
         precision, terms = gram.copy(), np.arange(self.n_terms)
-        precision[terms, terms] += on_terms
+        precision[terms, terms] += np.where(terms <= len(self.centre), on_linear, on_curved)
         precision[self.n_terms :, self.n_terms :] += on_kernel * self.kernel_matrix
         return precision
 
@@ -155,7 +157,7 @@ class Basis:
             return np.asarray(mapping)
         probes = np.concatenate([self.points, inputs])
         features = self.features(probes)
-        factor = cho_factor(self.with_prior(features.T @ features, 1e-7, 1e-6))
+        factor = cho_factor(self.with_prior(features.T @ features, 1e-7, 1e-7, 1e-6))
         return np.asarray(cho_solve(factor, features.T @ other.features(probes)))
 
     def _clipped(self, inputs: Floats) -> Floats:

@@ -11,9 +11,11 @@ from uncertain_dynamics.bayes.linear import Statistics
 from uncertain_dynamics.checkpoints import State, stored_array
 from uncertain_dynamics.dynamics.adaptive.basis import Basis
 
-# Prior precisions of (Fossen's terms, the kernel), relative to the noise: from a quiet vehicle
-# with much that the terms miss, to a noisy one that they describe.
-STRENGTHS = np.array([[0.3, 0.002], [0.3, 0.02], [0.3, 0.5], [0.1, 50.0]])
+# Prior precisions of (linear terms, the other terms, the kernel), relative to the noise: from a
+# quiet vehicle with much that the terms miss, to a short, noisy log that supports only a plane.
+STRENGTHS = np.array(
+    [[0.3, 0.3, 0.002], [0.3, 0.3, 0.02], [0.3, 0.3, 0.5], [0.1, 0.1, 50], [3, 30, 300]]
+)
 _SCORE_MEMORY = 1000  # rows
 _ROWS_PER_SCORE = 6, 64  # rows that count as one, if errors are white and if they persist
 _LONGEST_MEMORY = 100_000  # rows; it bounds the statistics, and so their rounding error
@@ -75,7 +77,7 @@ class Expert:
 
     @property
     def strength(self) -> Floats:
-        """The weighted geometric mean of the strengths, over all axes, (2,)."""
+        """The weighted geometric mean of the strengths, over all axes, (3,)."""
         return np.asarray(np.exp(softmax(self.scores, axis=0).mean(axis=1) @ np.log(STRENGTHS)))
 
     def scored(self, features: Floats, targets: Floats, persistence: Floats) -> "Expert":

@@ -30,8 +30,8 @@ class Posterior:
     def of(cls, basis: Basis, weights: Floats, gram: Floats, strength: Floats) -> "Posterior":
         """Add to the weights' variance the part of the kernel's that the points do not span."""
         covariance = inverse(basis.with_prior(gram, *strength))
-        covariance[basis.n_terms :, basis.n_terms :] -= basis.kernel_inverse / strength[1]
-        return cls(basis, weights, covariance, float(1 / strength[1]))
+        covariance[basis.n_terms :, basis.n_terms :] -= basis.kernel_inverse / strength[-1]
+        return cls(basis, weights, covariance, float(1 / strength[-1]))
 
     def predict(self, inputs: Floats) -> tuple[Floats, Floats]:
         """Return the mean, (n, axes), and its variance, (n, 1)."""
