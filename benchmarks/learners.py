@@ -38,6 +38,7 @@ def _targets(dagon: Dataset) -> Iterator[Row]:
     yield "Final R²", ours.r2, ours.r2 >= 0.935
     yield "Cumulative MSE", ours.cumulative_mse, ours.cumulative_mse <= 8
     yield "Share accepted", ours.accepted, ours.accepted <= 0.15
+    yield "CPU time, s", ours.seconds, True
     for backend, required in (("numba", 0), ("torch", 5)):
         ratio = stream(train, test[:2], preset="threshold", backend=backend).seconds / ours.seconds
         yield f"CPU time of `threshold` on {backend} / ours", ratio, ratio >= required

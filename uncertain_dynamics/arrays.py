@@ -11,6 +11,7 @@ Floats: TypeAlias = NDArray[np.float64]
 
 # Beyond any physical signal in any unit, and its square still fits a float32.
 LARGEST_VALUE = 1e12
+MOST_CHANNELS = 64  # of each kind: velocities, thrusters and context inputs
 
 
 class RejectedError(InputError):

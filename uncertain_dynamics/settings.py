@@ -1,6 +1,6 @@
 """The base of every group of settings: declared once, validated with one-line errors."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any, TypeVar, get_args
 
@@ -38,6 +38,14 @@ def subgroup(annotation: Any) -> type[Settings] | None:
     return None
 
 
+def _paths(group: type[Settings], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each setting's own name and its dotted one. A group's own come last, and so win."""
+    for name, field in reversed(group.model_fields.items()):
+        if (inner := subgroup(field.annotation)) and inner is field.annotation:
+            yield from _paths(inner, f"{prefix}{name}.")
+    yield from ((name, prefix + name) for name in group.model_fields)
+
+
 def _explain(group: type[Settings], error: ValidationError) -> str:
     first = error.errors()[0]
     path = [str(part) for part in first["loc"]]
@@ -46,9 +54,10 @@ def _explain(group: type[Settings], error: ValidationError) -> str:
         for part in path[:-1]:
             if part in group.model_fields:
                 group = subgroup(group.model_fields[part].annotation) or group
-        close = get_close_matches(path[-1], group.model_fields, n=1)
-        hint = f"did you mean '{close[0]}'?" if close else f"use {', '.join(group.model_fields)}"
-        return f"unknown setting '{name}'; {hint}"
+        known = dict(_paths(group))
+        if close := get_close_matches(path[-1], known, n=1):
+            return f"unknown setting '{name}'; did you mean '{known[close[0]]}'?"
+        return f"unknown setting '{name}'; use {', '.join(group.model_fields)}"
     if first["type"] == "value_error":
         cause = str(first["ctx"]["error"])
         return f"setting '{name}': {cause}" if name else cause

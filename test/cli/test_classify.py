@@ -43,7 +43,7 @@ def test_it_scores_each_batch_before_learning_it(folder):
         hits.append(classifier.predict_proba(inputs).argmax(axis=1) == labels)
         classifier.learn_many(inputs, labels)
     assert result["accuracy"] == np.mean(hits[1:])
-    assert (result["samples"], result["scored"], result["alarms"]) == (900, 750, [3])
+    assert (result["samples"], result["scored"], result["alarm_batches"]) == (900, 750, [3])
     assert (result["classes"], result["features"]) == (["fault", "none"], ["x", "y"])
     assert result["dropped"] == {"non_finite": 1}
     assert "line 10" in done.stderr
@@ -83,6 +83,7 @@ def test_the_reader_finds_the_label_and_the_features(tmp_path):
     ("text", "options", "cause"),
     [
         ("a,b\n", {}, "no row"),
+        ("a,b\n" + "".join(f"1,{n}.5\n" for n in range(30)), {}, "30 different values"),
         ("a,b\n1,0\n2,0\n", {}, "1 different labels"),
         ("a,label,class\n1,0,0\n2,1,1\n", {}, "may be label or class"),
         ("a,b\n1,0\n2,1\n", {"label": "c"}, "give --label one of a, b"),

@@ -47,3 +47,11 @@ def test_a_missing_library_is_named(call, monkeypatch):
 
     with pytest.raises(InputError, match=r"optuna.*\[studies\]"):
         call("tune", "simulated")
+
+
+def test_it_overwrites_no_file_but_its_own(call, tmp_path):
+    (mine := tmp_path / "mine.yaml").write_text(CONFIG)
+
+    with pytest.raises(InputError, match="tune did not write it"):
+        call("tune", "simulated", "--out", mine)
+    assert mine.read_text() == CONFIG

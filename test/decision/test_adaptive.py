@@ -91,3 +91,15 @@ def test_autocorrelated_rows_beat_the_running_rate(informative):
     running = np.repeat([labels[max(0, at - 200) : at].mean() for at in range(20, 3000, 20)], 20)
     ours = np.concatenate(run.probabilities)[:, 1]
     assert np.mean((ours - labels[20:]) ** 2) < np.mean((running - labels[20:]) ** 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_classes_that_come_in_runs_are_no_shift(seed):
+    generator = np.random.default_rng(seed)
+    labels = np.arange(2400) // 150 % 2
+    inputs = generator.normal(size=(2400, 2)) + np.outer(labels, [4, 0])
+
+    run = score_stream(ShiftClassifier(), in_batches(inputs, labels, 50), warm_up=1)
+
+    assert [batch for batch in run.alarms if batch > 3] == []  # Batch 3 brings the second class.
+    assert run.accuracies[6:].mean() > 0.95

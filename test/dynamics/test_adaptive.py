@@ -118,3 +118,32 @@ def test_it_does_not_overfit_short_noisy_logs_under_closed_loop_control():
     gains = [final_r2(first, last) - Fossen(first).r2(last) for first, last in splits]
 
     assert np.median(gains) > -0.1
+
+
+@pytest.mark.parametrize("part", ["velocity", "acceleration"])
+def test_a_short_burst_of_false_values_does_no_lasting_harm(part):
+    flight = Flight()
+    log, later = flight.fly(250), flight.fly(300)
+    getattr(log, part)[400:404] = [[-30], [-32], [-31], [-33]]
+    fitted = DynamicsLearner().fit(log.velocity, log.thrust, log.acceleration)
+
+    assert min(final_r2(log, later), r2(fitted, later)) > noise_cap(flight, later) - 0.02
+
+
+def test_the_first_reverse_thrust_raises_no_alarm():
+    flight = Flight(noise=0.05)
+    both_ways = flight.command
+    flight.command = lambda at: abs(both_ways(at)) if at < 225 else both_ways(at)
+
+    assert alarms(learn(DynamicsLearner(), flight.fly(330))) == []
+
+
+def test_the_doubt_about_an_input_that_never_varied_is_large_but_of_use():
+    log = Flight().fly(100)
+    learner = DynamicsLearner(n_context=1)
+    learner.fit(log.velocity, log.thrust, log.acceleration, context=np.full((len(log), 1), 14.8))
+
+    usual, new = (learner.predict([0] * 3, [0] * 3, context=[volts]).std for volts in (14.8, 14.7))
+
+    assert all(3 * usual < new)
+    assert all(new < 1000 * usual)

@@ -87,6 +87,7 @@ def test_any_sizes_and_context_can_be_fitted(preset):
         ({"bufer_size": 5}, "did you mean 'buffer_size'"),
         ({"buffer_size": 0}, "buffer_size"),
         ({"n_velocities": 0}, "n_velocities"),
+        ({"n_thrusters": 65}, "limit of 64"),
         ({"seed": -1}, "seed"),
         ({"preset": "fifo", "backend": "torch", "device": "abacus"}, "abacus"),
     ],
@@ -110,3 +111,12 @@ def test_the_torch_back_end_learns_the_same_model(shuffled):
         learn(learner, shuffled[:105])
 
     assert outputs(learners[0], shuffled) == pytest.approx(outputs(learners[1], shuffled), abs=2e-3)
+
+
+def test_a_setting_that_the_preset_ignores_is_pointed_out(caplog):
+    DynamicsLearner(buffer_size=50)
+    DynamicsLearner(preset="threshold", units=5)
+    assert not caplog.text
+
+    DynamicsLearner(units=5)
+    assert "no use for units" in caplog.text

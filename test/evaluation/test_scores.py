@@ -29,3 +29,9 @@ def test_live_scores_cover_the_window_and_the_whole_stream():
 
     live.score([0, 0, 0], [1e6, 0, 0], [1, 1, 1], 0.5)
     assert live.recent()["r2"] == live.recent()["axis_r2"][0] == -1
+
+
+def test_an_axis_that_never_varies_is_left_out_of_the_mean():
+    measured, predicted = (np.c_[rows, np.zeros(50)] for rows in (MEASURED, PREDICTED))
+
+    assert scores.r2(measured, predicted) == pytest.approx(r2_score(MEASURED, PREDICTED))

@@ -76,7 +76,8 @@ def classify(
         "batches": len(batches),
         "scored": sum(map(len, run.labels)),
         **run.scores(),
-        "alarms": run.alarms,
+        "alarms": len(run.alarms),
+        "alarm_batches": run.alarms,
     }
     classifier.save(out / "classifier.ckpt")
     _write(out, run, result)

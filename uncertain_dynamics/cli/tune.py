@@ -10,11 +10,13 @@ import yaml
 from uncertain_dynamics.cli import common
 from uncertain_dynamics.cli.evaluate import read_source
 from uncertain_dynamics.cli.reproduce import Jobs, Scheduler, counting, require_positive
+from uncertain_dynamics.errors import InputError
 
 if TYPE_CHECKING:
     from uncertain_dynamics.configuration import Configuration
 
 _USUAL_PRESET = "threshold"
+_HEADING = "# Written by `uncertain-dynamics tune`, for config:= or --config.\n"
 
 
 def tune(
@@ -53,9 +55,13 @@ def tune(
     unnamed = "preset" not in given.learner.model_fields_set
     if unnamed:
         given = load_configuration(config, flags | {"learner.preset": _USUAL_PRESET})
+    file = out / "tuned.yaml" if out.is_dir() or not out.suffix else out
+    if file.is_file() and not _HEADING.encode().startswith(file.read_bytes()[: len(_HEADING)]):
+        raise InputError(f"{file} exists and tune did not write it; give --out another name")
     data, _, facts = read_source(source, given)
     train, validation, _ = split(data)
-    file = out / "tuned.yaml" if out.is_dir() or not out.suffix else out
+    if not train.acceleration.std(axis=0).any():
+        raise InputError(f"the accelerations in {source} never vary; give a recording with motion")
     file.parent.mkdir(parents=True, exist_ok=True)
     start = Run(given.learner.preset, given.learner, given.seed)
     search = Search(start, train, validation, selection, file.with_name(f"{file.name}.journal"))
@@ -80,4 +86,4 @@ def _parameter_file(given: "Configuration", best: dict[str, Any]) -> str:
     # ROS cannot hold an empty list.
     values = nested({name: value for name, value in values.items() if value != []})
     document = yaml.safe_dump({"/**": {"ros__parameters": values}})
-    return f"# Written by `uncertain-dynamics tune`, for config:= or --config.\n{document}"
+    return _HEADING + document

@@ -20,6 +20,7 @@ _RECENT_ROWS = 100
 _DISPERSION_ROWS = 500
 _LASTING_ROWS = 10_000
 _REFIT_BATCHES = 8
+_RUN_ROWS, _RUN_ACCURACY = 10, 0.8
 _TOLERATED_NOVELTY = 0.1  # Share of a batch. Below it, setting rows aside is not worth its cost.
 
 
@@ -69,7 +70,7 @@ class AdaptiveEnsemble:
         self._lasting = self._lasting.given(lasting, self._prior_precision)
 
         if pool.batches:
-            alarm = self._advance(features, labels, batch)
+            alarm = self._advance(features, labels, batch, foreseen[-1])
             onset = float(pool.weights[-1])
             self._calibrator.learn(foreseen, labels, onset)
             share = max(1 / pool.batches, -float(np.expm1(-len(labels) / _DISPERSION_ROWS)))
@@ -94,8 +95,13 @@ class AdaptiveEnsemble:
         self._views = np.array([*views, views[0] if log_prior else self._lasting.posterior.mean])
         return pool.report(alarm, steady)
 
-    def _advance(self, features: Floats, labels: Labels, batch: Statistics) -> Alarm:
-        """Score the experts and a new one on a batch, update them, and judge the shift."""
+    def _advance(
+        self, features: Floats, labels: Labels, batch: Statistics, lasting: Floats
+    ) -> Alarm:
+        """Score the experts and a new one on a batch, update them, and judge the shift.
+
+        `lasting` is what the lasting expert foresaw, (classes, n).
+        """
         pool, precision = self._pool, self._prior_precision
         incumbent = pool.incumbent()
         kept = float(np.exp(-len(labels) / _RECENT_ROWS))
@@ -114,7 +120,13 @@ class AdaptiveEnsemble:
         # Noisy labels scatter more than the Gaussian allows, which would pass for shifts.
         dispersion = max(self._dispersion, 1.0)
         scores = _evidence(after, dispersion) - _evidence(unscored, dispersion)
-        recent = past + _evidence(after, 1.0) - _evidence(before, 1.0)
+        gains = _evidence(after, 1.0) - _evidence(before, 1.0)
+        if _is_a_known_run(labels, incumbent.posterior.mean @ features.T, lasting):
+            # An expert that has met no other class fits such a run best, and fails on the next.
+            place = [expert.start for expert in before].index(incumbent.start)
+            scores[place:] = np.minimum(scores[place:], scores[place])
+            gains[place:] = np.minimum(gains[place:], gains[place])
+        recent = past + gains
 
         familiar = features[~novel]
         means = np.array([expert.posterior.mean for expert in (incumbent, *after)])
@@ -188,6 +200,13 @@ class AdaptiveEnsemble:
         self._views = stored_array(state, "views", 3, n_classes, self._basis.size)
         self._dispersion = float(state["dispersion"])
         self._calibrator.restore(state["calibrator"])
+
+
+def _is_a_known_run(labels: Labels, *latents: Floats) -> bool:
+    """Whether a batch lacks a class, and one of the latents, (classes, n), classifies it well."""
+    if len(labels) < _RUN_ROWS or len(np.unique(labels)) == len(latents[0]):
+        return False
+    return any(np.mean(each.argmax(axis=0) == labels) >= _RUN_ACCURACY for each in latents)
 
 
 def _evidence(experts: list[Expert], dispersion: float) -> Floats:

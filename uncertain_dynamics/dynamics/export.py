@@ -2,9 +2,9 @@
 
 import torch
 
-from uncertain_dynamics.dynamics.adaptive.basis import REACH
 from uncertain_dynamics.dynamics.adaptive.posterior import Posterior
 from uncertain_dynamics.dynamics.networks import Networks
+from uncertain_dynamics.dynamics.ranges import REACH
 
 
 class Dynamics(torch.nn.Module):

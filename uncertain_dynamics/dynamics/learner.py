@@ -1,6 +1,7 @@
 """The public dynamics learner."""
 
 import copy
+import logging
 import math
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uncertain_dynamics.arrays import Floats, checked
+from uncertain_dynamics.arrays import MOST_CHANNELS, Floats, checked
 from uncertain_dynamics.checkpoints import File, State, read_checkpoint, write_checkpoint
 from uncertain_dynamics.dynamics.adaptive.engine import AdaptiveGP
 from uncertain_dynamics.dynamics.engine import Engine, Job, Prediction, Update
@@ -45,11 +46,15 @@ class DynamicsLearner:
         seed: int = 0,
         **overrides: Any,
     ) -> None:
-        self.n_velocities = _whole_number("n_velocities", n_velocities, least=1)
-        self.n_thrusters = _whole_number("n_thrusters", n_thrusters, least=0)
-        self.n_context = _whole_number("n_context", n_context, least=0)
+        self.n_velocities = _channels("n_velocities", n_velocities, least=1)
+        self.n_thrusters = _channels("n_thrusters", n_thrusters, least=0)
+        self.n_context = _channels("n_context", n_context, least=0)
         self._seed = _whole_number("seed", seed, least=0)
         self._settings = LearnerSettings.parse({"preset": preset, **overrides})
+        if unused := self._settings.unused():
+            logging.getLogger(__name__).warning(
+                "the %s preset has no use for %s", preset, ", ".join(unused)
+            )
         n_inputs = self.n_velocities + self.n_thrusters + self.n_context
         self._engine: Engine = (
             AdaptiveGP(n_inputs, self.n_velocities, self._settings.buffer_size)
@@ -251,6 +256,12 @@ def _repeated(name: str, values: Floats, rows: tuple[int, ...]) -> Floats:
         return np.broadcast_to(values, (*rows, values.shape[-1]))
     except ValueError:
         raise InputError(f"{name} has shape {values.shape}, which does not fit thrusts") from None
+
+
+def _channels(name: str, value: object, least: int) -> int:
+    if (count := _whole_number(name, value, least)) > MOST_CHANNELS:
+        raise InputError(f"{name} is {count}, over the limit of {MOST_CHANNELS}")
+    return count
 
 
 def _whole_number(name: str, value: object, least: int) -> int:

@@ -1,12 +1,15 @@
-"""The range that each signal has covered, which lone spikes do not stretch."""
+"""The range that each signal has covered, which spikes and short bursts do not stretch."""
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uncertain_dynamics.arrays import Floats
 
 MEDIAN_ROWS = 5
+REACH = 3.0  # half-ranges from the centre. A model takes nothing from farther out.
+_SUSTAINED_ROWS = 8  # It takes as many rows beyond the reach to show that a signal goes there.
 
 
 def running_median(rows: Floats) -> Floats:
@@ -26,12 +29,22 @@ class Range(NamedTuple):
     @classmethod
     def of(cls, rows: Floats) -> "Range":
         """Return what (n, columns) rows cover, spikes aside."""
-        steady = running_median(rows)
-        return cls(steady.min(axis=0), steady.max(axis=0))
+        middle = np.median(rows, axis=0)
+        return cls(middle, middle).including(rows, min(_SUSTAINED_ROWS, 1 + len(rows) // 4))
 
-    def including(self, rows: Floats) -> "Range":
+    def including(self, rows: Floats, sustained: int = _SUSTAINED_ROWS) -> "Range":
         """Return the range that also covers these rows, spikes aside."""
-        low, high = Range.of(rows)
+        sure, ordered = self, np.sort(rows, axis=0)
+        if len(rows) >= sustained:
+            sure = self._joined(ordered[sustained - 1], ordered[-sustained])
+        steady = running_median(np.where(sure.reaches(rows), rows, sure.centre))
+        return sure._joined(steady.min(axis=0), steady.max(axis=0))
+
+    def reaches(self, rows: Floats) -> NDArray[np.bool_]:
+        """Return which values of (n, columns) rows are within REACH."""
+        return np.asarray(abs(rows - self.centre) <= REACH * self.spread)
+
+    def _joined(self, low: Floats, high: Floats) -> "Range":
         return Range(np.minimum(self.low, low), np.maximum(self.high, high))
 
     @property

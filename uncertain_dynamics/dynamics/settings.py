@@ -75,6 +75,11 @@ class LearnerSettings(Settings):
     backend: Literal["numba", "torch"] = Field("numba", description="What trains the networks.")
     device: str = Field("cpu", description="The torch back end's device, such as `cuda`.")
 
+    def unused(self) -> list[str]:
+        """Return the settings of the networks that were changed, if the model is the GP."""
+        changed = self.model_dump(exclude_defaults=True, exclude={"preset", "model", "buffer_size"})
+        return list(changed) if self.model == "gp" else []
+
     @model_validator(mode="before")
     @classmethod
     def _lay_over_preset(cls, values: Any) -> Any:

@@ -36,7 +36,7 @@ def stream_figure(run: Run) -> Figure:
     dots = weights.scatter(at, start, size, weight, cmap="viridis_r", vmin=0, vmax=1, linewidths=0)
     figure.colorbar(dots, ax=weights, label="weight", pad=0.01)
     weights.set_ylabel("batch at which the expert started")
-    weights.yaxis.set_major_locator(MaxNLocator(integer=True))
+    weights.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
     shift.plot(batches, [report.shift_probability for report in run.reports], linewidth=1)
     shift.set(xlabel="batch (red: alarm)", ylabel="P(shift)", ylim=(-0.05, 1.05))

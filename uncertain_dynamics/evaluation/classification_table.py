@@ -1,6 +1,7 @@
 """Reads a labelled stream from a CSV file, in the order of its rows."""
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
@@ -16,11 +17,13 @@ from uncertain_dynamics.errors import InputError
 from uncertain_dynamics.recordings import numerals
 from uncertain_dynamics.recordings.skipped import SkippedRows
 from uncertain_dynamics.recordings.table import Row, Table, is_blank, plain
+from uncertain_dynamics.recordings.times import TIME_NAMES
 
 _LABEL_NAMES = ("label", "class", "target")
-_BOOKKEEPING = {"", "unnamed0", "index", "id", "row", "time", "timestamp", "stamp", "date"}
+_BOOKKEEPING = {"", "unnamed0", "index", "id", "row", "t", *TIME_NAMES}
 _REAL_CLASSES = {"none", "-"}  # Blanks as numbers, but as labels "no fault" and "negative".
 _ROWS_TO_JUDGE = 2000
+_FEW_CLASSES = 10
 
 
 class LabelledStream(NamedTuple):
@@ -81,6 +84,12 @@ def read_labelled(
             f"{path}: column '{names[target]}' has {len(classes)} different labels, where 2 to "
             f"{MOST_CLASSES} are needed; name the column of classes with --label"
         )
+    guessed = not label and plain(names[target]) not in _LABEL_NAMES
+    if guessed and len(classes) > max(len(labels) / 4, _FEW_CLASSES):
+        raise InputError(
+            f"{path}: the last column, '{names[target]}', has {len(classes)} different values in "
+            f"{len(labels)} rows; name the column of classes with --label"
+        )
     notes = skipped.notes()
     unused = [f"'{name}'" for at, name in enumerate(names) if at not in (*columns, target)]
     if unused and not features:
@@ -140,7 +149,7 @@ def _value(table: Table, row: Row, column: int) -> float:
 
 def _label(table: Table, row: Row, column: int) -> str:
     """Return the label, with 1, 1.0 and 1,0 as one class."""
-    cell = " ".join(row.cells[column].split())
+    cell = " ".join(unicodedata.normalize("NFKC", row.cells[column]).split())
     if numerals.is_number(cell):
         number = Decimal(table.numeral(row, column))
         if number.is_finite():

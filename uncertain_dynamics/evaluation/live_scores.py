@@ -47,7 +47,7 @@ class LiveScores:
         axis_r2 = scores.axis_r2(measured, predicted)
         return {
             "mse": scores.mse(measured, predicted),
-            "r2": max(float(axis_r2.mean()), R2_FLOOR),
+            "r2": max(scores.r2(measured, predicted), R2_FLOOR),
             "axis_r2": np.maximum(axis_r2, R2_FLOOR).tolist(),
             "uncertainty": float(self._uncertainty[:count].mean()),
             "coverage": float(scores.coverage(measured, predicted, std).mean()),

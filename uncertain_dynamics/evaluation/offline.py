@@ -105,7 +105,9 @@ def evaluate(
     if not learner.ready:
         raise InputError(
             f"the learner is not ready after {len(train)} of the {len(data)} samples; give it a "
-            "longer recording with motion, a higher sample_rate or a smaller learner.buffer_size"
+            "longer recording with motion, or a higher sample_rate"
+            + ", or a smaller learner.buffer_size"
+            * (configuration.learner.model == "networks")
         )
     models = {"linear": fitted(linear_terms, train), "fossen": fitted(fossen_terms, train)}
     baselines = {"mean": np.tile(train.acceleration.mean(axis=0), (len(test), 1))}

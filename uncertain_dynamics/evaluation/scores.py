@@ -20,8 +20,8 @@ def axis_r2(measured: Floats, predicted: Floats) -> Floats:
 
 
 def r2(measured: Floats, predicted: Floats) -> float:
-    """Return the mean of `axis_r2`."""
-    return float(axis_r2(measured, predicted).mean())
+    """Return the mean of `axis_r2` over the axes that vary."""
+    return scorer(measured)(predicted)[1]
 
 
 def scorer(measured: Floats) -> Callable[[Floats], tuple[float, float]]:
@@ -31,7 +31,7 @@ def scorer(measured: Floats) -> Callable[[Floats], tuple[float, float]]:
 
     def score(predicted: Floats) -> tuple[float, float]:
         error = shares @ (measured - predicted) ** 2  # numpy's mean down narrow rows is slow
-        return float(error.sum()), float(_r2(error, variance).mean())
+        return float(error.sum()), _mean_r2(error, variance)
 
     return score
 
@@ -43,6 +43,10 @@ def coverage(measured: Floats, predicted: Floats, std: Floats, z: float = COVERA
 
 def _r2(error: Floats, variance: Floats) -> Floats:
     return np.asarray(1 - np.divide(error, variance, out=np.ones_like(error), where=variance > 0))
+
+
+def _mean_r2(error: Floats, variance: Floats) -> float:
+    return float(_r2(error, variance).sum() / max(np.count_nonzero(variance), 1))
 
 
 class RunningScores:
@@ -75,4 +79,4 @@ class RunningScores:
     @property
     def r2(self) -> float | None:
         """None before the first row."""
-        return float(_r2(self._error, self._scatter).mean()) if self.count else None
+        return _mean_r2(self._error, self._scatter) if self.count else None

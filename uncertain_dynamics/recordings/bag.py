@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from uncertain_dynamics.arrays import RejectedError
+from uncertain_dynamics.arrays import MOST_CHANNELS, RejectedError
 from uncertain_dynamics.errors import InputError
 from uncertain_dynamics.recordings import converted
 from uncertain_dynamics.recordings.bag_storage import BagStorage
 from uncertain_dynamics.recordings.bag_types import Decoder
 from uncertain_dynamics.recordings.recording import Recording
-from uncertain_dynamics.signals.settings import MAX_CHANNELS, SignalSettings
+from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import Reading
 from uncertain_dynamics.signals.wiring import JOINT_STATE, Input, Wiring
 
@@ -79,7 +79,7 @@ class _Bag:
         for raw in self.storage.messages([recorded]):
             with suppress(RejectedError, AttributeError):  # the check of its topic names either
                 message = self.decoder.decode(raw)
-                if 0 < len(message.velocity) <= MAX_CHANNELS:
+                if 0 < len(message.velocity) <= MOST_CHANNELS:
                     return _thruster_names(message, settings)
         return {}
 

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from uncertain_dynamics.arrays import RejectedError
+from uncertain_dynamics.arrays import MOST_CHANNELS, RejectedError
 from uncertain_dynamics.signals.fields import FieldPath
-from uncertain_dynamics.signals.settings import MAX_CHANNELS
 
 Channels = dict[str, dict[str, Any]]
 
@@ -85,7 +84,7 @@ def _thrusters(examples: Mapping[str, Any]) -> Channels:
     if len(set(names)) < len(names):
         names = [f"th{index + 1}" for index in range(len(names))]
     channels = [{"topic": topic, "field": field} for topic, (field, _) in found.items()]
-    return dict(zip(names[:MAX_CHANNELS], channels, strict=False))
+    return dict(zip(names[:MOST_CHANNELS], channels, strict=False))
 
 
 def _thruster_signal(message: Any) -> tuple[str, Any] | None:
@@ -102,7 +101,7 @@ def _numbers(message: Any, prefix: str) -> Iterator[tuple[str, Any]]:
         value = getattr(message, field.name)
         if is_dataclass(value):
             yield from _numbers(value, f"{prefix}{field.name}.")
-        elif isinstance(value, int | float | np.ndarray) and 0 < np.size(value) <= MAX_CHANNELS:
+        elif isinstance(value, int | float | np.ndarray) and 0 < np.size(value) <= MOST_CHANNELS:
             yield prefix + field.name, value
 
 

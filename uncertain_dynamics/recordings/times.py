@@ -24,7 +24,7 @@ _UNITS = {
     "d": (_DAY, "d|days?"),
 }
 # In order of preference. Each may be followed by a unit, as in time_ms.
-_NAMES = ("time", "timestamp", "stamp", "datetime", "elapsed", "elapsedtime", "seconds", "date")
+TIME_NAMES = ("time", "timestamp", "stamp", "datetime", "elapsed", "elapsedtime", "seconds", "date")
 _MOMENT = re.compile(
     r"(?:(?P<day>.*?)[T\s,_]+)??"
     r"(?P<hours>\d{1,2}):(?P<minutes>\d\d)(?::(?P<seconds>\d\d))?(?:[.,](?P<fraction>\d+))?"
@@ -43,7 +43,7 @@ def find_time(table: Table, name: str = "auto") -> int | None:
         if (index := table.find(name)) is None:
             raise InputError(f"{table.path} has no column '{name}'; correct time_column")
         return index
-    for stem in _NAMES:
+    for stem in TIME_NAMES:
         for column in table.columns:
             key = plain(column.name)
             if key == stem or (key.startswith(stem) and _unit_called(key.removeprefix(stem))):

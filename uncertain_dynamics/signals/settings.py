@@ -5,12 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, model_validator
 
+from uncertain_dynamics.arrays import MOST_CHANNELS
 from uncertain_dynamics.settings import Settings
 
 # A dot would split a name in two as a ROS parameter.
 Name = Annotated[str, StringConstraints(pattern=r"^[^.]+$")]
-
-MAX_CHANNELS = 64
 
 
 class Channel(Settings):
@@ -55,19 +54,19 @@ class SignalSettings(Settings):
     velocities: tuple[Name, ...] = Field(
         ("u", "v", "r"),
         min_length=1,
-        max_length=MAX_CHANNELS,
+        max_length=MOST_CHANNELS,
         description="Velocities to model. The axes u, v, w, p, q, r need no channel entry.",
     )
     thrusters: tuple[Name, ...] = Field(
         ("th1", "th2", "th3"),
         min_length=1,
-        max_length=MAX_CHANNELS,
+        max_length=MOST_CHANNELS,
         description="Thrusters. Without a channel entry they are the joints of `thrusters`, by "
         "name, or in order if no name matches.",
     )
     context: tuple[Name, ...] = Field(
         (),
-        max_length=MAX_CHANNELS,
+        max_length=MOST_CHANNELS,
         description="Further inputs. `roll`, `pitch` and `yaw` need no channel entry.",
     )
     channels: dict[Name, Channel] = Field(

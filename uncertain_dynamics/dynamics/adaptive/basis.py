@@ -10,11 +10,10 @@ from scipy.linalg import block_diag, cho_factor, cho_solve, cholesky, lapack
 
 from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.checkpoints import State, stored_array
-from uncertain_dynamics.dynamics.ranges import Range
+from uncertain_dynamics.dynamics.ranges import REACH, Range
 from uncertain_dynamics.dynamics.spacing import squared_distances
 
 # Lengths are in half-ranges, and a distance is the root mean square over the inputs.
-REACH = 3.0  # Inputs are clipped here, since quadratic terms extrapolate wildly.
 LEAST_SPACING = 0.1
 _VELOCITY_LENGTHSCALE, _CONTROL_LENGTHSCALE = 0.9, 1.3
 _NUGGET = 1e-4  # Keeps the kernel matrix invertible.
@@ -161,6 +160,7 @@ class Basis:
         return np.asarray(cho_solve(factor, features.T @ other.features(probes)))
 
     def _clipped(self, inputs: Floats) -> Floats:
+        # Quadratic terms extrapolate wildly.
         return np.asarray(np.minimum(np.maximum(self.scaled(inputs), -REACH), REACH))
 
     def _kernel(self, scaled: Floats) -> Floats:

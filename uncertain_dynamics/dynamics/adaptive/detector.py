@@ -12,9 +12,9 @@ from scipy.special import expit
 
 from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.checkpoints import State, stored_array
-from uncertain_dynamics.dynamics.adaptive.basis import REACH, Basis
+from uncertain_dynamics.dynamics.adaptive.basis import Basis
 from uncertain_dynamics.dynamics.engine import Change
-from uncertain_dynamics.dynamics.ranges import running_median
+from uncertain_dynamics.dynamics.ranges import REACH, running_median
 
 # Lengths are in rows.
 _HORIZON = 144  # the earliest onset that is considered
@@ -29,6 +29,7 @@ _THRESHOLD = 40.0  # plus 2 per axis; white noise reaches about 30 in an hour
 _CAUTION = 1.3  # exponent on the correlation time, as correlated errors also have heavy tails
 _LARGEST_ERROR = 15.0  # standard deviations
 _LEAST_ERROR = 0.02  # of an acceleration's half-range; smaller errors than this are always usual
+_KNOWN = 2.0  # half-ranges. Errors at a control beyond this show a new manoeuvre, not a change.
 _FIRST_MOTION = 2.5  # A control's range grew by this factor, so the old model knew nothing of it.
 
 
@@ -138,7 +139,7 @@ class Detector:
         inputs, errors = rows[:, : self._n_inputs], rows[:, self._n_inputs : -2]
         errors -= basis.features(inputs) @ weights
         inputs[:] = np.clip(basis.scaled(inputs), -REACH, REACH)
-        errors[np.any(abs(inputs[:, self._axes :]) == REACH, axis=1)] = 0
+        errors[np.any(abs(inputs[:, self._axes :]) > _KNOWN, axis=1)] = 0
         rows = np.concatenate([self._recent, rows])
         horizon = min(_HORIZON, max(_BLOCK, self._rows // 5))
         leaving, self._recent = rows[:-horizon, self._n_inputs : -1], rows[-horizon:]

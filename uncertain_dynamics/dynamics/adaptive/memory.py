@@ -9,11 +9,11 @@ from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.bayes.linear import Statistics
 from uncertain_dynamics.bayes.pool import Pool
 from uncertain_dynamics.checkpoints import State, stored_array
-from uncertain_dynamics.dynamics.adaptive.basis import LEAST_SPACING, REACH, Basis
+from uncertain_dynamics.dynamics.adaptive.basis import LEAST_SPACING, Basis
 from uncertain_dynamics.dynamics.adaptive.expert import Expert, log_score
 from uncertain_dynamics.dynamics.adaptive.intake import Calibration
 from uncertain_dynamics.dynamics.adaptive.posterior import Posterior
-from uncertain_dynamics.dynamics.ranges import Range, running_median
+from uncertain_dynamics.dynamics.ranges import REACH, Range, running_median
 from uncertain_dynamics.dynamics.spacing import farthest_apart, thinned
 
 WINDOW = 400  # recent rows, which are also the length of a trial
@@ -156,13 +156,13 @@ class Memory:
         return Statistics(features.T @ features, features.T @ targets)
 
     def _without_spikes(self, rows: Floats, noise: Floats) -> Floats:
-        """Clip errors that dwarf their neighbours', and drop rows with a spike in an input."""
+        """Clip errors that dwarf their neighbours', and drop rows that are out of reach."""
         inputs, targets = self._split(rows)
         mean, variance = self.posterior.predict(inputs)
         errors = targets - mean
         limit = _SPIKE * np.maximum(noise * np.sqrt(1 + variance), running_median(abs(errors)))
         clipped = np.concatenate([inputs, mean + np.clip(errors, -limit, limit)], axis=1)
-        return clipped[_in_reach(_of_inputs(self.covered, len(noise)), inputs)]
+        return clipped[_in_reach(self.covered, rows)]
 
     def _score(self, rows: Floats, persistence: Floats) -> None:
         inputs, targets = self._split(rows)
@@ -232,8 +232,8 @@ def _of_inputs(covered: Range, axes: int) -> Range:
     return Range(covered.low[:-axes], covered.high[:-axes])
 
 
-def _in_reach(covered: Range, inputs: Floats) -> NDArray[np.bool_]:
-    return np.asarray(np.all(abs(inputs - covered.centre) <= REACH * covered.spread, axis=1))
+def _in_reach(covered: Range, rows: Floats) -> NDArray[np.bool_]:
+    return np.asarray(covered.reaches(rows).all(axis=1))
 
 
 def _basis(covered: Range, points: Floats, axes: int, capacity: int) -> Basis:

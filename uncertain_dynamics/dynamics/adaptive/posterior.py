@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.dynamics.adaptive.basis import REACH, Basis, inverse
+from uncertain_dynamics.dynamics.adaptive.basis import Basis, inverse
+from uncertain_dynamics.dynamics.ranges import REACH
 
+_MOST_DOUBT = 10.0  # An input that has never varied is endlessly far once it does.
 _BLOCK = 512  # rows at a time, which bounds the memory of a large request
 
 
@@ -44,4 +46,4 @@ class Posterior:
         variance = np.maximum(variance + self.prior_variance, 1e-12)
         # The mean stops following an input that is out of reach, but the doubt must not.
         farthest = abs(self.basis.scaled(inputs)).max(axis=1, keepdims=True, initial=REACH)
-        return features @ self.weights, variance * (farthest / REACH) ** 2
+        return features @ self.weights, variance * np.minimum(farthest / REACH, _MOST_DOUBT) ** 2

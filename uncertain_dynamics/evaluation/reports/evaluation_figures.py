@@ -70,7 +70,8 @@ def _rollouts(evaluation: Evaluation, axes: Sequence[str]) -> Figure:
     for index, name in enumerate(axes):
         panel = figure.add_subplot(rows, columns, index + 1, xlabel="horizon, seconds")
         for model, errors in evaluation.rollout_rmse.items():
-            panel.plot(evaluation.horizons, errors[:, index], ".-", markersize=3, label=model)
+            style = ".-" if model == "learner" else "--"  # Lines that agree must both show.
+            panel.plot(evaluation.horizons, errors[:, index], style, markersize=4, label=model)
         # A model that runs away must not flatten the others.
         ceiling = 3 * evaluation.rollout_rmse["held"][:, index].max() or math.inf
         panel.set_ylim(0, min(panel.get_ylim()[1], ceiling))
@@ -97,7 +98,8 @@ def _learning(evaluation: Evaluation) -> Figure:
     score.plot(list(learning.curve), list(learning.curve.values()), label="learner")
     fossen = scores.r2(evaluation.test.acceleration, evaluation.baselines["fossen"])
     score.axhline(fossen, color="C2", linestyle="--", label="fossen, after all rows")
-    score.set(ylabel="held-out R²", ylim=(max(score.get_ylim()[0], -1), 1.03))
+    floor = min(-1, 1.2 * max(learning.curve.values(), default=0))
+    score.set(ylabel="held-out R²", ylim=(max(score.get_ylim()[0], floor), 1.03))
     score.legend()
     used.plot(np.cumsum(learning.accepted))
     used.set(ylabel="points used")

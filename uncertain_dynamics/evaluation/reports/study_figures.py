@@ -136,4 +136,5 @@ def buffer_coverage(buffers: dict[str, Floats], inputs: Floats) -> Figure:
         panel = figure.add_subplot(rows, columns, index + 1, title=name, xticks=[], yticks=[])
         panel.plot(*(scaled @ directions).T, ".", color="0.82", markersize=2)
         panel.plot(*((stored - centre) / spread @ directions).T, ".", color=colour(name))
+    figure.supxlabel("grey: all rows, in their two principal components", fontsize="small")
     return figure
