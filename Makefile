@@ -61,7 +61,7 @@ lint: setup
 docs: setup
 	$(BIN)/python -m scripts.reference
 
-BENCHMARKS ?= training_speed learners classifiers studies endurance load
+BENCHMARKS ?= training_speed learners classifiers trust studies endurance load
 
 benchmark: setup
 	$(foreach name,$(BENCHMARKS),$(BIN)/python -m benchmarks.$(name) &&) true

@@ -39,9 +39,13 @@ def _targets(dagon: Dataset) -> Iterator[Row]:
     yield "Cumulative MSE", ours.cumulative_mse, ours.cumulative_mse <= 8
     yield "Share accepted", ours.accepted, ours.accepted <= 0.15
     yield "CPU time, s", ours.seconds, True
-    for backend, required in (("numba", 0), ("torch", 5)):
-        ratio = stream(train, test[:2], preset="threshold", backend=backend).seconds / ours.seconds
-        yield f"CPU time of `threshold` on {backend} / ours", ratio, ratio >= required
+    kernel = stream(train, test[:2], preset="threshold").seconds / ours.seconds
+    yield "CPU time of `threshold` / ours", kernel, True
+    # The start of the stream settles it, and the whole would take many minutes.
+    start = (
+        stream(train[:500], test[:2], preset="threshold", backend="torch").seconds / ours.seconds
+    )
+    yield "The same on torch, for its first 500 rows alone", start, start >= 5
 
     first, last = split_at(dagon)
     learner, fossen = trials.new_learner(dagon), Fossen(first)

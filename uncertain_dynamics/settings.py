@@ -41,7 +41,7 @@ def subgroup(annotation: Any) -> type[Settings] | None:
 def _paths(group: type[Settings], prefix: str = "") -> Iterator[tuple[str, str]]:
     """Yield each setting's own name and its dotted one. A group's own come last, and so win."""
     for name, field in reversed(group.model_fields.items()):
-        if (inner := subgroup(field.annotation)) and inner is field.annotation:
+        if (inner := subgroup(field.annotation)) and not get_args(field.annotation):
             yield from _paths(inner, f"{prefix}{name}.")
     yield from ((name, prefix + name) for name in group.model_fields)
 

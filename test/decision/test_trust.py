@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from sklearn.metrics import roc_auc_score
 
+from benchmarks.trials import read_log
+from benchmarks.trust import trust_scores
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.checkpoints import pack, read_checkpoint
 from uncertain_dynamics.decision.task_settings import DecisionSettings, TrustSettings
@@ -101,20 +102,10 @@ def test_a_simulated_vehicle_that_obeys_gets_moving_from_rest_and_learns():
 
 
 def test_trust_on_dagon_beats_the_recent_base_rate(dagon_csv):
-    learner, task, labels, scored = DynamicsLearner(), trust_task(), [], []
-    for row in np.loadtxt(dagon_csv, delimiter=",", skiprows=1):
-        advice = judge(task, learner, *np.hsplit(row, 3))
-        if advice.probability is not None:
-            scored.append((task.last_label, advice.probability, np.mean(labels[-200:])))
-        if task.last_label is not None:
-            labels.append(task.last_label)
-    truth, probability, base_rate = np.array(scored).T
-    auc = roc_auc_score(truth, probability)
-    brier, base_brier = np.mean((truth - probability) ** 2), np.mean((truth - base_rate) ** 2)
-    print(f"AUC {auc:.3f}, Brier {brier:.4f} against {base_brier:.4f}, rate {truth.mean():.2f}")
+    scores = trust_scores(read_log(dagon_csv))
 
-    assert auc >= 0.75
-    assert brier <= base_brier
+    assert scores["auc"] >= 0.75
+    assert scores["brier"] <= scores["base_rate_brier"]
 
 
 def test_an_external_task_without_classes_waits_for_two():

@@ -29,7 +29,9 @@ _THRESHOLD = 40.0  # plus 2 per axis; white noise reaches about 30 in an hour
 _CAUTION = 1.3  # exponent on the correlation time, as correlated errors also have heavy tails
 _LARGEST_ERROR = 15.0  # standard deviations
 _LEAST_ERROR = 0.02  # of an acceleration's half-range; smaller errors than this are always usual
-_KNOWN = 2.0  # half-ranges. Errors at a control beyond this show a new manoeuvre, not a change.
+# Half-ranges. Errors at a control beyond this show a new manoeuvre, such as the first reverse
+# thrust. A command that has doubled, to make up for a weak thruster, stays inside.
+_KNOWN = 2.25
 _FIRST_MOTION = 2.5  # A control's range grew by this factor, so the old model knew nothing of it.
 
 
