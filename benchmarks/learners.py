@@ -135,10 +135,10 @@ def _parts(dagon: Dataset) -> list[Part]:
             on_dagon(scenarios.after_rest(train)),
         ),
         Part(
-            "the spike guard",
+            "the clipping of errors",
             {"memory._SPIKE": np.inf},
-            "R², Dagon with one spike",
-            on_dagon(scenarios.with_spike(train, "acceleration", 3000)),
+            "R², Dagon with 2% outliers",
+            on_dagon(scenarios.with_outliers(train)),
         ),
         Part(
             "averaging",

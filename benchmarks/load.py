@@ -29,7 +29,7 @@ from uncertain_dynamics.simulation.vehicle import MAX_SHAFT_SPEED, Vehicle
 
 TARGET_RATE = 200
 INPUT_RATE_LIMIT = 200  # Hz; past it the sampler upsamples, which spares this process.
-NEEDED = {"sampler", "learner", "decision", "monitor"}
+DOWNSTREAM = {"learner", "decision", "monitor"}
 
 
 class Probe:
@@ -109,7 +109,8 @@ def graph(rate: float, preset: str) -> Iterator[Probe]:
     arguments = ["run", "--preset", preset, "--set", f"sample_rate={rate}"]
     with running("uncertain_dynamics.cli.main", *arguments):
         probe, deadline = Probe(), time.monotonic() + 120
-        while probe.statuses.keys() < NEEDED:
+        # Until they have found their publishers, they would miss samples without knowing it.
+        while not {name for name, each in probe.statuses.items() if each.ready} >= DOWNSTREAM:
             if time.monotonic() > deadline:
                 raise SystemExit("the graph did not start")
             probe.spin_until(time.monotonic() + 0.2)

@@ -40,6 +40,12 @@ def with_spike(log: Dataset, part: str, row: int) -> Dataset:
     return replace(log, **{part: values})
 
 
+def with_outliers(log: Dataset) -> Dataset:
+    """Add five standard deviations to one acceleration in fifty: too little to look absurd."""
+    hit = np.random.default_rng(0).random(log.acceleration.shape) < 0.02
+    return replace(log, acceleration=log.acceleration + 5 * log.acceleration.std(axis=0) * hit)
+
+
 def faults_in(log: Dataset, **settings: Any) -> Callable[[int, float], Followed]:
     """Learn a log up to FAULT_ROW. The result scales one thrust column from there on."""
     learner = new_learner(log, **settings)
