@@ -15,7 +15,8 @@ cd "$work"
 git clone --quiet "$checkout" src/uncertain_dynamics
 source=$work/src/uncertain_dynamics
 "${PYTHON:-python3}" -m venv venv
-pip_install() { venv/bin/pip install --quiet --constraint "$source/requirements.txt" "$@"; }
+cp "$source/requirements.txt" pins.txt
+pip_install() { venv/bin/pip install --quiet --constraint pins.txt "$@"; }
 
 main_job() {
   "${sandbox[@]}" "$@" simulated --set simulation.duration=300 --config default --json > result.json
@@ -50,7 +51,7 @@ case $route in
     rm -rf src
     main_job venv/bin/uncertain-dynamics run --rate max ;;
   git)
-    pip_install "uncertain_dynamics[ros] @ git+file://$source"
+    pip_install "uncertain_dynamics[ros] @ git+file://localhost$source"
     rm -rf src
     main_job venv/bin/uncertain-dynamics run --rate max ;;
   library)  # As on a platform without the ROS wheels.
@@ -61,6 +62,7 @@ case $route in
   kilted)
     colcon_route "${ros[@]/#/ros-}" ros-ament-cmake-ros-core ;;
   jazzy)
+    sed -i '/^ros-/d' pins.txt  # Those are Kilted's.
     ros+=(ament-cmake-{ros,gmock,gtest,pytest} {python,fastrtps}-cmake-module)
     colcon_route "${ros[@]/#/ros-jazzy-}" ;;
   *) echo "unknown route '$route'" >&2; exit 2 ;;
