@@ -120,7 +120,8 @@ def test_it_learns_survives_the_yaw_spike_and_notices_a_dead_thruster(bench, gaz
     excitation = bench.start("excitation", "gazebo")
     start_simulator()
     simulate(360)
-    assert excitation.stop() == 0
+    excitation.popen.terminate()
+    assert bench.finish(excitation) == 0  # This keeps spinning, so the relay passes the zeros on.
     bench.wait(lambda: list(relay.commands.values()) == [0, 0, 0], timeout=5)
 
     # Fresh manoeuvres, with the model frozen.
