@@ -1,5 +1,6 @@
 """Array aliases, and the checks that guard every public entry point."""
 
+from numbers import Integral
 from typing import TypeAlias
 
 import numpy as np
@@ -42,3 +43,10 @@ def checked(name: str, values: ArrayLike, width: int, ndims: tuple[int, ...]) ->
             raise RejectedError("non_finite", f"{name} has a non-finite value (NaN or infinity)")
         raise RejectedError("out_of_range", f"{name} has a value beyond {LARGEST_VALUE:g}")
     return array
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    """Return `value` as an int, if it is one of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} is {value!r}; it must be a whole number, at least {least}")
+    return int(value)

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from importlib.util import find_spec
 from math import inf, log
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uncertain_dynamics.arrays import Floats, RejectedError, checked
+from uncertain_dynamics.arrays import Floats, RejectedError, checked, whole_number
 from uncertain_dynamics.checkpoints import File, State, read_checkpoint, write_checkpoint
 from uncertain_dynamics.decision.adaptive import AdaptiveEnsemble
 from uncertain_dynamics.decision.dirichlet import Labels
@@ -72,7 +72,7 @@ class ShiftClassifier:
         self._settings = ClassifierSettings.parse({"preset": preset, **overrides})
         if prior is not None and not callable(prior):
             raise InputError("prior must be a function from an expert's age to its weight")
-        self._seed, self._prior = _checked_seed(seed), prior
+        self._seed, self._prior = whole_number("seed", seed, least=0), prior
         self._extractor_name, self._extractor = _named(extractor)
         if preset == "paper":
             _require("gpytorch", "the paper preset")
@@ -240,12 +240,6 @@ class ShiftClassifier:
         if not isinstance(weight, Real | np.bool_) or not 0 <= float(weight) < inf:
             raise InputError(f"prior({age}) is {weight!r}; it must be a finite number, at least 0")
         return log(float(weight)) if weight else _RULED_OUT
-
-
-def _checked_seed(seed: object) -> int:
-    if isinstance(seed, bool) or not isinstance(seed, Integral) or int(seed) < 0:
-        raise InputError(f"seed is {seed!r}; it must be a whole number, at least 0")
-    return int(seed)
 
 
 def _named(extractor: str | Transformer | None) -> tuple[str | None, Transformer | None]:

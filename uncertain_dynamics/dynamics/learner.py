@@ -3,13 +3,13 @@
 import copy
 import logging
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uncertain_dynamics.arrays import MOST_CHANNELS, Floats, checked
+from uncertain_dynamics.arrays import MOST_CHANNELS, Floats, checked, whole_number
 from uncertain_dynamics.checkpoints import File, State, read_checkpoint, write_checkpoint
 from uncertain_dynamics.dynamics.adaptive.engine import AdaptiveGP
 from uncertain_dynamics.dynamics.engine import Engine, Job, Prediction, Update
@@ -49,7 +49,7 @@ class DynamicsLearner:
         self.n_velocities = _channels("n_velocities", n_velocities, least=1)
         self.n_thrusters = _channels("n_thrusters", n_thrusters, least=0)
         self.n_context = _channels("n_context", n_context, least=0)
-        self._seed = _whole_number("seed", seed, least=0)
+        self._seed = whole_number("seed", seed, least=0)
         self._settings = LearnerSettings.parse({"preset": preset, **overrides})
         if unused := self._settings.unused():
             logging.getLogger(__name__).warning(
@@ -259,12 +259,6 @@ def _repeated(name: str, values: Floats, rows: tuple[int, ...]) -> Floats:
 
 
 def _channels(name: str, value: object, least: int) -> int:
-    if (count := _whole_number(name, value, least)) > MOST_CHANNELS:
+    if (count := whole_number(name, value, least)) > MOST_CHANNELS:
         raise InputError(f"{name} is {count}, over the limit of {MOST_CHANNELS}")
     return count
-
-
-def _whole_number(name: str, value: object, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}; it must be a whole number, at least {least}")
-    return int(value)

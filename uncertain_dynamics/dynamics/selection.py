@@ -24,6 +24,10 @@ class Offer(NamedTuple):
     rng: np.random.Generator
 
 
+def _is_uncertain(offer: Offer) -> bool:
+    return offer.uncertainty > offer.threshold
+
+
 def _most_certain(offer: Offer) -> int | None:
     stored = offer.uncertainty_at(offer.buffer.inputs)
     index = int(stored.argmin())
@@ -39,8 +43,8 @@ def _most_crowded(offer: Offer) -> int | None:
 ADMISSIONS: dict[str, Callable[[Offer], bool]] = {
     "all": lambda offer: True,
     "random": lambda offer: offer.rng.random() < offer.settings.probability,
-    "threshold": lambda offer: offer.uncertainty > offer.threshold,
-    "quantile": lambda offer: offer.uncertainty > offer.threshold,
+    "threshold": _is_uncertain,
+    "quantile": _is_uncertain,  # They differ in how the offer's threshold is set.
 }
 
 # Each gives the index of the stored sample to drop, or None to refuse the offer.

@@ -35,10 +35,6 @@ def _symmetric(statistics: Statistics) -> Statistics:
     return Statistics((statistics.gram + statistics.gram.T) / 2, statistics.moment)
 
 
-def _faded(statistics: Statistics, share: float) -> Statistics:
-    return Statistics(share * statistics.gram, share * statistics.moment)
-
-
 def _loosened(statistics: Statistics, n_terms: int, variance: float) -> Statistics:
     """Let the weights of the first `n_terms` features take a random step, as in a Kalman filter.
 
@@ -103,12 +99,12 @@ class Expert:
 
     def absorbing(self, rows: Statistics, count: int, n_terms: int) -> "Expert":
         """Add `count` rows to the archive, and allow for the vehicle's drift over them."""
-        archive = _faded(self.archive, np.exp(-count / _LONGEST_MEMORY)) + rows
+        archive = self.archive.scaled(np.exp(-count / _LONGEST_MEMORY)) + rows
         return replace(self, archive=_loosened(archive, n_terms, _DRIFT * count))
 
     def challenger(self, n_terms: int) -> "Expert":
         """Return an expert for the vehicle after a change: free in the terms, open in the rest."""
-        archive = _loosened(_faded(self.archive, _INHERITANCE), n_terms, _JUMP)
+        archive = _loosened(self.archive.scaled(_INHERITANCE), n_terms, _JUMP)
         return replace(self, archive=archive, scores=self.scores / 4)
 
     def state(self) -> State:
