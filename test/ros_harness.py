@@ -23,22 +23,26 @@ from rclpy.parameter import Parameter  # noqa: E402
 from rclpy.signals import SignalHandlerOptions  # noqa: E402
 
 from uncertain_dynamics import msg  # noqa: E402
+from uncertain_dynamics.nodes.links import links_of, unmatched_topics  # noqa: E402
+from uncertain_dynamics.nodes.shell import listen_to_statuses  # noqa: E402
 
 CLI = [sys.executable, "-m", "uncertain_dynamics.cli.main"]
 _NUMBERS = itertools.count()
+UNDELIVERED = "failed to send response"  # rclpy's warning
 
 
 class Process:
     def __init__(self, command, folder, environment=None):
         name = f"process{next(_NUMBERS)}"
         self._out, self._err = folder / f"{name}.out", folder / f"{name}.err"
+        logging = {"ROS_LOG_DIR": str(folder), "PYTHONWARNINGS": f"always:{UNDELIVERED}"}
         with self._out.open("w") as out, self._err.open("w") as err:
             self.popen = subprocess.Popen(
                 list(map(str, command)),
                 stdout=out,
                 stderr=err,
                 cwd=folder,
-                env=os.environ | {"ROS_LOG_DIR": str(folder)} | (environment or {}),
+                env=os.environ | logging | (environment or {}),
                 start_new_session=True,
             )
 
@@ -79,7 +83,8 @@ class Bench:
         self.node = rclpy.create_node("probe", namespace=self.namespace, context=self.context)
         self._executor = SingleThreadedExecutor(context=self.context)
         self._executor.add_node(self.node)
-        self._processes = []
+        self._processes, self._nodes, self._statuses = [], [], {}
+        listen_to_statuses(self.node, lambda each: self._statuses.update({each.process: each}))
 
     def close(self):
         for process in self._processes:
@@ -109,7 +114,8 @@ class Bench:
         remap = ["-r", f"__ns:={self.namespace}"]
         if profile:
             remap += ["--params-file", share_directory() / "config" / f"{profile}.yaml"]
-        return self.spawn(*node, *remap, "--params-file", self.config(**settings))
+        self._nodes.append(self.spawn(*node, *remap, "--params-file", self.config(**settings)))
+        return self._nodes[-1]
 
     def listen(self, kind, topic):
         messages = []
@@ -117,11 +123,19 @@ class Bench:
         return messages
 
     def publisher(self, kind, topic, qos=2000):
-        """Return a publisher once that a subscriber has matched it."""
+        """Return a publisher once a started node subscribes to it, and no link is half open."""
         publisher = self.node.create_publisher(kind, topic, qos)
-        self.wait(publisher.get_subscription_count)
-        self.spin(0.3)
+        self.wait(lambda: self._is_connected(publisher.topic_name))
         return publisher
+
+    def _is_connected(self, topic):
+        running = [each.popen.pid for each in self._nodes if each.popen.poll() is None]
+        links = [self._statuses[pid].links for pid in running if pid in self._statuses]
+        return (
+            len(links) == len(running)
+            and any(topic in dict(each.subscriptions) for each in links)
+            and not unmatched_topics([*links, links_of(self.node)])
+        )
 
     def spin(self, seconds):
         end = time.monotonic() + seconds
@@ -143,9 +157,18 @@ class Bench:
     def call(self, kind, name, /, **fields):
         client = self.node.create_client(kind, name)
         self.wait(client.service_is_ready)
-        future = client.call_async(kind.Request(**fields))
-        self.wait(future.done)
+        response = self.wait(lambda: self._ask(client, kind.Request(**fields)))
         self.node.destroy_client(client)
+        return response
+
+    def _ask(self, client, request):
+        """Return None if the server had not matched the new client in time, and said so."""
+
+        def undelivered():
+            return sum(each.log.count(UNDELIVERED) for each in self._processes)
+
+        before, future = undelivered(), client.call_async(request)
+        self.wait(lambda: future.done() or undelivered() > before)
         return future.result()
 
     def set_parameter(self, node, name, value):

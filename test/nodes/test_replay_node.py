@@ -1,8 +1,12 @@
 from nav_msgs.msg import Odometry
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
+from std_msgs.msg import String
 
-from uncertain_dynamics.nodes.shell import stamp_of
+from uncertain_dynamics.nodes.links import Links
+from uncertain_dynamics.nodes.shell import listen_to_statuses, stamp_of
+from uncertain_dynamics.nodes.status import STATUS_TOPIC, Status
 
 
 def test_it_waits_then_plays_under_its_own_name_with_pause_loop_and_clock(bench, tmp_path):
@@ -35,3 +39,27 @@ def test_it_waits_then_plays_under_its_own_name_with_pause_loop_and_clock(bench,
     bench.set_parameter("replay", "replay.paused", False)
     bench.wait(lambda: len(odom) > paused_at)
     assert odom[paused_at].twist.twist.linear.x == paused_at % 40 / 100
+
+
+def test_it_waits_until_an_awaited_node_has_matched_its_own_end(bench):
+    odom, statuses = bench.listen(Odometry, "replay/odom"), []
+    bench.listen(JointState, "replay/thrusters")
+    listen_to_statuses(bench.node, statuses.append)
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    reporter = bench.node.create_publisher(String, STATUS_TOPIC, latched)
+    topic = f"{bench.namespace}/replay/odom"
+
+    def report(matched):
+        links = Links(subscriptions=[(topic, matched)])
+        status = Status(node="sampler", process=0, ready=True, links=links)
+        reporter.publish(String(data=status.model_dump_json()))
+
+    report(matched=0)
+    bench.start("replay", source="simulated", replay={"wait_for": ["sampler"]})
+    bench.wait(lambda: any(topic in "".join(each.problems) for each in statuses))
+    bench.spin(2)
+    assert not odom
+    assert statuses[-1].problems == [f"waiting for subscribers: {topic}"]
+
+    report(matched=1)
+    assert bench.wait(lambda: odom)

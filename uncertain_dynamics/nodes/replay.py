@@ -8,6 +8,7 @@ from rosgraph_msgs.msg import Clock
 from std_msgs.msg import String
 
 from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.nodes.links import unmatched_topics
 from uncertain_dynamics.nodes.messages import message_class
 from uncertain_dynamics.nodes.parameters import declare
 from uncertain_dynamics.nodes.shell import LOSSLESS, Shell, set_stamp
@@ -18,7 +19,7 @@ from uncertain_dynamics.signals.types import SECOND, Reading
 from uncertain_dynamics.signals.wiring import Wiring
 
 _TICK = 0.01  # seconds
-_SETTLING = 0.5  # seconds; the two ends of a DDS connection match at slightly different times
+_SETTLING = 0.5  # seconds, for other people's subscribers, which do not report their links
 _LONGEST_WAIT = 5 * SECOND  # for one gap in the source
 _LONGEST_CATCH_UP = 0.1  # seconds
 _BURST = 192  # messages, and as many sample periods
@@ -110,11 +111,12 @@ class ReplayNode(Shell):
             for topic, publisher in self._publishers.items()
             if not publisher.get_subscription_count() and topic not in self._optional
         ]
-        missing += [
-            f"the {name} node"
-            for name in self.configuration.replay.wait_for
-            if name not in self.peers or not self.peers[name].ready
-        ]
+        awaited = self.configuration.replay.wait_for
+        ready = {name: peer for name, peer in self.peers.items() if name in awaited and peer.ready}
+        missing += [f"the {name} node" for name in awaited if name not in ready]
+        if not missing:
+            # In lockstep, one lost message would leave every node waiting for ever.
+            missing = unmatched_topics(each.links for each in (self.status, *ready.values()))
         if missing:
             self._connected_at = now
             self.status.problems = [f"waiting for subscribers: {', '.join(missing)}"]

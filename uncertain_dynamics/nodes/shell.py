@@ -13,6 +13,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import String
 
+from uncertain_dynamics.nodes.links import links_of
 from uncertain_dynamics.nodes.parameters import read_configuration
 from uncertain_dynamics.nodes.services import Worker
 from uncertain_dynamics.nodes.status import STATUS_TOPIC, Barrier, Status
@@ -167,5 +168,6 @@ class Shell:
         self.acknowledge()
 
     def _on_status_timer(self) -> None:
+        self.status.links = links_of(self.node)
         self.acknowledge()
         self.publish_status()

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from uncertain_dynamics.nodes.links import Links
+
 STATUS_TOPIC = "_status"
 ORDER_TOPIC = "replay/_order"
 
@@ -24,6 +26,7 @@ class Status(BaseModel):
     node: str
     process: int
     ready: bool = False
+    links: Links = Links()
     step: int = 0
     sent: int = 0
     finished: bool = False
