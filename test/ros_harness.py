@@ -83,8 +83,9 @@ class Bench:
         self.node = rclpy.create_node("probe", namespace=self.namespace, context=self.context)
         self._executor = SingleThreadedExecutor(context=self.context)
         self._executor.add_node(self.node)
-        self._processes, self._nodes, self._statuses = [], [], {}
-        listen_to_statuses(self.node, lambda each: self._statuses.update({each.process: each}))
+        self._processes, self._nodes = [], []
+        self.statuses = {}  # by process id
+        listen_to_statuses(self.node, lambda each: self.statuses.update({each.process: each}))
 
     def close(self):
         for process in self._processes:
@@ -130,7 +131,7 @@ class Bench:
 
     def _is_connected(self, topic):
         running = [each.popen.pid for each in self._nodes if each.popen.poll() is None]
-        links = [self._statuses[pid].links for pid in running if pid in self._statuses]
+        links = [self.statuses[pid].links for pid in running if pid in self.statuses]
         return (
             len(links) == len(running)
             and any(topic in dict(each.subscriptions) for each in links)
@@ -139,8 +140,9 @@ class Bench:
 
     def spin(self, seconds):
         end = time.monotonic() + seconds
-        while (left := end - time.monotonic()) > 0:
-            self._executor.spin_once(timeout_sec=left)
+        while time.monotonic() < end:
+            # A changing timeout restarts rclpy's round, and a busy topic then starves the rest.
+            self._executor.spin_once(timeout_sec=0.005)
 
     def wait(self, condition, timeout=120):
         end = time.monotonic() + timeout

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from functools import partial
 
 import numpy as np
 from std_srvs.srv import Trigger
@@ -67,10 +68,14 @@ def test_each_killed_node_comes_back_and_the_model_with_it(bench):
     process = bench.run("simulated", "--rate", "10", "--set", "replay.loop=true", *arguments)
     bench.wait(lambda: sum(each.ready for each in predictions) > 60)
 
+    def is_back(name, killed):
+        return any(each.node == name and each.process != killed for each in bench.statuses.values())
+
     for name in ("learner", "sampler", "decision", "monitor", "replay"):
-        os.kill(process.children()[name], signal.SIGKILL)
+        killed = process.children()[name]
+        os.kill(killed, signal.SIGKILL)
         bench.wait(lambda name=name: f"the {name} node died" in process.log)
-        bench.spin(0.5)
+        bench.wait(partial(is_back, name, killed))
         for messages in (predictions, decisions, metrics):
             messages.clear()
         bench.wait(lambda: len(predictions) > 20 and any(each.action for each in decisions))

@@ -76,7 +76,7 @@ def test_a_resampled_source_in_lockstep_gives_the_offline_model(bench, simulated
 
 def test_a_fixed_rate_plays_to_the_end_with_metrics_fit_for_plotting(bench, simulated_csv):
     metrics = bench.listen(msg.Metrics, "metrics")
-    process = bench.run(simulated_csv, "--rate", "50", "--set", "use_sim_time=true", "--json")
+    process = bench.run(simulated_csv, "--rate", "20", "--set", "use_sim_time=true", "--json")
     summary = summary_of(bench, process)
 
     assert summary["samples"] + sum(summary["dropped"].values()) >= 1200
