@@ -39,16 +39,17 @@ class Controller(Node):
         self.learning = self.create_publisher(Bool, "learning_enabled", 10)
         self.rollout = self.create_client(Rollout, "learner/rollout")
         self.create_subscription(Prediction, "prediction", self.on_prediction, 10)
-        self.call(self.create_client(Trigger, "learner/reset"), Trigger.Request())
-        time.sleep(1)  # Lets the topics connect.
+        reset = self.create_client(Trigger, "learner/reset")
+        if not reset.wait_for_service(timeout_sec=60):
+            raise SystemExit("no learner: start it with `uncertain-dynamics run`")
+        time.sleep(1)  # The learner finds this node a little after this node finds it.
+        self.call(reset, Trigger.Request())
         self.learning.publish(Bool(data=True))
 
     def on_prediction(self, _: Prediction) -> None:
         self.answered = True
 
     def call(self, client: object, request: object) -> object:
-        if not client.wait_for_service(timeout_sec=60):
-            raise SystemExit("no learner: start it with `uncertain-dynamics run`")
         future = client.call_async(request)
         rclpy.spin_until_future_complete(self, future, timeout_sec=30)
         if not future.done() or not future.result().success:
