@@ -14,6 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from properties import SEEDED
 from uncertain_dynamics import checkpoints
 from uncertain_dynamics.checkpoint_folder import CheckpointFolder
 from uncertain_dynamics.checkpoints import pack, read_checkpoint
@@ -168,7 +169,7 @@ def test_an_oversized_checkpoint_is_refused(monkeypatch):
         load(content(1, size=200_000))
 
 
-@settings(derandomize=True, max_examples=500, deadline=None)
+@settings(SEEDED, max_examples=500)
 @given(st.integers(0, len(content(7)) - 1), st.integers(1, 255))
 def test_a_changed_byte_is_refused_or_harmless(place, flip):
     data = bytearray(content(7))

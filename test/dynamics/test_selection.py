@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from properties import SEEDED
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.dynamics.buffer import Buffer
@@ -47,7 +48,7 @@ def test_threshold_greedy_needs_both():
     assert choices("threshold-greedy", 0.023, stored=(0.5, 0.001)) == [1]
 
 
-@settings(derandomize=True)
+@SEEDED
 @given(st.integers(1, 6), st.lists(st.integers(0, 100), max_size=30))
 def test_the_buffer_stays_bounded_paired_and_in_order(capacity, evictions):
     buffer, expected = Buffer(capacity, 1, 1), []

@@ -75,6 +75,26 @@ def test_bad_samples_are_counted_by_reason_and_logged_once(bench, simulated_rows
     assert process.log.count("dropped (") == 2
 
 
+def test_an_overload_is_shed_and_counted_and_the_newest_sample_is_answered(bench, simulated_rows):
+    process, samples, predictions = connect(bench, learning_enabled=False)
+    bench.feed(samples, simulated_rows[:1], predictions)
+
+    process.popen.send_signal(signal.SIGSTOP)
+    for row in simulated_rows[1:1000]:
+        samples.publish(sample(row))
+    process.popen.send_signal(signal.SIGCONT)
+    sent = 1000
+    while list(predictions[-1].sample.velocity) != simulated_rows[sent - 1, :3].tolist():
+        assert sent < 1200, "the learner never caught up"
+        samples.publish(sample(simulated_rows[sent]))
+        sent += 1
+        bench.spin(0.5)
+
+    assert len(predictions) < sent
+    shed = {"shed": sent - len(predictions)}
+    bench.wait(lambda: bench.statuses[process.popen.pid].dropped == shed)
+
+
 def test_slow_training_is_merged_and_predictions_keep_coming(bench, simulated_rows):
     reports = bench.listen(DiagnosticArray, "/diagnostics")
     bench.start("monitor")

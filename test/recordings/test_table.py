@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from properties import SEEDED
 from uncertain_dynamics.errors import InputError
 from uncertain_dynamics.recordings.numerals import numeral
 from uncertain_dynamics.recordings.table import Table
@@ -75,7 +76,7 @@ def test_an_ambiguous_comma_needs_the_setting(tmp_path):
         first_number("auto")
 
 
-@settings(max_examples=50)
+@settings(SEEDED, max_examples=50)
 @given(st.floats(allow_nan=False))
 def test_any_float_survives_either_decimal_mark(value):
     assert float(numeral(repr(value), ".")) == value

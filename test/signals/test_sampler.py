@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from properties import SEEDED
 from uncertain_dynamics.signals.sampler import Sampler
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import Reading
@@ -157,7 +158,7 @@ def test_another_clock_is_named():
     assert sampler.clock_offsets == {"thrusters": pytest.approx(1e9 - 100)}
 
 
-@settings(derandomize=True, max_examples=30, deadline=None)
+@settings(SEEDED, max_examples=30)
 @given(st.permutations(["odom", "thrusters", "accel"] * 30))
 def test_matching_stamps_pass_through_in_any_interleaving(order):
     times = np.concatenate([np.arange(20), np.arange(10) + 100]) * 0.25 + 1
