@@ -98,12 +98,6 @@ def test_copies_and_exports_do_not_share_memory(trained):
     assert_array_equal(snapshot.state()["steps"], steps)
 
 
-def test_set_layers_keeps_the_adam_state(trained):
-    before, donor = trained.state(), build(seed=5)
-    trained.set_layers(donor.layers())
-    assert_equal(trained.state(), before | {"parameters": donor.state()["parameters"]})
-
-
 def test_the_state_holds_each_layers_weights_then_its_biases(trained):
     blocks = [block.reshape(MEMBERS, -1) for layer in trained.layers() for block in layer]
     assert_array_equal(trained.state()["parameters"], np.hstack(blocks))
@@ -158,8 +152,6 @@ BAD_CALLS = {
     "narrow targets": lambda e: e.train(INPUTS, TARGETS[:, :1], TRAINING, 0),
     "too few targets": lambda e: e.train(INPUTS, TARGETS[:1], TRAINING, 0),
     "no rows": lambda e: e.train(INPUTS[:0], TARGETS[:0], TRAINING, 0),
-    "too few layers": lambda e: e.set_layers(build().layers()[:2]),
-    "wrong last layer": lambda e: e.set_layers([*build().layers()[:2], (0.0, 0.0)]),
     "missing part": lambda e: e.restore({"steps": [0, 0, 0]}),
     "other shape": lambda e: e.restore(Ensemble((4, 5, 2), 3, np.random.default_rng(0)).state()),
     "too few steps": lambda e: e.restore(build().state() | {"steps": [0]}),

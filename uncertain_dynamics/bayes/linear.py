@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from uncertain_dynamics.arrays import Floats
 
 
@@ -21,12 +19,6 @@ class Statistics:
     gram: Floats
     moment: Floats
 
-    @classmethod
-    def of(cls, features: Floats, targets: Floats, precisions: Floats) -> "Statistics":
-        """Sum features (n, m) and targets (..., n, k) with precisions (..., n)."""
-        weighted = features.T * precisions[..., None, :]
-        return cls(weighted @ features, weighted @ targets)
-
     def __add__(self, other: "Statistics") -> "Statistics":
         return Statistics(self.gram + other.gram, self.moment + other.moment)
 
@@ -37,8 +29,3 @@ class Statistics:
     def transformed(self, matrix: Floats) -> "Statistics":
         """Return the statistics of the features F T, for T of shape (m, new m)."""
         return Statistics(matrix.T @ self.gram @ matrix, matrix.T @ self.moment)
-
-    def factor(self, prior_precision: Floats | float = 1.0) -> Floats:
-        """Return the lower Cholesky factor of the posterior precision, for a diagonal prior."""
-        precision = self.gram + np.eye(self.gram.shape[-1]) * prior_precision
-        return np.asarray(np.linalg.cholesky(precision), np.float64)

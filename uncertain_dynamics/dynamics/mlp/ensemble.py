@@ -88,17 +88,6 @@ class Ensemble:
         layers = split_layers(self._backend.read().parameters, self._sizes)
         return [(weights.copy(), biases.copy()) for weights, biases in layers]
 
-    def set_layers(self, layers: Sequence[tuple[ArrayLike, ArrayLike]]) -> None:
-        """Replace the parameters with ones shaped like `layers()`, and keep the Adam state."""
-        state = self._backend.read()
-        current = split_layers(state.parameters, self._sizes)
-        if len(layers) != len(current):
-            raise ValueError(f"expected {len(current)} layers, not {len(layers)}")
-        for (weights, biases), (new_weights, new_biases) in zip(current, layers, strict=True):
-            weights[:] = _shaped("weights", new_weights, weights.shape, np.float32)
-            biases[:] = _shaped("biases", new_biases, biases.shape, np.float32)
-        self._backend.write(state)
-
     def state(self) -> dict[str, NDArray[Any]]:
         """A copy of everything learnt, the same for either back end: the fields of `State`."""
         return self._backend.read()._asdict()
