@@ -85,6 +85,7 @@ def test_the_reader_finds_the_label_and_the_features(tmp_path):
         ("a,b\n", {}, "no row"),
         ("a,b\n" + "".join(f"1,{n}.5\n" for n in range(30)), {}, "30 different values"),
         ("a,b\n1,0\n2,0\n", {}, "1 different labels"),
+        ("a,b\n1,0\n2,0\n(3),1\n", {}, "1 different labels.*skipped 1 row as not_a_number"),
         ("a,label,class\n1,0,0\n2,1,1\n", {}, "may be label or class"),
         ("a,b\n1,0\n2,1\n", {"label": "c"}, "give --label one of a, b"),
         ("a,b\n1,0\n2,1\n", {"features": ["b"]}, "besides the label"),
@@ -94,3 +95,14 @@ def test_the_reader_finds_the_label_and_the_features(tmp_path):
 def test_the_reader_explains_a_table_that_it_cannot_use(tmp_path, text, options, cause):
     with pytest.raises(ValueError, match=cause):
         read(tmp_path, text, **options)
+
+
+def test_labels_that_look_mistyped_are_kept_and_pointed_out(tmp_path):
+    labels = ["ok", "ok", "OK", "ok.", "fouled", "fouled", "fuoled", "-1", "-1", "1", "1"]
+    stream = read(tmp_path, "x,label\n" + "".join(f"0.5,{label}\n" for label in labels))
+
+    assert set(stream.classes) == set(labels)
+    assert stream.notes == [
+        "the classes 'OK', 'ok', 'ok.' differ only in case or punctuation, and are kept apart",
+        "classes with one row each, perhaps mistyped: 'fuoled'",
+    ]

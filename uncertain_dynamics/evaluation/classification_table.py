@@ -82,7 +82,8 @@ def read_labelled(
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise InputError(
             f"{path}: column '{names[target]}' has {len(classes)} different labels, where 2 to "
-            f"{MOST_CLASSES} are needed; name the column of classes with --label"
+            f"{MOST_CLASSES} are needed; "
+            + "; ".join([*skipped.notes()[:1], "name the column of classes with --label"])
         )
     guessed = not label and plain(names[target]) not in _LABEL_NAMES
     if guessed and len(classes) > max(len(labels) / 4, _FEW_CLASSES):
@@ -94,9 +95,7 @@ def read_labelled(
     unused = [f"'{name}'" for at, name in enumerate(names) if at not in (*columns, target)]
     if unused and not features:
         notes.append(f"left out the columns {', '.join(unused)}; choose columns with --features")
-    spellings = Counter(name.casefold() for name in classes)
-    if alike := [name for name in classes if spellings[name.casefold()] > 1]:
-        notes.append(f"the classes {', '.join(alike)} differ only in case, and are kept apart")
+    notes += _likely_typing_mistakes(labels)
     indices = {name: index for index, name in enumerate(classes)}
     return LabelledStream(
         np.array(inputs),
@@ -107,6 +106,20 @@ def read_labelled(
         dict(skipped.counts),
         notes,
     )
+
+
+def _likely_typing_mistakes(labels: list[str]) -> list[str]:
+    counts, notes = Counter(labels), []
+    stems = {name: name.casefold().rstrip(".,;:!") for name in sorted(counts)}
+    spellings = Counter(stems.values())
+    if alike := [name for name, stem in stems.items() if spellings[stem] > 1]:
+        notes.append(
+            f"the classes {', '.join(map(repr, alike))} differ only in case or punctuation, "
+            "and are kept apart"
+        )
+    if lone := [name for name in stems if counts[name] == 1 and name not in alike]:
+        notes.append(f"classes with one row each, perhaps mistyped: {', '.join(map(repr, lone))}")
+    return notes
 
 
 def _find(table: Table, name: str, option: str) -> int:
