@@ -81,6 +81,7 @@ def _spin(name: str) -> None:
             executor.spin_once()  # The status timer wakes it.
     finally:
         shell.close()
+        executor.shutdown()  # Left to the garbage collector, it can print a traceback.
     rclpy.shutdown()
 
 

@@ -69,6 +69,7 @@ def supervise(
         if trace is not None:
             _record(node, trace)
         executor = SingleThreadedExecutor()
+        stack.callback(executor.shutdown)
         executor.add_node(node)
         while not stop_requests:
             until = time.monotonic() + _REFRESH
