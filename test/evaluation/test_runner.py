@@ -69,12 +69,14 @@ def test_a_run_is_reused_only_for_equal_settings_data_and_code(rows, tmp_path, t
     assert performed(RUNS[:1], rows, tmp_path, thread) == 1
 
 
-def test_time_left_prices_each_method_apart():
+def test_time_left_prices_each_method_and_buffer_size_apart():
     slow, quick, new = (Run(method, SMALL, 0) for method in ("slow", "quick", "new"))
     done = {slow: SimpleNamespace(cpu_seconds=99), quick: SimpleNamespace(cpu_seconds=1)}
 
     assert seconds_left(done, [slow, slow, quick, new], workers=2) == (99 + 99 + 1 + 50) / 2
     assert seconds_left(done, [slow], workers=2) == 99
+    larger = Run("slow", SMALL.replace(buffer_size=4 * SMALL.buffer_size), 0)
+    assert seconds_left(done, [larger], workers=2) == 4 * 99
 
 
 def test_leaving_ends_local_workers_in_mid_run():

@@ -74,10 +74,12 @@ class Runner:
 
 
 def seconds_left(done: Mapping[Run, History], waiting: Collection[Run], workers: int) -> float:
-    """Methods differ a hundredfold in cost, so price each run by finished ones of its method."""
-    seconds = defaultdict(list)
+    """Costs differ a hundredfold, so price each run by its method and the size of its buffer."""
+    per_point = defaultdict(list)
     for run, history in done.items():
-        seconds[run.method].append(history.cpu_seconds)
-    usual = fmean(history.cpu_seconds for history in done.values())
-    total = sum(fmean(seconds.get(run.method, [usual])) for run in waiting)
+        per_point[run.method].append(history.cpu_seconds / run.settings.buffer_size)
+    usual = [price for prices in per_point.values() for price in prices]
+    total = sum(
+        fmean(per_point.get(run.method, usual)) * run.settings.buffer_size for run in waiting
+    )
     return total / max(1, min(workers, len(waiting)))
