@@ -5,7 +5,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from uncertain_dynamics.nodes.links import Links
-from uncertain_dynamics.nodes.shell import listen_to_statuses, stamp_of
+from uncertain_dynamics.nodes.shell import stamp_of
 from uncertain_dynamics.nodes.status import STATUS_TOPIC, Status
 
 
@@ -42,9 +42,8 @@ def test_it_waits_then_plays_under_its_own_name_with_pause_loop_and_clock(bench,
 
 
 def test_it_waits_until_an_awaited_node_has_matched_its_own_end(bench):
-    odom, statuses = bench.listen(Odometry, "replay/odom"), []
+    odom = bench.listen(Odometry, "replay/odom")
     bench.listen(JointState, "replay/thrusters")
-    listen_to_statuses(bench.node, statuses.append)
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     reporter = bench.node.create_publisher(String, STATUS_TOPIC, latched)
     topic = f"{bench.namespace}/replay/odom"
@@ -55,11 +54,11 @@ def test_it_waits_until_an_awaited_node_has_matched_its_own_end(bench):
         reporter.publish(String(data=status.model_dump_json()))
 
     report(matched=0)
-    bench.start("replay", source="simulated", replay={"wait_for": ["sampler"]})
-    bench.wait(lambda: any(topic in "".join(each.problems) for each in statuses))
+    replay = bench.start("replay", source="simulated", replay={"wait_for": ["sampler"]}).popen.pid
+    bench.wait(lambda: any(topic in "".join(each.problems) for each in bench.statuses.values()))
     bench.spin(2)
     assert not odom
-    assert statuses[-1].problems == [f"waiting for subscribers: {topic}"]
+    assert bench.statuses[replay].problems == [f"waiting for subscribers: {topic}"]
 
     report(matched=1)
     assert bench.wait(lambda: odom)
