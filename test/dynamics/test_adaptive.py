@@ -53,6 +53,25 @@ def test_a_frozen_learner_raises_the_alarm_and_keeps_its_model(under_way):
     assert not any(update.accepted for update in updates)
 
 
+@pytest.mark.parametrize("seconds", [1, 3, 5, 7, 9])  # So that different numbers of rows wait.
+def test_an_alarm_while_frozen_starts_no_training_until_the_change_is_learnt_from(
+    under_way, seconds
+):
+    learner, flight = under_way
+    learn(learner, flight.fly(seconds))
+    flight.vehicle.thruster_gain[2] = 0
+
+    assert alarms(learn(learner, flight.fly(120), frozen=True))
+    assert learner._take_job() is None  # The node asks after every sample, frozen or not.
+
+    version = learner.model_version
+    learn(learner, flight.fly(1))
+    assert learner.model_version == version
+    learn(learner, flight.fly(300))
+    log = flight.fly(200)
+    assert r2(learner, log) > noise_cap(flight, log) - 0.03
+
+
 def test_a_passing_upset_costs_nothing_that_was_known(under_way):
     learner, flight = under_way
     flight.vehicle.thruster_gain[0] = -1

@@ -18,7 +18,7 @@ from uncertain_dynamics.dynamics.ranges import REACH, running_median
 
 # Lengths are in rows.
 _HORIZON = 144  # the earliest onset that is considered
-_SHORTEST = 8  # the latest
+SHORTEST = 8  # the latest
 _TEST_EVERY = 4
 _LAG = 48  # The judged model is one to two of these old, or it would have absorbed the change.
 _BASELINE = 3000
@@ -87,7 +87,7 @@ class Detector:
             self._usual = _usual_errors(self._baseline, _LEAST_ERROR * spread)
         threshold, evidence = _THRESHOLD + 2 * self._axes, self._evidence()
         totals = evidence.sum(axis=2)
-        totals[: _SHORTEST - 1] = 0
+        totals[: SHORTEST - 1] = 0
         ago, regressor = np.unravel_index(totals.argmax(), totals.shape)
         strongest, self.onset = totals[ago, regressor], int(ago) + 1
         self.change = Change(

@@ -9,7 +9,7 @@ import numpy as np
 from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.checkpoints import State, stored_array
 from uncertain_dynamics.dynamics.adaptive.basis import LEAST_SPACING
-from uncertain_dynamics.dynamics.adaptive.detector import Detector, Reference
+from uncertain_dynamics.dynamics.adaptive.detector import SHORTEST, Detector, Reference
 from uncertain_dynamics.dynamics.adaptive.intake import Averager, Calibration
 from uncertain_dynamics.dynamics.adaptive.memory import Memory
 from uncertain_dynamics.dynamics.engine import Install, Job, Prediction, Update
@@ -99,6 +99,8 @@ class AdaptiveGP:
         return Update(accepted, uncertainty, threshold, shifted, prediction, self._detector.change)
 
     def take_job(self) -> Job | None:
+        if self._onset is not None and len(self._rows) - self._onset < SHORTEST:
+            return None  # The alarm came while frozen, so a challenger has nothing to learn from.
         if not self._memory:
             needed = _FIRST_ROWS
         elif self._samples >= _JOB_SAMPLES:
