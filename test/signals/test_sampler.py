@@ -72,6 +72,19 @@ def test_a_held_command_steps_with_the_acceleration_that_it_causes():
     assert acceleration == pytest.approx(thrust, abs=1e-6)
 
 
+def test_the_last_of_several_commands_at_one_instant_is_held():
+    times = np.arange(100, 110, 0.02)
+    velocity = np.interp(times, [100, 103.1, 110], [0, 3.1, 3.1 - 6.9])
+    commands = stream("thrusters", [99.9, 103.1, 103.1, 103.1], [1, 0.5, 7, -1])
+    sampler = make(channels=COMMAND)
+
+    *_, thrust, acceleration = table(sampler.run(merged(stream("odom", times, velocity), commands)))
+
+    assert len(thrust) >= 36
+    assert acceleration == pytest.approx(thrust, abs=1e-6)
+    assert not sampler.dropped
+
+
 def test_a_held_command_expires():
     times = np.arange(100, 110, 0.05)
     sampler = make(channels={"th": COMMAND["th"] | {"timeout": 2.0}})

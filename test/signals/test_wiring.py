@@ -81,6 +81,16 @@ def test_receive_time_is_put_on_the_velocity_clock():
     assert wiring.read("dvl", Message(header=header(40), x=1), NOW).stamp == 40 * 10**9 + 5
     assert wiring.read("aft", Message(x=1), NOW + 20).stamp == 40 * 10**9 + 25
 
+    # A velocity that was long on its way must not make the next command seem late.
+    wiring.read("dvl", Message(header=header(41), x=1), NOW + 10**9)
+    first = wiring.read("aft", Message(x=1), NOW + 1_990_000_000).stamp
+    wiring.read("dvl", Message(header=header(41), x=1), NOW + 1_991_000_000)
+    assert wiring.read("aft", Message(x=0), NOW + 1_992_000_000).stamp == first
+
+    # A reset still takes the commands back with it.
+    wiring.read("dvl", Message(header=header(3), x=1), NOW + 2 * 10**9)
+    assert wiring.read("aft", Message(x=1), NOW + 2 * 10**9).stamp == 3 * 10**9 + 5
+
 
 @pytest.mark.parametrize(
     ("values", "cause"),

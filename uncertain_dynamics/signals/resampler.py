@@ -29,7 +29,11 @@ class Resampler:
             for signal in wiring.signals
             if not (differentiate and signal.role == "acceleration")
         ]
-        self._timelines = {signal.topic: Timeline(settings, dropped) for signal in self._signals}
+        measured = {signal.topic for signal in self._signals if not signal.hold}
+        self._timelines = {
+            signal.topic: Timeline(settings, dropped, held=signal.topic not in measured)
+            for signal in self._signals
+        }
         self._tracks = {s.name: _track(s, self._timelines[s.topic].pace) for s in self._signals}
         self._next: int | None = None
         self._previous: int | None = None

@@ -36,12 +36,15 @@ class Pace:
 
 
 class Timeline:
-    """Lets through readings whose stamps rise."""
+    """Lets through readings whose stamps rise, or, on a topic that is `held`, do not fall.
 
-    def __init__(self, settings: SignalSettings, dropped: Counter[str]) -> None:
+    A simulator's clock moves in steps, so commands can share a stamp. The vehicle obeys the last.
+    """
+
+    def __init__(self, settings: SignalSettings, dropped: Counter[str], held: bool) -> None:
         self.latest: int | None = None
         self.pace = Pace(settings)
-        self._dropped = dropped
+        self._dropped, self._held = dropped, held
         self._behind: list[Reading] = []
 
     def admit(self, reading: Reading) -> tuple[list[Reading], bool]:
@@ -51,6 +54,8 @@ class Timeline:
             self.latest = reading.stamp
             return [reading], False
         if reading.stamp == self.latest:
+            if self._held:
+                return [reading], False
             self._dropped["duplicate"] += 1
             return [], False
         if self._behind and reading.stamp <= self._behind[-1].stamp:

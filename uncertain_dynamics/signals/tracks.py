@@ -31,7 +31,7 @@ class Track:
         self._faults: deque[tuple[int, int, str]] = deque(maxlen=_MOST_POINTS)
 
     def add(self, stamp: int, value: float) -> None:
-        """Append a point; stamps rise."""
+        """Append a point; stamps never fall."""
         if self._stamps and self._pace.is_gap(stamp - self._stamps[-1]):
             self._faults.append((self._stamps[-1], stamp, "gap"))
         self._append(stamp, value)

@@ -139,6 +139,7 @@ class Wiring:
         self.lead = self.signals[0].topic
         self.last_stamp: int | None = None  # of the latest message, even a refused one
         self._lead_offset: int | None = None
+        self._shifted: dict[str, int] = {}
 
     def read(self, topic: str, message: Any, received: int) -> Reading:
         """Extract a message's values, or raise RejectedError. `received` is in nanoseconds."""
@@ -159,10 +160,16 @@ class Wiring:
         if choice == "receive" or not stamped:
             stamp = received
             if topic != self.lead and abs(self._lead_offset or 0) > SECOND:
-                stamp += self._lead_offset or 0
+                stamp = self._in_order(topic, stamp + (self._lead_offset or 0))
         if topic == self.lead:
             self._lead_offset = stamp - received
         return stamp
+
+    def _in_order(self, topic: str, shifted: int) -> int:
+        """The offset jitters with the lead's latency, and that must not make a message late."""
+        if not 0 < self._shifted.get(topic, shifted) - shifted < SECOND:
+            self._shifted[topic] = shifted
+        return self._shifted[topic]
 
 
 def _signals(settings: SignalSettings) -> list[Signal]:
