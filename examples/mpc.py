@@ -42,7 +42,6 @@ class Controller(Node):
         reset = self.create_client(Trigger, "learner/reset")
         if not reset.wait_for_service(timeout_sec=60):
             raise SystemExit("no learner: start it with `uncertain-dynamics run`")
-        time.sleep(1)  # The learner finds this node a little after this node finds it.
         self.call(reset, Trigger.Request())
         self.learning.publish(Bool(data=True))
 
@@ -50,8 +49,12 @@ class Controller(Node):
         self.answered = True
 
     def call(self, client: object, request: object) -> object:
-        future = client.call_async(request)
-        rclpy.spin_until_future_complete(self, future, timeout_sec=30)
+        # DDS can take seconds to link a new client, and an answer sent before that is lost.
+        for _ in range(10):
+            future = client.call_async(request)
+            rclpy.spin_until_future_complete(self, future, timeout_sec=3)
+            if future.done():
+                break
         if not future.done() or not future.result().success:
             raise SystemExit(future.result().message if future.done() else "no answer")
         return future.result()
