@@ -16,10 +16,13 @@ def main():
 
     node, lock = Node(), threading.Lock()
     clock, odometry, *commands = sys.argv[1:]
+    publishers = {topic: node.advertise(topic, Double) for topic in commands}
 
     def send(*values):
-        with lock:
-            print(json.dumps(values), flush=True)
+        # Until the thrusters listen, the nodes must not see time pass, or commands would be lost.
+        if all(publisher.has_connections() for publisher in publishers.values()):
+            with lock:
+                print(json.dumps(values), flush=True)
 
     def on_odometry(message):
         stamp, twist = message.header.stamp, message.twist
@@ -30,7 +33,6 @@ def main():
     throttled.msgs_per_sec = 100
     node.subscribe(Clock, clock, lambda m: send(clock, m.sim.sec, m.sim.nsec), throttled)
     node.subscribe(Odometry, odometry, on_odometry)
-    publishers = {topic: node.advertise(topic, Double) for topic in commands}
     for line in sys.stdin:
         topic, value = json.loads(line)
         publishers[topic].publish(Double(data=value))

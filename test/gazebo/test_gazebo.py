@@ -115,9 +115,14 @@ def test_it_learns_survives_the_yaw_spike_and_notices_a_dead_thruster(bench, gaz
     def alarms():
         return [shift for shift in shifts if shift.source == "learner"]
 
+    def excite(seed):
+        process = bench.start("excitation", "gazebo", seed=seed)
+        bench.wait(lambda: "driving" in process.log)
+        return process
+
     graph = bench.run("--config", "gazebo")
     bench.wait(lambda: "learning with" in graph.log)
-    excitation = bench.start("excitation", "gazebo")
+    excitation = excite(seed=0)
     start_simulator()
     simulate(360)
     excitation.popen.terminate()
@@ -127,7 +132,7 @@ def test_it_learns_survives_the_yaw_spike_and_notices_a_dead_thruster(bench, gaz
     # Fresh manoeuvres, with the model frozen.
     assert bench.set_parameter("learner", "learning_enabled", False).successful
     learnt_until, first_fresh = relay.now, len(predictions)
-    bench.start("excitation", "gazebo", seed=1)
+    excite(seed=1)
     simulate(140)
     measured = np.array([each.sample.acceleration for each in predictions])
     predicted = np.array([each.acceleration for each in predictions])

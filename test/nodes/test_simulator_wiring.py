@@ -1,4 +1,4 @@
-"""Stonefish's wiring, against a publisher that follows its interface, and the excitation node."""
+"""Stonefish's wiring, against a publisher that follows its interface."""
 
 import signal
 from xml.etree import ElementTree
@@ -6,12 +6,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from nav_msgs.msg import Odometry
-from std_msgs.msg import Float64, Float64MultiArray
+from std_msgs.msg import Float64MultiArray
 
 from uncertain_dynamics import msg
 from uncertain_dynamics.configuration import load_configuration, share_directory
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.nodes.graph import describe
 
 
 def test_the_stonefish_profile_samples_what_the_scenario_publishes(bench):
@@ -25,8 +23,7 @@ def test_the_stonefish_profile_samples_what_the_scenario_publishes(bench):
     bench.start("sampler", "stonefish")
     odometry = bench.publisher(Odometry, robot.find("sensor/ros_publisher").get("topic"))
     excitation = bench.start("excitation", "stonefish")
-    bench.wait(lambda: setpoints)
-    bench.spin(0.5)
+    bench.wait(lambda: any(any(each.data) for each in setpoints))
 
     # Reliable, stamped with wall time; each axis accelerates by the latest setpoint, held.
     velocity, last = np.zeros(3), bench.node.get_clock().now()
@@ -46,23 +43,3 @@ def test_the_stonefish_profile_samples_what_the_scenario_publishes(bench):
     assert excitation.stop(signal.SIGINT) == 0
     bench.wait(lambda: list(setpoints[-1].data) == [0, 0, 0], timeout=5)
     assert max(np.abs(each.data).max() for each in setpoints) <= 0.8
-
-
-def test_excitation_keeps_its_limit_around_neutral_and_ends_there(bench):
-    commands = bench.listen(Float64, "pwm")
-    settings = {"topics": ["pwm"], "limit": 50, "neutral": 1500, "rate": 100}
-    settings |= {"shortest_period": 0.2, "longest_period": 0.5}
-    process = bench.start("excitation", thrusters=["aft"], excitation=settings)
-    bench.wait(lambda: commands and abs(commands[-1].data - 1500) == 50)
-
-    assert process.stop() == 0
-    bench.wait(lambda: commands[-1].data == 1500, timeout=5)
-    assert max(abs(each.data - 1500) for each in commands) == 50
-
-
-def test_excitation_starts_only_when_asked_and_never_with_a_replay():
-    assert "excitation" not in describe({"config": "gazebo"}).nodes
-    graph = describe({"config": "gazebo", "excite": "true", "respawn": "true"})
-    assert "excitation" in set(graph.nodes) - set(graph.respawned)
-    with pytest.raises(InputError, match="must not drive"):
-        describe({"config": "gazebo", "excite": "true", "source": "simulated"})

@@ -14,10 +14,15 @@ from uncertain_dynamics.signals.types import SECOND
 from uncertain_dynamics.simulation.excitation import Sinusoids
 
 _RAMP = 3.0  # seconds
+_PATIENCE = 10.0  # seconds; DDS can take three to find a peer, and three more to confirm a message
 
 
 class ExcitationNode(Shell):
-    """Follows the node's clock, so that it keeps pace with a simulator."""
+    """Follows the node's clock, so that it keeps pace with a simulator.
+
+    It starts once the vehicle and the sampler both hear it. Commands that reached only one of them
+    would make false samples, and so a false alarm.
+    """
 
     NAME = "excitation"
 
@@ -36,8 +41,9 @@ class ExcitationNode(Shell):
         periods = settings.shortest_period, settings.longest_period
         self._waves = Sinusoids(self._count, settings.limit, self.configuration.seed, periods)
         self._start: int | None = None
-        self.node.create_timer(1 / settings.rate, self._command)
-        self.log.warning(f"driving {', '.join(settings.topics)} up to ±{settings.limit:g}")
+        self._listeners: dict[str, int] = {}
+        self._greeted_at = 0.0
+        self._waiting = self.every(0.05, self._await_listeners)
 
     def close(self) -> None:
         # Simulators and many thruster drivers hold the last command for ever.
@@ -47,6 +53,33 @@ class ExcitationNode(Shell):
         for publisher in self._publishers:
             publisher.wait_for_all_acked(Duration(seconds=0.5))
         super().close()
+
+    def _await_listeners(self) -> None:
+        listeners = {each.topic_name: each.get_subscription_count() for each in self._publishers}
+        # A status outlives its node.
+        sampler = self.peers.get("sampler") if self.node.count_publishers("sample") else None
+        sampled = dict(sampler.links.subscriptions) if sampler else {}
+        unheard = [topic for topic, count in listeners.items() if count <= (topic in sampled)]
+        if listeners != self._listeners:
+            # A reliable listener confirms this once its own end of the link is there.
+            self._publish(np.zeros(self._count))
+            self._listeners, self._greeted_at = listeners, self.uptime
+        if unheard:
+            if self.uptime > _PATIENCE:
+                self.warn("waiting", f"waiting for a vehicle to subscribe to {', '.join(unheard)}")
+        elif self.uptime - self._greeted_at > _PATIENCE or (
+            sampler
+            and sampler.ready
+            and all(sampled.get(topic, 1) for topic in listeners)
+            and all(each.wait_for_all_acked(Duration()) for each in self._publishers)
+        ):
+            self._begin()
+
+    def _begin(self) -> None:
+        settings = self._settings
+        self._waiting.cancel()
+        self.node.create_timer(1 / settings.rate, self._command)
+        self.log.warning(f"driving {', '.join(settings.topics)} up to ±{settings.limit:g}")
 
     def _command(self) -> None:
         now = self.node.get_clock().now().nanoseconds

@@ -1,7 +1,7 @@
 """Tells when nodes can hear each other.
 
-DDS matches the two ends of a link separately, on a busy computer nearly half a second apart, and
-what is published in between can be lost. Neither end sees the other's state, so both report it.
+DDS matches the two ends of a link separately, at times three seconds apart, and what is published
+in between can be lost. Neither end sees the other's state, so both report it.
 """
 
 from collections import Counter

@@ -1,0 +1,65 @@
+import signal
+
+import pytest
+from nav_msgs.msg import Odometry
+from std_msgs.msg import Float64
+
+from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.nodes.graph import describe
+
+ONE_THRUSTER = {
+    "thrusters": ["aft"],
+    "channels": {"aft": {"topic": "aft", "field": "data"}},
+    "excitation": {"topics": ["aft"], "limit": 1},
+}
+
+
+@pytest.fixture
+def sampler(bench):
+    process = bench.start("sampler", **ONE_THRUSTER)
+    bench.publisher(Odometry, "odom")
+    return process
+
+
+def test_excitation_does_not_take_the_sampler_for_the_vehicle(bench, sampler):
+    process = bench.start("excitation", **ONE_THRUSTER)
+    bench.wait(lambda: f"a vehicle to subscribe to {bench.namespace}/aft" in process.log)
+    assert "driving" not in process.log
+
+    commands = bench.listen(Float64, "aft")
+    bench.wait(lambda: any(each.data for each in commands))
+    assert commands[0].data == 0
+
+
+def test_excitation_stays_neutral_while_the_sampler_cannot_hear_it(bench, sampler):
+    commands = bench.listen(Float64, "aft")
+    sampler.popen.send_signal(signal.SIGSTOP)  # To DDS, this is a peer that is slow to be found.
+    try:
+        bench.start("excitation", **ONE_THRUSTER)
+        bench.wait(lambda: commands)
+        bench.spin(4)
+        assert not any(each.data for each in commands)
+    finally:
+        sampler.popen.send_signal(signal.SIGCONT)
+
+    assert bench.wait(lambda: any(each.data for each in commands))
+
+
+def test_excitation_keeps_its_limit_around_neutral_and_ends_there(bench):
+    commands = bench.listen(Float64, "pwm")
+    settings = {"topics": ["pwm"], "limit": 50, "neutral": 1500, "rate": 100}
+    settings |= {"shortest_period": 0.2, "longest_period": 0.5}
+    process = bench.start("excitation", thrusters=["aft"], excitation=settings)
+    bench.wait(lambda: commands and abs(commands[-1].data - 1500) == 50)
+
+    assert process.stop() == 0
+    bench.wait(lambda: commands[-1].data == 1500, timeout=5)
+    assert max(abs(each.data - 1500) for each in commands) == 50
+
+
+def test_excitation_starts_only_when_asked_and_never_with_a_replay():
+    assert "excitation" not in describe({"config": "gazebo"}).nodes
+    graph = describe({"config": "gazebo", "excite": "true", "respawn": "true"})
+    assert "excitation" in set(graph.nodes) - set(graph.respawned)
+    with pytest.raises(InputError, match="must not drive"):
+        describe({"config": "gazebo", "excite": "true", "source": "simulated"})
