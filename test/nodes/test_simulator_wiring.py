@@ -6,40 +6,63 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from nav_msgs.msg import Odometry
+from rcl_interfaces.srv import ListParameters
 from std_msgs.msg import Float64MultiArray
 
 from uncertain_dynamics import msg
 from uncertain_dynamics.configuration import load_configuration, share_directory
+from uncertain_dynamics.nodes.shell import set_stamp, stamp_of
+
+FOLDER = share_directory() / "resource" / "stonefish"
+ROBOT = ElementTree.parse(FOLDER / "basin.scn").find("robot")
+SETPOINT_TOPIC = ROBOT.find("ros_subscriber").get("thrusters")
+HALF_WINDOW = 250_000_000  # nanoseconds
 
 
 def test_the_stonefish_profile_samples_what_the_scenario_publishes(bench):
-    folder = share_directory() / "resource" / "stonefish"
-    robot = ElementTree.parse(folder / "basin.scn").find("robot")
-    thrusters = tuple(actuator.get("name") for actuator in robot.findall("actuator"))
+    thrusters = tuple(actuator.get("name") for actuator in ROBOT.findall("actuator"))
     assert thrusters == load_configuration("stonefish").thrusters
-    assert all((folder / mesh.get("filename")).is_file() for mesh in robot.iter("mesh"))
+    assert all((FOLDER / mesh.get("filename")).is_file() for mesh in ROBOT.iter("mesh"))
     samples = bench.listen(msg.Sample, "sample")
-    setpoints = bench.listen(Float64MultiArray, robot.find("ros_subscriber").get("thrusters"))
     bench.start("sampler", "stonefish")
-    odometry = bench.publisher(Odometry, robot.find("sensor/ros_publisher").get("topic"))
-    excitation = bench.start("excitation", "stonefish")
-    bench.wait(lambda: any(any(each.data) for each in setpoints))
+    odometry = bench.publisher(Odometry, ROBOT.find("sensor/ros_publisher").get("topic"))
+    setpoints = bench.publisher(Float64MultiArray, SETPOINT_TOPIC)
+
+    def now():
+        return bench.node.get_clock().now().nanoseconds
+
+    def samples_after(instant):
+        return [each for each in samples if stamp_of(each.header.stamp) - HALF_WINDOW > instant]
 
     # Reliable, stamped with wall time; each axis accelerates by the latest setpoint, held.
-    velocity, last = np.zeros(3), bench.node.get_clock().now()
-    while len(samples) < 20:
-        held = np.array(setpoints[-1].data)
-        bench.spin(0.02)
-        now = bench.node.get_clock().now()
-        velocity, last = velocity + held * (now - last).nanoseconds / 1e9, now
-        message = Odometry()
-        message.header.stamp, twist = now.to_msg(), message.twist.twist
-        twist.linear.x, twist.linear.y, twist.angular.z = velocity.tolist()
-        odometry.publish(message)
+    velocity, stamp = np.zeros(3), now()
+    for setpoint in ([0.2, -0.4, 0.6], [-0.5, 0.1, 0.3], [0.7, 0.8, -0.2], [-0.1, -0.6, 0.4]):
+        setpoints.publish(Float64MultiArray(data=setpoint))
+        bench.call(ListParameters, "sampler/list_parameters")  # It queues behind the setpoint.
+        received_by = now()
+        while len(steady := samples_after(received_by)) < 5:
+            bench.spin(0.02)
+            last, stamp = stamp, now()
+            velocity += np.multiply(setpoint, (stamp - last) / 1e9)
+            message = Odometry()
+            set_stamp(message.header.stamp, stamp)
+            twist = message.twist.twist
+            twist.linear.x, twist.linear.y, twist.angular.z = velocity.tolist()
+            odometry.publish(message)
+            setpoints.publish(Float64MultiArray(data=setpoint))  # The profile has a timeout.
 
-    thrust, acceleration = np.array([(s.thrust, s.acceleration) for s in samples]).swapaxes(0, 1)
-    assert np.abs(thrust).max() > 0.3
-    assert acceleration == pytest.approx(thrust, abs=0.1)
+        for each in steady:
+            assert list(each.thrust) == pytest.approx(setpoint)
+            assert list(each.acceleration) == pytest.approx(setpoint)
+
+
+def test_the_stonefish_profile_excites_the_scenario_within_its_limit(bench):
+    setpoints = bench.listen(Float64MultiArray, SETPOINT_TOPIC)
+    bench.start("sampler", "stonefish")
+    bench.publisher(Odometry, ROBOT.find("sensor/ros_publisher").get("topic"))
+    excitation = bench.start("excitation", "stonefish")
+    bench.wait(lambda: sum(np.abs(each.data).max() > 0.3 for each in setpoints) > 30)
+
     assert excitation.stop(signal.SIGINT) == 0
     bench.wait(lambda: list(setpoints[-1].data) == [0, 0, 0], timeout=5)
     assert max(np.abs(each.data).max() for each in setpoints) <= 0.8
