@@ -58,7 +58,7 @@ class ExcitationNode(Shell):
         listeners = {each.topic_name: each.get_subscription_count() for each in self._publishers}
         # A status outlives its node.
         sampler = self.peers.get("sampler") if self.node.count_publishers("sample") else None
-        sampled = dict(sampler.links.subscriptions) if sampler else {}
+        sampled = {topic for topic, _ in sampler.links.subscriptions} if sampler else set()
         unheard = [topic for topic, count in listeners.items() if count <= (topic in sampled)]
         if listeners != self._listeners:
             # A reliable listener confirms this once its own end of the link is there.
@@ -69,8 +69,7 @@ class ExcitationNode(Shell):
                 self.warn("waiting", f"waiting for a vehicle to subscribe to {', '.join(unheard)}")
         elif self.uptime - self._greeted_at > _PATIENCE or (
             sampler
-            and sampler.ready
-            and all(sampled.get(topic, 1) for topic in listeners)
+            and sampler.ready  # Each of its inputs has matched a publisher.
             and all(each.wait_for_all_acked(Duration()) for each in self._publishers)
         ):
             self._begin()
