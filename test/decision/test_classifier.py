@@ -9,7 +9,6 @@ import pytest
 import torch
 
 from uncertain_dynamics import ShiftClassifier
-from uncertain_dynamics.decision import classifier as module
 from uncertain_dynamics.evaluation.shift_streams import boundary, labelled, rotating
 
 STREAM = labelled(rotating(boundary, 0, rows=60, batches=14, batches_per_step=4))
@@ -209,6 +208,6 @@ def test_adaptive_needs_neither_torch_nor_scikit_learn():
 
 @pytest.mark.parametrize("arguments", [{"preset": "paper"}, {"extractor": "vae"}])
 def test_a_missing_extra_is_named(arguments, monkeypatch):
-    monkeypatch.setattr(module, "find_spec", lambda name: None)
+    monkeypatch.setattr("uncertain_dynamics.extras.find_spec", lambda name: None)
     with pytest.raises(ValueError, match=r"uncertain_dynamics\[torch\]"):
         ShiftClassifier(**arguments)

@@ -56,12 +56,12 @@ def reproduce(
     as_json: common.Json = False,
 ) -> None:
     """Run a study and write its report. Finished runs are kept, and never done twice."""
-    from uncertain_dynamics.evaluation.extras import require
+    from uncertain_dynamics.extras import require
 
     if study not in _NAMES.split(", "):
         raise InputError(f"unknown study '{study}'; use one of {_NAMES}")
     require_positive(seeds=seeds, jobs=jobs)
-    require("matplotlib", "reproduce")
+    require("matplotlib", "reproduce", "studies")
     if study not in RECORDED_STUDIES and any((data, config, settings, scheduler)):
         raise InputError(
             f"{study} makes its own data and runs in this process; leave out --data, --config, "

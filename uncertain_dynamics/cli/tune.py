@@ -39,10 +39,10 @@ def tune(
     as_json: common.Json = False,
 ) -> None:
     """Search for the settings with the lowest cumulative MSE on validation rows."""
-    from uncertain_dynamics.evaluation.extras import require
+    from uncertain_dynamics.extras import require
 
     require_positive(trials=trials, jobs=jobs)
-    require("optuna", "tune")
+    require("optuna", "tune", "studies")
     from uncertain_dynamics.checkpoints import write_atomically
     from uncertain_dynamics.configuration import load_configuration
     from uncertain_dynamics.evaluation.reports.report import finite

@@ -1,7 +1,6 @@
 """The public classifier."""
 
 from collections.abc import Callable, Iterable
-from importlib.util import find_spec
 from math import inf, log
 from numbers import Real
 from typing import Any, Protocol
@@ -19,6 +18,7 @@ from uncertain_dynamics.decision.run_length import LogPrior, Report
 from uncertain_dynamics.decision.settings import DEFAULT_PRESET, ClassifierSettings
 from uncertain_dynamics.dynamics.threads import one_blas_thread
 from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.extras import require
 
 MOST_FEATURES = 256  # After the extractor.
 MOST_RAW_FEATURES = 16_384
@@ -75,9 +75,9 @@ class ShiftClassifier:
         self._seed, self._prior = whole_number("seed", seed, least=0), prior
         self._extractor_name, self._extractor = _named(extractor)
         if preset == "paper":
-            _require("gpytorch", "the paper preset")
+            require("gpytorch", "the paper preset", "torch")
         if self._extractor_name == "vae":
-            _require("torch", "the vae extractor")
+            require("torch", "the vae extractor", "torch")
         self._ensemble: _Ensemble | None = None
         self._n_features: int | None = None
         self._n_extracted = 0
@@ -250,11 +250,6 @@ def _named(extractor: str | Transformer | None) -> tuple[str | None, Transformer
             f"unknown extractor {extractor!r}; use pca, vae, or a fitted object with transform"
         )
     return "foreign", extractor
-
-
-def _require(module: str, user: str) -> None:
-    if find_spec(module) is None:
-        raise InputError(f"{user} needs {module}; pip install 'uncertain_dynamics[torch]'")
 
 
 def _checked_rows(values: ArrayLike, width: int | None, name: str = "X") -> Floats:

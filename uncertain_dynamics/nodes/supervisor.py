@@ -99,11 +99,11 @@ def _record(node: Any, trace: Trace) -> None:
     def on_decision(message: Any) -> None:
         if message.action != msg.Decision.UNKNOWN:
             trusted = message.probabilities[-1]
-            trace.advice.append((stamp_of(message.header.stamp), trusted, message.speed_scale))
+            trace.add_advice(stamp_of(message.header.stamp), trusted, message.speed_scale)
 
     def on_shift(message: Any) -> None:
         if message.source == "learner":
-            trace.alarms.append(stamp_of(message.header.stamp))
+            trace.add_alarm(stamp_of(message.header.stamp))
 
     node.create_subscription(msg.Prediction, "prediction", on_prediction, LOSSLESS)
     node.create_subscription(msg.Decision, "decision", on_decision, LOSSLESS)

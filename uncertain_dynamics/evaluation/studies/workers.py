@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.evaluation.extras import require
+from uncertain_dynamics.extras import require
 
 _CONNECT_SECONDS = 10
 _LEARNING_CODE = (
@@ -83,7 +83,7 @@ def _serve_while(lifeline: Connection) -> None:
 
 @contextmanager
 def _cluster(address: str) -> Iterator[Workers]:
-    require("distributed", "--scheduler")
+    require("distributed", "--scheduler", "studies")
     import distributed
 
     dask: Any = distributed  # its annotations are partial
