@@ -18,18 +18,23 @@ import numpy as np
 from river import forest, linear_model, multiclass, optim, preprocessing
 
 from uncertain_dynamics import ShiftClassifier
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.decision.dirichlet import Labels
-from uncertain_dynamics.evaluation import shift_streams as streams
-from uncertain_dynamics.evaluation.classification import (
+from uncertain_dynamics.classifier.dirichlet import Labels
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.evaluation.classification import shift_streams as streams
+from uncertain_dynamics.evaluation.classification.labelled_table import read_labelled
+from uncertain_dynamics.evaluation.classification.oracles import WINDOW, oracle_accuracies
+from uncertain_dynamics.evaluation.classification.prequential import (
     Run,
     in_batches,
     pooled_scores,
     score_stream,
 )
-from uncertain_dynamics.evaluation.classification_oracles import WINDOW, oracle_accuracies
-from uncertain_dynamics.evaluation.classification_table import read_labelled
-from uncertain_dynamics.evaluation.shift_streams import boundary, checkerboard, labelled, rotating
+from uncertain_dynamics.evaluation.classification.shift_streams import (
+    boundary,
+    checkerboard,
+    labelled,
+    rotating,
+)
 
 SEEDS = range(10)
 STEPS = [10, 20, 30]

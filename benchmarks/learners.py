@@ -24,7 +24,7 @@ from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.dynamics.adaptive.expert import STRENGTHS
 from uncertain_dynamics.dynamics.mlp import warm_up
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.evaluation.dataset import Dataset
+from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
 from uncertain_dynamics.evaluation.studies import protocol
 from uncertain_dynamics.evaluation.studies.methods import make_method
 

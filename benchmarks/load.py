@@ -22,8 +22,14 @@ from sensor_msgs.msg import JointState
 from uncertain_dynamics.msg import Prediction, Sample
 
 from uncertain_dynamics.nodes.main import require_ros
-from uncertain_dynamics.nodes.shell import LOSSLESS, LOSSY, listen_to_statuses, set_stamp, stamp_of
-from uncertain_dynamics.nodes.status import total_dropped
+from uncertain_dynamics.nodes.runtime.shell import (
+    LOSSLESS,
+    LOSSY,
+    listen_to_statuses,
+    set_stamp,
+    stamp_of,
+)
+from uncertain_dynamics.nodes.runtime.status import total_dropped
 from uncertain_dynamics.simulation.excitation import Sinusoids
 from uncertain_dynamics.simulation.vehicle import MAX_SHAFT_SPEED, Vehicle
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from uncertain_dynamics import DynamicsLearner
-from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.configuration import load_configuration
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.engine import Update
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.dataset import Dataset, read_dataset
-from uncertain_dynamics.evaluation.least_squares import LeastSquares, fossen_terms
+from uncertain_dynamics.evaluation.dynamics.dataset import Dataset, read_dataset
+from uncertain_dynamics.evaluation.dynamics.least_squares import LeastSquares, fossen_terms
 from uncertain_dynamics.recordings.source import open_source
 
 WARM_UP = 100  # rows that the thesis does not score

@@ -6,9 +6,9 @@ from typing import Any
 
 from scripts.interfaces import interface_table
 from uncertain_dynamics.configuration import Configuration
+from uncertain_dynamics.core.settings import Settings, subgroup
 from uncertain_dynamics.dynamics.settings import PRESETS
-from uncertain_dynamics.nodes.graph import ARGUMENTS
-from uncertain_dynamics.settings import Settings, subgroup
+from uncertain_dynamics.nodes.graph.description import ARGUMENTS
 
 ROOT = Path(__file__).parents[1]
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "maxItems": "at most"}

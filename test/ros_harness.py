@@ -23,8 +23,8 @@ from rclpy.parameter import Parameter  # noqa: E402
 from rclpy.signals import SignalHandlerOptions  # noqa: E402
 
 from uncertain_dynamics import msg  # noqa: E402
-from uncertain_dynamics.nodes.links import links_of, unmatched_topics  # noqa: E402
-from uncertain_dynamics.nodes.shell import listen_to_statuses  # noqa: E402
+from uncertain_dynamics.nodes.runtime.links import links_of, unmatched_topics  # noqa: E402
+from uncertain_dynamics.nodes.runtime.shell import listen_to_statuses  # noqa: E402
 
 CLI = [sys.executable, "-m", "uncertain_dynamics.cli.main"]
 _NUMBERS = itertools.count()

@@ -7,7 +7,7 @@ from uncertain_dynamics.configuration import (
     ros_parameters,
     share_directory,
 )
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.wiring import Wiring
 
 PROFILES = sorted(file.stem for file in (share_directory() / "config").glob("*.yaml"))

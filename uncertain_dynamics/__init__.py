@@ -5,7 +5,7 @@ from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from uncertain_dynamics.decision.classifier import ShiftClassifier
+    from uncertain_dynamics.classifier.shift_classifier import ShiftClassifier
     from uncertain_dynamics.dynamics.learner import DynamicsLearner
 
 # Lets a checkout's code sit beside the generated messages of an installed copy.
@@ -13,7 +13,7 @@ __path__ = extend_path(__path__, __name__)
 __version__ = "0.1.0"
 __all__ = ["DynamicsLearner", "ShiftClassifier"]
 
-_HOMES = {"DynamicsLearner": "dynamics.learner", "ShiftClassifier": "decision.classifier"}
+_HOMES = {"DynamicsLearner": "dynamics.learner", "ShiftClassifier": "classifier.shift_classifier"}
 
 
 def __getattr__(name: str) -> Any:

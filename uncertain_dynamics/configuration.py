@@ -8,10 +8,10 @@ from typing import Any, Literal
 import yaml
 from pydantic import Field, field_validator
 
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.settings import Settings
 from uncertain_dynamics.decision.task_settings import DecisionSettings
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.settings import Settings
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.simulation.excitation import ExcitationSettings
 from uncertain_dynamics.simulation.mission import SimulationSettings

@@ -15,10 +15,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from properties import SEEDED
-from uncertain_dynamics import checkpoints
-from uncertain_dynamics.checkpoint_folder import CheckpointFolder
-from uncertain_dynamics.checkpoints import pack, read_checkpoint
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.checkpoints import archive as checkpoints
+from uncertain_dynamics.checkpoints.archive import pack, read_checkpoint
+from uncertain_dynamics.checkpoints.folder import CheckpointFolder
+from uncertain_dynamics.core.errors import InputError
 
 
 def content(number, size=10):
@@ -60,8 +60,8 @@ def test_two_nodes_share_a_folder_but_two_vehicles_do_not(tmp_path):
 WRITER = """
 import os, sys
 import numpy as np
-from uncertain_dynamics.checkpoint_folder import CheckpointFolder
-from uncertain_dynamics.checkpoints import pack
+from uncertain_dynamics.checkpoints.folder import CheckpointFolder
+from uncertain_dynamics.checkpoints.archive import pack
 for line in sys.stdin:  # A fork per kill saves starting Python fifty times.
     if child := os.fork():
         os.waitpid(child, 0)
@@ -114,8 +114,8 @@ def test_a_write_that_runs_out_of_room_keeps_the_last_model(tmp_path):
 FULL_DISK = """
 import sys
 import numpy as np
-from uncertain_dynamics.checkpoint_folder import CheckpointFolder
-from uncertain_dynamics.checkpoints import pack, read_checkpoint
+from uncertain_dynamics.checkpoints.folder import CheckpointFolder
+from uncertain_dynamics.checkpoints.archive import pack, read_checkpoint
 folder = CheckpointFolder(sys.argv[1], "learner", keep=1)
 folder.save(pack("test", {"values": np.full(80_000, 1)}))
 try:

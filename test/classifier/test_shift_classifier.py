@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from uncertain_dynamics import ShiftClassifier
-from uncertain_dynamics.evaluation.shift_streams import boundary, labelled, rotating
+from uncertain_dynamics.evaluation.classification.shift_streams import boundary, labelled, rotating
 
 STREAM = labelled(rotating(boundary, 0, rows=60, batches=14, batches_per_step=4))
 X, Y = STREAM[0]
@@ -208,6 +208,6 @@ def test_adaptive_needs_neither_torch_nor_scikit_learn():
 
 @pytest.mark.parametrize("arguments", [{"preset": "paper"}, {"extractor": "vae"}])
 def test_a_missing_extra_is_named(arguments, monkeypatch):
-    monkeypatch.setattr("uncertain_dynamics.extras.find_spec", lambda name: None)
+    monkeypatch.setattr("uncertain_dynamics.core.extras.find_spec", lambda name: None)
     with pytest.raises(ValueError, match=r"uncertain_dynamics\[torch\]"):
         ShiftClassifier(**arguments)

@@ -7,15 +7,22 @@ import numpy as np
 import pytest
 
 from uncertain_dynamics import ShiftClassifier
-from uncertain_dynamics.evaluation.classification import (
+from uncertain_dynamics.evaluation.classification.labelled_table import read_labelled
+from uncertain_dynamics.evaluation.classification.prequential import (
     calibration_error,
     in_batches,
     pooled_scores,
     score_stream,
 )
-from uncertain_dynamics.evaluation.classification_table import read_labelled
-from uncertain_dynamics.evaluation.rotating_boundary import reproduce_rotating_boundary
-from uncertain_dynamics.evaluation.shift_streams import boundary, checkerboard, labelled, rotating
+from uncertain_dynamics.evaluation.classification.rotating_boundary import (
+    reproduce_rotating_boundary,
+)
+from uncertain_dynamics.evaluation.classification.shift_streams import (
+    boundary,
+    checkerboard,
+    labelled,
+    rotating,
+)
 
 
 def scores(concept, **options):

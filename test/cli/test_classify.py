@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from uncertain_dynamics import ShiftClassifier
-from uncertain_dynamics.evaluation.classification_table import read_labelled
-from uncertain_dynamics.evaluation.shift_streams import boundary, labelled, rotating
+from uncertain_dynamics.evaluation.classification.labelled_table import read_labelled
+from uncertain_dynamics.evaluation.classification.shift_streams import boundary, labelled, rotating
 
 STREAM = labelled(rotating(boundary, 0, rows=150, batches=6, batches_per_step=3))
 

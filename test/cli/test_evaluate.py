@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import r2_score
 
 from uncertain_dynamics import DynamicsLearner
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 
 
 def test_out_holds_the_scored_model_and_a_self_contained_report(

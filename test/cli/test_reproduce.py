@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from uncertain_dynamics.cli.reproduce import RECORDED_STUDIES
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.evaluation.reports.report import Picture
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.evaluation.report import Picture
 from uncertain_dynamics.evaluation.studies import workers
 from uncertain_dynamics.evaluation.studies.catalogue import STUDIES
 
@@ -93,7 +93,7 @@ def test_the_sine_is_animated(call, tmp_path):
 
 def test_the_rotating_boundary_gets_its_folder_and_ten_seeds(call, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "uncertain_dynamics.evaluation.rotating_boundary.reproduce_rotating_boundary",
+        "uncertain_dynamics.evaluation.classification.rotating_boundary.reproduce_rotating_boundary",
         lambda out, seeds: {"out": str(out), "seeds": seeds},
     )
 

@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.nodes.graph import describe
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.nodes.graph.description import describe
 
 CONFIG = """
 sample_rate: 2.0

@@ -4,7 +4,7 @@ import pytest
 from benchmarks.trials import read_log
 from benchmarks.trust import trust_scores
 from uncertain_dynamics import DynamicsLearner
-from uncertain_dynamics.checkpoints import pack, read_checkpoint
+from uncertain_dynamics.checkpoints.archive import pack, read_checkpoint
 from uncertain_dynamics.decision.task_settings import DecisionSettings, TrustSettings
 from uncertain_dynamics.decision.tasks import ExternalTask, TrustTask
 from uncertain_dynamics.decision.trust_policy import Action, Policy

@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from uncertain_dynamics.evaluation.reports.report import Picture, Report, Table, readable
+from uncertain_dynamics.evaluation.report import Picture, Report, Table, readable
 
 
 class Page(HTMLParser):

@@ -24,7 +24,7 @@ class Relay:
     """Does what bridge.yaml asks of ros_gz_bridge, which no package registry has."""
 
     def __init__(self, bench, prefix, environment):
-        from uncertain_dynamics.nodes.messages import message_class
+        from uncertain_dynamics.nodes.runtime.messages import message_class
 
         self.now, self.spikes, self.dead, self.commands = 0.0, [], set(), {}
         self._publishers, commands = {}, []

@@ -4,8 +4,8 @@ import pytest
 from nav_msgs.msg import Odometry
 from std_msgs.msg import Float64
 
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.nodes.graph import describe
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.nodes.graph.description import describe
 
 ONE_THRUSTER = {
     "thrusters": ["aft"],

@@ -4,9 +4,9 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
-from uncertain_dynamics.nodes.links import Links
-from uncertain_dynamics.nodes.shell import stamp_of
-from uncertain_dynamics.nodes.status import STATUS_TOPIC, Status
+from uncertain_dynamics.nodes.runtime.links import Links
+from uncertain_dynamics.nodes.runtime.shell import stamp_of
+from uncertain_dynamics.nodes.runtime.status import STATUS_TOPIC, Status
 
 
 def test_it_waits_then_plays_under_its_own_name_with_pause_loop_and_clock(bench, tmp_path):

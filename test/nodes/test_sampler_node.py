@@ -8,7 +8,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
 from uncertain_dynamics import msg
-from uncertain_dynamics.nodes.shell import set_stamp, stamp_of
+from uncertain_dynamics.nodes.runtime.shell import set_stamp, stamp_of
 
 BEST_EFFORT = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 

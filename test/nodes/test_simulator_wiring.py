@@ -11,7 +11,7 @@ from std_msgs.msg import Float64MultiArray
 
 from uncertain_dynamics import msg
 from uncertain_dynamics.configuration import load_configuration, share_directory
-from uncertain_dynamics.nodes.shell import set_stamp, stamp_of
+from uncertain_dynamics.nodes.runtime.shell import set_stamp, stamp_of
 
 FOLDER = share_directory() / "resource" / "stonefish"
 ROBOT = ElementTree.parse(FOLDER / "basin.scn").find("robot")

@@ -6,8 +6,8 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from uncertain_dynamics.recordings.bag import open_bag
-from uncertain_dynamics.recordings.bag_writer import blank_message
+from uncertain_dynamics.recordings.bag.reader import open_bag
+from uncertain_dynamics.recordings.bag.writer import blank_message
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND
 from uncertain_dynamics.signals.wiring import JOINT_STATE, ODOMETRY

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings import dagon
 
 CONTENT = b"u,th1\n1,2\n"

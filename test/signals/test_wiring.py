@@ -3,8 +3,8 @@ from types import SimpleNamespace as Message
 
 import pytest
 
-from uncertain_dynamics.arrays import RejectedError
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.arrays import RejectedError
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.wiring import Wiring
 

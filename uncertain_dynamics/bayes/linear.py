@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.core.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.core.arrays import Floats
 
 Expert = TypeVar("Expert")
 

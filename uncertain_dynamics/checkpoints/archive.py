@@ -16,7 +16,7 @@ from uuid import uuid4
 
 import numpy as np
 
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 
 VERSION = 1
 LARGEST_CHECKPOINT = 1024 * 2**20  # bytes, unpacked

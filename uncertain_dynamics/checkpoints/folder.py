@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from uncertain_dynamics.checkpoints import write_atomically
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.checkpoints.archive import write_atomically
+from uncertain_dynamics.core.errors import InputError
 
 _Model = TypeVar("_Model")
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")

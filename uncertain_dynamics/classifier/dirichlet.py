@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from scipy.linalg import lapack
 from scipy.special import expit, ndtri, softmax
 
-from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.bayes.linear import Statistics
-from uncertain_dynamics.checkpoints import stored_array
+from uncertain_dynamics.checkpoints.archive import stored_array
+from uncertain_dynamics.core.arrays import Floats
 
 Labels: TypeAlias = NDArray[np.intp]  # Indices into the classes, (n,).
 

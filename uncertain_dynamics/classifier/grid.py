@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.core.arrays import Floats
 
 
 def nodes(size: int) -> Floats:

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uncertain_dynamics.arrays import RejectedError
-from uncertain_dynamics.decision.dirichlet import Labels
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.classifier.dirichlet import Labels
+from uncertain_dynamics.core.arrays import RejectedError
+from uncertain_dynamics.core.errors import InputError
 
 Label: TypeAlias = str | int | float | bool
 

@@ -6,10 +6,10 @@ from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.bayes.pool import Pool
-from uncertain_dynamics.checkpoints import State, stored_array
-from uncertain_dynamics.decision.settings import ClassifierSettings
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.classifier.settings import ClassifierSettings
+from uncertain_dynamics.core.arrays import Floats
 
 LogPrior: TypeAlias = Callable[[int], float]  # Of an expert's age.
 

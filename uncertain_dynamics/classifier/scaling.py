@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.checkpoints import State, stored_array
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.core.arrays import Floats
 
 _MEMORY_ROWS = 10_000
 _MOVED_STDS = 0.5

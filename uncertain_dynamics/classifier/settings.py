@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
-from uncertain_dynamics.settings import Settings
+from uncertain_dynamics.core.settings import Settings
 
 DEFAULT_PRESET = "adaptive"
 PRESETS = ("adaptive", "paper")

@@ -8,17 +8,22 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uncertain_dynamics.arrays import Floats, RejectedError, checked, whole_number
-from uncertain_dynamics.checkpoints import File, State, read_checkpoint, write_checkpoint
-from uncertain_dynamics.decision.adaptive import AdaptiveEnsemble
-from uncertain_dynamics.decision.dirichlet import Labels
-from uncertain_dynamics.decision.extractors import BUILT_IN, Encoder, Transformer, train_encoder
-from uncertain_dynamics.decision.labels import Classes, Label
-from uncertain_dynamics.decision.run_length import LogPrior, Report
-from uncertain_dynamics.decision.settings import DEFAULT_PRESET, ClassifierSettings
-from uncertain_dynamics.dynamics.threads import one_blas_thread
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.extras import require
+from uncertain_dynamics.checkpoints.archive import File, State, read_checkpoint, write_checkpoint
+from uncertain_dynamics.classifier.adaptive.ensemble import AdaptiveEnsemble
+from uncertain_dynamics.classifier.dirichlet import Labels
+from uncertain_dynamics.classifier.extractors.fitting import (
+    BUILT_IN,
+    Encoder,
+    Transformer,
+    train_encoder,
+)
+from uncertain_dynamics.classifier.labels import Classes, Label
+from uncertain_dynamics.classifier.run_length import LogPrior, Report
+from uncertain_dynamics.classifier.settings import DEFAULT_PRESET, ClassifierSettings
+from uncertain_dynamics.core.arrays import Floats, RejectedError, checked, whole_number
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.extras import require
+from uncertain_dynamics.core.threads import one_blas_thread
 
 MOST_FEATURES = 256  # After the extractor.
 MOST_RAW_FEATURES = 16_384
@@ -230,7 +235,7 @@ class ShiftClassifier:
             )
         n_classes = len(self._classes.names)
         if self.preset == "paper":
-            from uncertain_dynamics.decision.paper import PaperEnsemble
+            from uncertain_dynamics.classifier.paper.ensemble import PaperEnsemble
 
             return PaperEnsemble(n_classes, inputs, self._settings, self._seed)
         return AdaptiveEnsemble(n_classes, inputs, self._settings, self._seed)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from uncertain_dynamics.cli import common
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 
 if TYPE_CHECKING:
     from uncertain_dynamics.configuration import Configuration
-    from uncertain_dynamics.evaluation.classification import Run
+    from uncertain_dynamics.evaluation.classification.prequential import Run
 
 
 def classify(
@@ -42,9 +42,9 @@ def classify(
     as_json: common.Json = False,
 ) -> None:
     """Predict each batch of a labelled stream before learning it, and plot the result."""
-    from uncertain_dynamics.decision.classifier import ShiftClassifier
-    from uncertain_dynamics.evaluation.classification import in_batches, score_stream
-    from uncertain_dynamics.evaluation.classification_table import read_labelled
+    from uncertain_dynamics.classifier.shift_classifier import ShiftClassifier
+    from uncertain_dynamics.evaluation.classification.labelled_table import read_labelled
+    from uncertain_dynamics.evaluation.classification.prequential import in_batches, score_stream
 
     for option, value in (("--batch-size", batch_size), ("--warm-up", warm_up)):
         if value < 1:
@@ -87,8 +87,8 @@ def classify(
 def _configuration(
     config: str | None, settings: list[str] | None, preset: str | None, seed: int | None
 ) -> "Configuration":
+    from uncertain_dynamics.classifier.settings import ClassifierSettings
     from uncertain_dynamics.configuration import load_configuration
-    from uncertain_dynamics.decision.settings import ClassifierSettings
 
     flags = common.overrides(settings, seed=seed) | ({"preset": preset} if preset else {})
     own = ClassifierSettings.model_fields
@@ -98,11 +98,11 @@ def _configuration(
 
 
 def _write(out: Path, run: "Run", result: dict[str, Any]) -> None:
-    from uncertain_dynamics.evaluation.reports.report import Picture, Report, Table
+    from uncertain_dynamics.evaluation.report import Picture, Report, Table
 
     pictures = []
     if find_spec("matplotlib"):
-        from uncertain_dynamics.evaluation.classification_figure import stream_figure
+        from uncertain_dynamics.evaluation.classification.figure import stream_figure
 
         caption = "Accuracy, the experts' weights, and alarms."
         pictures.append(Picture.of("stream", caption, stream_figure(run)))

@@ -10,7 +10,7 @@ import yaml
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 
 Source = Annotated[str, typer.Argument(help="A bag, a CSV file, `simulated` or `dagon`.")]
 Preset = Annotated[str | None, typer.Option(help="The learner's preset.")]

@@ -18,7 +18,7 @@ def convert(
 ) -> None:
     """Write a recording as a bag on the default topics, for `ros2 bag play`."""
     from uncertain_dynamics.configuration import load_configuration
-    from uncertain_dynamics.recordings.bag_writer import write_bag
+    from uncertain_dynamics.recordings.bag.writer import write_bag
     from uncertain_dynamics.recordings.source import open_source
 
     recording, configuration = open_source(

@@ -10,8 +10,8 @@ from uncertain_dynamics.cli import common
 
 if TYPE_CHECKING:
     from uncertain_dynamics.configuration import Configuration
-    from uncertain_dynamics.evaluation.dataset import Dataset
-    from uncertain_dynamics.evaluation.offline import Evaluation
+    from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
+    from uncertain_dynamics.evaluation.dynamics.offline import Evaluation
 
 
 def evaluate(
@@ -30,8 +30,8 @@ def evaluate(
 ) -> None:
     """Learn the first 80% of a recording in order, and score the model on the last 20%."""
     from uncertain_dynamics.configuration import load_configuration
-    from uncertain_dynamics.evaluation import offline
-    from uncertain_dynamics.evaluation.reports.report import finite
+    from uncertain_dynamics.evaluation.dynamics import offline
+    from uncertain_dynamics.evaluation.report import finite
 
     flags = common.overrides(settings, preset=preset, seed=seed)
     data, configuration, facts = read_source(source, load_configuration(config, flags))
@@ -53,7 +53,7 @@ def read_source(
     source: str, given: "Configuration"
 ) -> tuple["Dataset", "Configuration", dict[str, Any]]:
     """Return the samples, the settled configuration, and `source`, `samples` and `dropped`."""
-    from uncertain_dynamics.evaluation.dataset import read_dataset
+    from uncertain_dynamics.evaluation.dynamics.dataset import read_dataset
     from uncertain_dynamics.recordings.source import open_source
 
     recording, configuration = open_source(source, given)
@@ -67,14 +67,13 @@ def read_source(
 def _write(
     out: Path, evaluation: "Evaluation", configuration: "Configuration", result: dict[str, Any]
 ) -> None:
-    from uncertain_dynamics.evaluation.reports.evaluation_tables import evaluation_tables
-    from uncertain_dynamics.evaluation.reports.report import Report
+    from uncertain_dynamics.evaluation.dynamics.tables import evaluation_tables
+    from uncertain_dynamics.evaluation.report import Report
 
-    evaluation.learner._signals = configuration.signal_description()
     evaluation.learner.save(out / "learner.ckpt")
     pictures = []
     if find_spec("matplotlib"):
-        from uncertain_dynamics.evaluation.reports.evaluation_figures import evaluation_pictures
+        from uncertain_dynamics.evaluation.dynamics.figures import evaluation_pictures
 
         pictures = evaluation_pictures(evaluation, configuration.velocities)
     else:

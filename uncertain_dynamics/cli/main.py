@@ -6,7 +6,7 @@ import sys
 import typer
 
 from uncertain_dynamics.cli import classify, convert, evaluate, fetch, inspect, reproduce, run, tune
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 
 app = typer.Typer(
     help="Learn an underwater vehicle's dynamics online, with uncertainty.",

@@ -11,10 +11,10 @@ from rich.progress import TimeRemainingColumn
 
 from uncertain_dynamics.cli import common
 from uncertain_dynamics.cli.evaluate import read_source
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 
 if TYPE_CHECKING:
-    from uncertain_dynamics.evaluation.reports.report import Report
+    from uncertain_dynamics.evaluation.report import Report
     from uncertain_dynamics.evaluation.studies.runner import OnProgress
 
 # Named here, so that `--help` loads no numerical library.
@@ -56,7 +56,7 @@ def reproduce(
     as_json: common.Json = False,
 ) -> None:
     """Run a study and write its report. Finished runs are kept, and never done twice."""
-    from uncertain_dynamics.extras import require
+    from uncertain_dynamics.core.extras import require
 
     if study not in _NAMES.split(", "):
         raise InputError(f"unknown study '{study}'; use one of {_NAMES}")
@@ -68,7 +68,9 @@ def reproduce(
             "--set and --scheduler"
         )
     if study == "rotating-boundary":
-        from uncertain_dynamics.evaluation.rotating_boundary import reproduce_rotating_boundary
+        from uncertain_dynamics.evaluation.classification.rotating_boundary import (
+            reproduce_rotating_boundary,
+        )
 
         if methods:
             raise InputError(f"{study} always runs all of its methods; leave out --methods")
@@ -141,7 +143,7 @@ def _conduct(
     scheduler: str | None,
 ) -> "Report":
     from uncertain_dynamics.configuration import load_configuration
-    from uncertain_dynamics.evaluation.reports.report import Report
+    from uncertain_dynamics.evaluation.report import Report
     from uncertain_dynamics.evaluation.studies.catalogue import STUDIES, Lab
     from uncertain_dynamics.evaluation.studies.protocol import split
     from uncertain_dynamics.evaluation.studies.runner import Runner
@@ -164,7 +166,7 @@ def _conduct(
 
 
 def _print_summary(report: "Report") -> None:
-    from uncertain_dynamics.evaluation.reports.report import readable
+    from uncertain_dynamics.evaluation.report import readable
 
     lines = readable(report.tables[0].rows)
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

@@ -34,7 +34,7 @@ def run(
 ) -> None:
     """Start the nodes, show live scores, and stop when the source ends."""
     from uncertain_dynamics.evaluation.trace import Trace, prepare_plot
-    from uncertain_dynamics.nodes.graph import describe
+    from uncertain_dynamics.nodes.graph.description import describe
     from uncertain_dynamics.nodes.main import require_ros
 
     graph = describe(
@@ -50,7 +50,7 @@ def run(
     if plot:
         prepare_plot(plot)
     require_ros()
-    from uncertain_dynamics.nodes.supervisor import supervise
+    from uncertain_dynamics.nodes.graph.supervisor import supervise
 
     trace, lined_at = Trace() if plot else None, time.monotonic()
     with common.progress_bar() as bar:

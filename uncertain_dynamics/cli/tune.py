@@ -10,7 +10,7 @@ import yaml
 from uncertain_dynamics.cli import common
 from uncertain_dynamics.cli.evaluate import read_source
 from uncertain_dynamics.cli.reproduce import Jobs, Scheduler, counting, require_positive
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 
 if TYPE_CHECKING:
     from uncertain_dynamics.configuration import Configuration
@@ -39,13 +39,13 @@ def tune(
     as_json: common.Json = False,
 ) -> None:
     """Search for the settings with the lowest cumulative MSE on validation rows."""
-    from uncertain_dynamics.extras import require
+    from uncertain_dynamics.core.extras import require
 
     require_positive(trials=trials, jobs=jobs)
     require("optuna", "tune", "studies")
-    from uncertain_dynamics.checkpoints import write_atomically
+    from uncertain_dynamics.checkpoints.archive import write_atomically
     from uncertain_dynamics.configuration import load_configuration
-    from uncertain_dynamics.evaluation.reports.report import finite
+    from uncertain_dynamics.evaluation.report import finite
     from uncertain_dynamics.evaluation.studies.protocol import Run, split
     from uncertain_dynamics.evaluation.studies.tuning import Search
     from uncertain_dynamics.evaluation.studies.workers import open_workers

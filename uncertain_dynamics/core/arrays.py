@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 
 Floats: TypeAlias = NDArray[np.float64]
 

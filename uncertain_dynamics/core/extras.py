@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 
 
 def require(module: str, purpose: str, extra: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 
 _Group = TypeVar("_Group", bound="Settings")
 

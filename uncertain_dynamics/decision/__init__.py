@@ -1,1 +1,1 @@
-"""Classification under concept shift, and the trust policy that rests on it."""
+"""The trust and external tasks, and the advice that rests on them."""

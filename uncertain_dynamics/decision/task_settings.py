@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, model_validator
 
-from uncertain_dynamics.decision.settings import ClassifierSettings
-from uncertain_dynamics.settings import Settings
+from uncertain_dynamics.classifier.settings import ClassifierSettings
+from uncertain_dynamics.core.settings import Settings
 
 Cost = Annotated[float, Field(ge=0)]
 

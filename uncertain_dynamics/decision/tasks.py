@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats, RejectedError, checked
-from uncertain_dynamics.checkpoints import State, stored_array
-from uncertain_dynamics.decision.classifier import ShiftClassifier
-from uncertain_dynamics.decision.run_length import Report
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.classifier.run_length import Report
+from uncertain_dynamics.classifier.shift_classifier import ShiftClassifier
+from uncertain_dynamics.core.arrays import Floats, RejectedError, checked
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.decision.task_settings import DecisionSettings
 from uncertain_dynamics.decision.trust_policy import Action, Advice, Policy
 from uncertain_dynamics.decision.trust_scales import Scales
-from uncertain_dynamics.errors import InputError
 
 TRUST_CLASSES = ("untrusted", "trusted")
 _SCORED_ROWS = 1000

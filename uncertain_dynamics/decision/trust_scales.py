@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.core.arrays import Floats
 
 _MEMORY = 5000  # samples
 _MOVING = 0.2  # of an axis's top speed

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from queue import SimpleQueue
 
 from uncertain_dynamics.dynamics.engine import Install, Job, Update
-from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.signals.types import Sample
 
 
@@ -22,7 +22,7 @@ class BackgroundTrainer:
         training_seconds: Wall time of the last job.
     """
 
-    def __init__(self, learner: DynamicsLearner, on_done: Callable[[], None]) -> None:
+    def __init__(self, learner: HostedLearner, on_done: Callable[[], None]) -> None:
         self.learner = learner
         self.busy = False
         self.trainings = 0
@@ -38,9 +38,7 @@ class BackgroundTrainer:
 
     def observe(self, sample: Sample, learn: bool) -> Update:
         """Predict the sample and offer it to the buffer. Call `start` to train on it."""
-        update = self.learner._observe(
-            sample.velocity, sample.thrust, sample.acceleration, sample.context, learn
-        )
+        update = self.learner.observe(sample, learn)
         if update.accepted and self.busy:
             self.merged += self._waiting
             self._waiting = True
@@ -48,7 +46,7 @@ class BackgroundTrainer:
 
     def start(self) -> None:
         """Start the training that is due, unless some is running."""
-        if not self.busy and (job := self.learner._take_job()):
+        if not self.busy and (job := self.learner.take_job()):
             self.busy, self._waiting = True, False
             self._jobs.put(job)
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.checkpoints import State
+from uncertain_dynamics.checkpoints.archive import State
+from uncertain_dynamics.core.arrays import Floats
 
 if TYPE_CHECKING:
     import torch

@@ -1,27 +1,27 @@
 """The public dynamics learner."""
 
-import copy
 import logging
 import math
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uncertain_dynamics.arrays import MOST_CHANNELS, Floats, checked, whole_number
-from uncertain_dynamics.checkpoints import File, State, read_checkpoint, write_checkpoint
+from uncertain_dynamics.checkpoints.archive import File, State, read_checkpoint, write_checkpoint
+from uncertain_dynamics.core.arrays import MOST_CHANNELS, Floats, checked, whole_number
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.adaptive.engine import AdaptiveGP
-from uncertain_dynamics.dynamics.engine import Engine, Job, Prediction, Update
-from uncertain_dynamics.dynamics.gated_ensemble import GatedEnsemble
+from uncertain_dynamics.dynamics.engine import Engine, Prediction, Update
+from uncertain_dynamics.dynamics.ensemble.engine import GatedEnsemble
 from uncertain_dynamics.dynamics.rollout import Rollout, roll_out
 from uncertain_dynamics.dynamics.settings import DEFAULT_PRESET, LearnerSettings
-from uncertain_dynamics.errors import InputError
 
 if TYPE_CHECKING:
     import torch
 
 CHECKPOINT_KIND = "learner"
+_Learner = TypeVar("_Learner", bound="DynamicsLearner")
 
 
 class DynamicsLearner:
@@ -133,7 +133,7 @@ class DynamicsLearner:
         """Return a copy of the mean as a module: (velocity, thrust[, context]) -> acceleration."""
         if not self.ready:
             raise InputError("the learner is not ready, so there is no model to export")
-        from uncertain_dynamics.dynamics.export import Dynamics  # torch is heavy
+        from uncertain_dynamics.dynamics.export.torch_modules import Dynamics  # torch is heavy
 
         return Dynamics(self._engine.to_torch())
 
@@ -147,7 +147,7 @@ class DynamicsLearner:
     ) -> Update:
         """Offer one sample, and do the training that it causes."""
         update = self._observe(velocity, thrust, acceleration, context, learn=True)
-        if job := self._take_job():
+        if job := self._engine.take_job():
             install = job()
             install()
         return update
@@ -176,7 +176,7 @@ class DynamicsLearner:
         write_checkpoint(file, CHECKPOINT_KIND, self._state())
 
     @classmethod
-    def load(cls, file: File | bytes) -> "DynamicsLearner":
+    def load(cls: type[_Learner], file: File | bytes) -> _Learner:
         """Open what `save` wrote. Learning goes on exactly as if it had never stopped."""
         return read_checkpoint(file, CHECKPOINT_KIND, cls._from_state)
 
@@ -191,24 +191,12 @@ class DynamicsLearner:
         }
 
     @classmethod
-    def _from_state(cls, state: State) -> "DynamicsLearner":
+    def _from_state(cls: type[_Learner], state: State) -> _Learner:
         n_velocities, n_thrusters, n_context = state["sizes"]
         learner = cls(n_velocities, n_thrusters, n_context, seed=state["seed"], **state["settings"])
         learner._signals = None if state["signals"] is None else dict(state["signals"])
         learner._engine.restore(state["engine"])
         return learner
-
-    def _snapshot(self) -> "DynamicsLearner":
-        """Return a cheap copy that any thread may predict from, but must not teach or save."""
-        snapshot = copy.copy(self)
-        snapshot._engine = copy.copy(self._engine)
-        return snapshot
-
-    @property
-    def _rollbacks(self) -> int:
-        return self._engine.rollbacks
-
-    # The two halves of learn_one, for the node that runs the job on another thread.
 
     def _observe(
         self,
@@ -223,9 +211,6 @@ class DynamicsLearner:
         inputs = self._inputs(velocity, thrust, context, ndims=(1,))
         target = checked("acceleration", acceleration, self.n_velocities, (1,))
         return self._engine.observe(inputs, target.copy(), learn)
-
-    def _take_job(self) -> Job | None:
-        return self._engine.take_job()
 
     def _inputs(
         self,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.core.arrays import Floats
 
 MEDIAN_ROWS = 5
 REACH = 3.0  # half-ranges from the centre. A model takes nothing from farther out.

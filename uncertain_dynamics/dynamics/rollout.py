@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uncertain_dynamics.arrays import LARGEST_VALUE, Floats
+from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
 from uncertain_dynamics.dynamics.engine import Engine
 
 

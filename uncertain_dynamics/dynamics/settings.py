@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
-from uncertain_dynamics.settings import Settings
+from uncertain_dynamics.core.settings import Settings
 
 DEFAULT_PRESET = "adaptive"
 _LARGEST_GP_BUFFER = 2000  # Its memory grows with the square, and its time with the cube.

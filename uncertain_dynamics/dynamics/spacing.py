@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import pdist, squareform
 
-from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.core.arrays import Floats
 
 
 def squared_distances(points: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uncertain_dynamics.arrays import checked
+from uncertain_dynamics.core.arrays import checked
 from uncertain_dynamics.evaluation import scores
 
 # A plot's y axis only grows, so one early R² of -1000 would flatten it for good.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.core.arrays import Floats
 
 COVERAGE_Z = 1.645  # A normal interval of this many standard deviations holds 90%.
 

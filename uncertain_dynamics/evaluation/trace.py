@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.extras import require
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.extras import require
 from uncertain_dynamics.signals.types import SECOND
 
 _MOST_ROWS = 100_000

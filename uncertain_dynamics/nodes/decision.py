@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 
 from uncertain_dynamics import msg, srv
-from uncertain_dynamics.arrays import checked
-from uncertain_dynamics.checkpoint_folder import require_match
-from uncertain_dynamics.checkpoints import State, pack, read_checkpoint
-from uncertain_dynamics.decision.run_length import Report
+from uncertain_dynamics.checkpoints.archive import State, pack, read_checkpoint
+from uncertain_dynamics.checkpoints.folder import require_match
+from uncertain_dynamics.classifier.run_length import Report
+from uncertain_dynamics.core.arrays import checked
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.decision.tasks import TRUST_CLASSES, ExternalTask, Task, TrustTask
 from uncertain_dynamics.decision.trust_policy import Advice
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.nodes.alarms import Alarms
-from uncertain_dynamics.nodes.keeper import Keeper
-from uncertain_dynamics.nodes.messages import flat, rows
-from uncertain_dynamics.nodes.parameters import declare
-from uncertain_dynamics.nodes.services import serve
-from uncertain_dynamics.nodes.shell import Shell
+from uncertain_dynamics.nodes.parts.alarms import Alarms
+from uncertain_dynamics.nodes.parts.model_store import ModelStore
+from uncertain_dynamics.nodes.runtime.messages import flat, rows
+from uncertain_dynamics.nodes.runtime.parameters import declare
+from uncertain_dynamics.nodes.runtime.services import serve
+from uncertain_dynamics.nodes.runtime.shell import Shell
 
 _KIND = "decision task"
 _IDLE_PERIOD = 0.5  # seconds
@@ -35,7 +35,7 @@ class DecisionNode(Shell):
         super().__init__()
         declare(self.node, self.configuration, ("decision", "seed", "checkpoint"), {})
         self._settings = self.configuration.decision
-        self._keeper: Keeper[Task] = Keeper(
+        self._store: ModelStore[Task] = ModelStore(
             self, fresh=self._fresh, load=self._load, dump=self._dump, on_replace=lambda: None
         )
         self._alarms = Alarms(self)
@@ -55,16 +55,16 @@ class DecisionNode(Shell):
     def refresh_status(self) -> None:
         super().refresh_status()
         self.status.ready = self._subscription.get_publisher_count() > 0
-        self.status.problems = [self._keeper.problem] if self._keeper.problem else []
-        self.status.values = self._keeper.model.scores() | {
+        self.status.problems = [self._store.problem] if self._store.problem else []
+        self.status.values = self._store.model.scores() | {
             "action": self._action,
-            "experts": self._keeper.model.experts,
+            "experts": self._store.model.experts,
             "decision_alarms": self._alarms.count,
             "decision_shift_probability": self._alarms.probability,
         }
 
     def close(self) -> None:
-        self._keeper.save_at_shutdown()
+        self._store.save_at_shutdown()
         super().close()
 
     def _fresh(self) -> Task:
@@ -93,7 +93,7 @@ class DecisionNode(Shell):
         return read_checkpoint(file, _KIND, restored)
 
     def _on_prediction(self, message: Any) -> None:
-        if isinstance(task := self._keeper.model, TrustTask):
+        if isinstance(task := self._store.model, TrustTask):
             sample, predicted = message.sample, message.acceleration if message.ready else None
             try:
                 advice, report = task.observe(
@@ -109,13 +109,13 @@ class DecisionNode(Shell):
         self.acknowledge()
 
     def _on_shift(self, message: Any) -> None:
-        if message.source == "learner" and isinstance(task := self._keeper.model, TrustTask):
+        if message.source == "learner" and isinstance(task := self._store.model, TrustTask):
             task.policy.alarm()
 
     def _say_if_idle(self) -> None:
         timeout = max(self._settings.trust.timeout, 3 / self.configuration.sample_rate)
         idle = self._heard_at is None or self.uptime - self._heard_at > timeout
-        if idle and isinstance(task := self._keeper.model, TrustTask):
+        if idle and isinstance(task := self._store.model, TrustTask):
             self._advise(
                 self.node.get_clock().now().to_msg(), task.policy.unknown("no recent input")
             )
@@ -133,7 +133,7 @@ class DecisionNode(Shell):
         self._publisher.publish(message)
 
     def _on_batch(self, message: Any) -> None:
-        task = self._keeper.model
+        task = self._store.model
         assert isinstance(task, ExternalTask)
         try:
             features = rows("features", message.features, message.n_features)
@@ -142,14 +142,14 @@ class DecisionNode(Shell):
             self.drop(getattr(error, "reason", "invalid"), f"a labelled batch: {error}")
 
     def _note(self, header: Any, report: Report | None) -> None:
-        self._keeper.changed = True
+        self._store.changed = True
         if report is not None:
             self._alarms.note(header, report.shift_probability)
             if report.shifted:
                 self._alarms.raise_alarm(report.batches_ago)
 
     async def _classify(self, request: Any, response: Any) -> None:
-        task = self._keeper.model
+        task = self._store.model
         if task.classifier is None or not task.classifier.ready:
             raise InputError("the classifier is not ready: it has not learnt a batch yet")
         features = rows("features", request.features, task.classifier.n_features or 0)

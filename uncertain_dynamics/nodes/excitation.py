@@ -6,10 +6,10 @@ import numpy as np
 from rclpy.duration import Duration
 from std_msgs.msg import Float64, Float64MultiArray
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.nodes.parameters import declare
-from uncertain_dynamics.nodes.shell import Shell
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.nodes.runtime.parameters import declare
+from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.signals.types import SECOND
 from uncertain_dynamics.simulation.excitation import Sinusoids
 

@@ -8,7 +8,12 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 
 from uncertain_dynamics.configuration import PACKAGE
-from uncertain_dynamics.nodes.graph import ARGUMENTS, RESPAWN_DELAY, describe, is_worth_respawning
+from uncertain_dynamics.nodes.graph.description import (
+    ARGUMENTS,
+    RESPAWN_DELAY,
+    describe,
+    is_worth_respawning,
+)
 
 
 def graph_actions(defaults: Mapping[str, str] | None = None) -> list[Any]:

@@ -7,19 +7,18 @@ from typing import Any
 from rclpy.parameter import Parameter
 
 from uncertain_dynamics import msg
-from uncertain_dynamics.arrays import RejectedError
-from uncertain_dynamics.checkpoint_folder import require_match
+from uncertain_dynamics.checkpoints.folder import require_match
+from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.dynamics.background import BackgroundTrainer
-from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.dynamics.mlp import warm_up
-from uncertain_dynamics.evaluation.offline import make_learner
-from uncertain_dynamics.nodes.alarms import Alarms
-from uncertain_dynamics.nodes.keeper import Keeper
-from uncertain_dynamics.nodes.messages import flat, sample_from
-from uncertain_dynamics.nodes.model_services import ModelServices, model_bytes
-from uncertain_dynamics.nodes.parameters import declare
-from uncertain_dynamics.nodes.shell import Shell
-from uncertain_dynamics.nodes.switch import follow_switch
+from uncertain_dynamics.nodes.parts.alarms import Alarms
+from uncertain_dynamics.nodes.parts.model_services import ModelServices
+from uncertain_dynamics.nodes.parts.model_store import ModelStore
+from uncertain_dynamics.nodes.runtime.messages import flat, sample_from
+from uncertain_dynamics.nodes.runtime.parameters import declare
+from uncertain_dynamics.nodes.runtime.shell import Shell
+from uncertain_dynamics.nodes.runtime.switch import follow_switch
 
 
 class LearnerNode(Shell):
@@ -34,31 +33,35 @@ class LearnerNode(Shell):
         self._learning = self.configuration.learning_enabled
         groups = ("learner", "learning_enabled", "seed", "checkpoint")
         declare(self.node, self.configuration, groups, {"learning_enabled": self._set_learning})
-        self._keeper = Keeper(
-            self, fresh=self._fresh, load=self._load, dump=model_bytes, on_replace=self._on_replace
+        self._store = ModelStore(
+            self,
+            fresh=self._fresh,
+            load=self._load,
+            dump=HostedLearner.to_bytes,
+            on_replace=self._on_replace,
         )
         self._trained = self.node.create_guard_condition(self._on_trained)
-        self._trainer = BackgroundTrainer(self._keeper.model, self._trained.trigger)
+        self._trainer = BackgroundTrainer(self._store.model, self._trained.trigger)
         self._backlog: deque[Any] = deque()  # Only lockstep fills it, and replay then bounds it.
         self._accepted = 0
-        self._rollbacks = self._keeper.model._rollbacks
+        self._rollbacks = self._store.model.rollbacks
         self._publisher = self.publisher(msg.Prediction, "prediction")
         self._alarms = Alarms(self)
-        ModelServices(self, lambda: self._keeper.model)
+        ModelServices(self, lambda: self._store.model)
         follow_switch(self, "learning_enabled", self._on_switch)
         self._subscription = self.subscribe(msg.Sample, "sample", self._on_sample)
-        self.log.info(f"learning with the {self._keeper.model.preset} preset")
+        self.log.info(f"learning with the {self._store.model.preset} preset")
 
     def refresh_status(self) -> None:
         super().refresh_status()
         self.status.ready = self._subscription.get_publisher_count() > 0
-        self.status.problems = [self._keeper.problem] if self._keeper.problem else []
+        self.status.problems = [self._store.problem] if self._store.problem else []
         if self.warned_recently("diverged"):
             self.status.problems.append("training diverged, and was rolled back")
         self.status.values = {
-            "preset": self._keeper.model.preset,
+            "preset": self._store.model.preset,
             "learning_enabled": self._learning,
-            "model_version": self._keeper.model.model_version,
+            "model_version": self._store.model.model_version,
             "accepted": self._accepted,
             "trainings": self._trainer.trainings,
             "merged_trainings": self._trainer.merged,
@@ -73,34 +76,39 @@ class LearnerNode(Shell):
 
     def close(self) -> None:
         self._trainer.close()
-        self._keeper.save_at_shutdown()
+        self._store.save_at_shutdown()
         super().close()
 
-    def _fresh(self) -> DynamicsLearner:
-        return self._prepared(make_learner(self.configuration))
+    def _fresh(self) -> HostedLearner:
+        settings = self.configuration
+        return self._prepared(
+            HostedLearner.for_signals(
+                settings.signal_description(), settings.learner, settings.seed
+            )
+        )
 
-    def _load(self, file: Path) -> DynamicsLearner:
-        learner, expected = DynamicsLearner.load(file), self.configuration.signal_description()
+    def _load(self, file: Path) -> HostedLearner:
+        learner, expected = HostedLearner.load(file), self.configuration.signal_description()
         # A model that was saved from Python has no names, so its sizes are all there is to check.
         sizes = [len(expected[name]) for name in ("velocities", "thrusters", "context")]
         stored = [learner.n_velocities, learner.n_thrusters, learner.n_context]
-        require_match(file, learner._signals or expected, expected)
+        require_match(file, learner.signals or expected, expected)
         key = "numbers of velocities, thrusters and context inputs"
         require_match(file, {key: stored}, {key: sizes})
-        if learner._settings != self.configuration.learner:
+        if learner.settings != self.configuration.learner:
             self.log.warning(f"{file} keeps its own learner settings ({learner.preset} preset)")
         return self._prepared(learner)
 
-    def _prepared(self, learner: DynamicsLearner) -> DynamicsLearner:
-        learner._signals = self.configuration.signal_description()
-        if learner._settings.model == "networks":
+    def _prepared(self, learner: HostedLearner) -> HostedLearner:
+        learner.signals = self.configuration.signal_description()
+        if learner.settings.model == "networks":
             warm_up()  # Compiling at the first sample would stall the vehicle's predictions.
         return learner
 
     def _on_replace(self) -> None:
         self._trainer.close()
-        self._trainer = BackgroundTrainer(self._keeper.model, self._trained.trigger)
-        self._rollbacks = self._keeper.model._rollbacks
+        self._trainer = BackgroundTrainer(self._store.model, self._trained.trigger)
+        self._rollbacks = self._store.model.rollbacks
         self._work_off_backlog()
 
     def _on_switch(self, enabled: bool) -> None:
@@ -117,9 +125,9 @@ class LearnerNode(Shell):
 
     def _on_trained(self) -> None:
         self._trainer.collect()
-        self._keeper.changed = True
-        if self._keeper.model._rollbacks > self._rollbacks:
-            self._rollbacks = self._keeper.model._rollbacks
+        self._store.changed = True
+        if self._store.model.rollbacks > self._rollbacks:
+            self._rollbacks = self._store.model.rollbacks
             self.warn("diverged", "training diverged; the last good model stays")
         self.acknowledge()
         self._trainer.start()
@@ -133,10 +141,10 @@ class LearnerNode(Shell):
             self.acknowledge()
 
     def _handle(self, message: Any) -> None:
-        learner = self._keeper.model
+        learner = self._store.model
         ready, version = learner.ready, learner.model_version
         # An offline model, from a checkpoint, can only predict.
-        learn = self._learning and learner._settings.admission != "none"
+        learn = self._learning and learner.settings.admission != "none"
         try:
             update = self._trainer.observe(sample_from(message), learn)
         except RejectedError as error:
@@ -162,4 +170,4 @@ class LearnerNode(Shell):
         )
         self.sent += 1
         self._accepted += update.accepted
-        self._keeper.changed |= learn
+        self._store.changed |= learn

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from types import FrameType
 
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 
 # Set by `run`, so that its nodes stop even if it is killed outright.
 PARENT_VARIABLE = "UNCERTAIN_DYNAMICS_PARENT"

@@ -6,13 +6,13 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray
 
 from uncertain_dynamics import msg
-from uncertain_dynamics.arrays import RejectedError
+from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.evaluation.live_scores import R2_FLOOR, LiveScores
-from uncertain_dynamics.nodes.diagnostics import Diagnostics
-from uncertain_dynamics.nodes.held_out import HeldOut
-from uncertain_dynamics.nodes.parameters import declare
-from uncertain_dynamics.nodes.shell import Shell, set_stamp
-from uncertain_dynamics.nodes.status import Status, total_dropped
+from uncertain_dynamics.nodes.parts.diagnostics import Diagnostics
+from uncertain_dynamics.nodes.parts.held_out import HeldOut
+from uncertain_dynamics.nodes.runtime.parameters import declare
+from uncertain_dynamics.nodes.runtime.shell import Shell, set_stamp
+from uncertain_dynamics.nodes.runtime.status import Status, total_dropped
 
 
 class MonitorNode(Shell):

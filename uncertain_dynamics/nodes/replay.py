@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import String
 
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.nodes.links import unmatched_topics
-from uncertain_dynamics.nodes.messages import message_class
-from uncertain_dynamics.nodes.parameters import declare
-from uncertain_dynamics.nodes.shell import LOSSLESS, Shell, set_stamp
-from uncertain_dynamics.nodes.status import ORDER_TOPIC, Status
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.nodes.runtime.links import unmatched_topics
+from uncertain_dynamics.nodes.runtime.messages import message_class
+from uncertain_dynamics.nodes.runtime.parameters import declare
+from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, Shell, set_stamp
+from uncertain_dynamics.nodes.runtime.status import ORDER_TOPIC, Status
 from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.signals.standard import outlets
 from uncertain_dynamics.signals.types import SECOND, Reading

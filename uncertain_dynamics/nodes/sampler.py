@@ -7,12 +7,12 @@ from typing import Any
 from std_msgs.msg import String
 
 from uncertain_dynamics import msg
-from uncertain_dynamics.arrays import RejectedError
-from uncertain_dynamics.nodes.inputs import Inputs
-from uncertain_dynamics.nodes.messages import sample_message
-from uncertain_dynamics.nodes.parameters import declare
-from uncertain_dynamics.nodes.shell import LOSSLESS, Shell
-from uncertain_dynamics.nodes.status import ORDER_TOPIC
+from uncertain_dynamics.core.arrays import RejectedError
+from uncertain_dynamics.nodes.parts.inputs import Inputs
+from uncertain_dynamics.nodes.runtime.messages import sample_message
+from uncertain_dynamics.nodes.runtime.parameters import declare
+from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, Shell
+from uncertain_dynamics.nodes.runtime.status import ORDER_TOPIC
 from uncertain_dynamics.signals.sampler import Sampler
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import Sample

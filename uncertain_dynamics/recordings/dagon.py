@@ -9,7 +9,7 @@ from urllib.request import urlopen
 
 from platformdirs import user_cache_path
 
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 
 FILE_NAME = "dagon_dataset.csv"
 ORIGIN = (

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from uncertain_dynamics.arrays import MOST_CHANNELS, RejectedError
+from uncertain_dynamics.core.arrays import MOST_CHANNELS, RejectedError
 from uncertain_dynamics.signals.fields import FieldPath
 
 Channels = dict[str, dict[str, Any]]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from uncertain_dynamics.configuration import Configuration
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.recording import Recording
 from uncertain_dynamics.simulation.mission import SENSOR_RATE, mission
 
@@ -35,10 +35,10 @@ def _open(source: str, configuration: Configuration) -> Recording:
     elif not source or not (path := Path(source).expanduser()).exists():
         raise InputError(f"no such source: '{source}'; give a bag, a CSV file, simulated or dagon")
     if is_bag(path):
-        from uncertain_dynamics.recordings.bag import open_bag
+        from uncertain_dynamics.recordings.bag.reader import open_bag
 
         return open_bag(path, configuration)
-    from uncertain_dynamics.recordings.csv_log import open_csv
+    from uncertain_dynamics.recordings.csv.reader import open_csv
 
     return open_csv(path, configuration)
 

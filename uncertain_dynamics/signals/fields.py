@@ -4,8 +4,8 @@ import math
 import re
 from typing import Any
 
-from uncertain_dynamics.arrays import RejectedError
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.arrays import RejectedError
+from uncertain_dynamics.core.errors import InputError
 
 _PATH = re.compile(r"\w+(\[\d+\])*(\.\w+(\[\d+\])*)*")
 _EULER_ANGLES = ("roll", "pitch", "yaw")

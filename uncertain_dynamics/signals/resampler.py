@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from uncertain_dynamics.arrays import LARGEST_VALUE, Floats
+from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
 from uncertain_dynamics.signals.timeline import Pace, Timeline
 from uncertain_dynamics.signals.tracks import HeldTrack, Track, VelocityTrack
 from uncertain_dynamics.signals.types import SECOND, Reading, nanoseconds

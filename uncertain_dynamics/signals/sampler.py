@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
-from uncertain_dynamics.arrays import LARGEST_VALUE
+from uncertain_dynamics.core.arrays import LARGEST_VALUE
 from uncertain_dynamics.signals.matcher import Matcher
 from uncertain_dynamics.signals.resampler import Resampler, Row
 from uncertain_dynamics.signals.types import SECOND, Reading, Sample

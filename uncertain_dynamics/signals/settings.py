@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, model_validator
 
-from uncertain_dynamics.arrays import MOST_CHANNELS
-from uncertain_dynamics.settings import Settings
+from uncertain_dynamics.core.arrays import MOST_CHANNELS
+from uncertain_dynamics.core.settings import Settings
 
 # A dot would split a name in two as a ROS parameter.
 Name = Annotated[str, StringConstraints(pattern=r"^[^.]+$")]

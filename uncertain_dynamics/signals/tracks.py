@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.signals.timeline import Pace
 
 # Bounds memory while the velocities, which drive pruning, are silent.

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.core.arrays import Floats
 
 SECOND = 1_000_000_000
 
@@ -20,8 +20,30 @@ class Reading(NamedTuple):
     values: tuple[float, ...]
 
 
+class Motion(NamedTuple):
+    """Unfiltered rows, oldest first. A row's command holds from its time on.
+
+    Attributes:
+        time: (n,), s. A gap or a step back starts a new segment.
+        velocity: (n, velocities).
+        thrust: (n, thrusters).
+        context: (n, context inputs).
+        attitude: (n, 3) roll, pitch and yaw in rad, or None where there is none.
+    """
+
+    time: Floats
+    velocity: Floats
+    thrust: Floats
+    context: Floats
+    attitude: Floats | None
+
+
 class Sample(NamedTuple):
-    """Velocity, thrust, context and acceleration at one instant, each of shape (channels,)."""
+    """Velocity, thrust, context and acceleration at one instant, each of shape (channels,).
+
+    `motion` holds the rows since the previous sample, up to this one's stamp. It is None where
+    time is unknown.
+    """
 
     stamp: int
     segment: int
@@ -29,3 +51,4 @@ class Sample(NamedTuple):
     thrust: Floats
     context: Floats
     acceleration: Floats
+    motion: Motion | None = None

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from uncertain_dynamics.arrays import RejectedError
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.arrays import RejectedError
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.fields import FieldPath, rotation
 from uncertain_dynamics.signals.settings import Channel, SignalSettings
 from uncertain_dynamics.signals.types import SECOND, Reading

@@ -3,8 +3,8 @@
 import numpy as np
 from pydantic import Field
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.settings import Settings
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.settings import Settings
 
 
 class ExcitationSettings(Settings):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import Field
 
-from uncertain_dynamics.settings import Settings
+from uncertain_dynamics.core.settings import Settings
 from uncertain_dynamics.signals.types import SECOND, Reading
 from uncertain_dynamics.simulation.excitation import Sinusoids
 from uncertain_dynamics.simulation.vehicle import MAX_SHAFT_SPEED, Vehicle

@@ -8,9 +8,14 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 from uncertain_dynamics import ShiftClassifier
-from uncertain_dynamics.evaluation import shift_streams as streams
-from uncertain_dynamics.evaluation.classification import in_batches, score_stream
-from uncertain_dynamics.evaluation.shift_streams import boundary, checkerboard, labelled, rotating
+from uncertain_dynamics.evaluation.classification import shift_streams as streams
+from uncertain_dynamics.evaluation.classification.prequential import in_batches, score_stream
+from uncertain_dynamics.evaluation.classification.shift_streams import (
+    boundary,
+    checkerboard,
+    labelled,
+    rotating,
+)
 
 
 def steady(concept, batches, rows=200):

@@ -4,9 +4,10 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
 from uncertain_dynamics import ShiftClassifier
-from uncertain_dynamics.decision import paper, wiski
-from uncertain_dynamics.decision.dirichlet import Likelihood
-from uncertain_dynamics.evaluation.shift_streams import boundary, labelled, rotating
+from uncertain_dynamics.classifier.dirichlet import Likelihood
+from uncertain_dynamics.classifier.paper import ensemble as paper
+from uncertain_dynamics.classifier.paper import wiski
+from uncertain_dynamics.evaluation.classification.shift_streams import boundary, labelled, rotating
 
 STREAM = labelled(rotating(boundary, 3, rows=15, batches=4, batches_per_step=2))
 

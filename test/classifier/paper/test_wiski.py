@@ -7,9 +7,10 @@ import torch
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
-from uncertain_dynamics.decision import grid, hyperparameters, wiski
-from uncertain_dynamics.decision.dirichlet import Likelihood
-from uncertain_dynamics.decision.hyperparameters import Hyperparameters
+from uncertain_dynamics.classifier import grid
+from uncertain_dynamics.classifier.dirichlet import Likelihood
+from uncertain_dynamics.classifier.paper import hyperparameters, wiski
+from uncertain_dynamics.classifier.paper.hyperparameters import Hyperparameters
 
 KERNEL = Hyperparameters(lengthscale=0.5, variance=2.0)
 

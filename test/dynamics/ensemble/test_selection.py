@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from properties import SEEDED
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.configuration import load_configuration
-from uncertain_dynamics.dynamics.buffer import Buffer
-from uncertain_dynamics.dynamics.selection import Offer, select
+from uncertain_dynamics.dynamics.ensemble.buffer import Buffer
+from uncertain_dynamics.dynamics.ensemble.selection import Offer, select
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.evaluation.dataset import read_dataset
+from uncertain_dynamics.evaluation.dynamics.dataset import read_dataset
 from uncertain_dynamics.recordings.source import open_source
 
 

@@ -5,7 +5,7 @@ from sklearn.metrics import r2_score
 
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.evaluation.least_squares import fossen_terms
+from uncertain_dynamics.evaluation.dynamics.least_squares import fossen_terms
 from uncertain_dynamics.evaluation.studies.methods import reservoir, space_filling
 from uncertain_dynamics.evaluation.studies.outcomes import buffer_distance
 from uncertain_dynamics.evaluation.studies.protocol import Run, perform, split

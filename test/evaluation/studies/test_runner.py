@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.errors import InputError
 from uncertain_dynamics.evaluation.studies import runner, workers
 from uncertain_dynamics.evaluation.studies.protocol import Run, perform, split
 from uncertain_dynamics.evaluation.studies.runner import Runner, seconds_left

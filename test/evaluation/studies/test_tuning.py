@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.errors import InputError
 from uncertain_dynamics.evaluation.studies import tuning
 from uncertain_dynamics.evaluation.studies.protocol import Run, perform, split
 from uncertain_dynamics.evaluation.studies.tuning import Search, search_space

@@ -8,7 +8,7 @@ import numpy as np
 
 from uncertain_dynamics import DynamicsLearner, msg, srv
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "mpc.py"
+EXAMPLE = Path(__file__).parents[3] / "examples" / "mpc.py"
 
 
 def test_rollouts_match_the_handed_over_model_and_stall_nothing(bench, simulated_rows):

@@ -1,6 +1,6 @@
 import pytest
 
-from uncertain_dynamics.nodes.links import Links, unmatched_topics
+from uncertain_dynamics.nodes.runtime.links import Links, unmatched_topics
 
 
 @pytest.mark.parametrize(

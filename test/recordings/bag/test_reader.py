@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from recordings.bags import MOTOR_FILES, expected, message, mission, read, record
 
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.types import SECOND
 from uncertain_dynamics.signals.wiring import ACCEL, JOINT_STATE
 

@@ -9,10 +9,10 @@ from contextlib import closing
 import pytest
 from recordings.bags import ROS1, ROS2, expected, message, mission, read, record
 
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.recordings.bag import open_bag
-from uncertain_dynamics.recordings.bag_storage import BagStorage
-from uncertain_dynamics.recordings.salvage import salvage
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.bag.reader import open_bag
+from uncertain_dynamics.recordings.bag.salvage import salvage
+from uncertain_dynamics.recordings.bag.storage import BagStorage
 from uncertain_dynamics.signals.settings import SignalSettings
 
 FORMATS = [

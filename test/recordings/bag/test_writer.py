@@ -5,9 +5,9 @@ import yaml
 from recordings.bags import read
 from rosbags.highlevel import AnyReader
 
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.recordings.bag_writer import write_bag
-from uncertain_dynamics.recordings.csv_log import open_csv
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.bag.writer import write_bag
+from uncertain_dynamics.recordings.csv.reader import open_csv
 from uncertain_dynamics.recordings.recording import Recording
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND, Reading

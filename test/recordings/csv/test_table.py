@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from properties import SEEDED
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.recordings.numerals import numeral
-from uncertain_dynamics.recordings.table import Table
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.csv.numerals import numeral
+from uncertain_dynamics.recordings.csv.table import Table
 
 CLEAN = "u,th1,mode\n0.5,1200.25,dive\n-1.125,3,hold depth\n"
 SAVED = {

@@ -8,10 +8,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.checkpoints import State, stored_array
-from uncertain_dynamics.decision import grid
-from uncertain_dynamics.decision.scaling import Frame
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.classifier import grid
+from uncertain_dynamics.classifier.scaling import Frame
+from uncertain_dynamics.core.arrays import Floats
 
 _Term: TypeAlias = dict[int, int]  # A product: input -> order of its eigenfunction.
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.checkpoints import State, stored_array
-from uncertain_dynamics.decision.dirichlet import Labels, Likelihood
-from uncertain_dynamics.decision.opinion_pool import OpinionPool
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.classifier.adaptive.opinion_pool import OpinionPool
+from uncertain_dynamics.classifier.dirichlet import Labels, Likelihood
+from uncertain_dynamics.core.arrays import Floats
 
 _MEMORY_ROWS = 5000
 _RATE_ROWS = np.array([[30.0], [300.0]])

@@ -3,17 +3,17 @@
 import numpy as np
 from scipy.special import softmax
 
-from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.bayes.linear import Statistics
-from uncertain_dynamics.checkpoints import State, stored_array
-from uncertain_dynamics.decision.basis import Basis
-from uncertain_dynamics.decision.calibration import Calibrator
-from uncertain_dynamics.decision.dirichlet import LARGEST_STATISTICS, Labels, Likelihood
-from uncertain_dynamics.decision.experts import Expert
-from uncertain_dynamics.decision.run_length import Alarm, LogPrior, Report, RunLengths
-from uncertain_dynamics.decision.scaling import Frame, Moments
-from uncertain_dynamics.decision.settings import ClassifierSettings
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.classifier.adaptive.basis import Basis
+from uncertain_dynamics.classifier.adaptive.calibration import Calibrator
+from uncertain_dynamics.classifier.adaptive.experts import Expert
+from uncertain_dynamics.classifier.dirichlet import LARGEST_STATISTICS, Labels, Likelihood
+from uncertain_dynamics.classifier.run_length import Alarm, LogPrior, Report, RunLengths
+from uncertain_dynamics.classifier.scaling import Frame, Moments
+from uncertain_dynamics.classifier.settings import ClassifierSettings
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.errors import InputError
 
 # Memories are counted in rows, so that they mean the same for any batch size.
 _RECENT_ROWS = 100

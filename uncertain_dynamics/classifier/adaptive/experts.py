@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.bayes.linear import Statistics
-from uncertain_dynamics.checkpoints import State
-from uncertain_dynamics.decision import dirichlet
-from uncertain_dynamics.decision.basis import Basis
-from uncertain_dynamics.decision.dirichlet import Posterior
+from uncertain_dynamics.checkpoints.archive import State
+from uncertain_dynamics.classifier import dirichlet
+from uncertain_dynamics.classifier.adaptive.basis import Basis
+from uncertain_dynamics.classifier.dirichlet import Posterior
+from uncertain_dynamics.core.arrays import Floats
 
 _NOVEL_LEVERAGE = 4.0  # Times the mean leverage of the expert's own rows.
 _PRIOR_STRENGTH = 0.5  # In well-determined weights: holds a group near its first variance.

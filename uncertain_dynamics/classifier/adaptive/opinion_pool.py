@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.checkpoints import State, stored_array
-from uncertain_dynamics.decision.dirichlet import Labels
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.classifier.dirichlet import Labels
+from uncertain_dynamics.core.arrays import Floats
 
 _NEWTON_STEPS = 8
 _HALVINGS = 12

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.checkpoints import State, stored_array
-from uncertain_dynamics.decision.scaling import Frame
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.classifier.scaling import Frame
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.errors import InputError
 
 BUILT_IN = ("pca", "vae")
 
@@ -58,7 +58,7 @@ def train_encoder(name: str, inputs: Floats, components: int, seed: int) -> Enco
         )
     standard = frame.standardise(inputs)
     if name == "vae":
-        from uncertain_dynamics.decision.vae import train_vae
+        from uncertain_dynamics.classifier.extractors.vae import train_vae
 
         return Encoder(frame, train_vae(standard, components, seed))
     _, lengths, axes = np.linalg.svd(standard, full_matrices=False)

@@ -2,8 +2,8 @@
 
 import torch
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.decision.torch_threads import one_torch_thread
+from uncertain_dynamics.classifier.torch_threads import one_torch_thread
+from uncertain_dynamics.core.arrays import Floats
 
 _HIDDEN_UNITS = 64
 _STEPS = 600

@@ -3,15 +3,15 @@
 import numpy as np
 from scipy.special import softmax
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.checkpoints import State, stored_array
-from uncertain_dynamics.decision import wiski
-from uncertain_dynamics.decision.dirichlet import LARGEST_STATISTICS, Labels, Likelihood
-from uncertain_dynamics.decision.run_length import LogPrior, Report, RunLengths
-from uncertain_dynamics.decision.scaling import Frame, Moments
-from uncertain_dynamics.decision.settings import ClassifierSettings
-from uncertain_dynamics.decision.wiski import GridGP
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.classifier.dirichlet import LARGEST_STATISTICS, Labels, Likelihood
+from uncertain_dynamics.classifier.paper import wiski
+from uncertain_dynamics.classifier.paper.wiski import GridGP
+from uncertain_dynamics.classifier.run_length import LogPrior, Report, RunLengths
+from uncertain_dynamics.classifier.scaling import Frame, Moments
+from uncertain_dynamics.classifier.settings import ClassifierSettings
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.errors import InputError
 
 _GRID_STDS = 3.0
 _NEGLIGIBLE_WEIGHT = 1e-12

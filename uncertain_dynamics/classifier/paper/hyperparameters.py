@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from scipy.optimize import minimize
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.decision import grid
-from uncertain_dynamics.decision.torch_threads import one_torch_thread
+from uncertain_dynamics.classifier import grid
+from uncertain_dynamics.classifier.torch_threads import one_torch_thread
+from uncertain_dynamics.core.arrays import Floats
 
 _VARIANCES = (1e-2, 1e3)
 _LONGEST = 10.0  # Five times the grid's width: all but linear.

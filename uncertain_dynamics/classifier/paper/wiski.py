@@ -10,12 +10,13 @@ from functools import cached_property, reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.bayes.linear import Statistics
-from uncertain_dynamics.checkpoints import State, stored_array
-from uncertain_dynamics.decision import dirichlet, grid, hyperparameters
-from uncertain_dynamics.decision.dirichlet import Labels, Likelihood, Posterior
-from uncertain_dynamics.decision.hyperparameters import Hyperparameters
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.classifier import dirichlet, grid
+from uncertain_dynamics.classifier.dirichlet import Labels, Likelihood, Posterior
+from uncertain_dynamics.classifier.paper import hyperparameters
+from uncertain_dynamics.classifier.paper.hyperparameters import Hyperparameters
+from uncertain_dynamics.core.arrays import Floats
 
 _FULL_GRID_SIZES = {1: 64, 2: 32, 3: 16}
 _ADDITIVE_GRID_SIZE = 24

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag, cho_factor, cho_solve, cholesky, lapack
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.checkpoints import State, stored_array
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.ranges import REACH, Range
 from uncertain_dynamics.dynamics.spacing import squared_distances
 

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.checkpoints import State, stored_array
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.threads import one_blas_thread
 from uncertain_dynamics.dynamics.adaptive.basis import LEAST_SPACING
-from uncertain_dynamics.dynamics.adaptive.detector import SHORTEST, Detector, Reference
 from uncertain_dynamics.dynamics.adaptive.intake import Averager, Calibration
 from uncertain_dynamics.dynamics.adaptive.memory import Memory
 from uncertain_dynamics.dynamics.engine import Install, Job, Prediction, Update
+from uncertain_dynamics.dynamics.faults.detector import SHORTEST, Detector, Reference
 from uncertain_dynamics.dynamics.ranges import MEDIAN_ROWS
-from uncertain_dynamics.dynamics.threads import one_blas_thread
 
 if TYPE_CHECKING:
     import torch
@@ -63,7 +63,7 @@ class AdaptiveGP:
         return self._memory.basis.gradient(inputs, self._memory.posterior.weights)
 
     def to_torch(self) -> "torch.nn.Module":
-        from uncertain_dynamics.dynamics.export import PosteriorMean  # torch is heavy
+        from uncertain_dynamics.dynamics.export.torch_modules import PosteriorMean  # torch is heavy
 
         assert self._memory
         return PosteriorMean(self._memory.posterior)

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 
-from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.bayes.linear import Statistics
-from uncertain_dynamics.checkpoints import State, stored_array
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.adaptive.basis import Basis
 
 # Prior precisions of (linear terms, the other terms, the kernel), relative to the noise: from a

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.checkpoints import State, stored_array
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.core.arrays import Floats
 
 _PATIENCE = 16, 256  # the fewest and most samples that a row waits for motion, after motion
 _Z, _MISS_RATE = 1.645, 0.1

@@ -5,10 +5,10 @@ import copy
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.bayes.linear import Statistics
 from uncertain_dynamics.bayes.pool import Pool
-from uncertain_dynamics.checkpoints import State, stored_array
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.adaptive.basis import LEAST_SPACING, Basis
 from uncertain_dynamics.dynamics.adaptive.expert import Expert, log_score
 from uncertain_dynamics.dynamics.adaptive.intake import Calibration

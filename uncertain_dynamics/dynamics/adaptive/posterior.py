@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.adaptive.basis import Basis, inverse
 from uncertain_dynamics.dynamics.ranges import REACH
 

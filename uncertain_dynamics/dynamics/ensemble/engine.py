@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.checkpoints import State, stored_array
-from uncertain_dynamics.dynamics.buffer import Buffer
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.engine import Install, Job, Prediction, Update
+from uncertain_dynamics.dynamics.ensemble.buffer import Buffer
+from uncertain_dynamics.dynamics.ensemble.networks import Networks, Scaling
+from uncertain_dynamics.dynamics.ensemble.selection import Offer, select
 from uncertain_dynamics.dynamics.mlp import Ensemble, Training
-from uncertain_dynamics.dynamics.networks import Networks, Scaling
-from uncertain_dynamics.dynamics.selection import Offer, select
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.errors import InputError
 
 if TYPE_CHECKING:
     import torch
@@ -75,7 +75,7 @@ class GatedEnsemble:
         return self._networks.gradient(inputs)
 
     def to_torch(self) -> "torch.nn.Module":
-        from uncertain_dynamics.dynamics.export import NetworksMean  # torch is heavy
+        from uncertain_dynamics.dynamics.export.torch_modules import NetworksMean  # torch is heavy
 
         return NetworksMean(self._networks)
 

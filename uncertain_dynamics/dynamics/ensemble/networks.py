@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.mlp import Ensemble
 
 

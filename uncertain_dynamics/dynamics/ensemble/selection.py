@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.dynamics.buffer import Buffer
-from uncertain_dynamics.dynamics.networks import Scaling
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.ensemble.buffer import Buffer
+from uncertain_dynamics.dynamics.ensemble.networks import Scaling
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 from uncertain_dynamics.dynamics.spacing import most_crowded, squared_distances
 

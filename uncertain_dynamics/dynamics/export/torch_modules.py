@@ -3,7 +3,7 @@
 import torch
 
 from uncertain_dynamics.dynamics.adaptive.posterior import Posterior
-from uncertain_dynamics.dynamics.networks import Networks
+from uncertain_dynamics.dynamics.ensemble.networks import Networks
 from uncertain_dynamics.dynamics.ranges import REACH
 
 

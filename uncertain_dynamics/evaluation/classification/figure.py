@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from uncertain_dynamics.evaluation.classification import Run
+from uncertain_dynamics.evaluation.classification.prequential import Run
 
 _VISIBLE_WEIGHT = 0.01
 _SMOOTHED_POINTS = 40

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uncertain_dynamics.arrays import LARGEST_VALUE, Floats, RejectedError
-from uncertain_dynamics.decision.dirichlet import Labels
-from uncertain_dynamics.decision.labels import MOST_CLASSES
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.recordings import numerals
-from uncertain_dynamics.recordings.skipped import SkippedRows
-from uncertain_dynamics.recordings.table import Row, Table, is_blank, plain
-from uncertain_dynamics.recordings.times import TIME_NAMES
+from uncertain_dynamics.classifier.dirichlet import Labels
+from uncertain_dynamics.classifier.labels import MOST_CLASSES
+from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats, RejectedError
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.csv import numerals
+from uncertain_dynamics.recordings.csv.skipped import SkippedRows
+from uncertain_dynamics.recordings.csv.table import Row, Table, is_blank, plain
+from uncertain_dynamics.recordings.csv.times import TIME_NAMES
 
 _LABEL_NAMES = ("label", "class", "target")
 _BOOKKEEPING = {"", "unnamed0", "index", "id", "row", "t", *TIME_NAMES}

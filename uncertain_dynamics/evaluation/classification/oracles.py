@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.decision import wiski
-from uncertain_dynamics.decision.dirichlet import Labels, Likelihood
-from uncertain_dynamics.decision.paper import grid_frame
-from uncertain_dynamics.decision.settings import ClassifierSettings
-from uncertain_dynamics.dynamics.threads import one_blas_thread
-from uncertain_dynamics.evaluation.classification import accuracy
+from uncertain_dynamics.classifier.dirichlet import Labels, Likelihood
+from uncertain_dynamics.classifier.paper import wiski
+from uncertain_dynamics.classifier.paper.ensemble import grid_frame
+from uncertain_dynamics.classifier.settings import ClassifierSettings
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.threads import one_blas_thread
+from uncertain_dynamics.evaluation.classification.prequential import accuracy
 
 WINDOW = 5
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.decision.classifier import ShiftClassifier
-from uncertain_dynamics.decision.dirichlet import Labels
-from uncertain_dynamics.decision.run_length import Report
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.classifier.dirichlet import Labels
+from uncertain_dynamics.classifier.run_length import Report
+from uncertain_dynamics.classifier.shift_classifier import ShiftClassifier
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.errors import InputError
 
 _BINS = 10
 _LEAST_PROBABILITY = 1e-15

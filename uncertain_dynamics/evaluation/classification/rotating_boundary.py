@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.decision.classifier import ShiftClassifier
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.evaluation.classification import score_stream
-from uncertain_dynamics.evaluation.reports.report import Picture, Report, Table
-from uncertain_dynamics.evaluation.shift_streams import (
+from uncertain_dynamics.classifier.shift_classifier import ShiftClassifier
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.evaluation.classification.prequential import score_stream
+from uncertain_dynamics.evaluation.classification.shift_streams import (
     BATCHES,
     BATCHES_PER_STEP,
     Batch,
@@ -19,6 +18,7 @@ from uncertain_dynamics.evaluation.shift_streams import (
     optimal_accuracies,
     rotating,
 )
+from uncertain_dynamics.evaluation.report import Picture, Report, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,7 +42,7 @@ def reproduce_rotating_boundary(out: Path, seeds: int) -> dict[str, Any]:
     if seeds < 1:
         raise InputError(f"seeds is {seeds}; give at least 1")
     ShiftClassifier(preset="paper")  # Says what to install, before the oracles' import fails.
-    from uncertain_dynamics.evaluation.classification_oracles import WINDOW, oracle_accuracies
+    from uncertain_dynamics.evaluation.classification.oracles import WINDOW, oracle_accuracies
 
     runs: dict[str, list[Floats]] = {method: [] for method in _STYLES}
     alarms: dict[str, list[int]] = {preset: [] for preset in _PRESETS}

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import expit
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.decision.dirichlet import Labels
+from uncertain_dynamics.classifier.dirichlet import Labels
+from uncertain_dynamics.core.arrays import Floats
 
 Concept: TypeAlias = Callable[[Floats], Floats]  # Rows (n, 2) -> P(label 1), (n,).
 

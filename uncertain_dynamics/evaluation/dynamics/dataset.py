@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.configuration import Configuration
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.recording import Recording
 from uncertain_dynamics.signals.sampler import Sampler
 from uncertain_dynamics.signals.wiring import Wiring

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.offline import Evaluation
-from uncertain_dynamics.evaluation.reports.evaluation_tables import NOMINAL_COVERAGES, calibration
-from uncertain_dynamics.evaluation.reports.report import Picture
-from uncertain_dynamics.evaluation.reports.study_figures import buffer_coverage, log_scale
+from uncertain_dynamics.evaluation.dynamics.offline import Evaluation
+from uncertain_dynamics.evaluation.dynamics.tables import NOMINAL_COVERAGES, calibration
+from uncertain_dynamics.evaluation.report import Picture
+from uncertain_dynamics.evaluation.studies.figures import buffer_coverage, log_scale
 from uncertain_dynamics.evaluation.studies.methods import Preset
 from uncertain_dynamics.signals.types import SECOND
 

@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.evaluation.dataset import Dataset
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
 
 # A function of (n, channels) velocity, thrust and context.
 RowFunction: TypeAlias = Callable[[Floats, Floats, Floats], Floats]

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
 from uncertain_dynamics.configuration import Configuration
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.engine import Prediction
-from uncertain_dynamics.dynamics.learner import DynamicsLearner
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.dataset import Dataset
-from uncertain_dynamics.evaluation.least_squares import fitted, fossen_terms, linear_terms
-from uncertain_dynamics.evaluation.rollouts import find_windows
+from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
+from uncertain_dynamics.evaluation.dynamics.least_squares import fitted, fossen_terms, linear_terms
+from uncertain_dynamics.evaluation.dynamics.rollouts import find_windows
 
 HOLD_OUT = 0.2
 _CURVE_POINTS = 100
@@ -47,7 +47,7 @@ class Evaluation:
         rollout_rmse: The velocity error of the learner and of baselines, (steps, velocities).
     """
 
-    learner: DynamicsLearner
+    learner: HostedLearner
     train: Dataset
     test: Dataset
     learning: Learning
@@ -75,17 +75,6 @@ class Evaluation:
         }
 
 
-def make_learner(configuration: Configuration) -> DynamicsLearner:
-    """Return the untrained learner that a configuration describes."""
-    return DynamicsLearner(
-        len(configuration.velocities),
-        len(configuration.thrusters),
-        len(configuration.context),
-        seed=configuration.seed,
-        **configuration.learner.model_dump(),
-    )
-
-
 def evaluate(
     data: Dataset,
     configuration: Configuration,
@@ -97,7 +86,10 @@ def evaluate(
         raise InputError(f"the hold-out is {hold_out:g}; give a fraction between 0 and 1")
     split = min(int(len(data) * (1 - hold_out)), len(data) - 1)
     train, test = data[:split], data[split:]
-    learner, learning = make_learner(configuration), Learning()
+    learner = HostedLearner.for_signals(
+        configuration.signal_description(), configuration.learner, configuration.seed
+    )
+    learning = Learning()
     if configuration.learner.admission != "none":
         learning = _learn(learner, train, test, on_progress)
     elif len(train):
@@ -128,7 +120,7 @@ def evaluate(
 
 
 def _learn(
-    learner: DynamicsLearner, train: Dataset, test: Dataset, on_progress: Callable[[float], None]
+    learner: HostedLearner, train: Dataset, test: Dataset, on_progress: Callable[[float], None]
 ) -> Learning:
     learning, running = Learning(), scores.RunningScores(learner.n_velocities)
     scored_after = set(np.linspace(0, len(train), _CURVE_POINTS + 1).astype(int))

@@ -5,10 +5,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.offline import Evaluation
-from uncertain_dynamics.evaluation.reports.report import Table
+from uncertain_dynamics.evaluation.dynamics.offline import Evaluation
+from uncertain_dynamics.evaluation.report import Table
 from uncertain_dynamics.signals.types import SECOND
 
 NOMINAL_COVERAGES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)

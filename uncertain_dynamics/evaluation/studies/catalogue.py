@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.settings import PRESETS, LearnerSettings
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.evaluation.reports import study_figures as figures
-from uncertain_dynamics.evaluation.reports.report import Picture, Table
+from uncertain_dynamics.evaluation.report import Picture, Table
+from uncertain_dynamics.evaluation.studies import figures
 from uncertain_dynamics.evaluation.studies.methods import BASELINE_PRESET, BASELINES, STRATEGIES
 from uncertain_dynamics.evaluation.studies.outcomes import PERCENTILES, Outcome, mean_and_spread
 from uncertain_dynamics.evaluation.studies.protocol import WARM_UP, Run

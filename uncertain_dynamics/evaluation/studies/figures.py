@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.evaluation.studies.methods import BASELINES, STRATEGIES
 from uncertain_dynamics.evaluation.studies.outcomes import PERCENTILES, Outcome
 

@@ -6,13 +6,13 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.dynamics.buffer import Buffer
-from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.ensemble.buffer import Buffer
+from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.dynamics.mlp import Ensemble, Training
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.evaluation.dataset import Dataset
-from uncertain_dynamics.evaluation.least_squares import LeastSquares, fossen_terms
+from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
+from uncertain_dynamics.evaluation.dynamics.least_squares import LeastSquares, fossen_terms
 
 STRATEGIES = ("fifo", "firo", "riro", "greedy", "threshold", "threshold-greedy")
 BASELINES = ("reservoir", "space-filling", "least-squares")
@@ -55,16 +55,16 @@ def make_method(name: str, settings: LearnerSettings, seed: int, data: Dataset) 
     return Preset(new_learner(settings, seed, data))
 
 
-def new_learner(settings: LearnerSettings, seed: int, data: Dataset) -> DynamicsLearner:
+def new_learner(settings: LearnerSettings, seed: int, data: Dataset) -> HostedLearner:
     """Return an untrained learner for the channels of `data`."""
     sizes = data.velocity.shape[1], data.thrust.shape[1], data.context.shape[1]
-    return DynamicsLearner(*sizes, seed=seed, **settings.model_dump())
+    return HostedLearner(*sizes, seed=seed, **settings.model_dump())
 
 
 class Preset:
     """A Method that is the package's own learner."""
 
-    def __init__(self, learner: DynamicsLearner) -> None:
+    def __init__(self, learner: HostedLearner) -> None:
         self.learner = learner
 
     @property
@@ -73,7 +73,7 @@ class Preset:
 
     @property
     def stored(self) -> Floats:
-        return self.learner._engine.stored
+        return self.learner.stored
 
     def learn(self, data: Dataset, row: int) -> Step:
         update = self.learner.learn_one(

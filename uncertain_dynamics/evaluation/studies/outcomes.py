@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.evaluation.studies.protocol import WARM_UP, History
 
 PERCENTILES = tuple(range(10, 100, 10))

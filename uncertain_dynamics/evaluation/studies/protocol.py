@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.errors import InputError
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.dataset import Dataset
+from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
 from uncertain_dynamics.evaluation.studies.methods import Method, Preset, make_method, new_learner
 
 # The thesis fills its buffer with these rows, and counts neither their errors nor their use.

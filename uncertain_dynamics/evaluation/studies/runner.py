@@ -9,9 +9,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, TypeAlias
 
-from uncertain_dynamics.checkpoints import read_checkpoint, write_checkpoint
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.evaluation.dataset import Dataset
+from uncertain_dynamics.checkpoints.archive import read_checkpoint, write_checkpoint
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
 from uncertain_dynamics.evaluation.studies.protocol import History, Run, perform
 from uncertain_dynamics.evaluation.studies.workers import Workers, code_digest
 

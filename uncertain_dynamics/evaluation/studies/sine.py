@@ -10,12 +10,12 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from uncertain_dynamics.arrays import Floats
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.engine import Prediction
-from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.reports.report import Picture, Report, Table
-from uncertain_dynamics.evaluation.reports.study_figures import colour
+from uncertain_dynamics.evaluation.report import Picture, Report, Table
+from uncertain_dynamics.evaluation.studies.figures import colour
 from uncertain_dynamics.evaluation.studies.methods import Preset
 from uncertain_dynamics.evaluation.studies.outcomes import mean_and_spread
 
@@ -51,7 +51,7 @@ def sine_report(methods: Sequence[str], seeds: int) -> Report:
 
 
 def _learn(method: str, seed: int) -> list[_Moment]:
-    learner = DynamicsLearner(1, 0, 0, method, seed, buffer_size=_BUFFER_SIZE, **_NETWORK)
+    learner = HostedLearner(1, 0, 0, method, seed, buffer_size=_BUFFER_SIZE, **_NETWORK)
     moments, accepted = [], 0
     for x, thrust in zip(_X, _NO_THRUST, strict=True):
         accepted += learner.learn_one(x, thrust, np.sin(x)).accepted

@@ -13,14 +13,14 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.extras import require
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.extras import require
 
 _CONNECT_SECONDS = 10
 _LEARNING_CODE = (
     "bayes/**/*.py",
     "dynamics/**/*.py",
-    "evaluation/least_squares.py",
+    "evaluation/dynamics/least_squares.py",
     "evaluation/scores.py",
     "evaluation/studies/methods.py",
     "evaluation/studies/protocol.py",
@@ -38,7 +38,11 @@ class Workers(NamedTuple):
 def code_digest() -> str:
     """Identify the code that decides a run's result, so that no stale result is taken for new."""
     package = Path(__file__).parents[2]
-    files = sorted(file for pattern in _LEARNING_CODE for file in package.glob(pattern))
+    files = []
+    for pattern in _LEARNING_CODE:
+        if not (found := sorted(package.glob(pattern))):
+            raise FileNotFoundError(f"no source file matches {pattern}")
+        files += found
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

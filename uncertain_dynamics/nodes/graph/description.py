@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from uncertain_dynamics.configuration import Configuration, load_configuration, ros_parameters
-from uncertain_dynamics.errors import InputError
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.main import REFUSED
 from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.signals.standard import rewired

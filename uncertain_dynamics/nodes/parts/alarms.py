@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from uncertain_dynamics import msg
-from uncertain_dynamics.nodes.shell import Shell
+from uncertain_dynamics.nodes.runtime.shell import Shell
 
 _MOST_STEPS = 20_000
 

@@ -6,7 +6,7 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
 from uncertain_dynamics.configuration import PACKAGE
-from uncertain_dynamics.nodes.status import Status
+from uncertain_dynamics.nodes.runtime.status import Status
 
 _STALE_AFTER = 3.0  # seconds
 _DROPS_WARN_FOR = 10.0  # seconds

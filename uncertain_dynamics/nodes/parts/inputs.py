@@ -8,9 +8,9 @@ from rclpy.exceptions import InvalidTopicNameException
 from rclpy.qos import ReliabilityPolicy
 from rclpy.validate_topic_name import validate_topic_name
 
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.nodes.messages import message_class
-from uncertain_dynamics.nodes.shell import Shell
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.nodes.runtime.messages import message_class
+from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.signals.wiring import Wiring
 
 _SILENCE = 2.0  # seconds

@@ -5,24 +5,18 @@ from collections.abc import Callable
 from typing import Any
 
 from uncertain_dynamics import srv
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.checkpoints import pack
-from uncertain_dynamics.dynamics.learner import CHECKPOINT_KIND, DynamicsLearner
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.nodes.messages import flat, rows
-from uncertain_dynamics.nodes.services import serve
-from uncertain_dynamics.nodes.shell import Shell
-
-
-def model_bytes(learner: DynamicsLearner) -> bytes:
-    """Return a learner's checkpoint."""
-    return pack(CHECKPOINT_KIND, learner._state())
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.nodes.runtime.messages import flat, rows
+from uncertain_dynamics.nodes.runtime.services import serve
+from uncertain_dynamics.nodes.runtime.shell import Shell
 
 
 class ModelServices:
     """Answers from the last complete model of whichever learner `current` returns."""
 
-    def __init__(self, shell: Shell, current: Callable[[], DynamicsLearner]) -> None:
+    def __init__(self, shell: Shell, current: Callable[[], HostedLearner]) -> None:
         self._current = current
         # One each, so that a controller's small request never queues behind a large one.
         self._predictions, self._rollouts = shell.worker(), shell.worker()
@@ -31,7 +25,7 @@ class ModelServices:
         serve(shell.node, srv.GetModel, "get_model", self._get_model)
 
     async def _predict(self, request: Any, response: Any) -> None:
-        model = self._current()._snapshot()
+        model = self._current().snapshot()
         velocity = rows("velocity", request.velocity, model.n_velocities)
         thrust = rows("thrust", request.thrust, model.n_thrusters)
         context = _context(request, model)
@@ -44,7 +38,7 @@ class ModelServices:
         _conclude(response, model)
 
     async def _rollout(self, request: Any, response: Any) -> None:
-        model, sequences = self._current()._snapshot(), max(request.n_sequences, 1)
+        model, sequences = self._current().snapshot(), max(request.n_sequences, 1)
         thrusts = rows("thrusts", request.thrusts, model.n_thrusters)
         if not len(thrusts) or len(thrusts) % sequences:
             raise InputError(f"{len(thrusts)} rows of thrusts do not make {sequences} sequences")
@@ -61,17 +55,17 @@ class ModelServices:
         _conclude(response, model)
 
     async def _get_model(self, request: Any, response: Any) -> None:
-        response.model = array("B", model_bytes(self._current()))
+        response.model = array("B", self._current().to_bytes())
         response.model_version = self._current().model_version
 
 
-def _context(request: Any, model: DynamicsLearner) -> Floats | None:
+def _context(request: Any, model: HostedLearner) -> Floats | None:
     if len(request.context) and not model.n_context:
         raise InputError("this learner has no context inputs; leave context empty")
     return rows("context", request.context, model.n_context) if model.n_context else None
 
 
-def _conclude(response: Any, model: DynamicsLearner) -> None:
+def _conclude(response: Any, model: HostedLearner) -> None:
     response.model_version = model.model_version
     if not model.ready:
         raise InputError("the learner is not ready: it has not seen enough samples yet")

@@ -8,15 +8,15 @@ from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from std_srvs.srv import Trigger
 
 from uncertain_dynamics import srv
-from uncertain_dynamics.checkpoint_folder import CheckpointFolder
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.nodes.services import serve
-from uncertain_dynamics.nodes.shell import Shell
+from uncertain_dynamics.checkpoints.folder import CheckpointFolder
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.nodes.runtime.services import serve
+from uncertain_dynamics.nodes.runtime.shell import Shell
 
 _Model = TypeVar("_Model")
 
 
-class Keeper(Generic[_Model]):
+class ModelStore(Generic[_Model]):
     """Without `checkpoint_dir` it touches no file.
 
     Attributes:

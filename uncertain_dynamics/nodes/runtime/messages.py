@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from uncertain_dynamics import msg
-from uncertain_dynamics.arrays import Floats, RejectedError
-from uncertain_dynamics.nodes.shell import set_stamp, stamp_of
+from uncertain_dynamics.core.arrays import Floats, RejectedError
+from uncertain_dynamics.nodes.runtime.shell import set_stamp, stamp_of
 from uncertain_dynamics.signals.types import Sample
 
 MOST_ROWS = 200_000
@@ -53,4 +53,4 @@ def sample_message(sample: Sample) -> Any:
 def sample_from(message: Any) -> Sample:
     """Convert a message to its sample, unchecked."""
     arrays = (np.array(getattr(message, name)) for name in _SAMPLE_ARRAYS)
-    return Sample(stamp_of(message.header.stamp), message.segment, *arrays)
+    return Sample(stamp_of(message.header.stamp), message.segment, *arrays)  # type: ignore[arg-type]

@@ -8,7 +8,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from uncertain_dynamics.configuration import Configuration, nested, ros_parameters
-from uncertain_dynamics.settings import Settings, subgroup
+from uncertain_dynamics.core.settings import Settings, subgroup
 
 # rclpy declares these itself.
 _BUILT_IN = ("use_sim_time", "start_type_description_service", "qos_overrides")

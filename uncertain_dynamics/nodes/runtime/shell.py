@@ -13,11 +13,11 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import String
 
-from uncertain_dynamics.nodes.links import links_of
-from uncertain_dynamics.nodes.parameters import read_configuration
-from uncertain_dynamics.nodes.services import Worker
-from uncertain_dynamics.nodes.status import STATUS_TOPIC, Barrier, Status
-from uncertain_dynamics.nodes.streams import Streams
+from uncertain_dynamics.nodes.runtime.links import links_of
+from uncertain_dynamics.nodes.runtime.parameters import read_configuration
+from uncertain_dynamics.nodes.runtime.services import Worker
+from uncertain_dynamics.nodes.runtime.status import STATUS_TOPIC, Barrier, Status
+from uncertain_dynamics.nodes.runtime.streams import Streams
 from uncertain_dynamics.signals.types import SECOND
 
 # Deep enough for every lockstep step in flight.

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from uncertain_dynamics.nodes.links import Links
+from uncertain_dynamics.nodes.runtime.links import Links
 
 STATUS_TOPIC = "_status"
 ORDER_TOPIC = "replay/_order"

@@ -6,7 +6,7 @@ from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Bool
 
-from uncertain_dynamics.nodes.shell import Shell
+from uncertain_dynamics.nodes.runtime.shell import Shell
 
 
 def follow_switch(shell: Shell, topic: str, callback: Callable[[bool], None]) -> None:

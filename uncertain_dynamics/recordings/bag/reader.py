@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from uncertain_dynamics.arrays import MOST_CHANNELS, RejectedError
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.recordings import converted
-from uncertain_dynamics.recordings.bag_storage import BagStorage
-from uncertain_dynamics.recordings.bag_types import Decoder
+from uncertain_dynamics.core.arrays import MOST_CHANNELS, RejectedError
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.bag import converted
+from uncertain_dynamics.recordings.bag.storage import BagStorage
+from uncertain_dynamics.recordings.bag.types import Decoder
 from uncertain_dynamics.recordings.recording import Recording
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import Reading

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from lz4.frame import LZ4FrameDecompressor  # type: ignore[import-untyped]
 
-from uncertain_dynamics.recordings.zstandard import zstd
+from uncertain_dynamics.recordings.bag.zstandard import zstd
 
 _DAMAGE = (struct.error, ValueError, LookupError, EOFError, OSError, RuntimeError, zstd.ZstdError)
 _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {

@@ -17,9 +17,9 @@ from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Connection
 from rosbags.rosbag2.storage_mcap import McapReader
 
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.recordings.salvage import RawMessage, Stream, salvage
-from uncertain_dynamics.recordings.zstandard import zstd
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.bag.salvage import RawMessage, Stream, salvage
+from uncertain_dynamics.recordings.bag.zstandard import zstd
 
 _STORAGE_FILE = re.compile(r".*\.(mcap|db3|bag)(\.zstd|\.active)?", re.IGNORECASE)
 

@@ -18,10 +18,10 @@ from rosbags.typesys import (
 )
 from rosbags.typesys.store import Typestore
 
-from uncertain_dynamics.arrays import RejectedError
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.recordings.salvage import RawMessage, Stream
-from uncertain_dynamics.recordings.zstandard import zstd
+from uncertain_dynamics.core.arrays import RejectedError
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.bag.salvage import RawMessage, Stream
+from uncertain_dynamics.recordings.bag.zstandard import zstd
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _IDL_HEADING = re.compile(r"^=+\nIDL: .*\n", re.MULTILINE)

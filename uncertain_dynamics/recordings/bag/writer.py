@@ -14,9 +14,9 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.recordings import converted
-from uncertain_dynamics.recordings.csv_stamps import HEADER_LIMIT
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.bag import converted
+from uncertain_dynamics.recordings.csv.stamps import HEADER_LIMIT
 from uncertain_dynamics.recordings.recording import Recording
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.standard import outlets

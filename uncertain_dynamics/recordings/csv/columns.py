@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.recordings.table import Table, is_blank, plain
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.csv.table import Table, is_blank, plain
 from uncertain_dynamics.signals.settings import Channel, SignalSettings
 from uncertain_dynamics.signals.wiring import AXES, Signal, Wiring
 

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from uncertain_dynamics.arrays import LARGEST_VALUE, Floats, RejectedError
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.recordings import csv_columns, csv_stamps
+from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats, RejectedError
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.csv import columns as csv_columns
+from uncertain_dynamics.recordings.csv import stamps as csv_stamps
+from uncertain_dynamics.recordings.csv.skipped import SkippedRows
+from uncertain_dynamics.recordings.csv.table import Row, Table, is_blank, plain
+from uncertain_dynamics.recordings.csv.times import find_time, read_times
 from uncertain_dynamics.recordings.recording import Recording
-from uncertain_dynamics.recordings.skipped import SkippedRows
-from uncertain_dynamics.recordings.table import Row, Table, is_blank, plain
-from uncertain_dynamics.recordings.times import find_time, read_times
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import Reading
 from uncertain_dynamics.signals.wiring import Signal, Wiring

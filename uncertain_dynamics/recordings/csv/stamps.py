@@ -6,10 +6,10 @@ from statistics import median_low
 
 import numpy as np
 
-from uncertain_dynamics.arrays import Floats
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.recordings.joins import find_joins
-from uncertain_dynamics.recordings.table import Row, Table
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.csv.joins import find_joins
+from uncertain_dynamics.recordings.csv.table import Row, Table
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND, nanoseconds
 

@@ -10,9 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from uncertain_dynamics.arrays import RejectedError
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.recordings import numerals
+from uncertain_dynamics.core.arrays import RejectedError
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.csv import numerals
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _ROWS_TO_SNIFF = 200

@@ -8,9 +8,9 @@ from decimal import Decimal
 from itertools import pairwise
 from statistics import median_low
 
-from uncertain_dynamics.arrays import RejectedError
-from uncertain_dynamics.errors import InputError
-from uncertain_dynamics.recordings.table import Row, Table, plain
+from uncertain_dynamics.core.arrays import RejectedError
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.csv.table import Row, Table, plain
 from uncertain_dynamics.signals.types import SECOND
 
 _DAY = 86_400 * SECOND

@@ -1,0 +1,1 @@
+"""The checkpoint format, its migrations, and the folder that holds a vehicle's models."""

@@ -1,0 +1,1 @@
+"""The default classifier: a pool of linear experts over a learnt basis."""

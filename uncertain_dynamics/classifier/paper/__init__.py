@@ -1,0 +1,1 @@
+"""Xing and Yau's ensemble of Gaussian processes."""

@@ -1,0 +1,1 @@
+"""What every part needs: checked arrays, errors, optional extras, settings and threads."""

@@ -1,0 +1,1 @@
+"""The thesis's learner: a gated buffer, its selection rules and an ensemble of networks."""

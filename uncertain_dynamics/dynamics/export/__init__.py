@@ -1,0 +1,1 @@
+"""A learnt model in the forms that controllers use."""

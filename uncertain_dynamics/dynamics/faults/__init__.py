@@ -1,0 +1,1 @@
+"""Noticing that the vehicle has changed, and naming the cause."""

@@ -1,0 +1,1 @@
+"""Scoring a classifier on a labelled stream."""

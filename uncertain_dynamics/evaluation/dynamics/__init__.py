@@ -1,0 +1,1 @@
+"""Scoring a dynamics learner on a recording."""

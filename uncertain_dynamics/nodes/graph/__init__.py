@@ -1,0 +1,1 @@
+"""Which nodes a configuration needs, and running them as processes."""

@@ -1,0 +1,1 @@
+"""What every node stands on: parameters, topics, services and status."""
