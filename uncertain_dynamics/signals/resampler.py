@@ -67,7 +67,7 @@ class Resampler:
         yield from self._rows(self._timelines[self._wiring.lead].latest, wait=False)
 
     def _add(self, readings: list[Reading]) -> None:
-        for topic, stamp, values in readings:
+        for topic, stamp, values, *_ in readings:
             for signal, value in zip(self._wiring.inputs[topic].signals, values, strict=True):
                 if signal.name in self._tracks:
                     self._tracks[signal.name].add(stamp, value)

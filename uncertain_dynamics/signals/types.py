@@ -6,6 +6,8 @@ from uncertain_dynamics.core.arrays import Floats
 
 SECOND = 1_000_000_000
 
+Triple = tuple[float, float, float]
+
 
 def nanoseconds(seconds: float) -> int:
     """Convert a duration in seconds to the pipeline's unit."""
@@ -13,11 +15,17 @@ def nanoseconds(seconds: float) -> int:
 
 
 class Reading(NamedTuple):
-    """The scaled values of one message, in the order of its input's signals."""
+    """The scaled values of one message, in the order of its input's signals.
+
+    Readings of the lead topic also carry the pose, where the source has one: `attitude` is roll,
+    pitch and yaw in rad, wrapped or not, and `position` is in the world frame, in m.
+    """
 
     topic: str
     stamp: int
     values: tuple[float, ...]
+    attitude: Triple | None = None
+    position: Triple | None = None
 
 
 class Motion(NamedTuple):
