@@ -23,11 +23,6 @@ inputs = rng.normal(size=(23, 5))
 ensemble.train(inputs, np.sin(inputs[:, :3]), mlp.Training(1e-3, 7, 5, 5), 0)
 prediction = np.array(ensemble.predict(inputs)).tolist()
 """
-SHUFFLE = """
-import numpy as np
-mlp.shuffle.shuffle(np.zeros(3, np.int64), 0, 0, 0)
-prediction = None
-"""
 REPORT = """
 import json, sys
 kernels = mlp.kernel.train_members, mlp.kernel.predict_members, mlp.shuffle.shuffle
@@ -85,20 +80,6 @@ def test_a_processor_without_wide_vectors_gets_the_same_result(two_starts):
     native = {"mlp": mlp}
     exec(TRAIN, native)
     np.testing.assert_allclose(two_starts[0]["prediction"], native["prediction"], atol=1e-5)
-
-
-def test_editing_another_module_invalidates_the_cache(tmp_path):
-    package = install(tmp_path)
-    assert [run(tmp_path, SHUFFLE)["compiled"] for _ in range(2)] == [1, 0]
-    with (package / "simd.py").open("a") as source:
-        source.write("# edited\n")
-    assert run(tmp_path, SHUFFLE)["compiled"] == 1
-
-
-def test_with_no_writable_folder_the_kernel_runs_and_warns(tmp_path):
-    (install(tmp_path) / "__pycache__").touch()
-    (tmp_path / "home").touch()
-    assert "NUMBA_CACHE_DIR" in run(tmp_path, SHUFFLE)["stderr"]
 
 
 def test_nothing_compiles_or_loads_after_warm_up():

@@ -8,8 +8,9 @@ import math
 
 import numpy as np
 
+from uncertain_dynamics.core.compiler import entry_point, inlined
+
 from . import simd
-from .compiler import entry_point, inlined
 from .layout import LANES
 from .passes import Adam, Batch, forward, train_step
 from .shuffle import shuffle

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from uncertain_dynamics.core.compiler import inlined
+
 from . import simd
-from .compiler import inlined
 from .layout import BIASES, FAN_IN, FAN_OUT, LANES, OUTPUT_LANES, PANEL_LENGTH, WEIGHTS
 from .simd import Pointer, Tile, broadcast, load, multiply, multiply_add, store, zeros
 from .state import Int64

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .compiler import entry_point, inlined
+from uncertain_dynamics.core.compiler import entry_point, inlined
+
 from .state import Int64
 
 _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
