@@ -56,6 +56,7 @@ test-gazebo: setup setup-gazebo
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 docs: setup

@@ -24,9 +24,9 @@ from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.dynamics.adaptive.expert import STRENGTHS
 from uncertain_dynamics.dynamics.mlp import warm_up
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
 from uncertain_dynamics.evaluation.studies import protocol
 from uncertain_dynamics.evaluation.studies.methods import make_method
+from uncertain_dynamics.recordings.dataset import Dataset
 
 SEEDS = range(3)
 Row = tuple[str, Any, bool]  # a measure, its value, and whether that is as required

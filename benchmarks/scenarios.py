@@ -10,7 +10,7 @@ from benchmarks.trials import alarms, follow, learn, new_learner, r2, saved, wit
 from benchmarks.vehicles import Flight, at_rest, joined
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
+from uncertain_dynamics.recordings.dataset import Dataset
 
 FAULT_ROW, RELEARNT_ROW, LAST_ROW = 9000, 9480, 10680
 Followed = tuple[list[int], float]  # the rows of the alarms, and R² once relearnt

@@ -15,11 +15,11 @@ from tempfile import TemporaryDirectory
 from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.dynamics.mlp import warm_up
 from uncertain_dynamics.dynamics.settings import PRESETS, LearnerSettings
-from uncertain_dynamics.evaluation.dynamics.dataset import Dataset, read_dataset
 from uncertain_dynamics.evaluation.studies.methods import STRATEGIES
 from uncertain_dynamics.evaluation.studies.protocol import Run, perform, split
 from uncertain_dynamics.evaluation.studies.runner import Runner
 from uncertain_dynamics.evaluation.studies.workers import open_workers
+from uncertain_dynamics.recordings.dataset import Dataset, read_dataset
 from uncertain_dynamics.recordings.source import open_source
 
 CORES = 2

@@ -13,8 +13,8 @@ from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.engine import Update
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.dynamics.dataset import Dataset, read_dataset
 from uncertain_dynamics.evaluation.dynamics.least_squares import LeastSquares, fossen_terms
+from uncertain_dynamics.recordings.dataset import Dataset, read_dataset
 from uncertain_dynamics.recordings.source import open_source
 
 WARM_UP = 100  # rows that the thesis does not score

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.trials import learn, new_learner, read_log
 from uncertain_dynamics.decision.task_settings import DecisionSettings
 from uncertain_dynamics.decision.tasks import TrustTask
-from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
+from uncertain_dynamics.recordings.dataset import Dataset
 
 
 def trust_scores(log: Dataset) -> dict[str, float]:

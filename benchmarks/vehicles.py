@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
+from uncertain_dynamics.recordings.dataset import Dataset
 from uncertain_dynamics.simulation.excitation import Sinusoids
 from uncertain_dynamics.simulation.vehicle import MAX_SHAFT_SPEED, Vehicle
 

@@ -11,8 +11,8 @@ from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from uncertain_dynamics.configuration import load_configuration
-from uncertain_dynamics.evaluation.dynamics.dataset import read_dataset
 from uncertain_dynamics.evaluation.dynamics.offline import evaluate
+from uncertain_dynamics.recordings.dataset import read_dataset
 from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.simulation.excitation import Sinusoids
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
+from uncertain_dynamics.recordings.dataset import Dataset
 from uncertain_dynamics.signals.types import SECOND
 
 

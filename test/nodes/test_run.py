@@ -13,7 +13,7 @@ from ros_harness import CLI
 from uncertain_dynamics import DynamicsLearner, msg
 from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.dynamics.dataset import read_dataset
+from uncertain_dynamics.recordings.dataset import read_dataset
 from uncertain_dynamics.recordings.source import open_source
 
 

@@ -10,8 +10,8 @@ from uncertain_dynamics.cli import common
 
 if TYPE_CHECKING:
     from uncertain_dynamics.configuration import Configuration
-    from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
     from uncertain_dynamics.evaluation.dynamics.offline import Evaluation
+    from uncertain_dynamics.recordings.dataset import Dataset
 
 
 def evaluate(
@@ -53,7 +53,7 @@ def read_source(
     source: str, given: "Configuration"
 ) -> tuple["Dataset", "Configuration", dict[str, Any]]:
     """Return the samples, the settled configuration, and `source`, `samples` and `dropped`."""
-    from uncertain_dynamics.evaluation.dynamics.dataset import read_dataset
+    from uncertain_dynamics.recordings.dataset import read_dataset
     from uncertain_dynamics.recordings.source import open_source
 
     recording, configuration = open_source(source, given)

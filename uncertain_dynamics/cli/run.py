@@ -33,8 +33,8 @@ def run(
     as_json: common.Json = False,
 ) -> None:
     """Start the nodes, show live scores, and stop when the source ends."""
-    from uncertain_dynamics.evaluation.trace import Trace, prepare_plot
     from uncertain_dynamics.nodes.graph.description import describe
+    from uncertain_dynamics.nodes.graph.trace import Trace, prepare_plot
     from uncertain_dynamics.nodes.main import require_ros
 
     graph = describe(

@@ -11,7 +11,7 @@ from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.dynamics.ensemble.buffer import Buffer
 from uncertain_dynamics.dynamics.ensemble.selection import Offer, select
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.evaluation.dynamics.dataset import read_dataset
+from uncertain_dynamics.recordings.dataset import read_dataset
 from uncertain_dynamics.recordings.source import open_source
 
 

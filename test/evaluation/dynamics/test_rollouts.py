@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
 from uncertain_dynamics.evaluation.dynamics.rollouts import find_windows
+from uncertain_dynamics.recordings.dataset import Dataset
 from uncertain_dynamics.signals.types import SECOND
 
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
+from uncertain_dynamics.recordings.dataset import Dataset
 
 # A function of (n, channels) velocity, thrust and context.
 RowFunction: TypeAlias = Callable[[Floats, Floats, Floats], Floats]

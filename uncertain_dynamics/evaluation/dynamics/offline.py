@@ -12,9 +12,9 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.engine import Prediction
 from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
 from uncertain_dynamics.evaluation.dynamics.least_squares import fitted, fossen_terms, linear_terms
 from uncertain_dynamics.evaluation.dynamics.rollouts import find_windows
+from uncertain_dynamics.recordings.dataset import Dataset
 
 HOLD_OUT = 0.2
 _CURVE_POINTS = 100

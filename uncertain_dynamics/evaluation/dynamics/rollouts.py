@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
 from uncertain_dynamics.evaluation.dynamics.least_squares import RowFunction
+from uncertain_dynamics.recordings.dataset import Dataset
 from uncertain_dynamics.signals.types import SECOND
 
 HORIZON = 5.0  # seconds

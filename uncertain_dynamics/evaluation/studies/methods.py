@@ -11,8 +11,8 @@ from uncertain_dynamics.dynamics.ensemble.buffer import Buffer
 from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.dynamics.mlp import Ensemble, Training
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
 from uncertain_dynamics.evaluation.dynamics.least_squares import LeastSquares, fossen_terms
+from uncertain_dynamics.recordings.dataset import Dataset
 
 STRATEGIES = ("fifo", "firo", "riro", "greedy", "threshold", "threshold-greedy")
 BASELINES = ("reservoir", "space-filling", "least-squares")

@@ -11,8 +11,8 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
 from uncertain_dynamics.evaluation.studies.methods import Method, Preset, make_method, new_learner
+from uncertain_dynamics.recordings.dataset import Dataset
 
 # The thesis fills its buffer with these rows, and counts neither their errors nor their use.
 WARM_UP = 100

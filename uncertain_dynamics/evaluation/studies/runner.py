@@ -11,9 +11,9 @@ from typing import Any, TypeAlias
 
 from uncertain_dynamics.checkpoints.archive import read_checkpoint, write_checkpoint
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
 from uncertain_dynamics.evaluation.studies.protocol import History, Run, perform
 from uncertain_dynamics.evaluation.studies.workers import Workers, code_digest
+from uncertain_dynamics.recordings.dataset import Dataset
 
 # Takes the work done, the work in all, and the seconds left once they can be estimated.
 OnProgress: TypeAlias = Callable[[int, int, float | None], None]

@@ -17,11 +17,11 @@ from optuna.trial import TrialState
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.evaluation.dynamics.dataset import Dataset
 from uncertain_dynamics.evaluation.studies.methods import Preset, new_learner
 from uncertain_dynamics.evaluation.studies.protocol import WARM_UP, Run, follow, perform
 from uncertain_dynamics.evaluation.studies.runner import OnProgress, fingerprint
 from uncertain_dynamics.evaluation.studies.workers import Workers
+from uncertain_dynamics.recordings.dataset import Dataset
 
 _TABLE_A1: Mapping[str, Sequence[float]] = {
     "hidden_layers": [1, 2, 3, 4],

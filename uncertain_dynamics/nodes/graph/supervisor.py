@@ -19,8 +19,8 @@ from rclpy.signals import SignalHandlerOptions
 
 from uncertain_dynamics import msg
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.evaluation.trace import Trace
 from uncertain_dynamics.nodes.graph.description import RESPAWN_DELAY, Graph, is_worth_respawning
+from uncertain_dynamics.nodes.graph.trace import Trace
 from uncertain_dynamics.nodes.main import PARENT_VARIABLE
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, listen_to_statuses, stamp_of
 from uncertain_dynamics.nodes.runtime.status import Status, total_dropped

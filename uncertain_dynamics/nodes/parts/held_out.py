@@ -7,9 +7,9 @@ import numpy as np
 from uncertain_dynamics import srv
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.dynamics.dataset import read_dataset
 from uncertain_dynamics.nodes.runtime.messages import flat
 from uncertain_dynamics.nodes.runtime.shell import Shell
+from uncertain_dynamics.recordings.dataset import read_dataset
 from uncertain_dynamics.recordings.source import open_source
 
 _MOST_ROWS = 2500  # evenly spread, so that scoring stays a light load on the learner

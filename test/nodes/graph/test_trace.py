@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from uncertain_dynamics.evaluation.trace import Trace
+from uncertain_dynamics.nodes.graph.trace import Trace
 from uncertain_dynamics.signals.types import SECOND
 
 LAP = range(61)  # One minute, at a sample a second.
@@ -49,7 +49,7 @@ def test_advice_runs_on_through_a_reset(bottom_lines):
 
 
 def test_an_alarm_is_forgotten_with_its_row(bottom_lines, monkeypatch):
-    monkeypatch.setattr("uncertain_dynamics.evaluation.trace._MOST_ROWS", len(LAP))
+    monkeypatch.setattr("uncertain_dynamics.nodes.graph.trace._MOST_ROWS", len(LAP))
     trace = Trace()
     for alarm in (10, 45):
         for second in LAP:
