@@ -1,1 +1,1 @@
-"""A small simulated vehicle with faults."""
+"""The embedded simulated vehicles: a planar one, and a six-axis ROV under an autopilot."""

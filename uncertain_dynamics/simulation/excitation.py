@@ -1,10 +1,15 @@
 """Thrust commands that explore a vehicle's dynamics."""
 
+import math
+
 import numpy as np
 from pydantic import Field
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.settings import Settings
+
+RAMP = 3.0  # s over which commands fade in and out
+STALE_AFTER = 0.5  # s, after which a controller drops an offset
 
 
 class ExcitationSettings(Settings):
@@ -39,3 +44,42 @@ class Sinusoids:
         """Return the (n_thrusters,) commands at a time, each within the limit."""
         waves = np.sin(2 * np.pi * seconds / self._periods + self._phases).sum(axis=0)
         return np.asarray(self._limit * np.clip(0.7 * waves, -1, 1))
+
+
+class Dither:
+    """Small offsets for a controller to add to its commands, which tell its thrusters apart.
+
+    Each thruster gets sines of its own periods, too short for the vehicle to travel far. An
+    offset's RMS is about half of the limit. It ramps in from 0 s, and out before `duration`.
+    """
+
+    _WAVES, _PERIODS = 6, (1.6, 14.0)  # per thruster, and their range in seconds
+
+    def __init__(
+        self, n_thrusters: int, limit: float, seed: int, duration: float | None = None
+    ) -> None:
+        rng = np.random.default_rng(seed)
+        periods = np.geomspace(*self._PERIODS, self._WAVES * n_thrusters)
+        self._periods = rng.permuted(periods.reshape(self._WAVES, n_thrusters), axis=1)
+        self._phases = rng.uniform(0, 2 * np.pi, self._periods.shape)
+        self._limit, self._duration = limit, duration
+
+    def __call__(self, seconds: float | Floats) -> Floats:
+        """Return the offsets, (n_thrusters,) or (n, n_thrusters), each within the limit."""
+        times = np.asarray(seconds)[..., None]
+        waves = np.sin(2 * np.pi * times[..., None] / self._periods + self._phases).sum(axis=-2)
+        bounded = np.tanh(0.65 * waves * math.sqrt(2 / self._WAVES))
+        return np.asarray(self._limit * bounded * ramp(times, self._duration))
+
+
+def ramp(seconds: float | Floats, duration: float | None) -> Floats:
+    """Rise from 0 to 1 after 0 s, and fall back to 0 at `duration`, if there is one."""
+    left = (math.inf if duration is None else duration) - seconds
+    return np.asarray(np.clip(np.minimum(seconds, left) / RAMP, 0, 1))
+
+
+def with_dither(command: Floats, offset: Floats, age: float, armed: bool) -> Floats:
+    """A controller's part: add an offset of `age` seconds to commands that run from -1 to 1."""
+    if armed and abs(age) < STALE_AFTER:
+        return np.asarray(np.minimum(np.maximum(command + offset, -1.0), 1.0))
+    return command
