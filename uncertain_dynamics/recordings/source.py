@@ -27,6 +27,8 @@ def is_bag(path: Path) -> bool:
 def _open(source: str, configuration: Configuration) -> Recording:
     if source == "simulated":
         return _simulated(configuration)
+    if source == "simulated-rov":
+        return _simulated_rov(configuration)
     # The readers are imported here, since each takes a while and a run needs only one.
     if source == "dagon":
         from uncertain_dynamics.recordings.dagon import find_dagon
@@ -59,4 +61,31 @@ def _simulated(configuration: Configuration) -> Recording:
         implied={"acceleration": "differentiate", "channels": {}},
         length=2 * round(settings.duration * SENSOR_RATE),
         readings=lambda: mission(settings, configuration.seed),
+    )
+
+
+def _simulated_rov(configuration: Configuration) -> Recording:
+    # Imported here, since numba takes a while.
+    from uncertain_dynamics.simulation.rov import AXES, THRUSTERS
+    from uncertain_dynamics.simulation.rov_source import dive_plan, readings
+
+    given, duration = configuration.model_fields_set, configuration.simulation.duration
+    axes = configuration.velocities if "velocities" in given else AXES
+    thrusters = configuration.thrusters if "thrusters" in given else THRUSTERS
+    if set(axes) - set(AXES) or len(thrusters) != len(THRUSTERS) or configuration.context:
+        raise InputError(
+            f"the simulated ROV has the velocities {', '.join(AXES)}, eight thrusters and no "
+            "context; leave those settings out to play it"
+        )
+    plan = dive_plan(configuration.simulation, configuration.seed)
+    return Recording(
+        name="the simulated ROV",
+        implied={
+            "velocities": axes,
+            "thrusters": thrusters,
+            "acceleration": "differentiate",
+            "channels": {name: {"hold": True} for name in thrusters},
+        },
+        length=2 * round(duration * plan.rate),
+        readings=lambda: readings(duration, plan, axes),
     )
