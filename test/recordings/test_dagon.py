@@ -47,7 +47,7 @@ def test_the_file_is_fetched_once_and_again_when_damaged(server):
 
 
 @pytest.mark.parametrize(
-    ("page", "message"), [("/wrong", "SHA-256"), ("/cut", "4 bytes"), ("/absent", "Not Found")]
+    ("page", "message"), [("/wrong", "SHA-256"), ("/cut", "4 bytes read"), ("/absent", "Not Found")]
 )
 def test_a_bad_download_leaves_nothing(server, cache, page, message):
     with pytest.raises(InputError, match=message):

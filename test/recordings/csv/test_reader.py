@@ -6,7 +6,7 @@ import pytest
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.csv.reader import open_csv
 from uncertain_dynamics.signals.settings import SignalSettings
-from uncertain_dynamics.signals.types import SECOND
+from uncertain_dynamics.signals.types import SECOND, Reading
 
 QUARTER = SECOND // 4
 
@@ -42,9 +42,9 @@ def test_a_row_gives_one_exact_reading_per_input(read):
         "acceleration": "topic",
     }
     assert readings == [
-        ("odom", SECOND, (1.0, 0.1 + 0.2)),
-        ("thrusters", SECOND, (-2.0, 3.0)),
-        ("accel", SECOND, (5.0, 1e-7)),
+        Reading("odom", SECOND, (1.0, 0.1 + 0.2)),
+        Reading("thrusters", SECOND, (-2.0, 3.0)),
+        Reading("accel", SECOND, (5.0, 1e-7)),
     ]
     assert "0.25 s apart" in recording.notes[0]
 
@@ -177,7 +177,7 @@ def test_an_unreadable_time_costs_only_its_row(read):
 
 
 def test_a_file_with_the_newest_row_first_is_reversed(read):
-    assert read(timed([2, 1.5, 1]))[1][1] == ("thrusters", SECOND, (2.0,))
+    assert read(timed([2, 1.5, 1]))[1][1] == Reading("thrusters", SECOND, (2.0,))
 
 
 PLOTJUGGLER = """__time,/auv/odom/twist/twist/linear/x,/auv/odom/twist/twist/linear/y,\
@@ -200,9 +200,9 @@ def test_a_plotjuggler_export_gives_a_reading_per_message(read, columns, names):
     recording, readings = read(PLOTJUGGLER.format(*columns))
     assert recording.implied == {"thrusters": names, "acceleration": "differentiate"}
     assert readings == [
-        ("odom", 10_000_000_000, (0.1, 0.2, 0.3)),
-        ("thrusters", 10_000_010_000, (1600.0, 1400.0)),
-        ("odom", 10_050_000_000, (0.4, 0.5, 0.6)),
+        Reading("odom", 10_000_000_000, (0.1, 0.2, 0.3)),
+        Reading("thrusters", 10_000_010_000, (1600.0, 1400.0)),
+        Reading("odom", 10_050_000_000, (0.4, 0.5, 0.6)),
     ]
     assert not recording.dropped
 
@@ -211,7 +211,7 @@ def test_plotjuggler_columns_follow_the_channels(read):
     channel = {"topic": "pwm", "field": "channels[1]", "offset": 1500}
     text = PLOTJUGGLER.format("/pwm/channels.0", "/pwm/channels.1")
     _, readings = read(text, thrusters=["right"], channels={"right": channel})
-    assert readings[1] == ("pwm", 10_000_010_000, (-100.0,))
+    assert readings[1] == Reading("pwm", 10_000_010_000, (-100.0,))
 
 
 @pytest.mark.parametrize(
@@ -240,3 +240,8 @@ def test_plotjuggler_columns_follow_the_channels(read):
 def test_a_mistake_is_named(read, text, given, message):
     with pytest.raises(InputError, match=message):
         read(text, **given)
+
+
+def test_angle_columns_are_the_attitude(read):
+    _, readings = read("time,u,th1,pitch,Yaw\n1,1,2,0.1,3\n1.5,1,2,0.2,\n")
+    assert [reading.attitude for reading in readings] == [(0, 0.1, 3), None, None, None]

@@ -18,6 +18,7 @@ from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import Reading
 from uncertain_dynamics.signals.wiring import Signal, Wiring
 
+_ANGLES = ("roll", "pitch", "yaw")
 _SI_UNITS = {"", "ms", "ms1", "msec", "mps", "rads", "rads1", "radsec", "1s"}
 
 
@@ -32,18 +33,31 @@ def open_csv(path: Path, settings: SignalSettings) -> Recording:
         stamps, values = log.read_untimed()
     else:
         stamps, values = log.read_timed(log.time_column)
+    angles = [None if name in wiring.settings.thrusters else table.find(name) for name in _ANGLES]
+    attitudes = [_attitude(table, row, angles) for row in log.kept]
     layout = [(topic, [s.column for s in wiring.inputs[topic].signals]) for topic in wiring.inputs]
 
     def readings() -> Iterator[Reading]:
-        for stamp, array in zip(stamps, values, strict=True):
+        for stamp, array, attitude in zip(stamps, values, attitudes, strict=True):
             row = array.tolist()
             for topic, columns in layout:
                 if not math.isnan(row[columns[0]]):
-                    yield Reading(topic, stamp, tuple(row[column] for column in columns))
+                    pose = attitude if topic == wiring.lead else None
+                    yield Reading(topic, stamp, tuple(row[column] for column in columns), pose)
 
     length = int(np.isfinite(values[:, [columns[0] for _, columns in layout]]).sum())
     notes += log.skipped.notes()
     return Recording(path.name, implied, length, readings, notes, log.skipped.counts)
+
+
+def _attitude(
+    table: Table, row: Row, columns: list[int | None]
+) -> tuple[float, float, float] | None:
+    try:
+        roll, pitch, yaw = (0.0 if c is None else float(table.numeral(row, c)) for c in columns)
+    except RejectedError:
+        return None
+    return None if columns == [None] * 3 else (roll, pitch, yaw)
 
 
 class _Log:
@@ -100,6 +114,7 @@ class _Log:
         stamps = [known[index] for index in kept]
         lead = [stamps[index] for index in np.flatnonzero(np.isfinite(values[:, 0]))]
         if csv_stamps.runs_backward(self.table, lead, self.notes):
+            self.kept.reverse()
             return stamps[::-1], values[::-1]
         return stamps, values
 
@@ -120,6 +135,7 @@ class _Log:
             else:
                 kept.append(index)
         values = values[: len(kept)]
+        self.kept = [self.rows[index] for index in kept]
         if empty := [s.name for s in self.wiring.signals if np.isnan(values[:, s.column]).all()]:
             raise self._unusable(f" with {', '.join(empty)}" if kept else "")
         return kept, values
