@@ -24,7 +24,7 @@ from uncertain_dynamics.evaluation.classification import shift_streams as stream
 from uncertain_dynamics.evaluation.classification.labelled_table import read_labelled
 from uncertain_dynamics.evaluation.classification.oracles import WINDOW, oracle_accuracies
 from uncertain_dynamics.evaluation.classification.prequential import (
-    Run,
+    StreamResult,
     in_batches,
     pooled_scores,
     score_stream,
@@ -108,9 +108,9 @@ def _cases() -> Iterator[Case]:
         yield Case(name, [in_batches(table.inputs, table.labels, 200)], len(table.classes), warm_up)
 
 
-def _run(case: Case) -> tuple[dict[str, list[Run]], dict[str, float]]:
+def _run(case: Case) -> tuple[dict[str, list[StreamResult]], dict[str, float]]:
     """Return each contender's runs and CPU seconds. Taking turns evens out the load."""
-    runs: dict[str, list[Run]] = {name: [] for name in CONTENDERS}
+    runs: dict[str, list[StreamResult]] = {name: [] for name in CONTENDERS}
     seconds = dict.fromkeys(CONTENDERS, 0.0)
     for seed, stream in enumerate(case.streams):
         for name, make in CONTENDERS.items():

@@ -13,7 +13,7 @@ from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.engine import Update
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.dynamics.least_squares import LeastSquares, fossen_terms
+from uncertain_dynamics.evaluation.dynamics.least_squares import LeastSquares, quadratic_terms
 from uncertain_dynamics.recordings.dataset import Dataset, read_dataset
 from uncertain_dynamics.recordings.source import open_source
 
@@ -123,21 +123,23 @@ class Fossen:
     """Least squares on Fossen's terms, fitted to a whole log."""
 
     def __init__(self, log: Dataset) -> None:
-        terms = fossen_terms(log.velocity, log.thrust, log.context)
+        terms = quadratic_terms(log.velocity, log.thrust, log.context)
         fit = LeastSquares(terms.shape[1], log.velocity.shape[1])
         fit.add(terms, log.acceleration)
         self._weights = fit.weights()
 
     def r2(self, log: Dataset) -> float:
         """Score the fit on a log."""
-        terms = fossen_terms(log.velocity, log.thrust, log.context)
+        terms = quadratic_terms(log.velocity, log.thrust, log.context)
         return scores.r2(log.acceleration, terms @ self._weights)
 
     def rollout(self, velocity: Floats, thrusts: Floats) -> Floats:
         """Return the velocity after each Euler step, (sequences, steps, axes)."""
         path = []
         for thrust in thrusts.swapaxes(0, 1):
-            velocity = velocity + DT * fossen_terms(velocity, thrust, thrust[:, :0]) @ self._weights
+            velocity = (
+                velocity + DT * quadratic_terms(velocity, thrust, thrust[:, :0]) @ self._weights
+            )
             path.append(velocity)
         return np.stack(path, axis=1)
 

@@ -4,7 +4,8 @@ from html.parser import HTMLParser
 
 import pytest
 
-from uncertain_dynamics.evaluation.report import Picture, Report, Table, readable
+from uncertain_dynamics.evaluation.output_folder import OutputFolder
+from uncertain_dynamics.evaluation.report import Opening, Picture, ResultsPage, Table, readable
 
 
 class Page(HTMLParser):
@@ -22,26 +23,32 @@ class Page(HTMLParser):
 
 def test_text_stays_text_in_html(tmp_path):
     text = '<script>"R&D"</script>'
-    report = Report(
-        text, {text: text}, [Table("t", [{text: text}], text)], [Picture("p.png", text, b"")]
+    report = ResultsPage(
+        text,
+        {text: text},
+        [Table("t", [{text: text}], text)],
+        [Picture("p.png", text, b"")],
+        Opening(text, {"reasons": [text]}),
     )
 
-    page = Page(report.write(tmp_path))
+    page = Page(report.write(OutputFolder(tmp_path)))
 
     assert "script" not in page.tags
-    assert page.texts.count(text) == 8
+    assert page.texts.count(text) == 10
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t=1"])
 def test_text_stays_text_in_csv(tmp_path, text):
-    Report("", {}, [Table("t", [{text: text, "number": -1.5}])]).write(tmp_path)
+    ResultsPage("", {}, [Table("t", [{text: text, "number": -1.5}])]).write(OutputFolder(tmp_path))
 
     with (tmp_path / "t.csv").open(newline="") as stream:
         assert list(csv.reader(stream)) == [[f"'{text}", "number"], [f"'{text}", "-1.5"]]
 
 
 def test_json_has_null_for_what_is_not_finite(tmp_path):
-    Report("", {"a": [float("inf")]}, [Table("t", [{"b": float("nan")}], "shown")]).write(tmp_path)
+    ResultsPage("", {"a": [float("inf")]}, [Table("t", [{"b": float("nan")}], "shown")]).write(
+        OutputFolder(tmp_path)
+    )
 
     assert json.loads((tmp_path / "results.json").read_text()) == {"a": [None], "t": [{"b": None}]}
 

@@ -1,5 +1,6 @@
 """`classify`: any labelled stream, scored one batch ahead."""
 
+import io
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,7 +12,8 @@ from uncertain_dynamics.core.errors import InputError
 
 if TYPE_CHECKING:
     from uncertain_dynamics.configuration import Configuration
-    from uncertain_dynamics.evaluation.classification.prequential import Run
+    from uncertain_dynamics.evaluation.classification.prequential import StreamResult
+    from uncertain_dynamics.evaluation.output_folder import OutputFolder
 
 
 def classify(
@@ -61,7 +63,7 @@ def classify(
         **configuration.decision.classifier.model_dump(),
     )
     batches = in_batches(stream.inputs, stream.labels, batch_size)
-    out.mkdir(parents=True, exist_ok=True)
+    folder = common.output_folder(out, file, config)
     with common.progress_bar() as bar:
         task = bar.add_task("classifying", total=len(batches))
         run = score_stream(classifier, batches, warm_up, lambda: bar.advance(task))
@@ -79,8 +81,9 @@ def classify(
         "alarms": len(run.alarms),
         "alarm_batches": run.alarms,
     }
-    classifier.save(out / "classifier.ckpt")
-    _write(out, run, result)
+    classifier.save(checkpoint := io.BytesIO())
+    folder.write_model("classifier.ckpt", checkpoint.getvalue())
+    _write(folder, run, result)
     common.show(result, as_json)
 
 
@@ -97,8 +100,8 @@ def _configuration(
     return load_configuration(config, named | {"decision.task": "external"})
 
 
-def _write(out: Path, run: "Run", result: dict[str, Any]) -> None:
-    from uncertain_dynamics.evaluation.report import Picture, Report, Table
+def _write(out: "OutputFolder", run: "StreamResult", result: dict[str, Any]) -> None:
+    from uncertain_dynamics.evaluation.report import Picture, ResultsPage, Table
 
     pictures = []
     if find_spec("matplotlib"):
@@ -109,5 +112,5 @@ def _write(out: Path, run: "Run", result: dict[str, Any]) -> None:
     else:
         common.note("the report has no plot; install this package with its [plots] extra")
     tables = [Table("batches", run.rows())]
-    page = Report(f"Classification of {result['source']}", result, tables, pictures).write(out)
+    page = ResultsPage(f"Classification of {result['source']}", result, tables, pictures).write(out)
     common.note(f"report: {page}")

@@ -3,7 +3,8 @@
 import json
 import sys
 from collections.abc import Mapping
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 import yaml
@@ -11,6 +12,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from uncertain_dynamics.core.errors import InputError
+
+if TYPE_CHECKING:
+    from uncertain_dynamics.evaluation.output_folder import OutputFolder
 
 Source = Annotated[str, typer.Argument(help="A bag, a CSV file, `simulated` or `dagon`.")]
 Preset = Annotated[str | None, typer.Option(help="The learner's preset.")]
@@ -41,6 +45,13 @@ def overrides(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
 def note(text: str) -> None:
     """Tell the user something on standard error, which `--json` leaves free."""
     print(text, file=sys.stderr, flush=True)
+
+
+def output_folder(path: Path, *inputs: str | Path | None) -> "OutputFolder":
+    """Make the folder for `--out`. `inputs` are the command's sources and files, as given."""
+    from uncertain_dynamics.evaluation.output_folder import OutputFolder
+
+    return OutputFolder(path, [Path(each).expanduser() for each in inputs if each], note)
 
 
 def progress_bar() -> Progress:

@@ -35,8 +35,7 @@ def evaluate(
 
     flags = common.overrides(settings, preset=preset, seed=seed)
     data, configuration, facts = read_source(source, load_configuration(config, flags))
-    if out:
-        out.mkdir(parents=True, exist_ok=True)
+    folder = common.output_folder(out, source, config) if out else None
     with common.progress_bar() as bar:
         task = bar.add_task("learning", total=1)
         evaluation = offline.evaluate(
@@ -44,8 +43,8 @@ def evaluate(
         )
     heading = {"source": facts["source"], "preset": configuration.learner.preset}
     result = finite(heading | evaluation.summary() | facts)
-    if out:
-        _write(out, evaluation, configuration, result)
+    if folder:
+        _write(folder, evaluation, configuration, result)
     common.show(result, as_json)
 
 
@@ -65,12 +64,12 @@ def read_source(
 
 
 def _write(
-    out: Path, evaluation: "Evaluation", configuration: "Configuration", result: dict[str, Any]
+    out: Any, evaluation: "Evaluation", configuration: "Configuration", result: dict[str, Any]
 ) -> None:
     from uncertain_dynamics.evaluation.dynamics.tables import evaluation_tables
-    from uncertain_dynamics.evaluation.report import Report
+    from uncertain_dynamics.evaluation.report import ResultsPage
 
-    evaluation.learner.save(out / "learner.ckpt")
+    out.write_model("learner.ckpt", evaluation.learner.to_bytes())
     pictures = []
     if find_spec("matplotlib"):
         from uncertain_dynamics.evaluation.dynamics.figures import evaluation_pictures
@@ -80,5 +79,5 @@ def _write(
         common.note("the report has no figures; install this package with its [plots] extra")
     facts = result | {"seed": configuration.seed, "velocities": list(configuration.velocities)}
     tables = evaluation_tables(evaluation, configuration.velocities)
-    page = Report(f"Evaluation of {result['source']}", facts, tables, pictures).write(out)
+    page = ResultsPage(f"Evaluation of {result['source']}", facts, tables, pictures).write(out)
     common.note(f"report: {page}")

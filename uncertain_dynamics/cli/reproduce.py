@@ -14,7 +14,7 @@ from uncertain_dynamics.cli.evaluate import read_source
 from uncertain_dynamics.core.errors import InputError
 
 if TYPE_CHECKING:
-    from uncertain_dynamics.evaluation.report import Report
+    from uncertain_dynamics.evaluation.report import ResultsPage
     from uncertain_dynamics.evaluation.studies.runner import OnProgress
 
 # Named here, so that `--help` loads no numerical library.
@@ -78,6 +78,7 @@ def reproduce(
         common.show(reproduce_rotating_boundary(out / study, seeds or 10), as_json)
         common.note(f"report: {out / study / 'report.html'}")
         return
+    folder = common.output_folder(out / study, data, config)
     if study == "sine":
         from uncertain_dynamics.evaluation.studies.methods import STRATEGIES
         from uncertain_dynamics.evaluation.studies.sine import sine_report
@@ -88,7 +89,7 @@ def reproduce(
         report = _conduct(
             study, data or "dagon", seeds or 3, methods, config, flags, out, jobs, scheduler
         )
-    page = report.write(out / study)
+    page = report.write(folder)
     if as_json:
         common.show(report.numbers() | {"report": str(page)}, as_json)
     else:
@@ -141,9 +142,9 @@ def _conduct(
     out: Path,
     jobs: int | None,
     scheduler: str | None,
-) -> "Report":
+) -> "ResultsPage":
     from uncertain_dynamics.configuration import load_configuration
-    from uncertain_dynamics.evaluation.report import Report
+    from uncertain_dynamics.evaluation.report import ResultsPage
     from uncertain_dynamics.evaluation.studies.catalogue import STUDIES, Lab
     from uncertain_dynamics.evaluation.studies.protocol import split
     from uncertain_dynamics.evaluation.studies.runner import Runner
@@ -162,10 +163,10 @@ def _conduct(
         )
         tables, pictures = study.conduct(lab, chosen)
     facts = {"study": name, **facts, "seeds": seeds, "config": config, "overrides": flags}
-    return Report(study.title, facts | {"new_runs": runner.performed}, tables, pictures)
+    return ResultsPage(study.title, facts | {"new_runs": runner.performed}, tables, pictures)
 
 
-def _print_summary(report: "Report") -> None:
+def _print_summary(report: "ResultsPage") -> None:
     from uncertain_dynamics.evaluation.report import readable
 
     lines = readable(report.tables[0].rows)

@@ -56,13 +56,14 @@ def tune(
     if unnamed:
         given = load_configuration(config, flags | {"learner.preset": _USUAL_PRESET})
     file = out / "tuned.yaml" if out.is_dir() or not out.suffix else out
+    # A parameter file is never taken for a log, so it may lie among the source's files.
+    file = common.output_folder(file.parent, config).file(file.name)
     if file.is_file() and not _HEADING.encode().startswith(file.read_bytes()[: len(_HEADING)]):
         raise InputError(f"{file} exists and tune did not write it; give --out another name")
     data, _, facts = read_source(source, given)
     train, validation, _ = split(data)
     if not train.acceleration.std(axis=0).any():
         raise InputError(f"the accelerations in {source} never vary; give a recording with motion")
-    file.parent.mkdir(parents=True, exist_ok=True)
     start = Run(given.learner.preset, given.learner, given.seed)
     search = Search(start, train, validation, selection, file.with_name(f"{file.name}.journal"))
     with open_workers(jobs, scheduler) as workers, counting("trials") as on_progress:

@@ -7,20 +7,15 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from uncertain_dynamics.evaluation.output_folder import OutputFolder
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 72em; margin: 2em auto; padding: 0 1em }
-table { border-collapse: collapse; display: block; overflow-x: auto }
-th, td { border-bottom: 1px solid #ccc; padding: .2em .7em; text-align: right }
-th:first-child, td:first-child, .facts td { text-align: left }
-img { max-width: 100% }
-"""
 
 
 @dataclass(frozen=True)
@@ -37,63 +32,77 @@ class Table:
 
 @dataclass(frozen=True)
 class Picture:
-    """A PNG or GIF file."""
+    """A PNG or GIF file. One that `leads` comes before the tables."""
 
     file_name: str
     caption: str
     content: bytes
+    leads: bool = False
 
     @classmethod
-    def of(cls, name: str, caption: str, figure: "Figure") -> "Picture":
+    def of(cls, name: str, caption: str, figure: "Figure", leads: bool = False) -> "Picture":
         """Draw a figure as `name`.png."""
         content = io.BytesIO()
         figure.savefig(content, format="png", dpi=100)
-        return cls(f"{name}.png", caption, content.getvalue())
+        return cls(f"{name}.png", caption, content.getvalue(), leads)
+
+    @property
+    def name(self) -> str:
+        """The file's name without its suffix."""
+        return Path(self.file_name).stem
+
+    @property
+    def data_url(self) -> str:
+        """The content, in the form that a page embeds."""
+        kind = Path(self.file_name).suffix[1:]
+        return f"data:image/{kind};base64,{base64.b64encode(self.content).decode()}"
 
 
 @dataclass(frozen=True)
-class Report:
-    """`facts` say what was run, and head both the page and the JSON file."""
+class Opening:
+    """What a reader should see first: a headline, and lists of sentences by their titles."""
+
+    headline: str
+    points: Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class ResultsPage:
+    """`facts` say what was run. They head the JSON file, and end the page."""
 
     title: str
     facts: Mapping[str, Any]
     tables: Sequence[Table]
     pictures: Sequence[Picture] = field(default_factory=list)
+    opening: Opening | None = None
 
     def numbers(self) -> dict[str, Any]:
         """Return the facts and the short tables, fit for strict JSON."""
         tables = {table.name: table.rows for table in self.tables if table.caption}
         return dict(finite({**self.facts, **tables}))
 
-    def write(self, folder: Path) -> Path:
+    def write(self, folder: OutputFolder) -> Path:
         """Write every file into `folder`, and return the page's path."""
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "results.json").write_text(json.dumps(self.numbers(), indent=2) + "\n")
+        folder.write("results.json", _encoded(json.dumps(self.numbers(), indent=2) + "\n"))
         for table in self.tables:
-            _write_csv(folder / f"{table.name}.csv", table.rows)
+            folder.write(f"{table.name}.csv", _encoded(_csv(table.rows)))
         for picture in self.pictures:
-            (folder / picture.file_name).write_bytes(picture.content)
-        page = folder / "report.html"
-        # A file name need not be valid Unicode.
-        page.write_text(self._html(), encoding="utf-8", errors="replace")
-        return page
+            folder.write(picture.file_name, picture.content)
+        return folder.write("report.html", _encoded(self._html()))
 
     def _html(self) -> str:
-        title = escape(self.title)
-        facts = [[name, _text(value)] for name, value in finite(self.facts).items()]
-        parts = ['<!doctype html><html lang="en"><meta charset="utf-8">', f"<title>{title}</title>"]
-        parts += [f"<style>{_STYLE}</style>", f"<h1>{title}</h1>"]
-        parts += ['<table class="facts">', *(_html_row("td", row) for row in facts), "</table>"]
-        for table in self.tables:
-            if table.caption and table.rows:
-                header, *rows = readable(table.rows)
-                parts += [_heading(table.name, table.caption), "<table>", _html_row("th", header)]
-                parts += [*(_html_row("td", row) for row in rows), "</table>"]
-        for picture in self.pictures:
-            name, kind = picture.file_name.rsplit(".", 1)
-            source = f"data:image/{kind};base64,{base64.b64encode(picture.content).decode()}"
-            parts += [_heading(name, picture.caption), f'<img alt="{escape(name)}" src="{source}">']
-        return "\n".join([*parts, "</html>\n"])
+        templates = Environment(
+            loader=FileSystemLoader(Path(__file__).parent),
+            autoescape=True,
+            trim_blocks=True,
+            undefined=StrictUndefined,
+        )
+        shown = {table.name for table in self.tables} | set(
+            self.opening.points if self.opening else ()
+        )
+        facts = {name: _text(x) for name, x in finite(self.facts).items() if name not in shown}
+        template = templates.get_template("report.html.jinja")
+        return template.render(page=self, facts=facts, readable=readable)
 
 
 def finite(value: Any) -> Any:
@@ -128,20 +137,17 @@ def _text(value: Any) -> str:
     return _rounded(value, 3) if isinstance(value, float) else "-" if value is None else str(value)
 
 
-def _heading(name: str, caption: str) -> str:
-    return f"<h2>{escape(name.replace('_', ' ').capitalize())}</h2><p>{escape(caption)}</p>"
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="replace")  # A file name need not be valid Unicode.
 
 
-def _html_row(tag: str, cells: Sequence[str]) -> str:
-    return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
-
-
-def _write_csv(file: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    with file.open("w", newline="", encoding="utf-8", errors="replace") as stream:
-        writer = csv.writer(stream)
-        for header in rows[:1]:
-            writer.writerow(map(_inert, header))
-        writer.writerows(map(_inert, finite(row).values()) for row in rows)
+def _csv(rows: Sequence[Mapping[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    for header in rows[:1]:
+        writer.writerow(map(_inert, header))
+    writer.writerows(map(_inert, finite(row).values()) for row in rows)
+    return text.getvalue()
 
 
 def _inert(cell: Any) -> Any:

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
@@ -5,8 +7,8 @@ from sklearn.metrics import r2_score
 
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.evaluation.dynamics.least_squares import fossen_terms
-from uncertain_dynamics.evaluation.studies.methods import reservoir, space_filling
+from uncertain_dynamics.evaluation.dynamics.least_squares import quadratic_terms
+from uncertain_dynamics.evaluation.studies.methods import Reservoir, space_filling
 from uncertain_dynamics.evaluation.studies.outcomes import buffer_distance
 from uncertain_dynamics.evaluation.studies.protocol import Run, perform, split
 
@@ -38,7 +40,7 @@ def test_a_run_equals_scoring_the_learner_at_every_step(rows):
 
 def test_recursive_least_squares_ends_at_the_batch_solution(rows):
     train, test = rows
-    terms, test_terms = (fossen_terms(each.velocity, each.thrust, each.context) for each in rows)
+    terms, test_terms = (quadratic_terms(each.velocity, each.thrust, each.context) for each in rows)
     scale = np.sqrt(np.mean(terms**2, axis=0))
     ridge = Ridge(fit_intercept=False).fit(terms / scale, train.acceleration)
 
@@ -54,9 +56,9 @@ def test_recursive_least_squares_ends_at_the_batch_solution(rows):
 def test_the_reservoir_keeps_every_row_equally_often():
     rng, kept = np.random.default_rng(0), []
     for _ in range(3000):
-        stored = np.arange(2)
+        stored, reservoir = np.arange(2), Reservoir()
         for row in range(2, 8):
-            if (slot := reservoir(stored, row, row + 1, rng)) is not None:
+            if (slot := reservoir(SimpleNamespace(buffer=stored, rng=rng))) is not None:
                 stored[slot] = row
         kept += list(stored)
 
@@ -66,9 +68,12 @@ def test_the_reservoir_keeps_every_row_equally_often():
 def test_space_filling_breaks_up_the_closest_pair_in_any_units():
     stored = np.array([[0, 0], [1, 1000], [0.5, 450], [0.5, 550]])
 
-    assert space_filling(stored, np.array([1, 0]), 5, None) in (2, 3)
-    assert space_filling(stored, np.array([0.5, 0]), 5, None) in (2, 3)
-    assert space_filling(stored, np.array([0.01, 0]), 5, None) is None
+    def replaced_by(*inputs):
+        return space_filling(SimpleNamespace(buffer=SimpleNamespace(inputs=stored), inputs=inputs))
+
+    assert replaced_by(1, 0) in (2, 3)
+    assert replaced_by(0.5, 0) in (2, 3)
+    assert replaced_by(0.01, 0) is None
 
 
 def test_space_filling_covers_the_inputs_better_than_a_reservoir(rows):

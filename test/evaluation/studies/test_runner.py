@@ -69,6 +69,13 @@ def test_a_run_is_reused_only_for_equal_settings_data_and_code(rows, tmp_path, t
     assert performed(RUNS[:1], rows, tmp_path, thread) == 1
 
 
+def test_the_code_digest_refuses_a_pattern_that_matches_nothing(monkeypatch):
+    monkeypatch.setattr(workers, "_LEARNING_CODE", (*workers._LEARNING_CODE, "moved/*.py"))
+
+    with pytest.raises(FileNotFoundError, match="moved"):
+        workers.code_digest.__wrapped__()
+
+
 def test_time_left_prices_each_method_and_buffer_size_apart():
     slow, quick, new = (Run(method, SMALL, 0) for method in ("slow", "quick", "new"))
     done = {slow: SimpleNamespace(cpu_seconds=99), quick: SimpleNamespace(cpu_seconds=1)}

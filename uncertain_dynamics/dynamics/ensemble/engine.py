@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,9 +28,16 @@ _GATE_MEMORY = 200  # samples
 class GatedEnsemble:
     """An Engine. The first `buffer_size` samples fill the buffer and train the first model."""
 
-    def __init__(self, n_inputs: int, n_outputs: int, settings: LearnerSettings, seed: int) -> None:
+    def __init__(
+        self,
+        n_inputs: int,
+        n_outputs: int,
+        settings: LearnerSettings,
+        seed: int,
+        select: Callable[[Offer], int | None] = select,
+    ) -> None:
         self.version = self.rollbacks = 0
-        self._settings = settings
+        self._settings, self._select = settings, select
         self._rng = np.random.default_rng(seed)
         self._buffer = Buffer(settings.buffer_size, n_inputs, n_outputs)
         sizes = (n_inputs, *[settings.units] * settings.hidden_layers, n_outputs)
@@ -146,7 +154,7 @@ class GatedEnsemble:
     def _store(self, inputs: Floats, target: Floats, uncertainty: float, threshold: float) -> bool:
         evict = None
         if self._buffer.full:
-            evict = select(
+            evict = self._select(
                 Offer(
                     inputs,
                     uncertainty,

@@ -79,7 +79,7 @@ class Ensemble:
 
     def copy(self) -> "Ensemble":
         """An independent copy, Adam state included."""
-        twin = copy.copy(self)
+        twin: Ensemble = copy.copy(self)
         twin._backend = self._backend.copy()
         return twin
 

@@ -12,7 +12,7 @@ from uncertain_dynamics.core.compiler import entry_point, inlined
 
 from . import simd
 from .layout import LANES
-from .passes import Adam, Batch, forward, train_step
+from .passes import Adam, Scratch, forward, train_step
 from .shuffle import shuffle
 from .simd import Pointer, address, load, store, zeros
 from .state import Float32, Float64, Int64
@@ -32,7 +32,7 @@ def _zero_negligible(values: Pointer, count: int) -> None:
 
 
 @inlined
-def _gather(samples: Pointer, order: Int64, start: int, batch: Batch, width: int) -> None:
+def _gather(samples: Pointer, order: Int64, start: int, batch: Scratch, width: int) -> None:
     for column in range(0, width, LANES):
         for row in range(batch.rows):
             tile = load(zeros(1, LANES), samples + (order[start + row] * width + column), 0)
@@ -78,7 +78,7 @@ def train_members(
             start = 0
             while start < len(order):
                 rows = min(batch_size, len(order) - start)
-                batch = Batch(rows, stride, level, activations, deltas)
+                batch = Scratch(rows, stride, level, activations, deltas)
                 _gather(address(samples), order, start, batch, samples.shape[1])
                 start += rows
                 step += 1
@@ -110,7 +110,7 @@ def predict_members(
     activations = address(scratch)
     for start in range(0, len(inputs), block):
         rows = min(block, len(inputs) - start)
-        batch = Batch(rows, stride, block * stride, activations, activations)
+        batch = Scratch(rows, stride, block * stride, activations, activations)
         for row in range(rows):
             for column in range(inputs.shape[1]):
                 scratch[0, row, column] = inputs[start + row, column]

@@ -45,7 +45,7 @@ class NumbaBackend:
 
     def copy(self) -> "NumbaBackend":
         """An independent copy."""
-        twin = copy.copy(self)
+        twin: NumbaBackend = copy.copy(self)
         twin._packed, twin._steps = _aligned_zeros(*self._packed.shape), self._steps.copy()
         twin._packed[:] = self._packed
         return twin

@@ -29,7 +29,7 @@ class Layer(NamedTuple):
     biases: Pointer
 
 
-class Batch(NamedTuple):
+class Scratch(NamedTuple):
     """Scratch space for a batch: a matrix for the inputs, then one for each layer's outputs."""
 
     rows: int
@@ -111,7 +111,7 @@ def _dot_products(tile: Tile, weights: Pointer, layer: Layer, row: Pointer, unit
 
 
 @partial(_over_rows, tallest=_FORWARD_ROWS)
-def _forward_hidden(tile: Tile, row: int, layer: Layer, batch: Batch, index: int) -> None:
+def _forward_hidden(tile: Tile, row: int, layer: Layer, batch: Scratch, index: int) -> None:
     inputs = batch.activations + (index * batch.level + row * batch.stride)
     for panel in range(_panels(layer.fan_out)):
         weights = layer.weights + panel * layer.panel_length
@@ -122,7 +122,7 @@ def _forward_hidden(tile: Tile, row: int, layer: Layer, batch: Batch, index: int
 
 
 @inlined
-def forward(table: Int64, parameters: Pointer, batch: Batch) -> None:
+def forward(table: Int64, parameters: Pointer, batch: Scratch) -> None:
     """Fill the batch's activations from its inputs."""
     last = len(table) - 1
     for index in range(last):
@@ -159,7 +159,7 @@ def _update_panel(
     panel: Pointer,
     scalars: Pointer,
     vectors: Pointer,
-    batch: Batch,
+    batch: Scratch,
     adam: Adam,
 ) -> None:
     """The gradient goes from registers straight into Adam, and is never stored."""
@@ -168,14 +168,16 @@ def _update_panel(
 
 
 @inlined
-def _update_biases(tile: Tile, biases: Pointer, deltas: Pointer, batch: Batch, adam: Adam) -> None:
+def _update_biases(
+    tile: Tile, biases: Pointer, deltas: Pointer, batch: Scratch, adam: Adam
+) -> None:
     for row in range(batch.rows):
         tile = simd.add(tile, load(tile, deltas + row * batch.stride, 0))
     _adam_step(tile, biases, np.float32(1), adam)
 
 
 @inlined
-def _store_deltas(tile: Tile, batch: Batch, position: int) -> None:
+def _store_deltas(tile: Tile, batch: Scratch, position: int) -> None:
     """Pass gradients back through the ReLU."""
     activations = load(tile, batch.activations + position, batch.stride)
     deltas = simd.zero_where_less(tile, activations, _LEAST_ACTIVE)
@@ -183,7 +185,7 @@ def _store_deltas(tile: Tile, batch: Batch, position: int) -> None:
 
 
 @_over_rows
-def _backward_output(tile: Tile, row: int, layer: Layer, batch: Batch, index: int) -> None:
+def _backward_output(tile: Tile, row: int, layer: Layer, batch: Scratch, index: int) -> None:
     position = index * batch.level + row * batch.stride
     errors = batch.deltas + (position + batch.level)
     for panel in range(_panels(layer.fan_in)):
@@ -193,7 +195,7 @@ def _backward_output(tile: Tile, row: int, layer: Layer, batch: Batch, index: in
 
 
 @inlined
-def _backward_hidden(layer: Layer, batch: Batch, index: int) -> None:
+def _backward_hidden(layer: Layer, batch: Scratch, index: int) -> None:
     for unit in range(0, layer.fan_in, LANES):
         weights = layer.weights + unit * LANES
         for row in range(batch.rows):
@@ -204,7 +206,7 @@ def _backward_hidden(layer: Layer, batch: Batch, index: int) -> None:
 
 
 @inlined
-def _compare_with_targets(table: Int64, batch: Batch) -> float:
+def _compare_with_targets(table: Int64, batch: Scratch) -> float:
     """Set the output deltas, and return the sum of squared errors."""
     n_in, n_out = table[0, FAN_IN], table[-1, FAN_OUT]
     scale = 2 / (batch.rows * n_out)
@@ -223,7 +225,7 @@ def _compare_with_targets(table: Int64, batch: Batch) -> float:
 
 
 @inlined
-def train_step(table: Int64, parameters: Pointer, batch: Batch, adam: Adam) -> float:
+def train_step(table: Int64, parameters: Pointer, batch: Scratch, adam: Adam) -> float:
     """Take one Adam step, and return the batch's sum of squared errors before it.
 
     Each input row of the batch must be followed by its targets, and then by zeros.

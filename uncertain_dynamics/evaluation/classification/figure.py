@@ -4,13 +4,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from uncertain_dynamics.evaluation.classification.prequential import Run
+from uncertain_dynamics.evaluation.classification.prequential import StreamResult
 
 _VISIBLE_WEIGHT = 0.01
 _SMOOTHED_POINTS = 40
 
 
-def stream_figure(run: Run) -> Figure:
+def stream_figure(run: StreamResult) -> Figure:
     """Draw three panels over the batches. Each has a red line at every alarm."""
     figure = Figure(figsize=(11, 8), layout="constrained")
     panels = figure.subplots(3, sharex=True, height_ratios=(2, 2, 1))

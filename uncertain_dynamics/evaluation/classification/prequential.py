@@ -45,7 +45,7 @@ def in_batches(inputs: Floats, labels: Labels, rows: int) -> list[tuple[Floats, 
 
 
 @dataclass(frozen=True)
-class Run:
+class StreamResult:
     """`reports` has an entry for every batch; the others leave out the `warm_up` batches."""
 
     warm_up: int
@@ -88,7 +88,7 @@ class Run:
         ]
 
 
-def pooled_scores(runs: Iterable[Run]) -> dict[str, float]:
+def pooled_scores(runs: Iterable[StreamResult]) -> dict[str, float]:
     """Return `accuracy`, `log_loss` and `ece` over the scored rows of all runs together."""
     runs = list(runs)
     probabilities = np.concatenate([batch for run in runs for batch in run.probabilities])
@@ -102,7 +102,7 @@ def score_stream(
     batches: Sequence[tuple[Floats, Labels]],
     warm_up: int = 1,
     on_batch: Callable[[], object] = lambda: None,
-) -> Run:
+) -> StreamResult:
     """Run a fresh classifier over batches whose labels are indices into its classes.
 
     The first `warm_up` batches fix the features, and are learnt but not scored.
@@ -114,7 +114,7 @@ def score_stream(
         )
     classifier.fit_features(np.concatenate([inputs for inputs, _ in batches[:warm_up]]))
     names = np.array(classifier.classes, dtype=object)
-    run = Run(warm_up, [], [], [])
+    run = StreamResult(warm_up, [], [], [])
     for index, (inputs, labels) in enumerate(batches):
         if index >= warm_up:
             run.probabilities.append(classifier.predict_proba(inputs))

@@ -18,7 +18,8 @@ from uncertain_dynamics.evaluation.classification.shift_streams import (
     optimal_accuracies,
     rotating,
 )
-from uncertain_dynamics.evaluation.report import Picture, Report, Table
+from uncertain_dynamics.evaluation.output_folder import OutputFolder
+from uncertain_dynamics.evaluation.report import Picture, ResultsPage, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -74,7 +75,9 @@ def reproduce_rotating_boundary(out: Path, seeds: int) -> dict[str, Any]:
     rows = [{name: each[at].item() for name, each in columns.items()} for at in range(BATCHES - 1)]
     caption = "Left: four batches. Right: accuracy one batch ahead, with 2σ bands of the mean."
     picture = Picture.of("figure_2", caption, _figure(list(rotating(boundary, 0)), means, bands))
-    Report("The rotating boundary", summary, [Table("accuracy", rows)], [picture]).write(out)
+    ResultsPage("The rotating boundary", summary, [Table("accuracy", rows)], [picture]).write(
+        OutputFolder(out)
+    )
     return summary
 
 

@@ -11,7 +11,7 @@ from uncertain_dynamics.evaluation import scores
 from uncertain_dynamics.evaluation.dynamics.offline import Evaluation
 from uncertain_dynamics.evaluation.dynamics.tables import NOMINAL_COVERAGES, calibration
 from uncertain_dynamics.evaluation.report import Picture
-from uncertain_dynamics.evaluation.studies.figures import buffer_coverage, log_scale
+from uncertain_dynamics.evaluation.studies.figures import buffer_coverage, log_scale, side_legend
 from uncertain_dynamics.evaluation.studies.methods import Preset
 from uncertain_dynamics.signals.types import SECOND
 
@@ -59,7 +59,7 @@ def _predictions(evaluation: Evaluation, axes: Sequence[str]) -> Figure:
         panel.plot(seconds, mean[:, index], linewidth=0.9, label="predicted")
         panel.set_ylabel(f"d{name}/dt", parse_math=False)
     panels[-1].set_xlabel("seconds")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
+    side_legend(figure, panels[0])
     return figure
 
 
@@ -77,7 +77,7 @@ def _rollouts(evaluation: Evaluation, axes: Sequence[str]) -> Figure:
         panel.set_ylim(0, min(panel.get_ylim()[1], ceiling))
         panel.set_ylabel(f"RMSE of {name}", parse_math=False)
         panel.grid(alpha=0.3)
-    figure.legend(*panel.get_legend_handles_labels(), loc="outside right upper")
+    side_legend(figure, panel)
     return figure
 
 

@@ -1,10 +1,15 @@
-"""The classical baseline: least squares on the terms of Fossen's vehicle model."""
+"""The classical baseline: least squares on the terms of Fossen's vehicle model.
+
+The terms are the textbook's, in the log's own units. They are apart from the learner's on purpose,
+so that a change to the learner never moves what it is compared with.
+"""
 
 from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
 
+from uncertain_dynamics.bayes.linear import Statistics
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.recordings.dataset import Dataset
 
@@ -20,7 +25,7 @@ def linear_terms(velocity: Floats, thrust: Floats, context: Floats) -> Floats:
     return np.hstack([np.ones((len(velocity), 1)), velocity, thrust, context])
 
 
-def fossen_terms(velocity: Floats, thrust: Floats, context: Floats) -> Floats:
+def quadratic_terms(velocity: Floats, thrust: Floats, context: Floats) -> Floats:
     """Return (n, terms) for (n, channels): 1, each x and x·|x|, and products of velocities."""
     linear = linear_terms(velocity, thrust, context)
     first, second = np.triu_indices(velocity.shape[1], k=1)
@@ -33,21 +38,19 @@ class LeastSquares:
 
     def __init__(self, n_terms: int, n_outputs: int) -> None:
         self._count = 0
-        self._gram = np.zeros((n_terms, n_terms))
-        self._moments = np.zeros((n_terms, n_outputs))
+        self._sums = Statistics(np.zeros((n_terms, n_terms)), np.zeros((n_terms, n_outputs)))
 
     def add(self, terms: Floats, targets: Floats) -> None:
         """Take in (n, terms) and (n, outputs) rows."""
         self._count += len(terms)
-        self._gram += terms.T @ terms
-        self._moments += terms.T @ targets
+        self._sums += Statistics(terms.T @ terms, terms.T @ targets)
 
     def weights(self) -> Floats:
         """Return (terms, outputs). A term that has always been zero gets no weight."""
-        scale = np.sqrt(np.diag(self._gram) / max(self._count, 1))[:, None]
+        scale = np.sqrt(np.diag(self._sums.gram) / max(self._count, 1))[:, None]
         scale[scale == 0] = 1
-        gram = self._gram / (scale * scale.T) + _RIDGE * np.eye(len(scale))
-        return np.asarray(np.linalg.solve(gram, self._moments / scale) / scale)
+        gram = self._sums.gram / (scale * scale.T) + _RIDGE * np.eye(len(scale))
+        return np.asarray(np.linalg.solve(gram, self._sums.moment / scale) / scale)
 
 
 def fitted(terms: RowFunction, data: Dataset) -> RowFunction:

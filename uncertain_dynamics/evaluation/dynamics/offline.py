@@ -12,7 +12,11 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.engine import Prediction
 from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.dynamics.least_squares import fitted, fossen_terms, linear_terms
+from uncertain_dynamics.evaluation.dynamics.least_squares import (
+    fitted,
+    linear_terms,
+    quadratic_terms,
+)
 from uncertain_dynamics.evaluation.dynamics.rollouts import find_windows
 from uncertain_dynamics.recordings.dataset import Dataset
 
@@ -101,7 +105,7 @@ def evaluate(
             + ", or a smaller learner.buffer_size"
             * (configuration.learner.model == "networks")
         )
-    models = {"linear": fitted(linear_terms, train), "fossen": fitted(fossen_terms, train)}
+    models = {"linear": fitted(linear_terms, train), "fossen": fitted(quadratic_terms, train)}
     baselines = {"mean": np.tile(train.acceleration.mean(axis=0), (len(test), 1))}
     for name, model in models.items():
         baselines[name] = model(test.velocity, test.thrust, test.context)

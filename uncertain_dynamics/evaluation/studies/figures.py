@@ -21,6 +21,7 @@ _COLOURS = dict(
         strict=True,
     )
 )
+_LEGEND_INCHES = 2.1
 _LABELS = {
     "mse": "test MSE",
     "r2": "test R²",
@@ -39,6 +40,15 @@ def log_scale(panel: Axes) -> None:
     """Make the y axis logarithmic, unless no line has a positive value."""
     if any(np.any(np.greater(line.get_ydata(), 0)) for line in panel.lines):
         panel.set_yscale("log")
+
+
+def side_legend(figure: Figure, panel: Axes) -> None:
+    """Put a panel's legend to the right of all panels."""
+    # loc="outside ..." needs matplotlib 3.7, and Ubuntu 24.04 has 3.6.
+    figure.legend(*panel.get_legend_handles_labels(), loc="upper right")
+    figure.set_layout_engine(
+        "constrained", rect=(0, 0, 1 - _LEGEND_INCHES / figure.get_figwidth(), 1)
+    )
 
 
 def _band(panel: Axes, x: Any, seeds: Floats, **style: Any) -> None:
@@ -70,7 +80,7 @@ def curves(outcomes: Sequence[Outcome], names: Sequence[str]) -> Figure:
         elif name in ("mse", "uncertainty"):
             log_scale(panel)
     panels[-1].set_xlabel("step")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper")
+    side_legend(figure, panels[0])
     return figure
 
 
@@ -108,7 +118,7 @@ def sweep(outcomes: Sequence[Outcome], setting: str) -> Figure:
     if setting == "buffer_size":
         panels[0].set(xscale="log", yscale="log")
         panels[0].set_xticks(values, map(str, values))
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper")
+    side_legend(figure, panels[0])
     return figure
 
 

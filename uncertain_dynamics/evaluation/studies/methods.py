@@ -1,17 +1,17 @@
 """The methods that a study compares, behind one interface: the presets and three baselines."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.ensemble.buffer import Buffer
+from uncertain_dynamics.dynamics.ensemble.engine import GatedEnsemble
+from uncertain_dynamics.dynamics.ensemble.selection import Offer
 from uncertain_dynamics.dynamics.hosted import HostedLearner
-from uncertain_dynamics.dynamics.mlp import Ensemble, Training
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.evaluation.dynamics.least_squares import LeastSquares, fossen_terms
+from uncertain_dynamics.dynamics.spacing import squared_distances
+from uncertain_dynamics.evaluation.dynamics.least_squares import LeastSquares, quadratic_terms
 from uncertain_dynamics.recordings.dataset import Dataset
 
 STRATEGIES = ("fifo", "firo", "riro", "greedy", "threshold", "threshold-greedy")
@@ -50,8 +50,10 @@ def make_method(name: str, settings: LearnerSettings, seed: int, data: Dataset) 
     """Return the untrained baseline `name`, or else the learner that `settings` describe."""
     if name == "least-squares":
         return _RecursiveLeastSquares(data)
-    if name in _RULES:
-        return _SelectedEnsemble(_RULES[name], settings, seed, data)
+    if name in BASELINES:
+        rule = Reservoir() if name == "reservoir" else space_filling
+        sizes = data.inputs.shape[1], data.acceleration.shape[1]
+        return _SelectionBaseline(GatedEnsemble(*sizes, settings, seed, rule))
     return Preset(new_learner(settings, seed, data))
 
 
@@ -85,66 +87,49 @@ class Preset:
         return self.learner.predict(data.velocity, data.thrust, context=data.context).mean
 
 
-def reservoir(stored: Floats, offered: Floats, seen: int, rng: np.random.Generator) -> int | None:
-    """Vitter's algorithm R: each of the `seen` rows, this one included, is as likely to be kept."""
-    slot = int(rng.integers(seen))
-    return slot if slot < len(stored) else None
+class Reservoir:
+    """Vitter's algorithm R: every row so far is equally likely to be in the buffer."""
+
+    def __init__(self) -> None:
+        self._offers = 0
+
+    def __call__(self, offer: Offer) -> int | None:
+        self._offers += 1
+        slot = int(offer.rng.integers(len(offer.buffer) + self._offers))
+        return slot if slot < len(offer.buffer) else None
 
 
-def space_filling(
-    stored: Floats, offered: Floats, seen: int, rng: np.random.Generator
-) -> int | None:
+def space_filling(offer: Offer) -> int | None:
     """Break up the closest stored pair, if the offer is farther than that from every stored row."""
-    from scipy.spatial.distance import pdist, squareform
-
-    points = np.vstack([stored, offered])
+    points = np.vstack([offer.buffer.inputs, offer.inputs])
     span = np.ptp(points, axis=0)
-    distances = squareform(pdist(points / np.where(span > 0, span, 1)))
-    np.fill_diagonal(distances, np.inf)
-    nearest = distances[:-1, :-1].min(axis=1)
-    return int(nearest.argmin()) if distances[-1].min() > nearest.min() else None
+    squares = squared_distances(points / np.where(span > 0, span, 1))
+    nearest = squares[:-1, :-1].min(axis=1)
+    return int(nearest.argmin()) if squares[-1].min() > nearest.min() else None
 
 
-# Each gives the index of the stored row that the offered one replaces, or None to refuse it.
-_Rule = Callable[[Floats, Floats, int, np.random.Generator], int | None]
-_RULES: dict[str, _Rule] = {"reservoir": reservoir, "space-filling": space_filling}
+class _SelectionBaseline:
+    """The thesis's engine, with a selection rule that never asks the model."""
 
+    def __init__(self, engine: GatedEnsemble) -> None:
+        self._engine = engine
 
-class _SelectedEnsemble:
-    """The thesis's learner, with a selection rule that never asks the model."""
-
-    def __init__(self, rule: _Rule, settings: LearnerSettings, seed: int, data: Dataset) -> None:
-        self.version = 0
-        self._rule, self._seen, self._rng = rule, 0, np.random.default_rng(seed)
-        n_inputs, self._n_outputs = data.inputs.shape[1], data.acceleration.shape[1]
-        self._buffer = Buffer(settings.buffer_size, n_inputs, self._n_outputs)
-        hidden = [settings.units] * settings.hidden_layers
-        self._ensemble = Ensemble((n_inputs, *hidden, self._n_outputs), settings.members, self._rng)
-        self._training = Training(
-            settings.learning_rate, settings.batch_size, settings.max_epochs, settings.patience
-        )
+    @property
+    def version(self) -> int:
+        return self._engine.version
 
     @property
     def stored(self) -> Floats:
-        return self._buffer.inputs
+        return self._engine.stored
 
     def learn(self, data: Dataset, row: int) -> Step:
-        self._seen += 1
-        buffer, inputs = self._buffer, data[row : row + 1].inputs[0]
-        evict = self._rule(buffer.inputs, inputs, self._seen, self._rng) if buffer.full else None
-        if buffer.full and evict is None:
-            return Step(False)
-        buffer.add(inputs, data.acceleration[row], evict)
-        if buffer.full:
-            seed = int(self._rng.integers(2**31))
-            self._ensemble.train(buffer.inputs, buffer.targets, self._training, seed)
-            self.version += 1
-        return Step(True)
+        update = self._engine.observe(data[row : row + 1].inputs[0], data.acceleration[row], True)
+        if job := self._engine.take_job():
+            job()()
+        return Step(update.accepted)
 
     def predict(self, data: Dataset) -> Floats:
-        if not self.version:
-            return np.zeros((len(data), self._n_outputs))
-        return self._ensemble.predict(data.inputs)[0]
+        return self._engine.predict(data.inputs).mean
 
 
 class _RecursiveLeastSquares:
@@ -165,4 +150,4 @@ class _RecursiveLeastSquares:
 
     @staticmethod
     def _terms(data: Dataset) -> Floats:
-        return fossen_terms(data.velocity, data.thrust, data.context)
+        return quadratic_terms(data.velocity, data.thrust, data.context)

@@ -14,7 +14,7 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.engine import Prediction
 from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.report import Picture, Report, Table
+from uncertain_dynamics.evaluation.report import Picture, ResultsPage, Table
 from uncertain_dynamics.evaluation.studies.figures import colour
 from uncertain_dynamics.evaluation.studies.methods import Preset
 from uncertain_dynamics.evaluation.studies.outcomes import mean_and_spread
@@ -33,7 +33,7 @@ class _Moment(NamedTuple):
     prediction: Prediction
 
 
-def sine_report(methods: Sequence[str], seeds: int) -> Report:
+def sine_report(methods: Sequence[str], seeds: int) -> ResultsPage:
     """Score each strategy over the seeds, and animate the first seed."""
     rows, films = [], {}
     for method in methods:
@@ -47,7 +47,7 @@ def sine_report(methods: Sequence[str], seeds: int) -> Report:
         )
     facts = {"study": "sine", "seeds": seeds, "points": len(_X), "buffer_size": _BUFFER_SIZE}
     table = Table("summary", rows, "Mean ± standard deviation over seeds, on the whole period.")
-    return Report("The sine example (Appendix C)", facts, [table], _animate(films))
+    return ResultsPage("The sine example (Appendix C)", facts, [table], _animate(films))
 
 
 def _learn(method: str, seed: int) -> list[_Moment]:

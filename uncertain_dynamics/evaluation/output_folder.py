@@ -1,0 +1,55 @@
+"""Where a command writes its results, without losing an input or an earlier model."""
+
+from collections.abc import Callable, Iterable
+from itertools import count
+from pathlib import Path
+
+from uncertain_dynamics.checkpoints.archive import write_atomically
+from uncertain_dynamics.core.errors import InputError
+
+
+class OutputFolder:
+    """A folder that is made at once, so that a bad path fails before the work.
+
+    `inputs` are the files and folders that the command reads. `note` tells the user what was kept.
+    """
+
+    def __init__(
+        self, path: Path, inputs: Iterable[Path] = (), note: Callable[[str], None] = print
+    ) -> None:
+        self.path, self._note = path, note
+        self._inputs: list[Path] = []
+        for each in inputs:
+            if each.is_dir() and path.is_dir() and each.samefile(path):
+                raise InputError(
+                    f"{path} is a source, and results in it would be read as logs the next time; "
+                    "give --out another folder"
+                )
+            self._inputs += each.iterdir() if each.is_dir() else [each]
+        path.mkdir(parents=True, exist_ok=True)
+
+    def file(self, name: str) -> Path:
+        """Return the path for `name`, which is numbered if an input has that name."""
+        wanted = file = self.path / name
+        numbers = count(1)
+        while file.exists() and any(each.exists() and file.samefile(each) for each in self._inputs):
+            file = wanted.with_stem(f"{wanted.stem}-{next(numbers)}")
+        if file != wanted:
+            self._note(f"{wanted} is an input and stays as it is; writing {file.name} instead")
+        return file
+
+    def write(self, name: str, content: bytes) -> Path:
+        """Write a file, in place of an earlier result of that name."""
+        write_atomically(file := self.file(name), content)
+        return file
+
+    def write_model(self, name: str, content: bytes) -> Path:
+        """Write a checkpoint. A different one of that name is kept as replaced-NUMBER.ckpt."""
+        file = self.file(name)
+        if file.is_file() and (displaced := file.read_bytes()) != content:
+            names = (self.path / f"replaced-{number:08}.ckpt" for number in count(1))
+            kept = next(each for each in names if not each.exists())
+            write_atomically(kept, displaced)
+            self._note(f"the earlier {file} is kept as {kept.name}")
+        write_atomically(file, content)
+        return file
