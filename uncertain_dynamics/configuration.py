@@ -1,15 +1,18 @@
 """Every setting of the nodes and the offline commands, and the file that holds them."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatch
 from pathlib import Path
+from textwrap import shorten
 from typing import Any, Literal
 
-import yaml
 from pydantic import Field, field_validator
 
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.paths import user_path
 from uncertain_dynamics.core.settings import Settings
+from uncertain_dynamics.core.yaml_text import DEEPEST_NESTING, read_yaml
 from uncertain_dynamics.decision.task_settings import DecisionSettings
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 from uncertain_dynamics.signals.settings import SignalSettings
@@ -18,6 +21,7 @@ from uncertain_dynamics.simulation.mission import SimulationSettings
 
 PACKAGE = "uncertain_dynamics"
 NODE_NAMES = ("replay", "sampler", "learner", "decision", "monitor", "excitation")
+_PARAMETERS = "ros__parameters"
 
 
 class ReplaySettings(Settings):
@@ -55,7 +59,9 @@ class Configuration(SignalSettings):
         "", description="Where to save the models and resume them from; by default nowhere."
     )
     checkpoint_period: float = Field(60.0, ge=0.01, description="Seconds between checkpoints.")
-    checkpoints_kept: int = Field(3, ge=1, description="Automatic checkpoints kept by each node.")
+    checkpoints_kept: int = Field(
+        3, ge=1, lt=2**63, description="Automatic checkpoints kept by each node."
+    )
     respawn: bool = Field(False, description="Start a crashed node again.")
     learner: LearnerSettings = Field(default_factory=lambda: LearnerSettings.parse({}))
     decision: DecisionSettings = Field(default_factory=lambda: DecisionSettings.parse({}))
@@ -121,7 +127,7 @@ def nested(values: Mapping[str, Any]) -> dict[str, Any]:
     """Undo `flattened`."""
     tree: dict[str, Any] = {}
     for name, value in sorted(values.items()):
-        *parents, last = name.split(".")
+        *parents, last = name.split(".", DEEPEST_NESTING)
         branch = tree
         for parent in parents:
             branch = branch.setdefault(parent, {})
@@ -138,7 +144,7 @@ def ros_parameters(configuration: Configuration) -> dict[str, Any]:
 
 
 def _find(config: str) -> Path:
-    if (path := Path(config).expanduser()).is_file():
+    if (path := user_path(config)).is_file():
         return path
     profiles = {file.stem: file for file in (share_directory() / "config").glob("*.yaml")}
     if config not in profiles:
@@ -152,36 +158,8 @@ def _beside(config: Path, name: str) -> str:
     return str(path.absolute()) if (path := config.parent / name).exists() else name
 
 
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """PyYAML keeps the last of two equal keys, which silently loses a block of settings."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
-                if key.value in seen:
-                    problem = f"'{key.value}' is given twice"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
 def _read_file(path: Path, namespace: str) -> dict[str, Any]:
-    try:
-        content = path.read_bytes()
-        if not content.startswith((b"\xff\xfe", b"\xfe\xff")):
-            # Text in an older encoding can only be in comments: names are ASCII.
-            content = content.decode(errors="replace").encode()
-        document = yaml.load(content, _UniqueKeyLoader)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f", line {mark.line + 1}" if mark else ""
-        cause = getattr(error, "problem", None) or str(error).splitlines()[0]
-        if "\N{NO-BREAK SPACE}".encode() in content:
-            cause += " (it has no-break spaces; replace them with plain ones)"
-        raise InputError(f"{path}{place} is not valid YAML: {cause}") from None
+    document = read_yaml(path)
     if not isinstance(document, Mapping):
         raise InputError(f"{path} holds no settings; start from config/default.yaml")
     sections = list(_sections(document, ""))
@@ -191,15 +169,34 @@ def _read_file(path: Path, namespace: str) -> dict[str, Any]:
     if not ours:
         keys = ", ".join(key for key, _ in sections)
         raise InputError(f"{path} has settings only for {keys}; key them by '/**' instead")
+    if strays := list(_strays(document, "", namespace)):
+        logging.getLogger(__name__).warning(
+            "warning: %s: ignoring %s; a setting must be indented under ros__parameters",
+            path,
+            shorten(", ".join(strays), 500),
+        )
     return {name: value for values in ours for name, value in flattened(values)}
 
 
 def _sections(document: Mapping[Any, Any], key: str) -> Iterator[tuple[str, Mapping[Any, Any]]]:
     for name, value in document.items():
-        if name == "ros__parameters":
+        if name == _PARAMETERS:
             yield key or "/**", value if isinstance(value, Mapping) else {}
         elif isinstance(value, Mapping):
             yield from _sections(value, f"{key}/{str(name).strip('/')}")
+
+
+def _strays(document: Mapping[Any, Any], key: str, namespace: str) -> Iterator[str]:
+    """Yield the dotted names that are under no `ros__parameters`, except those of other nodes."""
+    if key and _PARAMETERS in document and not _addresses_us(key, namespace):
+        return
+    for name, value in document.items():
+        if name == _PARAMETERS:
+            continue
+        if isinstance(value, Mapping) and any(_sections(value, "")):
+            yield from _strays(value, f"{key}/{str(name).strip('/')}", namespace)
+        else:
+            yield from (dotted for dotted, _ in flattened({name: value}))
 
 
 def _addresses_us(key: str, namespace: str) -> bool:

@@ -13,6 +13,7 @@ from ros_harness import CLI
 from uncertain_dynamics import DynamicsLearner, msg
 from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.evaluation import scores
+from uncertain_dynamics.nodes.runtime.shell import LOSSLESS
 from uncertain_dynamics.recordings.dataset import read_dataset
 from uncertain_dynamics.recordings.source import open_source
 
@@ -35,16 +36,19 @@ def summary_of(bench, process):
 
 @pytest.mark.parametrize(("form", "preset"), [("csv", "threshold"), ("bag", "adaptive")])
 def test_dagon_in_lockstep_loses_nothing_and_equals_offline(bench, dagon_csv, form, preset):
-    source = dagon_csv
+    length = LOSSLESS.depth + 200  # More than any queue holds, and than any buffer.
+    source = table = bench.folder / "dagon.csv"
+    table.write_text("\n".join(dagon_csv.read_text().splitlines()[: 1 + length]))
     if form == "bag":
-        source = bench.folder / "dagon"
-        subprocess.run([*CLI, "convert", dagon_csv, source], check=True, capture_output=True)
-    rows = np.loadtxt(dagon_csv, delimiter=",", skiprows=1)
+        source = bench.folder / "bag"
+        subprocess.run([*CLI, "convert", table, source], check=True, capture_output=True)
+
+    process = bench.run(source, "--rate", "max", "--preset", preset, "--json")
+    rows = np.loadtxt(table, delimiter=",", skiprows=1)
     _, accepted, running = learn_offline(*np.hsplit(rows, 3), preset=preset)
+    summary = summary_of(bench, process)
 
-    summary = summary_of(bench, bench.run(source, "--rate", "max", "--preset", preset, "--json"))
-
-    assert (summary["samples"], summary["predictions"], summary["dropped"]) == (11_567, 11_567, {})
+    assert (summary["samples"], summary["predictions"], summary["dropped"]) == (length, length, {})
     assert (summary["accepted"], summary["merged_trainings"]) == (accepted, 0)
     assert summary["cumulative_mse"] == pytest.approx(running.cumulative_mse, rel=1e-9)
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from uncertain_dynamics.checkpoints.archive import write_atomically
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.paths import user_path
 
 _Model = TypeVar("_Model")
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")
@@ -33,7 +34,7 @@ class CheckpointFolder:
     """Files are NAME.ckpt for the learner and NAME.decision.ckpt for the decision node."""
 
     def __init__(self, path: str, owner: str, keep: int) -> None:
-        self._path, self._keep = Path(path).expanduser(), keep
+        self._path, self._keep = user_path(path), keep
         self._suffix = ".ckpt" if owner == "learner" else f".{owner}.ckpt"
         self._refused: set[Path] = set()
         try:

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-import yaml
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.yaml_text import parse_yaml
 
 if TYPE_CHECKING:
     from uncertain_dynamics.evaluation.output_folder import OutputFolder
@@ -32,12 +32,9 @@ def overrides(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     values = {}
     for assignment in assignments or ():
         name, equals, text = assignment.partition("=")
-        try:
-            values[name.strip()] = yaml.safe_load(text)
-        except yaml.YAMLError:
-            equals = ""
         if not equals:
             raise InputError(f"cannot read --set {assignment}; write it as NAME=VALUE")
+        values[name.strip()] = parse_yaml(text, f"the value of --set {name}")
     names = {"preset": "learner.preset"}
     return values | {names.get(key, key): flag for key, flag in flags.items() if flag is not None}
 

@@ -36,6 +36,8 @@ def main() -> None:
         app(prog_name="uncertain-dynamics")
     except InputError as error:
         sys.exit(f"error: {error}")
+    except MemoryError:
+        sys.exit("error: out of memory; use a smaller model, buffer or recording")
     except OSError as error:
         sys.exit(
             f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"

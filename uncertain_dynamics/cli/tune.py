@@ -11,6 +11,7 @@ from uncertain_dynamics.cli import common
 from uncertain_dynamics.cli.evaluate import read_source
 from uncertain_dynamics.cli.reproduce import Jobs, Scheduler, counting, require_positive
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.paths import user_path
 
 if TYPE_CHECKING:
     from uncertain_dynamics.configuration import Configuration
@@ -80,9 +81,7 @@ def _parameter_file(given: "Configuration", best: dict[str, Any]) -> str:
     from uncertain_dynamics.configuration import flattened, nested
 
     values = dict(flattened(given.model_dump(mode="json", exclude_unset=True)))
-    values["message_files"] = [
-        str(Path(name).expanduser().absolute()) for name in given.message_files
-    ]
+    values["message_files"] = [str(user_path(name).absolute()) for name in given.message_files]
     values |= flattened({"preset": given.learner.preset, **best}, "learner.")
     # ROS cannot hold an empty list.
     values = nested({name: value for name, value in values.items() if value != []})

@@ -14,7 +14,9 @@ _Group = TypeVar("_Group", bound="Settings")
 class Settings(BaseModel):
     """Each field's type, default, range and description serve ROS, YAML and the docs alike."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
 
     @classmethod
     def parse(cls: type[_Group], values: Mapping[str, Any]) -> _Group:
@@ -22,7 +24,7 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise InputError(_explain(cls, error)) from None
+            raise InputError(" ".join(_explain(cls, error).splitlines())) from None
 
     def replace(self: _Group, **changes: Any) -> _Group:
         """Return a validated copy with some settings changed."""
@@ -61,4 +63,5 @@ def _explain(group: type[Settings], error: ValidationError) -> str:
     if first["type"] == "value_error":
         cause = str(first["ctx"]["error"])
         return f"setting '{name}': {cause}" if name else cause
-    return f"setting '{name}' is {first['input']!r}: {first['msg'][0].lower()}{first['msg'][1:]}"
+    value = f"{first['input']!r:.200}"
+    return f"setting '{name}' is {value}: {first['msg'][0].lower()}{first['msg'][1:]}"

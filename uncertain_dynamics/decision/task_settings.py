@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from uncertain_dynamics.classifier.settings import ClassifierSettings
 from uncertain_dynamics.core.settings import Settings
@@ -55,8 +55,6 @@ class TrustSettings(Settings):
 
 class DecisionSettings(Settings):
     """The decision node."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     enabled: bool = Field(True, description="Whether the graph starts the node.")
     task: Literal["trust", "external"] = Field(

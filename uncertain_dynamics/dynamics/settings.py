@@ -9,6 +9,7 @@ from uncertain_dynamics.core.settings import Settings
 
 DEFAULT_PRESET = "adaptive"
 _LARGEST_GP_BUFFER = 2000  # Its memory grows with the square, and its time with the cube.
+_MOST_WEIGHTS = 90_000_000  # With Adam's moments, more would not fit in a checkpoint.
 
 
 def _network(layers: int, units: int, rate: float, batch: int, patience: int) -> dict[str, Any]:
@@ -91,7 +92,13 @@ class LearnerSettings(Settings):
         return PRESETS[preset] | dict(values)
 
     @model_validator(mode="after")
-    def _bound_the_gp(self) -> "LearnerSettings":
+    def _bound_the_size(self) -> "LearnerSettings":
+        weights = self.members * (self.hidden_layers - 1) * self.units**2
+        if self.model == "networks" and weights > _MOST_WEIGHTS:
+            raise ValueError(
+                f"the networks have {weights:,} hidden weights, over the limit of "
+                f"{_MOST_WEIGHTS:,}; use fewer members, hidden_layers or units"
+            )
         if self.model == "gp" and self.buffer_size > _LARGEST_GP_BUFFER:
             raise ValueError(f"the GP's buffer_size must be at most {_LARGEST_GP_BUFFER}")
         return self

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from uncertain_dynamics.configuration import Configuration, load_configuration, ros_parameters
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.yaml_text import dump_for_ros
 from uncertain_dynamics.nodes.main import REFUSED
 from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.signals.standard import rewired
@@ -37,6 +39,12 @@ class Graph:
     namespace: str
     nodes: dict[str, dict[str, Any]]
     respawned: list[str]
+
+    def write_parameters(self, name: str, folder: Path) -> Path:
+        """Write a node's parameter file into `folder`, and return it."""
+        file = folder / f"{name}.yaml"
+        file.write_text(dump_for_ros({"/**": {"ros__parameters": self.nodes[name]}}))
+        return file
 
 
 def is_worth_respawning(exit_status: int) -> bool:

@@ -13,7 +13,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import rclpy
-import yaml
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
@@ -118,8 +117,7 @@ def _summary(statuses: dict[str, Status]) -> dict[str, Any]:
 
 
 def _start(graph: Graph, name: str, folder: Path) -> "subprocess.Popen[bytes]":
-    file = folder / f"{name}.yaml"
-    file.write_text(yaml.dump({"/**": {"ros__parameters": graph.nodes[name]}}, Dumper=_Dumper))
+    file = graph.write_parameters(name, folder)
     command = [sys.executable, "-c", "from uncertain_dynamics.nodes.main import main; main()", name]
     command += ["--ros-args", "--params-file", str(file), "-r", f"__ns:={graph.namespace}"]
     environment = os.environ | {PARENT_VARIABLE: str(os.getpid()), "PYTHONSAFEPATH": "1"}
@@ -137,16 +135,6 @@ def _start(graph: Graph, name: str, folder: Path) -> "subprocess.Popen[bytes]":
 def _relay(process: "subprocess.Popen[bytes]", log: Callable[[str], None]) -> None:
     for line in process.stdout or ():
         log(line.decode(errors="replace").rstrip())
-
-
-class _Dumper(yaml.SafeDumper):
-    """Quotes every string, so that ROS cannot take "y" or "1e3" for another type."""
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style='"')
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def _stop(processes: dict[str, "subprocess.Popen[bytes]"]) -> None:
