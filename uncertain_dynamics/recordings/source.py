@@ -40,7 +40,7 @@ def _open(source: str, configuration: Configuration) -> Recording:
         from uncertain_dynamics.recordings.bag.reader import open_bag
 
         return open_bag(path, configuration)
-    from uncertain_dynamics.recordings.csv.reader import open_csv
+    from uncertain_dynamics.recordings.sheets.reader import open_csv
 
     return open_csv(path, configuration)
 

@@ -10,10 +10,10 @@ import yaml
 
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.bag.draft import draft
 from uncertain_dynamics.recordings.bag.reader import nearby_message_files
 from uncertain_dynamics.recordings.bag.storage import BagStorage
 from uncertain_dynamics.recordings.bag.types import Decoder
-from uncertain_dynamics.recordings.draft import draft
 from uncertain_dynamics.recordings.source import is_bag, open_source
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.standard import outlets

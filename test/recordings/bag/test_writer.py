@@ -7,8 +7,8 @@ from rosbags.highlevel import AnyReader
 
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.bag.writer import write_bag
-from uncertain_dynamics.recordings.csv.reader import open_csv
 from uncertain_dynamics.recordings.recording import Recording
+from uncertain_dynamics.recordings.sheets.reader import open_csv
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND, Reading
 

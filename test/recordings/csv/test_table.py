@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from properties import SEEDED
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.csv.numerals import numeral
-from uncertain_dynamics.recordings.csv.table import Table
+from uncertain_dynamics.recordings.csv.table import TextTable
 
 CLEAN = "u,th1,mode\n0.5,1200.25,dive\n-1.125,3,hold depth\n"
 SAVED = {
@@ -44,7 +44,7 @@ SAVED = {
 def table_of(folder, content, mark="auto"):
     path = folder / "table.csv"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return Table(path, mark)
+    return TextTable(path, mark)
 
 
 @pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
@@ -104,4 +104,4 @@ def test_a_file_that_is_no_table_is_named(tmp_path, content, message):
 
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"absent\.csv: No such file"):
-        Table(tmp_path / "absent.csv")
+        TextTable(tmp_path / "absent.csv")

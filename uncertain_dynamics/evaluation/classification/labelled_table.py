@@ -15,9 +15,9 @@ from uncertain_dynamics.classifier.labels import MOST_CLASSES
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats, RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.csv import numerals
-from uncertain_dynamics.recordings.csv.skipped import SkippedRows
-from uncertain_dynamics.recordings.csv.table import Row, Table, is_blank, plain
-from uncertain_dynamics.recordings.csv.times import TIME_NAMES
+from uncertain_dynamics.recordings.csv.table import Row, TextTable, is_blank, plain
+from uncertain_dynamics.recordings.sheets.skipped import SkippedRows
+from uncertain_dynamics.recordings.sheets.times import TIME_NAMES
 
 _LABEL_NAMES = ("label", "class", "target")
 _BOOKKEEPING = {"", "unnamed0", "index", "id", "row", "t", *TIME_NAMES}
@@ -46,7 +46,7 @@ def read_labelled(
     By default the label is the column called label, class or target, or else the last, and the
     features are the other columns of numbers, less row numbers and times.
     """
-    table = Table(path, decimal_mark)
+    table = TextTable(path, decimal_mark)
     skipped = SkippedRows()
     rows = []
     for row in table.rows():
@@ -122,7 +122,7 @@ def _likely_typing_mistakes(labels: list[str]) -> list[str]:
     return notes
 
 
-def _find(table: Table, name: str, option: str) -> int:
+def _find(table: TextTable, name: str, option: str) -> int:
     column = table.find(name)
     if column is None:
         names = ", ".join(column.name for column in table.columns)
@@ -130,7 +130,7 @@ def _find(table: Table, name: str, option: str) -> int:
     return column
 
 
-def _label_column(table: Table) -> int:
+def _label_column(table: TextTable) -> int:
     named = [at for at, column in enumerate(table.columns) if plain(column.name) in _LABEL_NAMES]
     if len(named) > 1:
         names = " or ".join(table.columns[at].name for at in named)
@@ -138,7 +138,7 @@ def _label_column(table: Table) -> int:
     return named[0] if named else len(table.columns) - 1
 
 
-def _feature_columns(table: Table, rows: list[Row], target: int) -> list[int]:
+def _feature_columns(table: TextTable, rows: list[Row], target: int) -> list[int]:
     sample = rows[:: 1 + len(rows) // _ROWS_TO_JUDGE]
 
     def holds_numbers(column: int) -> bool:
@@ -152,7 +152,7 @@ def _feature_columns(table: Table, rows: list[Row], target: int) -> list[int]:
     ]
 
 
-def _value(table: Table, row: Row, column: int) -> float:
+def _value(table: TextTable, row: Row, column: int) -> float:
     value = float(table.numeral(row, column))
     if not abs(value) <= LARGEST_VALUE:
         reason = "out_of_range" if math.isfinite(value) else "non_finite"
@@ -160,7 +160,7 @@ def _value(table: Table, row: Row, column: int) -> float:
     return value
 
 
-def _label(table: Table, row: Row, column: int) -> str:
+def _label(table: TextTable, row: Row, column: int) -> str:
     """Return the label, with 1, 1.0 and 1,0 as one class."""
     cell = " ".join(unicodedata.normalize("NFKC", row.cells[column]).split())
     if numerals.is_number(cell):

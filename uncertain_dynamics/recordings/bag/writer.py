@@ -16,8 +16,8 @@ from rosbags.typesys.store import Typestore
 
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.bag import converted
-from uncertain_dynamics.recordings.csv.stamps import HEADER_LIMIT
 from uncertain_dynamics.recordings.recording import Recording
+from uncertain_dynamics.recordings.sheets.stamps import HEADER_LIMIT
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.standard import outlets
 from uncertain_dynamics.signals.types import SECOND, Reading

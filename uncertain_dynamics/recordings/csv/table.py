@@ -54,7 +54,7 @@ def is_blank(cell: str) -> bool:
     return cell.lower() in _BLANKS
 
 
-class Table:
+class TextTable:
     """A file's header and data rows. `decimal_mark` is `auto`, `point` or `comma`."""
 
     def __init__(self, path: Path, decimal_mark: str = "auto") -> None:

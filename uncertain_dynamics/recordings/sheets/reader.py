@@ -8,12 +8,12 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats, RejectedError
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.recordings.csv import columns as csv_columns
-from uncertain_dynamics.recordings.csv import stamps as csv_stamps
-from uncertain_dynamics.recordings.csv.skipped import SkippedRows
-from uncertain_dynamics.recordings.csv.table import Row, Table, is_blank, plain
-from uncertain_dynamics.recordings.csv.times import find_time, read_times
+from uncertain_dynamics.recordings.csv.table import Row, TextTable, is_blank, plain
 from uncertain_dynamics.recordings.recording import Recording
+from uncertain_dynamics.recordings.sheets import columns as csv_columns
+from uncertain_dynamics.recordings.sheets import stamps as csv_stamps
+from uncertain_dynamics.recordings.sheets.skipped import SkippedRows
+from uncertain_dynamics.recordings.sheets.times import find_time, read_times
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import Reading
 from uncertain_dynamics.signals.wiring import Signal, Wiring
@@ -24,7 +24,7 @@ _SI_UNITS = {"", "ms", "ms1", "msec", "mps", "rads", "rads1", "radsec", "1s"}
 
 def open_csv(path: Path, settings: SignalSettings) -> Recording:
     """Read a CSV file with one column per signal."""
-    table = Table(path, settings.decimal_mark)
+    table = TextTable(path, settings.decimal_mark)
     notes: list[str] = []
     implied = csv_columns.implied_settings(table, settings, notes)
     wiring = Wiring(settings.replace(**implied))
@@ -51,7 +51,7 @@ def open_csv(path: Path, settings: SignalSettings) -> Recording:
 
 
 def _attitude(
-    table: Table, row: Row, columns: list[int | None]
+    table: TextTable, row: Row, columns: list[int | None]
 ) -> tuple[float, float, float] | None:
     try:
         roll, pitch, yaw = (0.0 if c is None else float(table.numeral(row, c)) for c in columns)
@@ -63,7 +63,7 @@ def _attitude(
 class _Log:
     """Turns rows into stamps and (rows, signals) values. NaN marks an input absent from a row."""
 
-    def __init__(self, table: Table, wiring: Wiring, notes: list[str]) -> None:
+    def __init__(self, table: TextTable, wiring: Wiring, notes: list[str]) -> None:
         self.table, self.wiring, self.notes = table, wiring, notes
         self.skipped = SkippedRows()
         self.columns = csv_columns.signal_columns(table, wiring)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from uncertain_dynamics.recordings.csv.joins import find_joins
+from uncertain_dynamics.recordings.sheets.joins import find_joins
 
 
 def response(thrust):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.recordings.csv.reader import open_csv
+from uncertain_dynamics.recordings.sheets.reader import open_csv
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND, Reading
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.recordings.csv.joins import find_joins
-from uncertain_dynamics.recordings.csv.table import Row, Table
+from uncertain_dynamics.recordings.csv.table import Row, TextTable
+from uncertain_dynamics.recordings.sheets.joins import find_joins
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND, nanoseconds
 
@@ -53,7 +53,7 @@ def fitted_stamps(times: list[int | None]) -> list[int | None]:
     return [None if time is None else time + shift for time in kept]
 
 
-def runs_backward(table: Table, stamps: list[int], notes: list[str]) -> bool:
+def runs_backward(table: TextTable, stamps: list[int], notes: list[str]) -> bool:
     """Check the order of the velocities' stamps, and return whether the newest comes first."""
     steps = [later - earlier for earlier, later in pairwise(stamps)]
     back, repeats = sum(step < 0 for step in steps), steps.count(0)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.recordings.csv.table import Table, is_blank, plain
+from uncertain_dynamics.recordings.csv.table import TextTable, is_blank, plain
 from uncertain_dynamics.signals.settings import Channel, SignalSettings
 from uncertain_dynamics.signals.wiring import AXES, Signal, Wiring
 
@@ -12,7 +12,9 @@ _THRUSTER = re.compile(r"(?:th|thr|thrust|thruster)(\d+)")
 _JOINT = re.compile(r"(?:.*/)?thrusters/(?:([^/.]+)/velocity|velocity\W(\d+)\]?)")
 
 
-def implied_settings(table: Table, settings: SignalSettings, notes: list[str]) -> dict[str, Any]:
+def implied_settings(
+    table: TextTable, settings: SignalSettings, notes: list[str]
+) -> dict[str, Any]:
     """Return what the header settles: names that the user left unset, and `acceleration`."""
     found = {"velocities": _velocities(table, settings), "thrusters": _thrusters(table, settings)}
     implied: dict[str, Any] = {
@@ -32,7 +34,7 @@ def implied_settings(table: Table, settings: SignalSettings, notes: list[str]) -
     return implied
 
 
-def signal_columns(table: Table, wiring: Wiring) -> list[int]:
+def signal_columns(table: TextTable, wiring: Wiring) -> list[int]:
     """Return the column of each of the wiring's signals."""
     columns = {signal.name: _column(table, wiring, signal) for signal in wiring.signals}
     if absent := [name for name, column in columns.items() if column is None]:
@@ -51,7 +53,7 @@ def signal_columns(table: Table, wiring: Wiring) -> list[int]:
     return [column for column in columns.values() if column is not None]
 
 
-def validity_column(table: Table, signal: Signal) -> int | None:
+def validity_column(table: TextTable, signal: Signal) -> int | None:
     """Return the column of the signal's `valid_field`, if it has one."""
     field = signal.channel.valid_field
     if field is None:
@@ -65,7 +67,7 @@ def validity_column(table: Table, signal: Signal) -> int | None:
     return column
 
 
-def _velocities(table: Table, settings: SignalSettings) -> tuple[str, ...]:
+def _velocities(table: TextTable, settings: SignalSettings) -> tuple[str, ...]:
     taken = settings.thrusters + settings.context
     named = [axis for axis in AXES if axis not in taken and table.find(axis) is not None]
     if not named:
@@ -74,7 +76,7 @@ def _velocities(table: Table, settings: SignalSettings) -> tuple[str, ...]:
     return tuple(axis for axis in AXES if axis in named or axis in configured)
 
 
-def _thrusters(table: Table, settings: SignalSettings) -> tuple[str, ...]:
+def _thrusters(table: TextTable, settings: SignalSettings) -> tuple[str, ...]:
     names = [plain(column.name) for column in table.columns]
     numbered = {name: int(match[1]) for name in names if (match := _THRUSTER.fullmatch(name))}
     joints = [match for column in table.columns if (match := _JOINT.fullmatch(column.name))]
@@ -99,7 +101,7 @@ def _with_plain_columns(settings: SignalSettings) -> dict[str, Channel]:
     return channels
 
 
-def _has_values(table: Table, wiring: Wiring, signal: Signal) -> bool:
+def _has_values(table: TextTable, wiring: Wiring, signal: Signal) -> bool:
     column = _column(table, wiring, signal)
     if column is None:
         return False
@@ -107,7 +109,7 @@ def _has_values(table: Table, wiring: Wiring, signal: Signal) -> bool:
     return any(not is_blank(cell) and cell.lower() != "nan" for cell in cells)
 
 
-def _column(table: Table, wiring: Wiring, signal: Signal) -> int | None:
+def _column(table: TextTable, wiring: Wiring, signal: Signal) -> int | None:
     """Look for the signal's name, then its topic and field, then a field that the user gave."""
     if (column := table.find(signal.name)) is not None:
         return column
@@ -123,7 +125,7 @@ def _column(table: Table, wiring: Wiring, signal: Signal) -> int | None:
     return table.find(signal.channel.field) if signal.channel.field and not signal.joint else None
 
 
-def _by_path(table: Table, topic: str, field: str) -> int | None:
+def _by_path(table: TextTable, topic: str, field: str) -> int | None:
     """Find a column such as /auv/odom/twist/twist/linear/x. Only a relative topic has a prefix."""
     wanted, paths = _path(f"{topic}/{field}"), [_path(column.name) for column in table.columns]
     found = [index for index, path in enumerate(paths) if path == wanted]

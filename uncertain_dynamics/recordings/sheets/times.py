@@ -10,7 +10,7 @@ from statistics import median_low
 
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.recordings.csv.table import Row, Table, plain
+from uncertain_dynamics.recordings.csv.table import Row, TextTable, plain
 from uncertain_dynamics.signals.types import SECOND
 
 _DAY = 86_400 * SECOND
@@ -35,7 +35,7 @@ _DAY_FORMATS = ("%Y %m %d", "%d %m %y", "%m %d %y", "%d %m %Y", "%m %d %Y", "%Y%
 _NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%a %d %b %Y")
 
 
-def find_time(table: Table, name: str = "auto") -> int | None:
+def find_time(table: TextTable, name: str = "auto") -> int | None:
     """Return the time column. `name` is its heading, `auto` or `none`."""
     if name == "none":
         return None
@@ -57,7 +57,7 @@ def find_time(table: Table, name: str = "auto") -> int | None:
 
 
 def read_times(
-    table: Table, column: int, rows: Sequence[Row], unit: str = "auto"
+    table: TextTable, column: int, rows: Sequence[Row], unit: str = "auto"
 ) -> tuple[list[int | None], list[str]]:
     """Return each row's time, None where it is unreadable, and notes on what was assumed."""
     notes: list[str] = []
@@ -80,7 +80,7 @@ def _unit_called(word: str) -> str | None:
 
 
 def _from_numbers(
-    table: Table, column: int, rows: Sequence[Row], unit: str, notes: list[str]
+    table: TextTable, column: int, rows: Sequence[Row], unit: str, notes: list[str]
 ) -> list[int | None]:
     # Decimals, because a float cannot hold the nanoseconds of a date.
     values: list[Decimal | None] = [None] * len(rows)
@@ -96,7 +96,7 @@ def _from_numbers(
     return [None if value is None else round(value * _UNITS[unit][0]) for value in values]
 
 
-def _stated_unit(table: Table, column: int) -> str | None:
+def _stated_unit(table: TextTable, column: int) -> str | None:
     name, unit = table.columns[column]
     if name == "__time":  # PlotJuggler's
         return "s"
@@ -104,7 +104,7 @@ def _stated_unit(table: Table, column: int) -> str | None:
     return _unit_called(unit) or _unit_called(suffix)
 
 
-def _inferred_unit(table: Table, column: int, values: list[Decimal], notes: list[str]) -> str:
+def _inferred_unit(table: TextTable, column: int, values: list[Decimal], notes: list[str]) -> str:
     """Choose the unit that makes the values recent dates, or else their step a vehicle's."""
     middle = float(median_low(values))
     step = float(median_low([abs(b - a) for a, b in pairwise(values) if a != b] or [Decimal(1)]))
@@ -128,7 +128,7 @@ def _inferred_unit(table: Table, column: int, values: list[Decimal], notes: list
 
 
 def _from_moments(
-    table: Table, moments: list[re.Match[str] | None], notes: list[str]
+    table: TextTable, moments: list[re.Match[str] | None], notes: list[str]
 ) -> list[int | None]:
     days = _days(table, [moment["day"] for moment in moments if moment and moment["day"]], notes)
     times: list[int | None] = []
@@ -161,7 +161,7 @@ def _time_of_day(moment: re.Match[str]) -> int:
     return (3600 * hours + 60 * minutes + seconds) * SECOND + fraction
 
 
-def _days(table: Table, texts: list[str], notes: list[str]) -> dict[str, int]:
+def _days(table: TextTable, texts: list[str], notes: list[str]) -> dict[str, int]:
     """Return the days since 1970 of each date, in the one format that suits them best."""
     if not texts:
         return {}

@@ -1,0 +1,1 @@
+"""Columns of numbers, from a file of any format, turned into readings."""
