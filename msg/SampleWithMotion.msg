@@ -6,4 +6,3 @@ float64[] velocity  # (n, velocities); NaN marks a break
 float64[] thrust    # (n, thrusters)
 float64[] context   # (n, context inputs)
 float64[] attitude  # (n, 3) roll, pitch and yaw in rad; empty where there is none
-bool timed          # false if the source has no time, and then there are no rows
