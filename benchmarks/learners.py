@@ -21,7 +21,7 @@ from benchmarks.scenarios import final_r2, split_at
 from benchmarks.trials import Fossen, Stream, learn, saved, stream
 from benchmarks.vehicles import NOISE_70, NOISE_95, Flight, six_axes
 from uncertain_dynamics import DynamicsLearner
-from uncertain_dynamics.dynamics.adaptive.expert import STRENGTHS
+from uncertain_dynamics.dynamics.adaptive.basis import PRIOR_PRECISIONS
 from uncertain_dynamics.dynamics.mlp import warm_up
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 from uncertain_dynamics.evaluation.studies import protocol
@@ -113,9 +113,13 @@ def _parts(dagon: Dataset) -> list[Part]:
         mean_over_seeds(lambda seed: Flight(NOISE_70, seed=seed).fly(400)),
     )
     return [
-        Part("the kernel", {"expert.STRENGTHS": STRENGTHS * [1, 1, 1e12]}),
-        Part("Fossen's terms", {"expert.STRENGTHS": STRENGTHS * [1e12, 1e12, 1]}, *noisy),
-        Part("all but one prior strength", {"expert.STRENGTHS": STRENGTHS[:1]}, *noisy),
+        Part("the kernel", {"basis.PRIOR_PRECISIONS": PRIOR_PRECISIONS * [1, 1, 1e12]}),
+        Part(
+            "Fossen's terms", {"basis.PRIOR_PRECISIONS": PRIOR_PRECISIONS * [1e12, 1e12, 1]}, *noisy
+        ),
+        Part(
+            "all but one prior strength", {"basis.PRIOR_PRECISIONS": PRIOR_PRECISIONS[:1]}, *noisy
+        ),
         Part(
             "the thrust splines",
             {"basis._SPLINE_SIZE": 0.0},
@@ -147,7 +151,10 @@ def _parts(dagon: Dataset) -> list[Part]:
             _seconds_at_200_hz,
         ),
         Part(
-            "drift", {"expert._DRIFT": 0.0}, "R², simulated fouling", lambda: scenarios.fouling()[0]
+            "drift",
+            {"expert._PROCESS_NOISE": 0.0},
+            "R², simulated fouling",
+            lambda: scenarios.fouling()[0],
         ),
         Part(
             "the detector",

@@ -6,14 +6,14 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
 
-Expert = TypeVar("Expert")
+Member = TypeVar("Member")
 
 
-class Pool(Generic[Expert]):
+class Pool(Generic[Member]):
     """`experts` in the order that they were added, and their `log_weights`, (experts,)."""
 
     def __init__(self) -> None:
-        self.experts: list[Expert] = []
+        self.experts: list[Member] = []
         self.log_weights: Floats = np.empty(0)
 
     def __len__(self) -> int:
@@ -24,13 +24,13 @@ class Pool(Generic[Expert]):
         """The weights, summing to 1."""
         return np.asarray(np.exp(self.log_weights - np.logaddexp.reduce(self.log_weights)))
 
-    def copy(self) -> "Pool[Expert]":
+    def copy(self) -> "Pool[Member]":
         """Return a pool of the same experts that can change without altering this one."""
-        twin: Pool[Expert] = Pool()
+        twin: Pool[Member] = Pool()
         twin.experts, twin.log_weights = list(self.experts), self.log_weights.copy()
         return twin
 
-    def add(self, expert: Expert, log_weight: float) -> None:
+    def add(self, expert: Member, log_weight: float) -> None:
         """Append an expert."""
         self.experts.append(expert)
         self.log_weights = np.append(self.log_weights, log_weight)

@@ -1,7 +1,7 @@
 """The checkpoint format: a zip archive of `header.json` and .npy arrays. It holds no pickle.
 
 The header has `kind`, `version` and `state`, a JSON tree in which {"$array": NAME} stands for an
-array. Zip's checksums cover every member.
+array. Zip's checksums cover every member. An older version is migrated as it is read.
 """
 
 import io
@@ -16,9 +16,9 @@ from uuid import uuid4
 
 import numpy as np
 
+from uncertain_dynamics.checkpoints.migrations import VERSION, migrate
 from uncertain_dynamics.core.errors import InputError
 
-VERSION = 1
 LARGEST_CHECKPOINT = 1024 * 2**20  # bytes, unpacked
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
@@ -90,6 +90,7 @@ def read_checkpoint(file: File | bytes, kind: str, build: Callable[[State], _Mod
             raise InputError(f"it holds a {header['kind']}, not a {kind}")
         if header["version"] > VERSION:
             raise InputError(f"its format, {header['version']}, needs a newer release")
+        migrate(kind, header["version"], header["state"])
         return build(header["state"])
     except InputError as error:
         cause = str(error)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.linalg import lapack
 from scipy.special import expit, ndtri, softmax
 
-from uncertain_dynamics.bayes.linear import Statistics
+from uncertain_dynamics.bayes.linear import Statistics, posterior_factor, solve
 from uncertain_dynamics.checkpoints.archive import stored_array
 from uncertain_dynamics.core.arrays import Floats
 
@@ -74,7 +74,7 @@ class Likelihood:
         return np.asarray(pull_down / (pull_up + pull_down))
 
 
-class Posterior(NamedTuple):
+class ClassPosteriors(NamedTuple):
     """What statistics G and b say about the weights, with A = prior precision P + G.
 
     Attributes:
@@ -95,30 +95,21 @@ class Posterior(NamedTuple):
         return self.fit / dispersion - self.complexity
 
 
-def posterior(statistics: Statistics, prior_precision: Floats) -> Posterior:
+def posterior(statistics: Statistics, prior_precision: Floats) -> ClassPosteriors:
     """Condition weights with a diagonal prior, (m,), on the statistics."""
     moments = statistics.moment[..., 0]
     mean, pivots = np.empty_like(moments), np.empty_like(moments)
     for label, gram in enumerate(statistics.gram):
-        factor = _factor(gram, prior_precision)
-        mean[label] = lapack.dpotrs(factor, moments[label], lower=True)[0]
+        factor = posterior_factor(gram, prior_precision)
+        mean[label] = solve(factor, moments[label])
         pivots[label] = factor.diagonal()
     complexity = np.log(pivots).sum() - 0.5 * len(mean) * np.log(prior_precision).sum()
-    return Posterior(mean, float(0.5 * np.vdot(moments, mean)), float(complexity))
+    return ClassPosteriors(mean, float(0.5 * np.vdot(moments, mean)), float(complexity))
 
 
 def whitener(gram: Floats, prior_precision: Floats) -> Floats:
     """Return L⁻¹ for one class's A = LLᵀ, (m, m). The latent variance at φ is |L⁻¹φ|²."""
-    return np.asarray(lapack.dtrtri(_factor(gram, prior_precision), lower=True)[0])
-
-
-def _factor(gram: Floats, prior_precision: Floats) -> Floats:
-    precision = gram.copy()
-    precision.flat[:: len(gram) + 1] += prior_precision
-    factor, failed = lapack.dpotrf(precision.T, lower=True, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError("the posterior precision is not positive definite")
-    return np.asarray(factor)
+    return np.asarray(lapack.dtrtri(posterior_factor(gram, prior_precision), lower=True)[0])
 
 
 def expected_softmax(mean: Floats, variance: Floats) -> Floats:

@@ -45,10 +45,10 @@ class _Started(Protocol):
     def start(self) -> int: ...
 
 
-Expert = TypeVar("Expert", bound=_Started)
+Member = TypeVar("Member", bound=_Started)
 
 
-class RunLengths(Pool[Expert], Generic[Expert]):
+class RunLengths(Pool[Member], Generic[Member]):
     """A pool in which each expert stands for "the concept began with my first batch"."""
 
     def __init__(self, settings: ClassifierSettings) -> None:
@@ -66,7 +66,7 @@ class RunLengths(Pool[Expert], Generic[Expert]):
         """Return the user's prior as it will be after the next batch, (experts + 1,)."""
         return np.array([log_prior(age + 1) if log_prior else 0.0 for age in (*self.ages, -1)])
 
-    def advance(self, experts: list[Expert], scores: Floats, rows: int) -> None:
+    def advance(self, experts: list[Member], scores: Floats, rows: int) -> None:
         """Take the updated experts and a new one last, with their log evidence for one batch."""
         log_survival = -rows / self._settings.rows_between_shifts
         self.experts = experts[:-1]
@@ -82,11 +82,11 @@ class RunLengths(Pool[Expert], Generic[Expert]):
         self.reweigh(np.zeros(len(self)))
         return dropped
 
-    def incumbent(self) -> Expert:
+    def incumbent(self) -> Member:
         """Return the best expert from before the last alarm: the one that a shift must beat."""
         starts = np.array([expert.start for expert in self.experts])
         if starts.min() > self._last_alarm:
-            # Its kind has been outdone so quietly that no alarm was due.
+            # All experts from before that alarm were dropped, after a shift too small to alarm.
             self._last_alarm = int(starts[self.log_weights.argmax()])
         eligible = np.where(starts <= self._last_alarm, self.log_weights, -np.inf)
         return self.experts[int(eligible.argmax())]
@@ -114,7 +114,7 @@ class RunLengths(Pool[Expert], Generic[Expert]):
             "log_weights": self.log_weights,
         }
 
-    def restore(self, state: State, experts: list[Expert]) -> None:
+    def restore(self, state: State, experts: list[Member]) -> None:
         """Take up a stored state."""
         self.experts = experts
         self.log_weights = stored_array(state, "log_weights", len(experts))

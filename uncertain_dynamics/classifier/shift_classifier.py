@@ -157,7 +157,7 @@ class ShiftClassifier:
 
     def save(self, file: File) -> None:
         """Write the whole state, but for a foreign extractor and a prior, which are code."""
-        write_checkpoint(file, "classifier", self._state())
+        write_checkpoint(file, "classifier", self.state())
 
     @classmethod
     def load(
@@ -165,10 +165,11 @@ class ShiftClassifier:
     ) -> "ShiftClassifier":
         """Resume exactly where `save` left off. Pass a foreign extractor or a prior again."""
         return read_checkpoint(
-            file, "classifier", lambda state: cls._from_state(state, extractor, prior)
+            file, "classifier", lambda state: cls.from_state(state, extractor, prior)
         )
 
-    def _state(self) -> State:
+    def state(self) -> State:
+        """Return what `save` writes, for a checkpoint that holds more than the classifier."""
         return {
             "classes": self.classes,
             "settings": self._settings.model_dump(),
@@ -183,9 +184,10 @@ class ShiftClassifier:
         }
 
     @classmethod
-    def _from_state(
+    def from_state(
         cls, state: State, extractor: Transformer | None = None, prior: Prior | None = None
     ) -> "ShiftClassifier":
+        """Rebuild a `state()`."""
         name = state["extractor"]
         if name == "foreign" and extractor is None:
             raise InputError("it was saved with your own extractor; pass it again as extractor=")

@@ -39,12 +39,12 @@ class Task:
 
     def state(self) -> State:
         """Return what a checkpoint needs."""
-        return {"classifier": self.classifier._state() if self.classifier else None}
+        return {"classifier": self.classifier.state() if self.classifier else None}
 
     def restore(self, state: State) -> None:
         """Take over a `state`."""
         if state["classifier"] is not None:
-            self.classifier = ShiftClassifier._from_state(state["classifier"])
+            self.classifier = ShiftClassifier.from_state(state["classifier"])
 
     def _new_classifier(self, classes: Sequence[str]) -> ShiftClassifier:
         return ShiftClassifier(classes, seed=self._seed, **self._settings.classifier.model_dump())

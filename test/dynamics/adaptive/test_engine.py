@@ -166,3 +166,49 @@ def test_the_doubt_about_an_input_that_never_varied_is_large_but_of_use():
 
     assert all(3 * usual < new)
     assert all(new < 1000 * usual)
+
+
+def test_the_probability_of_a_change_is_low_before_a_fault_and_high_at_its_alarm(under_way):
+    learner, flight = under_way
+    assert max(update.change.probability for update in learn(learner, flight.fly(30))) < 0.1
+    flight.vehicle.thruster_gain[0] = 0
+
+    updates = learn(learner, flight.fly(40))
+
+    assert updates[alarms(updates)[0]].change.probability > 0.9
+
+
+def test_a_repaired_vehicle_is_recognised_and_need_not_be_learnt_again(under_way):
+    learner, flight = under_way
+    flight.vehicle.thruster_gain[:] = 0, 1, -1
+    learn(learner, flight.fly(300))
+    flight.vehicle.thruster_gain[:] = 1
+
+    assert alarms(learn(learner, flight.fly(20)))
+    later = flight.fly(600)
+    assert r2(learner, later) > noise_cap(flight, later) - 0.03
+
+
+@pytest.mark.parametrize(
+    ("part", "rows"),
+    [("velocity", np.s_[:12]), ("velocity", np.s_[600:720:2]), ("acceleration", np.s_[600:640])],
+    ids=["first 3 s", "30 s of flicker", "10 s"],
+)
+def test_a_long_burst_of_false_values_washes_out(part, rows):
+    flight = Flight()
+    log, later = flight.fly(500), flight.fly(300)
+    getattr(log, part)[rows, :2] = -32.768
+
+    assert final_r2(log, later) > noise_cap(flight, later) - 0.03
+
+
+def test_a_short_real_excursion_is_not_forgotten():
+    flight = Flight()
+    usual = flight.command
+    flight.command = lambda at: usual(at) * [1, 1, 1 if 100 < at < 135 else 0.1]
+    learner = DynamicsLearner()
+    log = flight.fly(500)
+
+    learn(learner, log)
+
+    assert r2(learner, log[400:540]) > noise_cap(flight, log[400:540]) - 0.03

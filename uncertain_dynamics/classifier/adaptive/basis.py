@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from uncertain_dynamics.bayes.linear import Statistics
 from uncertain_dynamics.checkpoints.archive import State, stored_array
 from uncertain_dynamics.classifier import grid
 from uncertain_dynamics.classifier.scaling import Frame
@@ -35,7 +36,7 @@ _PROBE_STDS = 1.2
 
 
 @dataclass(frozen=True)
-class Basis:
+class GridBasis:
     """Maps d standardised inputs to m features: the d inputs, the constant 1, then products.
 
     Attributes:
@@ -43,12 +44,16 @@ class Basis:
         factors: Each product's factors as `input * orders + order`, (m - d, most factors).
         groups: The features whose prior variances are scaled together, (m,).
         variances: Each feature's prior variance before any data, (m,).
+        squash_stds: An input x lies at tanh(x / squash_stds) on the grid.
+        trend_stds: Where the linear trend stops following an input.
     """
 
     table: Floats
     factors: NDArray[np.intp]
     groups: NDArray[np.intp]
     variances: Floats
+    squash_stds: float
+    trend_stds: float
 
     @property
     def size(self) -> int:
@@ -63,12 +68,13 @@ class Basis:
     def __call__(self, standard: Floats) -> Floats:
         """Return the features, (n, m), of standardised inputs, (n, d)."""
         # Squashing keeps every input on the grid, and resolves most where most rows lie.
-        weights = grid.interpolation_weights(np.tanh(standard.T / _SQUASH_STDS), len(self.table))
+        squashed = np.tanh(standard.T / self.squash_stds)
+        weights = grid.interpolation_weights(squashed, len(self.table))
         functions = (self.table.T @ weights.transpose(0, 2, 1)).reshape(-1, len(standard))
         products = functions[self.factors[:, 0]]
         for factor in self.factors.T[1:]:
             products *= functions[factor]
-        return np.concatenate([np.clip(standard.T, -_TREND_STDS, _TREND_STDS), products]).T
+        return np.concatenate([np.clip(standard.T, -self.trend_stds, self.trend_stds), products]).T
 
     def translation(self, old: Frame, new: Frame, seed: int) -> Floats:
         """Return T, (m, m), with new features ≈ old features · T where the old frame had rows."""
@@ -77,11 +83,10 @@ class Basis:
             size=shape
         )
         before, after = self(old.standardise(probes)), self(new.standardise(probes))
-        ridge = 1e-6 * len(probes) * np.eye(self.size)
-        return np.asarray(np.linalg.solve(before.T @ before + ridge, before.T @ after), np.float64)
+        return Statistics.of(before, after).posterior_mean(1e-6 * len(probes))
 
     @classmethod
-    def suited_to(cls, n_inputs: int, n_classes: int) -> "Basis":
+    def suited_to(cls, n_inputs: int, n_classes: int) -> "GridBasis":
         """Return a full grid for few inputs; else a grid for each, and their interactions."""
         room = isqrt(_GRAM_ENTRIES // n_classes) - n_inputs - 1
         full = n_inputs <= _FULL_GRID_INPUTS
@@ -100,15 +105,17 @@ class Basis:
         bands = np.ceil(np.log2(1 + roughness) / 1.5)
         _, groups = np.unique(np.r_[np.full(n_inputs, -1), 3 * bands + arity], return_inverse=True)
         trend = np.full(n_inputs, _TREND_VARIANCE / n_inputs)
-        return cls(_eigenfunctions(), factors, groups, np.r_[trend, variances])
+        variances = np.r_[trend, variances]
+        return cls(_eigenfunctions(), factors, groups, variances, _SQUASH_STDS, _TREND_STDS)
 
     @classmethod
-    def stored(cls, state: State, n_inputs: int) -> "Basis":
+    def stored(cls, state: State, n_inputs: int) -> "GridBasis":
         """Return the basis of a checkpoint, whose statistics fit no other."""
         factors = stored_array(state, "factors", None, None)
         size = n_inputs + len(factors)
         groups, variances = (stored_array(state, name, size) for name in ("groups", "variances"))
-        return cls(stored_array(state, "table", None, None), factors, groups, variances)
+        stds = float(state["squash_stds"]), float(state["trend_stds"])
+        return cls(stored_array(state, "table", None, None), factors, groups, variances, *stds)
 
 
 def _eigenfunctions() -> Floats:

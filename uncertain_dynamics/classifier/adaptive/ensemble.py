@@ -5,9 +5,9 @@ from scipy.special import softmax
 
 from uncertain_dynamics.bayes.linear import Statistics
 from uncertain_dynamics.checkpoints.archive import State, stored_array
-from uncertain_dynamics.classifier.adaptive.basis import Basis
+from uncertain_dynamics.classifier.adaptive.basis import GridBasis
 from uncertain_dynamics.classifier.adaptive.calibration import Calibrator
-from uncertain_dynamics.classifier.adaptive.experts import Expert
+from uncertain_dynamics.classifier.adaptive.experts import DirichletExpert
 from uncertain_dynamics.classifier.dirichlet import LARGEST_STATISTICS, Labels, Likelihood
 from uncertain_dynamics.classifier.run_length import Alarm, LogPrior, Report, RunLengths
 from uncertain_dynamics.classifier.scaling import Frame, Moments
@@ -36,7 +36,7 @@ class AdaptiveEnsemble:
     ) -> None:
         self._settings, self._seed = settings, seed
         self._likelihood = Likelihood(n_classes, settings.concentration)
-        self._basis = Basis.suited_to(inputs.shape[1], n_classes)
+        self._basis = GridBasis.suited_to(inputs.shape[1], n_classes)
         needed = 8 * (settings.max_experts + 1) * n_classes * self._basis.size**2
         if needed > LARGEST_STATISTICS:
             raise InputError(
@@ -46,8 +46,8 @@ class AdaptiveEnsemble:
         self._moments = Moments.empty(inputs.shape[1]).updated(inputs)
         self._frame = self._moments.frame
         self._prior_precision: Floats = 1 / self._basis.variances
-        self._pool: RunLengths[Expert] = RunLengths(settings)
-        self._lasting = Expert.blank(0, n_classes, self._basis.size)
+        self._pool: RunLengths[DirichletExpert] = RunLengths(settings)
+        self._lasting = DirichletExpert.blank(0, n_classes, self._basis.size)
         self._views: Floats = np.zeros((3, n_classes, self._basis.size))
         self._dispersion = 1.0
         self._calibrator = Calibrator(self._likelihood, settings.tempering)
@@ -107,7 +107,10 @@ class AdaptiveEnsemble:
         kept = float(np.exp(-len(labels) / _RECENT_ROWS))
         past = [kept * expert.recent_score for expert in pool.experts]
         past.append(float(np.logaddexp.reduce(pool.log_weights + past)))
-        before = [*pool.experts, Expert.blank(pool.batches, *incumbent.posterior.mean.shape)]
+        before = [
+            *pool.experts,
+            DirichletExpert.blank(pool.batches, *incumbent.posterior.mean.shape),
+        ]
         after = [expert.given(expert.statistics + batch, precision) for expert in before]
 
         # Where the incumbent has seen little, its errors show new inputs and not a new concept.
@@ -189,12 +192,13 @@ class AdaptiveEnsemble:
     def restore(self, state: State) -> None:
         """Take up a stored state."""
         n_classes, n_inputs = self._likelihood.n_classes, len(self._frame.centre)
-        self._basis = Basis.stored(state["basis"], n_inputs)
+        self._basis = GridBasis.stored(state["basis"], n_inputs)
         self._moments = Moments.stored(state["moments"], n_inputs)
         self._frame = Frame.stored(state["frame"], n_inputs)
         self._prior_precision = stored_array(state, "prior_precision", self._basis.size)
         self._lasting, *experts = (
-            Expert.stored(each, n_classes, self._prior_precision) for each in state["experts"]
+            DirichletExpert.stored(each, n_classes, self._prior_precision)
+            for each in state["experts"]
         )
         self._pool.restore(state["pool"], experts)
         self._views = stored_array(state, "views", 3, n_classes, self._basis.size)
@@ -209,5 +213,5 @@ def _is_a_known_run(labels: Labels, *latents: Floats) -> bool:
     return any(np.mean(each.argmax(axis=0) == labels) >= _RUN_ACCURACY for each in latents)
 
 
-def _evidence(experts: list[Expert], dispersion: float) -> Floats:
+def _evidence(experts: list[DirichletExpert], dispersion: float) -> Floats:
     return np.array([expert.posterior.evidence(dispersion) for expert in experts])

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from uncertain_dynamics.bayes.linear import Statistics
 from uncertain_dynamics.checkpoints.archive import State, stored_array
 from uncertain_dynamics.classifier import dirichlet, grid
-from uncertain_dynamics.classifier.dirichlet import Labels, Likelihood, Posterior
+from uncertain_dynamics.classifier.dirichlet import ClassPosteriors, Labels, Likelihood
 from uncertain_dynamics.classifier.paper import hyperparameters
 from uncertain_dynamics.classifier.paper.hyperparameters import Hyperparameters
 from uncertain_dynamics.core.arrays import Floats
@@ -119,7 +119,7 @@ class GridGP:
         return replace(self, statistics=self.statistics + batch)
 
     @cached_property
-    def posterior(self) -> Posterior:
+    def posterior(self) -> ClassPosteriors:
         """The weights' mean, and the evidence."""
         return dirichlet.posterior(self.statistics, self._prior_precision)
 

@@ -168,14 +168,16 @@ class AdaptiveGP:
             return math.inf, 0.0
         basis = self._memory.basis
         spacing = basis.spacing if len(basis.points) >= self._capacity else LEAST_SPACING
-        return _doubt(basis.distance(inputs, self._points)), _doubt(_MARGIN * spacing)
+        return _remaining_std(basis.distance(inputs, self._points)), _remaining_std(
+            _MARGIN * spacing
+        )
 
     def _job(self) -> Job:
         memory, rows, points = self._memory, np.array(self._rows), self._points
         axes, capacity, onset, samples = self._axes, self._capacity, self._onset, self._samples
         calibration = self._calibration
 
-        def install(learnt: Memory | None) -> None:
+        def install(learnt: Memory | None, restarted: bool = False) -> None:
             del self._rows[: len(rows)]
             self._points, self._samples = self._points[len(points) :], self._samples - samples
             if self._onset is not None:
@@ -186,7 +188,9 @@ class AdaptiveGP:
                 return
             self._memory = learnt
             self.version += 1
-            if self._detector.is_outgrown_by(learnt.basis):
+            if restarted:
+                _LOG.warning("a burst of bad data had spoilt the model; it has started again")
+            if restarted or self._detector.is_outgrown_by(learnt.basis):
                 self._detector.restart()
                 self._calibration = Calibration.guess(axes)
 
@@ -198,13 +202,14 @@ class AdaptiveGP:
                 else:
                     since = None if onset is None else max(len(rows) - onset, 1)
                     learnt = memory.after(rows, points, calibration, since, capacity)
+                learnt, restarted = learnt.washed_out(calibration, capacity)
             except np.linalg.LinAlgError:
                 return lambda: install(None)
-            return lambda: install(learnt)
+            return lambda: install(learnt, restarted)
 
         return job
 
 
-def _doubt(distance: float) -> float:
+def _remaining_std(distance: float) -> float:
     """Return the share of the GP's prior deviation that remains this far from one known point."""
     return math.sqrt(1 - 1 / (1 + distance**2) ** 2)

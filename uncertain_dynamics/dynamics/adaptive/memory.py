@@ -1,6 +1,7 @@
 """All that the adaptive learner knows of the vehicle, and how a batch of rows changes it."""
 
 import copy
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,16 +10,20 @@ from uncertain_dynamics.bayes.linear import Statistics
 from uncertain_dynamics.bayes.pool import Pool
 from uncertain_dynamics.checkpoints.archive import State, stored_array
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.adaptive.basis import LEAST_SPACING, Basis
+from uncertain_dynamics.dynamics.adaptive.basis import LEAST_SPACING, Basis, Hyperparameters
 from uncertain_dynamics.dynamics.adaptive.expert import Expert, log_score
 from uncertain_dynamics.dynamics.adaptive.intake import Calibration
 from uncertain_dynamics.dynamics.adaptive.posterior import Posterior
-from uncertain_dynamics.dynamics.ranges import REACH, Range, running_median
+from uncertain_dynamics.dynamics.ranges import REACH, Range, Tails, running_median
 from uncertain_dynamics.dynamics.spacing import farthest_apart, thinned
+
+if TYPE_CHECKING:
+    from typing import Self
 
 WINDOW = 400  # recent rows, which are also the length of a trial
 _MOST_EXPERTS = 3
 _RESCALE_AT = 1.15  # half-ranges
+_STRETCHED = 4.0  # times the range of the bulk of the rows
 _SPIKE = 5.0  # standard deviations
 _DOUBTFUL_ROWS = 20  # before the onset; they may belong to either state
 _HANDICAP = 0.005  # log weight per row that a challenger must gain to win
@@ -27,13 +32,15 @@ _FIT_BATCHES, _FIT_ROWS = 24, (32, 4000)  # batches, and the fewest and most row
 
 
 class Memory:
-    """A row is (inputs, accelerations). `after` returns a new Memory and alters none.
+    """A row is (inputs, accelerations), averaged over a few samples.
 
     Rows wait in a window before they join an expert's statistics. By then the buffer has points
-    near them, and it is known whether the vehicle had changed.
+    near them, and it is known whether the vehicle had changed. `after` returns a new Memory and
+    alters none.
 
     Attributes:
         covered: The range of the rows.
+        tails: Their extremes, which show how many rows the range rests on.
         recent: The window, (n, columns).
         pool: One expert per state of the vehicle, the most recently used last.
         on_trial: Whether the last expert is a challenger, and all of them compete.
@@ -42,6 +49,7 @@ class Memory:
 
     basis: Basis
     covered: Range
+    tails: Tails
     recent: Floats
     pool: Pool[Expert]
     on_trial: bool
@@ -55,12 +63,13 @@ class Memory:
         """Learn the first rows. There is no model yet to tell spikes by, only the range."""
         memory = cls()
         memory.covered, memory.on_trial = covered or Range.of(rows), False
-        of_inputs = _of_inputs(memory.covered, axes)
+        memory.tails, of_inputs = Tails.of(rows), _of_inputs(memory.covered, axes)
         if not _in_reach(of_inputs, points).any():
             points = of_inputs.centre[None]
-        memory.basis = _basis(of_inputs, points, axes, capacity)
+        hyperparameters = Hyperparameters.default(points.shape[1], axes)
+        memory.basis = _basis(of_inputs, points, axes, capacity, hyperparameters)
         memory.pool = Pool()
-        memory.pool.add(Expert.blank(memory.basis.size, axes), 0.0)
+        memory.pool.add(Expert.blank(memory.basis, axes), 0.0)
         rows = rows[_in_reach(of_inputs, rows[:, :-axes])]
         centre, spread = memory.covered.centre, memory.covered.spread
         memory.recent = np.clip(rows, centre - REACH * spread, centre + REACH * spread)
@@ -70,7 +79,7 @@ class Memory:
 
     @classmethod
     def fitted(cls, rows: Floats, axes: int, capacity: int) -> tuple["Memory", Calibration]:
-        """Learn all rows on one basis, in batches, so that each scores the strengths first.
+        """Learn all rows on one basis, in batches, so that each scores the priors first.
 
         The calibration is on the later half's errors from before they were learnt.
         """
@@ -96,14 +105,14 @@ class Memory:
         calibration: Calibration,
         onset: int | None,
         capacity: int,
-    ) -> "Memory":
+    ) -> "Self":
         """Learn more rows, and offer `points` to the buffer.
 
         After an alarm, `onset` counts the newest rows, these included, that follow the change.
         """
-        memory = copy.copy(self)
+        memory: Self = copy.copy(self)
         memory.pool = self.pool.copy()
-        memory.covered = self.covered.including(rows)
+        memory.covered, memory.tails = self.covered.including(rows), self.tails.including(rows)
         rows = memory._without_spikes(rows, calibration.noise * self.target_spread)
         if len(rows):
             memory._score(rows, calibration.persistence)
@@ -117,6 +126,26 @@ class Memory:
         memory._solve()
         return memory
 
+    def washed_out(self, calibration: Calibration, capacity: int) -> tuple["Memory", bool]:
+        """Undo a burst of bad data, and return whether that meant starting again.
+
+        Such a burst stretches the range and spoils the statistics, which cannot give rows back.
+        Once it has left the window, a model of the window alone takes over if it predicts better.
+        If it does not, the excursion was real, and is not questioned again.
+        """
+        if not self.settled:
+            return self, False
+        recent = Range(self.recent.min(axis=0), self.recent.max(axis=0))
+        if np.all(self.covered.spread <= _STRETCHED * recent.joined(self.tails.bulk).spread):
+            return self, False
+        fresh, its_calibration = Memory.fitted(self.recent, self.basis.n_velocities, capacity)
+        ratios = its_calibration.noise * fresh.target_spread / calibration.noise
+        if np.log(ratios / self.target_spread).mean() < 0:
+            return fresh, True
+        kept = copy.copy(self)
+        kept.tails = Tails.vouching_for(self.covered)
+        return kept, False
+
     @property
     def settled(self) -> bool:
         """Whether the model is old enough that a few more rows barely change it."""
@@ -127,6 +156,7 @@ class Memory:
         return {
             "basis": self.basis.state(),
             "covered": np.array(self.covered),
+            "tails": np.array(self.tails),
             "recent": self.recent,
             "experts": [expert.state() for expert in self.pool.experts],
             "log_weights": self.pool.log_weights,
@@ -139,11 +169,12 @@ class Memory:
         memory = cls()
         memory.basis = Basis.from_state(state["basis"], n_inputs, axes)
         memory.covered = Range(*stored_array(state, "covered", 2, n_inputs + axes))
+        memory.tails = Tails(*stored_array(state, "tails", 2, None, n_inputs + axes))
         memory.recent = stored_array(state, "recent", None, n_inputs + axes)
         memory.pool, memory.on_trial = Pool(), bool(state["on_trial"])
         log_weights = stored_array(state, "log_weights", len(state["experts"]))
         for expert, log_weight in zip(state["experts"], log_weights, strict=True):
-            memory.pool.add(Expert.from_state(expert, memory.basis.size, axes), log_weight)
+            memory.pool.add(Expert.from_state(expert, memory.basis, axes), log_weight)
         memory._solve()
         return memory
 
@@ -152,8 +183,7 @@ class Memory:
 
     def _statistics(self, rows: Floats) -> Statistics:
         inputs, targets = self._split(rows)
-        features = self.basis.features(inputs)
-        return Statistics(features.T @ features, features.T @ targets)
+        return Statistics.of(self.basis.features(inputs), targets)
 
     def _without_spikes(self, rows: Floats, noise: Floats) -> Floats:
         """Clip errors that dwarf their neighbours', and drop rows that are out of reach."""
@@ -187,7 +217,8 @@ class Memory:
             if not len(points):
                 return
             covered = old.covered
-        self.basis = _basis(covered, np.concatenate([old.points, points]), axes, capacity)
+        points = np.concatenate([old.points, points])
+        self.basis = _basis(covered, points, axes, capacity, old.hyperparameters)
         mapping = old.map_to(self.basis, self._split(self.recent)[0])
         self.pool.experts = [expert.mapped(mapping) for expert in self.pool.experts]
 
@@ -222,7 +253,7 @@ class Memory:
             leader = pool.experts[pool.log_weights.argmax()]
             weights = np.tensordot(pool.weights, [expert.weights for expert in pool.experts], 1)
         gram = leader.archive.gram + recent.gram
-        self.posterior = Posterior.of(self.basis, weights, gram, leader.strength)
+        self.posterior = Posterior.of(self.basis, weights, gram, leader.prior_precision(self.basis))
         self.target_spread = self.covered.spread[-self.basis.n_velocities :]
         if not np.isfinite(weights).all() or not np.isfinite(self.posterior.covariance).all():
             raise np.linalg.LinAlgError("the posterior is not finite")
@@ -236,7 +267,9 @@ def _in_reach(covered: Range, rows: Floats) -> NDArray[np.bool_]:
     return np.asarray(covered.reaches(rows).all(axis=1))
 
 
-def _basis(covered: Range, points: Floats, axes: int, capacity: int) -> Basis:
+def _basis(
+    covered: Range, points: Floats, axes: int, capacity: int, hyperparameters: Hyperparameters
+) -> Basis:
     points = points[_in_reach(covered, points)]
     kept = thinned((points - covered.centre) / covered.spread, capacity, LEAST_SPACING)
-    return Basis(covered, points[kept], axes)
+    return Basis(covered, points[kept], axes, hyperparameters)

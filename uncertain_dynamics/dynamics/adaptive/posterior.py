@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from uncertain_dynamics.bayes import linear
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.adaptive.basis import Basis, inverse
+from uncertain_dynamics.dynamics.adaptive.basis import Basis
 from uncertain_dynamics.dynamics.ranges import REACH
 
-_MOST_DOUBT = 10.0  # An input that has never varied is endlessly far once it does.
+_MOST_WIDENING = 10.0  # A cap is needed, as an input that never varied has a range near zero.
 _BLOCK = 512  # rows at a time, which bounds the memory of a large request
 
 
@@ -29,11 +30,18 @@ class Posterior:
     prior_variance: float
 
     @classmethod
-    def of(cls, basis: Basis, weights: Floats, gram: Floats, strength: Floats) -> "Posterior":
-        """Add to the weights' variance the part of the kernel's that the points do not span."""
-        covariance = inverse(basis.with_prior(gram, *strength))
-        covariance[basis.n_terms :, basis.n_terms :] -= basis.kernel_inverse / strength[-1]
-        return cls(basis, weights, covariance, float(1 / strength[-1]))
+    def of(
+        cls, basis: Basis, weights: Floats, gram: Floats, prior_precision: Floats
+    ) -> "Posterior":
+        """Add to the weights' variance the part of the kernel's that the points do not span.
+
+        This is the deterministic training conditional. `prior_precision` is (3,), as a row of
+        `Hyperparameters.prior_precisions` is.
+        """
+        factor = linear.posterior_factor(gram, basis.prior_precision(*prior_precision))
+        covariance, on_kernel = linear.covariance(factor), prior_precision[-1]
+        covariance[basis.n_terms :, basis.n_terms :] -= basis.kernel_inverse / on_kernel
+        return cls(basis, weights, covariance, float(1 / on_kernel))
 
     def predict(self, inputs: Floats) -> tuple[Floats, Floats]:
         """Return the mean, (n, axes), and its variance, (n, 1)."""
@@ -44,6 +52,6 @@ class Posterior:
         features = self.basis.features(inputs)
         variance = ((features @ self.covariance) * features).sum(axis=1, keepdims=True)
         variance = np.maximum(variance + self.prior_variance, 1e-12)
-        # The mean stops following an input that is out of reach, but the doubt must not.
+        # Beyond the reach the inputs are clipped, so the deviation is widened with the distance.
         farthest = abs(self.basis.scaled(inputs)).max(axis=1, keepdims=True, initial=REACH)
-        return features @ self.weights, variance * np.minimum(farthest / REACH, _MOST_DOUBT) ** 2
+        return features @ self.weights, variance * np.minimum(farthest / REACH, _MOST_WIDENING) ** 2

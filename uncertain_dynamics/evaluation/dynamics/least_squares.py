@@ -43,14 +43,12 @@ class LeastSquares:
     def add(self, terms: Floats, targets: Floats) -> None:
         """Take in (n, terms) and (n, outputs) rows."""
         self._count += len(terms)
-        self._sums += Statistics(terms.T @ terms, terms.T @ targets)
+        self._sums += Statistics.of(terms, targets)
 
     def weights(self) -> Floats:
         """Return (terms, outputs). A term that has always been zero gets no weight."""
-        scale = np.sqrt(np.diag(self._sums.gram) / max(self._count, 1))[:, None]
-        scale[scale == 0] = 1
-        gram = self._sums.gram / (scale * scale.T) + _RIDGE * np.eye(len(scale))
-        return np.asarray(np.linalg.solve(gram, self._sums.moment / scale) / scale)
+        mean_squares = np.diag(self._sums.gram) / max(self._count, 1)
+        return self._sums.posterior_mean(_RIDGE * np.where(mean_squares > 0, mean_squares, 1))
 
 
 def fitted(terms: RowFunction, data: Dataset) -> RowFunction:
