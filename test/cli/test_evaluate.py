@@ -7,6 +7,7 @@ import pytest
 from sklearn.metrics import r2_score
 
 from uncertain_dynamics import DynamicsLearner
+from uncertain_dynamics.cli.main import app
 from uncertain_dynamics.core.errors import InputError
 
 
@@ -22,16 +23,19 @@ def test_out_holds_the_scored_model_and_a_self_contained_report(
     assert learner._signals["thrusters"] == ["th1", "th2", "th3"]
     baselines = result["baseline_r2"]
     assert baselines["mean"] <= 0 < baselines["linear"] < baselines["fossen"]
-    held = np.sqrt(np.mean((velocity[20:] - velocity[:-20]) ** 2, axis=0))
-    assert result["rollout_rmse"]["held"] == pytest.approx(held, rel=0.05)
+    held = np.sqrt(np.mean((velocity[28:] - velocity[8:-20]) ** 2, axis=0))
+    assert result["rollout_rmse"]["held"] == pytest.approx(held, rel=0.02)
     assert np.all(result["rollout_rmse"]["fossen"] < held / 2)
+    shares = np.divide(result["rollout_rmse"]["learner"], result["rollout_rmse"]["held"])
+    assert result["rollout_score"] == pytest.approx(shares.mean())
 
     assert json.loads((tmp_path / "results.json").read_text()).items() >= result.items()
     with (tmp_path / "calibration.csv").open() as stream:
         (row,) = (row for row in csv.reader(stream) if row[0] == "0.9")
     assert list(map(float, row[1:])) == pytest.approx(result["coverage"], abs=0.01)
     page = (tmp_path / "report.html").read_text()
-    assert page.count("src=") == page.count('src="data:') == len(list(tmp_path.glob("*.png"))) == 5
+    assert page.count("src=") == page.count('src="data:') == len(list(tmp_path.glob("*.png"))) == 6
+    assert page.index("Verdict: good") < page.index('alt="motion"') < page.index("<table")
 
 
 def test_odd_names_reach_the_report_as_text(call, simulated_rows, tmp_path):
@@ -65,6 +69,7 @@ def test_one_held_out_row_is_scored_without_rollouts(call, simulated_csv):
     result = call("evaluate", simulated_csv, "--preset", "riro", "--hold-out", 1e-30)
 
     assert (result["learnt"], result["rollout_rmse"]) == (1199, {})
+    assert result["verdict"] == "poor"
 
 
 @pytest.mark.parametrize("fraction", ["0", "20", "nan"])
@@ -78,3 +83,83 @@ def test_the_short_flatfish_bag_is_evaluated(call, data_dir):
 
     assert result["rollout_seconds"] == 5
     assert np.isfinite([result["r2"], *result["rollout_rmse"]["learner"]]).all()
+
+
+def write_log(file, rows, header="u,v,r,th1,th2,th3"):
+    np.savetxt(file, rows[:, : header.count(",") + 1], delimiter=",", header=header, comments="")
+    return file
+
+
+def test_the_terminal_opens_with_the_verdict_its_reasons_and_what_to_do(
+    simulated_rows, tmp_path, capsys
+):
+    rows = simulated_rows[:600].copy()
+    rows[:, 3:6] = np.random.default_rng(0).normal(size=(600, 3))
+
+    app(["evaluate", str(write_log(tmp_path / "log.csv", rows))], standalone_mode=False)
+
+    opening = " ".join(capsys.readouterr().out.split("\n\n")[0].split())
+    assert opening.startswith("Verdict: poor - After 5 s")
+    assert opening.index("commands do not match the motion") < opening.index("What to do: - Check")
+
+
+def test_an_idle_log_gets_a_poor_verdict_and_displaces_no_model(call, tmp_path):
+    (tmp_path / "learner.ckpt").write_text("a good model")
+    log = write_log(tmp_path / "idle.csv", np.zeros((400, 6)))
+
+    result = call("evaluate", log, "--out", tmp_path)
+
+    assert result["verdict"] == "poor"
+    assert "too little motion" in result["reasons"][0]
+    assert (tmp_path / "learner.ckpt").read_text() == "a good model"
+
+
+def test_another_log_is_scored_alike_with_test_and_with_the_saved_model(
+    call, simulated_rows, tmp_path
+):
+    first = write_log(tmp_path / "first.csv", simulated_rows[:800])
+    order = [5, 4, 3, 2, 1, 0]
+    second = write_log(tmp_path / "second.csv", simulated_rows[800:, order], "th3,th2,th1,r,v,u")
+
+    tested = call("evaluate", first, "--test", second, "--out", tmp_path)
+    saved = (tmp_path / "learner.ckpt").read_bytes()
+    scored = call("evaluate", second, "--model", tmp_path / "learner.ckpt", "--out", tmp_path)
+
+    assert tested["learnt"] == tested["samples"] > 790
+    assert (tested["verdict"], tested["test"], scored["learnt"]) == ("good", "second.csv", 0)
+    for key in ("rollout_score", "r2"):
+        assert scored[key] == pytest.approx(tested[key])
+    assert [file.read_bytes() for file in tmp_path.glob("*.ckpt")] == [saved]
+
+
+def test_a_model_of_other_signals_is_refused(call, simulated_csv, simulated_rows, tmp_path):
+    velocity, thrust, acceleration = np.hsplit(simulated_rows[:200], 3)
+    DynamicsLearner(3, 2).fit(velocity, thrust[:, :2], acceleration).save(tmp_path / "two.ckpt")
+
+    with pytest.raises(InputError, match=r"two.ckpt was learnt with thrusters: 2, but"):
+        call("evaluate", simulated_csv, "--model", tmp_path / "two.ckpt")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--test", "b.csv", "--model", "m.ckpt"),
+        ("--test", "b.csv", "--hold-out", 0.5),
+        ("--model", "m.ckpt", "--preset", "riro"),
+    ],
+)
+def test_flags_that_contradict_each_other_are_refused(call, flags):
+    with pytest.raises(InputError, match=f"{flags[0]}.*{flags[2]}"):
+        call("evaluate", "a.csv", *flags)
+
+
+def test_out_keeps_its_input_and_the_model_that_it_displaces(call, simulated_rows, tmp_path):
+    log = write_log(tmp_path / "predictions.csv", simulated_rows[:300])
+    before = log.read_bytes()
+    (tmp_path / "learner.ckpt").write_text("last month's model")
+
+    call("evaluate", log, "--out", tmp_path)
+
+    assert log.read_bytes() == before
+    assert (tmp_path / "replaced-00000001.ckpt").read_text() == "last month's model"
+    assert DynamicsLearner.load(tmp_path / "learner.ckpt").ready

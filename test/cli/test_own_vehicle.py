@@ -11,7 +11,6 @@ from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from uncertain_dynamics.configuration import load_configuration
-from uncertain_dynamics.evaluation.dynamics.offline import evaluate
 from uncertain_dynamics.recordings.dataset import read_dataset
 from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.simulation.excitation import Sinusoids
@@ -105,14 +104,19 @@ def own_config(tmp_path):
     return tmp_path / "own.yaml"
 
 
-def score(bag, config):
-    recording, configuration = open_source(str(bag), load_configuration(config))
-    data, dropped = read_dataset(recording, configuration)
-    assert dropped["invalid"] > 0
-    return evaluate(data, configuration, lambda _: None).summary()
+@pytest.fixture
+def score(call):
+    def evaluate(bag, config):
+        result = call("evaluate", bag, "--config", config)
+        assert result["dropped"]["invalid"] > 0
+        return result
+
+    return evaluate
 
 
-def test_a_six_axis_vehicle_scores_alike_at_any_rate(six_axis_run, own_bag, own_config, tmp_path):
+def test_a_six_axis_vehicle_scores_alike_at_any_rate(
+    score, six_axis_run, own_bag, own_config, tmp_path
+):
     bags = [own_bag, *(record(six_axis_run, tmp_path / str(rate), rate) for rate in (50, 200))]
     scores = [score(bag, own_config)["r2"] for bag in bags]
 
@@ -120,7 +124,7 @@ def test_a_six_axis_vehicle_scores_alike_at_any_rate(six_axis_run, own_bag, own_
     assert max(scores) - min(scores) < 0.02
 
 
-def test_attitude_as_context_explains_the_restoring_moment(own_bag, own_config, tmp_path):
+def test_attitude_as_context_explains_the_restoring_moment(score, own_bag, own_config, tmp_path):
     channels = {k: v for k, v in CONFIG["channels"].items() if k not in CONFIG["context"]}
     blind = tmp_path / "blind.yaml"
     blind.write_text(yaml.safe_dump(CONFIG | {"context": [], "channels": channels}))

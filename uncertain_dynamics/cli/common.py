@@ -1,10 +1,12 @@
 """Options and output that the subcommands share."""
 
 import json
+import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 from rich.console import Console
@@ -14,9 +16,18 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.yaml_text import parse_yaml
 
 if TYPE_CHECKING:
+    from uncertain_dynamics.configuration import Configuration
+    from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
     from uncertain_dynamics.evaluation.output_folder import OutputFolder
 
 Source = Annotated[str, typer.Argument(help="A bag, a CSV file, `simulated` or `dagon`.")]
+Sources = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="SOURCE...",
+        help="Logs, bags or folders of them; or `simulated`, `simulated-rov` or `dagon`.",
+    ),
+]
 Preset = Annotated[str | None, typer.Option(help="The learner's preset.")]
 Config = Annotated[str | None, typer.Option(help="A parameter file, or a shipped profile's name.")]
 Seed = Annotated[int | None, typer.Option(help="The random seed; 0 by default.")]
@@ -42,6 +53,37 @@ def overrides(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
 def note(text: str) -> None:
     """Tell the user something on standard error, which `--json` leaves free."""
     print(text, file=sys.stderr, flush=True)
+
+
+class ReadSource(NamedTuple):
+    """The samples, the settled configuration, and the facts `source`, `samples` and `dropped`."""
+
+    log: "SampledLog"
+    configuration: "Configuration"
+    facts: dict[str, Any]
+
+
+def read_source(sources: Sequence[str], given: "Configuration") -> ReadSource:
+    """Read and sample the sources as one recording, and pass on the readers' notes."""
+    from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
+    from uncertain_dynamics.recordings.dataset import read_dataset
+    from uncertain_dynamics.recordings.source import open_source
+    from uncertain_dynamics.signals.types import Sample
+
+    samples: list[Sample] = []
+    with progress_bar() as bar:
+        opened, configuration = open_source(os.pathsep.join(sources), given)
+        recording = replace(
+            opened,
+            readings=lambda: iter(
+                bar.track(opened.readings(), opened.length, description="sampling")
+            ),
+        )
+        table, dropped = read_dataset(recording, configuration, samples.append)
+    for line in recording.notes:
+        note(line)
+    facts = {"source": recording.name, "samples": len(table), "dropped": dict(dropped)}
+    return ReadSource(SampledLog(samples, table), configuration, facts)
 
 
 def output_folder(path: Path, *inputs: str | Path | None) -> "OutputFolder":

@@ -10,7 +10,6 @@ import typer
 from rich.progress import TimeRemainingColumn
 
 from uncertain_dynamics.cli import common
-from uncertain_dynamics.cli.evaluate import read_source
 from uncertain_dynamics.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,8 +36,8 @@ Scheduler = Annotated[
 def reproduce(
     study: Annotated[str, typer.Argument(help=f"One of {_NAMES}.")],
     data: Annotated[
-        str | None,
-        typer.Option(metavar="SOURCE", help="A bag, a CSV file or `simulated`; else `dagon`."),
+        list[str] | None,
+        typer.Option(metavar="SOURCE", help="A log, a bag, a folder or `simulated`; else `dagon`."),
     ] = None,
     seeds: Annotated[
         int | None, typer.Option(help="Seeds per method: 3, or 10 for rotating-boundary.")
@@ -78,7 +77,7 @@ def reproduce(
         common.show(reproduce_rotating_boundary(out / study, seeds or 10), as_json)
         common.note(f"report: {out / study / 'report.html'}")
         return
-    folder = common.output_folder(out / study, data, config)
+    folder = common.output_folder(out / study, *data or (), config)
     if study == "sine":
         from uncertain_dynamics.evaluation.studies.methods import STRATEGIES
         from uncertain_dynamics.evaluation.studies.sine import sine_report
@@ -87,7 +86,7 @@ def reproduce(
     else:
         flags = common.overrides(settings)
         report = _conduct(
-            study, data or "dagon", seeds or 3, methods, config, flags, out, jobs, scheduler
+            study, data or ["dagon"], seeds or 3, methods, config, flags, out, jobs, scheduler
         )
     page = report.write(folder)
     if as_json:
@@ -134,7 +133,7 @@ def _chosen(methods: str | None, offered: Sequence[str]) -> list[str]:
 
 def _conduct(
     name: str,
-    source: str,
+    sources: list[str],
     seeds: int,
     methods: str | None,
     config: str | None,
@@ -152,8 +151,8 @@ def _conduct(
 
     study = STUDIES[name]
     chosen = _chosen(methods, study.methods)
-    data, _, facts = read_source(source, load_configuration(config, flags))
-    train, _, test = split(data)
+    log, _, facts = common.read_source(sources, load_configuration(config, flags))
+    train, _, test = split(log.table)
     with open_workers(jobs, scheduler) as workers, counting("runs") as on_progress:
         runner = Runner(train, test, out / "runs", workers, on_progress)
         lab = Lab(

@@ -8,7 +8,6 @@ import typer
 import yaml
 
 from uncertain_dynamics.cli import common
-from uncertain_dynamics.cli.evaluate import read_source
 from uncertain_dynamics.cli.reproduce import Jobs, Scheduler, counting, require_positive
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.paths import user_path
@@ -21,7 +20,7 @@ _HEADING = "# Written by `uncertain-dynamics tune`, for config:= or --config.\n"
 
 
 def tune(
-    source: common.Source,
+    sources: common.Sources,
     preset: Annotated[
         str | None, typer.Option(help=f"The preset to tune; else the file's, or {_USUAL_PRESET}.")
     ] = None,
@@ -61,10 +60,12 @@ def tune(
     file = common.output_folder(file.parent, config).file(file.name)
     if file.is_file() and not _HEADING.encode().startswith(file.read_bytes()[: len(_HEADING)]):
         raise InputError(f"{file} exists and tune did not write it; give --out another name")
-    data, _, facts = read_source(source, given)
-    train, validation, _ = split(data)
+    log, _, facts = common.read_source(sources, given)
+    train, validation, _ = split(log.table)
     if not train.acceleration.std(axis=0).any():
-        raise InputError(f"the accelerations in {source} never vary; give a recording with motion")
+        raise InputError(
+            f"the accelerations in {facts['source']} never vary; give a recording with motion"
+        )
     start = Run(given.learner.preset, given.learner, given.seed)
     search = Search(start, train, validation, selection, file.with_name(f"{file.name}.journal"))
     with open_workers(jobs, scheduler) as workers, counting("trials") as on_progress:

@@ -2,6 +2,7 @@
 
 from array import array
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.recording import Recording
 from uncertain_dynamics.signals.sampler import Sampler
+from uncertain_dynamics.signals.types import Sample
 from uncertain_dynamics.signals.wiring import Wiring
 
 
@@ -46,12 +48,15 @@ class Dataset:
 
 
 def read_dataset(
-    recording: Recording, configuration: Configuration
+    recording: Recording,
+    configuration: Configuration,
+    on_sample: Callable[[Sample], None] = lambda sample: None,
 ) -> tuple[Dataset, Counter[str]]:
     """Pass a recording through the sampler's code. Also return what was dropped, by reason."""
     sampler = Sampler(Wiring(configuration))
     stamps, segments, values = array("q"), array("q"), array("d")
     for sample in sampler.run(recording.readings()):
+        on_sample(sample)
         stamps.append(sample.stamp)
         segments.append(sample.segment)
         for part in (sample.velocity, sample.thrust, sample.context, sample.acceleration):

@@ -51,10 +51,14 @@ class LeastSquares:
         return self._sums.posterior_mean(_RIDGE * np.where(mean_squares > 0, mean_squares, 1))
 
 
+def ridge(terms: Floats, targets: Floats) -> Floats:
+    """Return the (terms, outputs) weights for (n, terms) and (n, outputs) rows."""
+    regression = LeastSquares(terms.shape[1], targets.shape[1])
+    regression.add(terms, targets)
+    return regression.weights()
+
+
 def fitted(terms: RowFunction, data: Dataset) -> RowFunction:
     """Return the model of the accelerations of `data` that is linear in `terms`."""
-    rows = terms(data.velocity, data.thrust, data.context)
-    statistics = LeastSquares(rows.shape[1], data.acceleration.shape[1])
-    statistics.add(rows, data.acceleration)
-    weights = statistics.weights()
+    weights = ridge(terms(data.velocity, data.thrust, data.context), data.acceleration)
     return lambda velocity, thrust, context: terms(velocity, thrust, context) @ weights

@@ -2,71 +2,98 @@
 
 from collections.abc import Sequence
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.dynamics.offline import Evaluation
+from uncertain_dynamics.evaluation.dynamics.offline import Evaluation, Rollouts
 from uncertain_dynamics.evaluation.report import Table
-from uncertain_dynamics.signals.types import SECOND
+from uncertain_dynamics.signals.settings import SignalSettings
 
 NOMINAL_COVERAGES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+_Rows = list[dict[str, Any]]
 
 
 def calibration(evaluation: Evaluation) -> Floats:
     """Return the share of held-out rows inside each nominal interval, (intervals, velocities)."""
-    measured, prediction = evaluation.test.acceleration, evaluation.prediction
+    measured, prediction = evaluation.test.table.acceleration, evaluation.prediction
     widths = [NormalDist().inv_cdf((1 + nominal) / 2) for nominal in NOMINAL_COVERAGES]
     return np.array([scores.coverage(measured, prediction.mean, prediction.std, z) for z in widths])
 
 
-def evaluation_tables(evaluation: Evaluation, axes: Sequence[str]) -> list[Table]:
-    """Return every table. `axes` names the velocities."""
-    test, prediction, learning = evaluation.test, evaluation.prediction, evaluation.learning
-
-    def by_axis(quantity: str, values: Floats) -> dict[str, float]:
-        return {f"{quantity}({axis})": float(x) for axis, x in zip(axes, values, strict=True)}
-
-    def seconds(stamp: int) -> float:
-        return float(stamp - evaluation.train.stamp[0]) / SECOND
-
-    models = [
-        {"model": name, "mse": scores.mse(test.acceleration, predicted)}
-        | {"r2": scores.r2(test.acceleration, predicted)}
-        | by_axis("r2", scores.axis_r2(test.acceleration, predicted))
-        for name, predicted in ({"learner": prediction.mean} | evaluation.baselines).items()
-    ]
-    rollouts = [
-        {"model": name, "seconds": float(horizon)} | by_axis("rmse", errors)
-        for name, steps in evaluation.rollout_rmse.items()
-        for horizon, errors in zip(evaluation.horizons, steps, strict=True)
-    ]
+def evaluation_tables(evaluation: Evaluation, signals: SignalSettings) -> list[Table]:
+    """Return every table, in the order of the page."""
+    axes, rollouts, learning = signals.velocities, evaluation.rollouts, evaluation.learning
     coverages = [
-        {"nominal": nominal} | by_axis("coverage", observed)
+        {"nominal": nominal} | _by_axis("coverage", axes, observed)
         for nominal, observed in zip(NOMINAL_COVERAGES, calibration(evaluation), strict=True)
     ]
-    predictions = [
-        {"seconds": seconds(stamp)}
-        | by_axis("measured", test.acceleration[row])
-        | by_axis("predicted", prediction.mean[row])
-        | by_axis("std", prediction.std[row])
-        for row, stamp in enumerate(test.stamp)
-    ]
     alarms = [
-        {"sample": int(row), "seconds": seconds(evaluation.train.stamp[row])}
+        {"sample": int(row), "seconds": float(evaluation.train.seconds[row])}
         for row in np.flatnonzero(learning.shifted)
     ]
-    caption = (
-        "On the held-out end of the recording. The baselines saw the same rows as the learner: "
-        "their mean, a linear fit, and a fit of Fossen's terms (quadratic drag and thrust, and "
-        "products of velocities)."
-    )
+    curve = [{"samples": count, "rollout_score": score} for count, score in learning.curve.items()]
     return [
-        Table("scores", models, caption),
-        Table("alarm_times", alarms, "When the learner found that the vehicle had changed."),
-        Table("rollouts", rollouts),
+        Table(
+            "rollout_scores",
+            _rollout_scores(rollouts, axes) if rollouts else [],
+            "The error of the velocity at the end of a rollout, as a share of that of holding it. "
+            "Lower is better. 'fossen' is a least-squares fit of quadratic drag and thrust, and "
+            "'without_commands' forecasts from the first velocity alone.",
+        ),
+        Table(
+            "scores",
+            _acceleration_scores(evaluation, axes),
+            "The acceleration at each scored sample. The baselines are the mean, a linear fit and "
+            "the least-squares fit above.",
+        ),
+        Table("alarm_times", alarms, "The learnt samples that raised an alarm."),
+        Table("rollouts", _errors_by_horizon(rollouts, axes) if rollouts else []),
         Table("calibration", coverages),
-        Table("learning_curve", [{"samples": n, "r2": r2} for n, r2 in learning.curve.items()]),
-        Table("predictions", predictions),
+        Table("learning_curve", curve),
+        Table("predictions", _predictions(evaluation, axes)),
+    ]
+
+
+def _by_axis(quantity: str, axes: Sequence[str], values: Floats) -> dict[str, float]:
+    return {f"{quantity}({axis})": float(x) for axis, x in zip(axes, values, strict=True)}
+
+
+def _rollout_scores(rollouts: Rollouts, axes: Sequence[str]) -> _Rows:
+    return [
+        {"model": name, "score": rollouts.score(name)}
+        | _by_axis("score", axes, rollouts.windows.axis_scores(path))
+        for name, path in rollouts.paths.items()
+    ]
+
+
+def _errors_by_horizon(rollouts: Rollouts, axes: Sequence[str]) -> _Rows:
+    windows = rollouts.windows
+    return [
+        {"model": name, "seconds": float(horizon)} | _by_axis("rmse", axes, errors)
+        for name, path in rollouts.paths.items()
+        for horizon, errors in zip(windows.seconds, windows.rmse(path), strict=True)
+    ]
+
+
+def _acceleration_scores(evaluation: Evaluation, axes: Sequence[str]) -> _Rows:
+    measured = evaluation.test.table.acceleration
+    models = {"learner": evaluation.prediction.mean} | evaluation.baselines
+    return [
+        {"model": name, "mse": scores.mse(measured, mean), "r2": scores.r2(measured, mean)}
+        | _by_axis("r2", axes, scores.axis_r2(measured, mean))
+        for name, mean in models.items()
+    ]
+
+
+def _predictions(evaluation: Evaluation, axes: Sequence[str]) -> _Rows:
+    test, prediction = evaluation.test, evaluation.prediction
+    return [
+        {"seconds": float(seconds)}
+        | _by_axis("measured", axes, test.table.acceleration[row])
+        | _by_axis("predicted", axes, prediction.mean[row])
+        | _by_axis("std", axes, prediction.std[row])
+        for row, seconds in enumerate(test.seconds)
     ]

@@ -21,7 +21,6 @@ _COLOURS = dict(
         strict=True,
     )
 )
-_LEGEND_INCHES = 2.1
 _LABELS = {
     "mse": "test MSE",
     "r2": "test R²",
@@ -45,10 +44,10 @@ def log_scale(panel: Axes) -> None:
 def side_legend(figure: Figure, panel: Axes) -> None:
     """Put a panel's legend to the right of all panels."""
     # loc="outside ..." needs matplotlib 3.7, and Ubuntu 24.04 has 3.6.
-    figure.legend(*panel.get_legend_handles_labels(), loc="upper right")
-    figure.set_layout_engine(
-        "constrained", rect=(0, 0, 1 - _LEGEND_INCHES / figure.get_figwidth(), 1)
-    )
+    lines, labels = panel.get_legend_handles_labels()
+    figure.legend(lines, labels, loc="upper right")
+    inches = 0.7 + 0.08 * max(map(len, labels))
+    figure.set_layout_engine("constrained", rect=(0, 0, 1 - inches / figure.get_figwidth(), 1))
 
 
 def _band(panel: Axes, x: Any, seeds: Floats, **style: Any) -> None:

@@ -1,0 +1,120 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from uncertain_dynamics.configuration import load_configuration
+from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.evaluation.dynamics import baselines
+from uncertain_dynamics.evaluation.dynamics.offline import evaluate, split
+from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
+from uncertain_dynamics.evaluation.dynamics.verdict import judge
+from uncertain_dynamics.signals.types import Sample
+
+SIGNALS = load_configuration(None)
+
+
+def evaluated(data, signals=SIGNALS):
+    samples = [Sample(*row) for row in zip(*vars(data).values(), strict=True)]
+    learner = HostedLearner.for_signals(signals.signal_description(), signals.learner, 0)
+    return evaluate(learner, *split(SampledLog(samples, data), 0.3))
+
+
+@pytest.fixture(scope="module")
+def evaluation(simulated_data):
+    return evaluated(simulated_data)
+
+
+def scoring(evaluation, **scores):
+    """Return the evaluation with paths that score as given."""
+    windows = evaluation.rollouts.windows
+    paths = {
+        name: windows.velocity + np.array(score) * (windows.held - windows.velocity)
+        for name, score in scores.items()
+    }
+    rollouts = replace(evaluation.rollouts, paths=evaluation.rollouts.paths | paths)
+    return replace(evaluation, rollouts=rollouts)
+
+
+@pytest.mark.parametrize(
+    ("score", "blind", "grade"),
+    [
+        (0.49, 1, "good"),
+        (0.51, 1, "fair"),
+        (0.89, 1, "fair"),
+        (0.901, 1, "poor"),
+        (0.4, 0.45, "good"),
+        (0.4, 0.43, "poor"),
+    ],
+)
+def test_the_grade_follows_the_score_and_the_model_without_commands(
+    evaluation, score, blind, grade
+):
+    verdict = judge(scoring(evaluation, learner=score, without_commands=blind), SIGNALS, {})
+
+    assert verdict.grade == grade
+    assert f"{score:.2f} times" in verdict.reasons[0]
+    assert verdict.advice or grade == "good"
+
+
+@pytest.mark.parametrize(("least_squares", "blamed"), [(0.2, False), (0.9, True)])
+def test_the_commands_are_blamed_only_if_no_model_can_use_them(evaluation, least_squares, blamed):
+    changed = scoring(evaluation, learner=0.8, without_commands=0.8, fossen=least_squares)
+
+    assert ("do not match" in judge(changed, SIGNALS, {}).reasons[1]) == blamed
+
+
+def test_an_axis_that_is_not_predicted_is_named(evaluation):
+    reasons = judge(scoring(evaluation, learner=[0.1, 1, 0.1]), SIGNALS, {}).reasons
+
+    assert reasons[1].startswith("On v, the model is little or no better")
+
+
+def test_an_axis_that_holds_only_noise_is_named(simulated_data):
+    data, signals = simulated_data[:800], SIGNALS.replace(velocities=list("uvrw"))
+    noise = np.random.default_rng(0).normal(0, 0.03, (801, 1))
+    velocity = np.hstack([data.velocity, noise[:-1]])
+    acceleration = np.hstack([data.acceleration, 4 * np.diff(noise, axis=0)])
+    data = replace(data, velocity=velocity, acceleration=acceleration)
+
+    verdict = judge(evaluated(data, signals), signals, {})
+
+    assert verdict.grade != "poor"
+    assert "too little motion on w to tell" in verdict.reasons[1]
+
+
+def test_noise_on_every_axis_is_too_little_to_tell(simulated_data):
+    velocity, acceleration = np.random.default_rng(0).normal(0, 0.03, (2, 400, 3))
+    data = replace(simulated_data[:400], velocity=velocity, acceleration=acceleration)
+
+    verdict = judge(evaluated(data), SIGNALS, {})
+
+    assert verdict.grade == "poor"
+    assert "too little motion to tell" in verdict.reasons[1]
+
+
+def test_a_few_seconds_are_too_little_to_tell(evaluation):
+    verdict = judge(replace(evaluation, test=evaluation.test[:33]), SIGNALS, {})
+
+    assert verdict.grade == "poor"
+    assert "only 8 s were scored" in verdict.reasons[1]
+
+
+def test_many_dropped_samples_are_named_with_their_cause(evaluation):
+    assert "dropped" not in judge(evaluation, SIGNALS, {"gap": 20}).reasons[-1]
+    assert "`stale`" in judge(evaluation, SIGNALS, {"gap": 20, "stale": 500}).reasons[-1]
+
+
+def test_going_beyond_what_was_learnt_is_named(evaluation):
+    test = evaluation.test
+    faster = SampledLog(test.samples, replace(test.table, thrust=test.table.thrust * [1, 3, 1]))
+
+    verdict = judge(replace(scoring(evaluation, learner=0.6), test=faster), SIGNALS, {})
+
+    assert any("takes th2 beyond the range" in reason for reason in verdict.reasons)
+
+
+def test_a_baseline_that_runs_away_is_stopped(evaluation):
+    path = baselines.integrated(lambda v, *_: 1e3 * v**3, evaluation.rollouts.windows, np.ones(3))
+
+    assert np.abs(path).max() == 1

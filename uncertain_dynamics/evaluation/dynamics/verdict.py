@@ -1,0 +1,157 @@
+"""Says whether a model is good, fair or poor, why, and what to do about it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uncertain_dynamics.evaluation.dynamics.log_checks import Finding, check_log, listed
+from uncertain_dynamics.evaluation.dynamics.offline import Evaluation, Rollouts
+from uncertain_dynamics.evaluation.dynamics.rollout_score import HORIZON
+from uncertain_dynamics.signals.settings import SignalSettings
+
+GOOD_UP_TO, POOR_FROM = 0.5, 0.9  # rollout scores
+_COMMANDS_MARGIN = 1.1  # A model without the commands must score worse by this factor.
+_LEAST_SCORED = 2 * HORIZON  # s
+_SHORT_LOG = 300.0  # s
+# An axis is still if it changes little in 5 s: under the least change, in m/s or rad/s, or under
+# twice what it does in a moment, as noise would. Predicting pure noise scores 0.71.
+_LEAST_CHANGE, _MOMENT, _NOISE_SCORE = 0.01, 0.4, 0.6
+_MANY_DROPPED = 0.2  # per sample kept
+_FAR_OUTSIDE, _OFTEN_OUTSIDE = 0.1, 0.1  # shares of the learnt range, and of the scored samples
+_LEAST_COVERAGE = 0.7
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The first of the `reasons` gives the rollout score, if there is one."""
+
+    grade: Literal["good", "fair", "poor"]
+    reasons: list[str]
+    advice: list[str]
+
+
+def judge(evaluation: Evaluation, signals: SignalSettings, dropped: Mapping[str, int]) -> Verdict:
+    """Grade the learner by its rollouts. `dropped` counts what the logs lost, by reason."""
+    rollouts, axes = evaluation.rollouts, signals.velocities
+    score = rollouts.score() if rollouts else np.nan
+    disqualified = _disqualification(evaluation)
+    grade: Literal["good", "fair", "poor"] = "fair"
+    if disqualified or score >= POOR_FROM:
+        grade = "poor"
+    elif score <= GOOD_UP_TO:
+        grade = "good"
+    findings = [_headline(rollouts)] if rollouts and np.isfinite(score) else []
+    findings += [disqualified] if disqualified else []
+    if rollouts and not _still(rollouts).all():
+        findings += _axes(rollouts, axes)
+    for log in (evaluation.train, evaluation.test):
+        if len(log) and (evaluation.separate_test or log is evaluation.train):
+            findings += check_log(log.table, axes, signals.thrusters)
+    findings += _losses(dropped, len(evaluation.train) + len(evaluation.test))
+    if grade != "good" and len(evaluation.train):
+        findings += _experience(evaluation, axes + signals.thrusters + signals.context)
+    advice = [finding.advice for finding in findings if finding.advice]
+    if grade != "good" and not advice:
+        advice = ["Record a longer and more varied dive, and check the wiring with `inspect`."]
+    reasons = [finding.reason for finding in findings]
+    return Verdict(grade, list(dict.fromkeys(reasons)), list(dict.fromkeys(advice)))
+
+
+def _headline(rollouts: Rollouts) -> Finding:
+    return Finding(
+        f"After {rollouts.windows.seconds[-1]:.2g} s, the predicted velocity has "
+        f"{rollouts.score():.2f} times the error of assuming that nothing changes. "
+        f"Good is up to {GOOD_UP_TO}, and poor is from {POOR_FROM}."
+    )
+
+
+def _disqualification(evaluation: Evaluation) -> Finding | None:
+    """Return why the verdict is poor whatever the score, if it is."""
+    rollouts, seconds = evaluation.rollouts, evaluation.test.duration
+    if rollouts and _still(rollouts).all():
+        return Finding(
+            "There is too little motion to tell: where it was scored, the vehicle is nearly still "
+            "or steady on every axis.",
+            "Score on a part with changes of speed and turns, through --test or --hold-out.",
+        )
+    if not rollouts or seconds < _LEAST_SCORED:
+        return Finding(
+            f"There is too little motion to tell: only {seconds:.0f} s were scored.",
+            "Give a longer log, a larger --hold-out, or another log as --test.",
+        )
+    if rollouts.windows.seconds[-1] < HORIZON / 2:
+        return Finding(
+            "There is too little motion to tell: gaps cut the scored part into stretches of "
+            f"{rollouts.windows.seconds[-1]:.2g} s or less.",
+            "Find out what `dropped` counts, or raise max_gap.",
+        )
+    if not evaluation.learner.ready:
+        return Finding(
+            "There is too little motion in the learnt part to make a model.",
+            "Record a dive with changes of speed and turns from its start.",
+        )
+    if (blind := rollouts.score("without_commands")) > _COMMANDS_MARGIN * rollouts.score():
+        return None
+    reason = f"A model without the commands does as well, or nearly: it scores {blind:.2f}."
+    if blind > _COMMANDS_MARGIN * rollouts.score("fossen"):
+        return Finding(reason)  # Least squares finds a use for them, so they are not to blame.
+    return Finding(
+        f"{reason} The commands do not match the motion, or they only answer it, as under an "
+        "autopilot on a steady course.",
+        "Check that the thruster channels hold the commands that were sent. Under an autopilot, "
+        "record varied manoeuvres or add dither.",
+    )
+
+
+def _still(rollouts: Rollouts) -> NDArray[np.bool_]:
+    """Return which axes move too little to be predicted."""
+    windows = rollouts.windows
+    changes = windows.rmse(windows.held)
+    in_a_moment = changes[min(round(_MOMENT / windows.period), len(changes)) - 1]
+    is_noise = (changes[-1] < 2 * in_a_moment) & (windows.seconds[-1] >= HORIZON / 2)
+    is_predicted = rollouts.axis_scores < _NOISE_SCORE
+    return np.asarray((is_noise | (changes[-1] < _LEAST_CHANGE)) & ~is_predicted)
+
+
+def _axes(rollouts: Rollouts, axes: Sequence[str]) -> Iterator[Finding]:
+    names, still = np.array(axes), _still(rollouts)
+    if quiet := names[still].tolist():
+        yield Finding(
+            f"There is too little motion on {listed(quiet)} to tell a model from noise.",
+            f"Move the vehicle on {listed(quiet)}, or list only the other axes under velocities.",
+        )
+    if failed := names[~still & (rollouts.axis_scores >= POOR_FROM)].tolist():
+        yield Finding(
+            f"On {listed(failed)}, the model is little or no better than holding the velocity.",
+            f"Check that every thruster or fin that drives {listed(failed)} has a channel.",
+        )
+    if (coverage := rollouts.coverage.mean()) < _LEAST_COVERAGE:
+        yield Finding(f"The 90% band is too narrow here: it holds {coverage:.0%} of the rollouts.")
+
+
+def _losses(dropped: Mapping[str, int], kept: int) -> Iterator[Finding]:
+    if (lost := sum(dropped.values())) > _MANY_DROPPED * kept:
+        cause = max(dropped, key=lambda reason: dropped[reason])
+        yield Finding(
+            f"Many rows or samples were dropped: {lost:,}, against {kept:,} samples kept. "
+            f"The commonest cause is `{cause}`.",
+            f"Look up `{cause}` in docs/wiring.md or docs/recordings.md, and mend its source.",
+        )
+
+
+def _experience(evaluation: Evaluation, names: Sequence[str]) -> Iterator[Finding]:
+    learnt, scored = evaluation.train.table.inputs, evaluation.test.table.inputs
+    margin = _FAR_OUTSIDE * np.ptp(learnt, axis=0)
+    outside = (scored < learnt.min(axis=0) - margin) | (scored > learnt.max(axis=0) + margin)
+    if new := np.array(names)[outside.mean(axis=0) > _OFTEN_OUTSIDE].tolist():
+        yield Finding(
+            f"The scored part takes {listed(new)} beyond the range that was learnt.",
+            "Learn from a log that covers the speeds and commands that you will use.",
+        )
+    if (seconds := evaluation.train.duration) < _SHORT_LOG:
+        yield Finding(
+            f"Only {seconds:.0f} s were learnt.", "Record ten minutes or more of varied motion."
+        )
