@@ -40,7 +40,7 @@ def entry_point(function: Function) -> Function:
     function.__qualname__ += f"_{_source_digest(Path(inspect.getfile(function)).parent)}"
     compiled = _njit(function, nogil=True, error_model="numpy")
     try:
-        compiled._cache = _RecoveringCache(function)
+        compiled._cache = _RecoveringCache(function)  # noqa: SLF001
     except RuntimeError:
         _log.warning(
             "No writable cache folder, so %s compiles at every start. Set NUMBA_CACHE_DIR to one.",
