@@ -40,14 +40,16 @@ test-install:
 
 MICROMAMBA ?= micromamba
 GAZEBO ?= $(CURDIR)/.gazebo
+# Jazzy's. Give another its own folder: GZ_SIM=gz-sim9 GAZEBO=/tmp/gazebo9
+GZ_SIM ?= gz-sim8=8.10
 
 # About 3 GB, installed once.
-setup-gazebo: $(GAZEBO)/.installed
+setup-gazebo: $(GAZEBO)/.ready
 
-$(GAZEBO)/.installed:
+$(GAZEBO)/.ready:
 	@command -v $(MICROMAMBA) >/dev/null || { echo "needs micromamba; or set MICROMAMBA=conda"; exit 1; }
 	$(MICROMAMBA) create --yes --quiet --prefix $(GAZEBO) --override-channels --channel conda-forge \
-		python=3.11 gz-sim=10.1.0 gz-transport-python gz-msgs-python
+		$(GZ_SIM) cppzmq pkg-config zlib
 	touch $@
 
 test-gazebo: setup setup-gazebo

@@ -1,13 +1,33 @@
 """Starts Gazebo with the shipped AUV, ros_gz_bridge and the graph. excite:=true drives it."""
 
-from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, Shutdown
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 from uncertain_dynamics.configuration import share_directory
-from uncertain_dynamics.nodes.launching import graph_actions, on_exit
+from uncertain_dynamics.nodes.graph.gazebo import server_command
+from uncertain_dynamics.nodes.launching import graph_actions, on_any_exit, relative_namespace
+
+
+def simulator(context: LaunchContext) -> list[ExecuteProcess]:
+    return [
+        ExecuteProcess(
+            cmd=server_command(context.launch_configurations["world"]),
+            output="screen",
+            on_exit=on_any_exit,
+        ),
+        ExecuteProcess(cmd=["gz", "sim", "-g"], condition=IfCondition(LaunchConfiguration("gui"))),
+        Node(
+            package="ros_gz_bridge",
+            executable="parameter_bridge",
+            namespace=relative_namespace(context),
+            parameters=[{"config_file": LaunchConfiguration("bridge")}],
+            output="screen",
+            on_exit=on_any_exit,
+        ),
+    ]
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -18,21 +38,6 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument("bridge", default_value=str(folder / "bridge.yaml")),
             DeclareLaunchArgument("gui", default_value="false", description="Open a window."),
             *graph_actions({"config": "gazebo", "excite": "false"}),
-            ExecuteProcess(
-                cmd=["gz", "sim", "-s", "-r", "--wait-for-assets", LaunchConfiguration("world")],
-                output="screen",
-                on_exit=Shutdown(reason="Gazebo has stopped"),
-            ),
-            ExecuteProcess(
-                cmd=["gz", "sim", "-g"], condition=IfCondition(LaunchConfiguration("gui"))
-            ),
-            Node(
-                package="ros_gz_bridge",
-                executable="parameter_bridge",
-                namespace=LaunchConfiguration("namespace"),
-                parameters=[{"config_file": LaunchConfiguration("bridge")}],
-                output="screen",
-                on_exit=on_exit,
-            ),
+            OpaqueFunction(function=simulator),
         ]
     )

@@ -6,7 +6,7 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 from uncertain_dynamics.configuration import share_directory
-from uncertain_dynamics.nodes.launching import graph_actions, on_exit
+from uncertain_dynamics.nodes.launching import graph_actions, on_any_exit
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -26,7 +26,7 @@ def generate_launch_description() -> LaunchDescription:
                 executable="stonefish_simulator_nogpu",
                 arguments=[LaunchConfiguration(name) for name in arguments],
                 output="screen",
-                on_exit=on_exit,
+                on_exit=on_any_exit,
             ),
         ]
     )

@@ -1,6 +1,5 @@
 """The shipped world in the real gz-sim, headless, against the real nodes."""
 
-import json
 import os
 import signal
 import subprocess
@@ -13,6 +12,7 @@ import yaml
 
 from uncertain_dynamics.configuration import share_directory
 from uncertain_dynamics.evaluation import scores
+from uncertain_dynamics.nodes.graph.gazebo import server_command
 
 pytestmark = [pytest.mark.gazebo, pytest.mark.timeout(1500)]
 
@@ -20,10 +20,19 @@ FOLDER = share_directory() / "resource" / "gazebo"
 SPEED = 4  # times real time
 
 
+def build_gz_side(prefix, folder):
+    package = min((file.stem for file in prefix.glob("lib/pkgconfig/gz-transport*")), key=len)
+    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", package], text=True)
+    source, program = Path(__file__).with_name("gz_side.cc"), folder / "gz_side"
+    libraries = [f"-Wl,-rpath,{prefix}/lib", *flags.split()]
+    subprocess.run(["c++", "-std=c++17", "-w", source, "-o", program, *libraries], check=True)
+    return program
+
+
 class Relay:
     """Does what bridge.yaml asks of ros_gz_bridge, which no package registry has."""
 
-    def __init__(self, bench, prefix, environment):
+    def __init__(self, bench, program):
         from uncertain_dynamics.nodes.runtime.messages import message_class
 
         self.now, self.spikes, self.dead, self.commands = 0.0, [], set(), {}
@@ -35,10 +44,8 @@ class Relay:
             else:
                 commands.append(gz)
                 bench.node.create_subscription(message_class(kind), ros, self._forward(ros, gz), 10)
-        script = Path(__file__).with_name("gz_side.py")
         self._process = subprocess.Popen(
-            [prefix / "bin" / "python", script, *self._publishers, *commands],
-            env=os.environ | environment,
+            [program, *self._publishers, *commands],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -55,27 +62,29 @@ class Relay:
         def on_command(message):
             self.commands[ros] = message.data
             value = 0.0 if ros in self.dead else message.data
-            print(json.dumps([gz, value]), file=self._process.stdin, flush=True)
+            print(gz, value, file=self._process.stdin, flush=True)
 
         return on_command
 
     def _read(self):
         for line in self._process.stdout:
-            topic, seconds, nanoseconds, *twist = json.loads(line)
+            topic, seconds, nanoseconds, *values = line.split()
             message = self._publishers[topic].msg_type()
-            stamp = message.header.stamp if twist else message.clock
-            stamp.sec, stamp.nanosec = seconds, nanoseconds
-            if twist:
-                linear, angular = message.twist.twist.linear, message.twist.twist.angular
-                (linear.x, linear.y, linear.z), (angular.x, angular.y, angular.z) = twist
-                self.now = seconds + nanoseconds / 1e9
-                if abs(angular.z) > 10 and self.now > 1:
+            stamp = message.header.stamp if values else message.clock
+            stamp.sec, stamp.nanosec = int(seconds), int(nanoseconds)
+            if values:
+                pose, twist, numbers = message.pose.pose, message.twist.twist, map(float, values)
+                for part in (pose.position, pose.orientation, twist.linear, twist.angular):
+                    for name in part.get_fields_and_field_types():
+                        setattr(part, name, next(numbers))
+                self.now = stamp.sec + stamp.nanosec / 1e9
+                if abs(twist.angular.z) > 10 and self.now > 1:
                     self.spikes.append(self.now)
             self._publishers[topic].publish(message)
 
 
 @pytest.fixture
-def gazebo(bench):
+def gazebo(bench, monkeypatch):
     """Starts the relay, and gives it with a function that starts the simulator."""
     prefix = Path(os.environ["UNCERTAIN_DYNAMICS_GAZEBO"])
     environment = {
@@ -83,16 +92,19 @@ def gazebo(bench):
         "CONDA_PREFIX": str(prefix),
         "HOME": str(bench.folder),
         "GZ_PARTITION": bench.namespace.strip("/"),
+        "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig:{prefix}/share/pkgconfig",
         "LD_LIBRARY_PATH": "",
-        "PYTHONPATH": "",
     }
     world = bench.folder / "basin.sdf"
     shipped = (FOLDER / "basin.sdf").read_text()
     world.write_text(shipped.replace("<real_time_factor>1<", f"<real_time_factor>{SPEED}<"))
-    relay, servers = Relay(bench, prefix, environment), []
+    with monkeypatch.context() as patch:
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        relay, servers = Relay(bench, build_gz_side(prefix, bench.folder)), []
+        command = server_command(str(world))  # The launch file's own.
 
     def start():
-        command = ["gz", "sim", "-s", "-r", "--wait-for-assets", world]
         servers.append(bench.spawn(*command, environment=environment))
 
     yield relay, start
