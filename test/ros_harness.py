@@ -159,11 +159,11 @@ class Bench:
     def call(self, kind, name, /, **fields):
         client = self.node.create_client(kind, name)
         self.wait(client.service_is_ready)
-        response = self.wait(lambda: self._ask(client, kind.Request(**fields)))
+        response = self.wait(lambda: self.ask(client, kind.Request(**fields)))
         self.node.destroy_client(client)
         return response
 
-    def _ask(self, client, request):
+    def ask(self, client, request):
         """Return None if the server had not matched the new client in time, and said so."""
 
         def undelivered():

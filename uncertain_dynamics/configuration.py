@@ -16,6 +16,7 @@ from uncertain_dynamics.core.yaml_text import DEEPEST_NESTING, read_yaml
 from uncertain_dynamics.decision.task_settings import DecisionSettings
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.wiring import Signal, Wiring
 from uncertain_dynamics.simulation.excitation import ExcitationSettings
 from uncertain_dynamics.simulation.mission import SimulationSettings
 
@@ -85,10 +86,26 @@ class Configuration(SignalSettings):
         """Whether the source waits for every node, so that nothing is merged or shed."""
         return bool(self.source) and self.rate == "max"
 
+    def signal_description(self) -> dict[str, Any]:
+        """Add the `places` that each signal is read from, so that a swap of two can be caught."""
+        try:
+            signals = Wiring(self).signals
+        except InputError:
+            signals = []  # Samples from a user's own publisher need no wiring.
+        places = {each.name: _places(each) for each in signals if each.role != "acceleration"}
+        return super().signal_description() | {"places": places}
+
     def require_online_preset(self) -> None:
         """Refuse a preset that the learner node cannot run."""
         if self.learner.admission == "none":
             raise InputError("the offline preset needs all rows at once; use it with `evaluate`")
+
+
+def _places(signal: Signal) -> list[str]:
+    """Return its place in a message and, if it has no field of its own, its column in a table."""
+    fields = [signal.field.text + (f" of joint {signal.joint}" if signal.joint else "")]
+    fields += [signal.name] * (not signal.channel.field and not signal.channel.joint)
+    return [f"{field} on '{signal.topic.strip('/')}'" for field in fields]
 
 
 def share_directory() -> Path:

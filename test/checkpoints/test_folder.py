@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 import zipfile
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -17,7 +18,8 @@ from hypothesis import strategies as st
 from properties import SEEDED
 from uncertain_dynamics.checkpoints import archive as checkpoints
 from uncertain_dynamics.checkpoints.archive import pack, read_checkpoint
-from uncertain_dynamics.checkpoints.folder import CheckpointFolder
+from uncertain_dynamics.checkpoints.folder import CheckpointFolder, MismatchError, require_match
+from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
 
 
@@ -96,16 +98,21 @@ def test_sigkill_during_saves_never_loses_the_model(tmp_path):
     assert interrupted, "no kill landed inside a save"
 
 
+@contextmanager
+def file_size_limit(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
 def test_a_write_that_runs_out_of_room_keeps_the_last_model(tmp_path):
     folder = CheckpointFolder(tmp_path, "learner", keep=1)
     folder.save(content(1))
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
-    try:
-        with pytest.raises(InputError, match=r"cannot save .*too large"):
-            folder.save(content(2, size=10**6))
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with file_size_limit(2**20), pytest.raises(InputError, match=r"cannot save .*too large"):
+        folder.save(content(2, size=10**6))
 
     assert folder.resume(load, pytest.fail)[0][0] == 1
     assert not any(tmp_path.glob(".*.partial"))
@@ -179,3 +186,87 @@ def test_a_changed_byte_is_refused_or_harmless(place, flip):
     except InputError:
         return
     assert list(values) == [7] * 10
+
+
+def test_the_last_good_checkpoint_outlives_any_number_of_bad_ones(tmp_path):
+    def save_all(shares, first):
+        folder = CheckpointFolder(tmp_path, "learner", keep=1)
+        for number, share in enumerate(shares, first):
+            folder.save(content(number), error_share=share)
+        folder.close()
+        return load(tmp_path / "last-good.ckpt")[0]
+
+    # A fair model is kept for want of a good one.
+    assert save_all([np.inf, 0.8, 0.7, 0.85], first=0) == 1
+    # Number 12 looked good when it was saved, but the harm showed by the next save.
+    assert save_all([0.2, 0.3, 0.2, 1.4, 0.7, 0.7, 0.7, np.nan, np.nan], first=10) == 11
+    assert save_all([0.7, 0.7, 0.7], first=20) == 11
+    assert save_all([0.4, 0.4], first=30) == 30
+
+    (latest,) = tmp_path.glob("auto-*")
+    latest.write_bytes(b"")
+    assert CheckpointFolder(tmp_path, "learner", keep=1).resume(load, print)[0][0] == 30
+
+
+@pytest.mark.parametrize(
+    ("outgoing", "incoming", "kept", "resumed"),
+    [(10, 10, 2, 3), (10**6, 10, 1, 3), (10**6, 10**6, 1, None)],
+    ids=["room for both", "room for the new one", "no room"],
+)
+def test_a_replaced_model_is_kept_and_never_resumed(tmp_path, outgoing, incoming, kept, resumed):
+    folder = CheckpointFolder(tmp_path, "learner", keep=1)
+    folder.save(content(1))
+    with file_size_limit(2**20):
+        file, failure = folder.replace(content(2, outgoing), content(3, incoming))
+
+    assert (failure is None) == (kept == 2)
+    found = folder.resume(load, pytest.fail)
+    assert (found and found[0][0]) == resumed
+    folder.save(content(4))
+    assert load(file)[0] == kept
+
+
+def test_a_folder_that_cannot_be_written_to_can_still_be_read(tmp_path):
+    (tmp_path / "learner.ckpt").write_bytes(content(5))
+    (tmp_path / ".learner.lock").mkdir()  # Unlike permissions, this stops root too.
+
+    with pytest.raises(InputError, match="set learning_enabled to false"):
+        CheckpointFolder(tmp_path, "learner", keep=1)
+    folder = CheckpointFolder(tmp_path, "learner", keep=1, may_be_read_only=True)
+
+    assert folder.read_only
+    assert folder.resume(load, pytest.fail)[0][0] == 5
+
+
+def wired(**channels):
+    return Configuration.parse({"channels": channels}).signal_description()
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ({"field": "a"}, {"field": "c"}),
+        ({"joint": "a"}, {"joint": "c"}),
+        ({"topic": "port", "field": "data"}, {"topic": "bow", "field": "data"}),
+    ],
+)
+def test_two_thrusters_that_swap_places_are_caught(one, other):
+    require_match("f", wired(th1=one, th3=other), wired(th1=one, th3=other))
+    with pytest.raises(MismatchError, match="as 'th3', but the configuration has it as 'th1'"):
+        require_match("f", wired(th1=one, th3=other), wired(th1=other, th3=one))
+
+
+@pytest.mark.parametrize(
+    "swap", [{"th1": {"field": "th2"}}, {"u": {"field": "twist.twist.linear.y"}}]
+)
+def test_so_is_a_swap_with_a_default_place(swap):
+    with pytest.raises(MismatchError):
+        require_match("f", wired(), wired(**swap))
+
+
+def test_a_model_from_a_log_or_an_earlier_release_fits_the_live_vehicle():
+    log = wired(th1={"field": "left"}, th2={"field": "right"})
+    live = wired(th1={"topic": "pwm", "field": "data[1]"}, th2={"topic": "pwm", "field": "data[0]"})
+    require_match("f", log, live)
+    del log["places"]
+    require_match("f", log, live)

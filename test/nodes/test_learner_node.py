@@ -146,3 +146,12 @@ def test_a_bad_parameter_stops_start_up_with_one_line(bench, node, settings, cau
     assert bench.finish(process) == 2
     (line,) = process.log.splitlines()
     assert cause in line
+
+
+def test_humble_is_refused_in_one_line(bench, monkeypatch):
+    monkeypatch.setenv("ROS_DISTRO", "humble")
+    process = bench.start("learner")
+
+    assert bench.finish(process) == 2
+    (line,) = process.log.splitlines()
+    assert "Humble is not supported" in line

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from diagnostic_msgs.msg import DiagnosticArray
 
 from ros_harness import CLI
 from uncertain_dynamics import DynamicsLearner, msg
@@ -80,12 +81,18 @@ def test_a_resampled_source_in_lockstep_gives_the_offline_model(bench, simulated
 
 def test_a_fixed_rate_plays_to_the_end_with_metrics_fit_for_plotting(bench, simulated_csv):
     metrics = bench.listen(msg.Metrics, "metrics")
+    reports = bench.listen(DiagnosticArray, "/diagnostics")
     process = bench.run(simulated_csv, "--rate", "20", "--set", "use_sim_time=true", "--json")
     summary = summary_of(bench, process)
 
     assert summary["samples"] + sum(summary["dropped"].values()) >= 1200
     assert summary["samples"] > 1000
     assert metrics[-1].has_scores
+    # Only the sampler pays for /clock, yet the monitor stamps its reports with that time.
+    statuses = bench.statuses.values()
+    assert [s.node for s in statuses if "/clock" in dict(s.links.subscriptions)] == ["sampler"]
+    ours = [each for each in reports if each.status[0].hardware_id == bench.namespace]
+    assert 200 < ours[-1].header.stamp.sec < 310
     stamps = [each.header.stamp.sec + each.header.stamp.nanosec / 1e9 for each in metrics]
     assert stamps == sorted(stamps)
     assert abs(stamps[-1] - bench.node.get_clock().now().nanoseconds / 1e9) < 60

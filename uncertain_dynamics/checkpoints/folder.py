@@ -1,8 +1,11 @@
 """A node's checkpoints in one folder: a few automatic ones, and any that the user has named."""
 
 import fcntl
+import math
+import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +17,10 @@ _Model = TypeVar("_Model")
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}")
 # What `evaluate --out` calls its checkpoint.
 _WARM_START = "learner"
+_LAST_GOOD = "last-good"
+RESERVED = re.compile(rf"((auto|replaced)-\d{{8}}|{_LAST_GOOD})(\.decision)?(\.ckpt)*")
+# A model's error, as a share of that of assuming that nothing changes.
+_GOOD, _POOR = 0.5, 0.9
 
 
 class MismatchError(InputError):
@@ -21,27 +28,71 @@ class MismatchError(InputError):
 
 
 def require_match(file: Path, stored: Mapping[str, Any], expected: Mapping[str, Any]) -> None:
-    """Refuse a checkpoint whose description differs from the configuration's."""
+    """Refuse a checkpoint whose description differs from the configuration's.
+
+    `places` may differ, as between a log and the live vehicle, unless two signals have swapped.
+    """
     for key, value in expected.items():
-        if stored.get(key) != value:
-            raise MismatchError(
-                f"{file} was learnt with {key} {stored.get(key)}, but the configuration has "
-                f"{value}; change it back, or use another checkpoint_dir"
-            )
+        if key == "places":
+            difference = _swap(stored.get(key, {}), value)
+        elif stored.get(key) != value:
+            difference = f"{key} {stored.get(key)}, but the configuration has {value}"
+        else:
+            continue
+        if difference:
+            cure = "change it back, or use another checkpoint_dir"
+            raise MismatchError(f"{file} was learnt with {difference}; {cure}")
+
+
+def _swap(stored: Mapping[str, list[str]], expected: Mapping[str, list[str]]) -> str | None:
+    for name, places in expected.items():
+        if set(places).isdisjoint(stored.get(name, ())):
+            for other, earlier in stored.items():
+                if shared := sorted(set(places) & set(earlier)):
+                    return f"{shared[0]} as '{other}', but the configuration has it as '{name}'"
+    return None
+
+
+def keep_displaced(file: Path) -> Path:
+    """Rename a learner's checkpoint that is about to be replaced, and return its new path."""
+    return file.rename(file.with_name(_next_name(file.parent, "replaced", ".ckpt") + ".ckpt"))
+
+
+def _numbered(folder: Path, series: str, suffix: str) -> list[Path]:
+    # By number and not by date, since a vehicle's clock may start anew at each boot.
+    return sorted(folder.glob(f"{series}-{'[0-9]' * 8}{suffix}"), reverse=True)
+
+
+def _next_name(folder: Path, series: str, suffix: str) -> str:
+    files = _numbered(folder, series, suffix)
+    last = int(files[0].name.removesuffix(suffix)[-8:]) if files else 0
+    return f"{series}-{last + 1:08}"
 
 
 class CheckpointFolder:
-    """Files are NAME.ckpt for the learner and NAME.decision.ckpt for the decision node."""
+    """Files are NAME.ckpt for the learner and NAME.decision.ckpt for the decision node.
 
-    def __init__(self, path: str, owner: str, keep: int) -> None:
+    Attributes:
+        read_only: The folder cannot be written to. Unless `may_be_read_only`, that is refused.
+    """
+
+    def __init__(self, path: str, owner: str, keep: int, may_be_read_only: bool = False) -> None:
         self._path, self._keep = user_path(path), keep
         self._suffix = ".ckpt" if owner == "learner" else f".{owner}.ckpt"
         self._refused: set[Path] = set()
+        self._on_trial: tuple[Path, float] | None = None
+        self.read_only = False
         try:
             self._path.mkdir(parents=True, exist_ok=True)
             self._lock = (self._path / f".{owner}.lock").open("w")
         except OSError as error:
-            raise InputError(f"cannot use checkpoint_dir {path}: {error.strerror}") from None
+            self.read_only = os.access(self._path, os.R_OK) and self._path.is_dir()
+            if not (self.read_only and may_be_read_only):
+                cure = "; to only read from it, set learning_enabled to false" * self.read_only
+                raise InputError(
+                    f"cannot use checkpoint_dir {path}: {error.strerror}{cure}"
+                ) from None
+            return
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -49,12 +100,15 @@ class CheckpointFolder:
             raise InputError(
                 f"another {owner} node is using checkpoint_dir {path}; give each vehicle its own"
             ) from None
-        for partial in self._path.glob(f".auto-{'[0-9]' * 8}{self._suffix}.*.partial"):
-            partial.unlink(missing_ok=True)
+        for series in (f"auto-{'[0-9]' * 8}", _LAST_GOOD):
+            for partial in self._path.glob(f".{series}{self._suffix}.*.partial"):
+                partial.unlink(missing_ok=True)
+        self._good_enough = _GOOD if self.file(_LAST_GOOD).exists() else _POOR
 
     def close(self) -> None:
         """Let another node use the folder."""
-        self._lock.close()
+        if not self.read_only:
+            self._lock.close()
 
     def file(self, name: str) -> Path:
         """Return the file of that name, or of the latest automatic checkpoint for an empty one."""
@@ -70,24 +124,42 @@ class CheckpointFolder:
         stem = name.removesuffix(self._suffix).removesuffix(".ckpt")
         return self._path / f"{stem}{self._suffix}"
 
-    def save(self, content: bytes, name: str = "", prune: bool = True) -> Path:
-        """Write under a name, or else as the next automatic checkpoint."""
-        file = self.file(name or self.next_name("auto"))
+    def save(self, content: bytes, name: str = "", error_share: float = math.inf) -> Path:
+        """Write under a name, or else as the next automatic checkpoint.
+
+        `error_share` is the model's recent error, as a share of that of assuming no change.
+        """
+        file = self.file(name or self._next_name("auto"))
         try:
             write_atomically(file, content)
-            if prune and not name:
-                sound = [each for each in self._numbered("auto") if each not in self._refused]
+            if not name:
+                self._keep_if_good(file, error_share)
+                sound = [each for each in self._automatic() if each not in self._refused]
                 for old in sound[self._keep :]:
                     old.unlink(missing_ok=True)
         except OSError as error:
             raise InputError(f"cannot save {file}: {error.strerror}") from None
         return file
 
-    def next_name(self, series: str) -> str:
-        """Return a numbered name that is later than every other of its series."""
-        files = self._numbered(series)
-        last = int(files[0].name.removesuffix(self._suffix)[-8:]) if files else 0
-        return f"{series}-{last + 1:08}"
+    def replace(self, outgoing: bytes, incoming: bytes) -> tuple[Path | None, InputError | None]:
+        """Keep `outgoing` for good, and make `incoming` the checkpoint that is resumed.
+
+        Where there is no room, the automatic checkpoints are renamed instead, so that they are
+        neither pruned nor resumed. Returns the file of the outgoing model, and what failed.
+        """
+        self._on_trial = None
+        failure = None
+        kept: Path | None
+        try:
+            kept = self.save(outgoing, self._next_name("replaced"))
+        except InputError as error:
+            kept, failure = self._set_aside(), error
+        try:
+            self.save(incoming)
+        except InputError as error:
+            self._set_aside()
+            failure = error
+        return kept, failure
 
     def resume(
         self, load: Callable[[Path], _Model], warn: Callable[[str], None]
@@ -113,10 +185,29 @@ class CheckpointFolder:
             raise mismatch
         return None
 
+    def _keep_if_good(self, file: Path, error_share: float) -> None:
+        """Bad data shows in the error late, so a checkpoint is judged again at the next save."""
+        earlier, self._on_trial = self._on_trial, (file, error_share)
+        if earlier and earlier[1] <= self._good_enough and error_share <= self._good_enough:
+            with suppress(OSError):  # The one before stands, and pruning must still make room.
+                write_atomically(self.file(_LAST_GOOD), earlier[0].read_bytes())
+                self._good_enough = max(_GOOD, earlier[1], error_share)
+
+    def _set_aside(self) -> Path | None:
+        kept = None
+        with suppress(OSError):
+            for file in reversed(self._automatic()):
+                kept = file.rename(self.file(self._next_name("replaced")))
+        return kept
+
     def _resumable(self) -> list[Path]:
-        files = [*self._numbered("auto"), self.file(_WARM_START)]
+        files = self._automatic()
+        # Without automatic checkpoints, the user has chosen to start again.
+        files += [self.file(_LAST_GOOD)] * bool(files) + [self.file(_WARM_START)]
         return [file for file in files if file.exists() and file not in self._refused]
 
-    def _numbered(self, series: str) -> list[Path]:
-        # By number and not by date, since a vehicle's clock may start anew at each boot.
-        return sorted(self._path.glob(f"{series}-{'[0-9]' * 8}{self._suffix}"), reverse=True)
+    def _automatic(self) -> list[Path]:
+        return _numbered(self._path, "auto", self._suffix)
+
+    def _next_name(self, series: str) -> str:
+        return _next_name(self._path, series, self._suffix)

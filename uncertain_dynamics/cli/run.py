@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from uncertain_dynamics.cli import common
+from uncertain_dynamics.core.errors import InputError
 
 _LINE_PERIOD = 5.0  # seconds between progress lines, where there is no terminal for a bar
 _UNREPORTED = ("played", "length", "paused", "learning_enabled", "action")
@@ -65,7 +66,7 @@ def run(
                 lined_at = time.monotonic()
                 common.note(f"{played / length:4.0%}  {text}" if length else text)
 
-        summary = supervise(graph, on_progress, trace, log=common.note)
+        summary, unclean = supervise(graph, on_progress, trace, log=common.note)
     common.show({key: each for key, each in summary.items() if key not in _UNREPORTED}, as_json)
     if plot and trace:
         title = f"{summary.get('source', 'live topics')}, {summary['preset']} preset"
@@ -73,6 +74,8 @@ def run(
         common.note(f"plot: {plot}")
     elif plot:
         common.note("no plot: the learner never had enough samples to be ready")
+    if unclean:
+        raise InputError("; ".join(unclean) + "; its log above says why")
 
 
 def _scores(state: dict[str, Any]) -> str:

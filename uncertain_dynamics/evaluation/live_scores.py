@@ -1,11 +1,12 @@
 """Scores of a stream of predictions, over a recent window and overall, in bounded memory."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uncertain_dynamics.core.arrays import checked
+from uncertain_dynamics.core.arrays import Floats, checked
 from uncertain_dynamics.evaluation import scores
 
 # A plot's y axis only grows, so one early R² of -1000 would flatten it for good.
@@ -52,3 +53,22 @@ class LiveScores:
             "uncertainty": float(self._uncertainty[:count].mean()),
             "coverage": float(scores.coverage(measured, predicted, std).mean()),
         }
+
+
+class RecentError:
+    """The RMS error of about the last `window` accelerations, as a share of their own RMS."""
+
+    def __init__(self, window: int = 100) -> None:
+        self._decay = 1 - 1 / window
+        self._errors = self._accelerations = 0.0  # fading sums of squares
+
+    def add(self, measured: Floats, predicted: Floats) -> None:
+        """Score one prediction of shape (axes,)."""
+        error = measured - predicted
+        self._errors = self._decay * self._errors + float(error @ error)
+        self._accelerations = self._decay * self._accelerations + float(measured @ measured)
+
+    @property
+    def share(self) -> float:
+        """0 for a perfect model, 1 for one that predicts no change; infinite without motion."""
+        return math.sqrt(self._errors / self._accelerations) if self._accelerations else math.inf

@@ -25,6 +25,7 @@ class ExcitationNode(Shell):
     """
 
     NAME = "excitation"
+    NEEDS_CLOCK = True
 
     def __init__(self) -> None:
         super().__init__()

@@ -12,6 +12,7 @@ from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.dynamics.background import BackgroundTrainer
 from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.dynamics.mlp import warm_up
+from uncertain_dynamics.evaluation.live_scores import RecentError
 from uncertain_dynamics.nodes.parts.alarms import Alarms
 from uncertain_dynamics.nodes.parts.model_services import ModelServices
 from uncertain_dynamics.nodes.parts.model_store import ModelStore
@@ -39,11 +40,13 @@ class LearnerNode(Shell):
             load=self._load,
             dump=HostedLearner.to_bytes,
             on_replace=self._on_replace,
+            error_share=self._error_share,
         )
         self._trained = self.node.create_guard_condition(self._on_trained)
         self._trainer = BackgroundTrainer(self._store.model, self._trained.trigger)
         self._backlog: deque[Any] = deque()  # Only lockstep fills it, and replay then bounds it.
         self._accepted = 0
+        self._one_step = RecentError()
         self._rollbacks = self._store.model.rollbacks
         self._publisher = self.publisher(msg.Prediction, "prediction")
         self._alarms = Alarms(self)
@@ -56,6 +59,8 @@ class LearnerNode(Shell):
         super().refresh_status()
         self.status.ready = self._subscription.get_publisher_count() > 0
         self.status.problems = [self._store.problem] if self._store.problem else []
+        if self._learning and self._store.read_only:
+            self.status.problems.append("checkpoint_dir is read-only, so nothing learnt is saved")
         if self.warned_recently("diverged"):
             self.status.problems.append("training diverged, and was rolled back")
         self.status.values = {
@@ -105,10 +110,14 @@ class LearnerNode(Shell):
             warm_up()  # Compiling at the first sample would stall the vehicle's predictions.
         return learner
 
+    def _error_share(self) -> float:
+        return self._one_step.share
+
     def _on_replace(self) -> None:
         self._trainer.close()
         self._trainer = BackgroundTrainer(self._store.model, self._trained.trigger)
         self._rollbacks = self._store.model.rollbacks
+        self._one_step = RecentError()
         self._work_off_backlog()
 
     def _on_switch(self, enabled: bool) -> None:
@@ -146,10 +155,12 @@ class LearnerNode(Shell):
         # An offline model, from a checkpoint, can only predict.
         learn = self._learning and learner.settings.admission != "none"
         try:
-            update = self._trainer.observe(sample_from(message), learn)
+            update = self._trainer.observe(sample := sample_from(message), learn)
         except RejectedError as error:
             self.drop(error.reason, str(error))
             return
+        if ready:
+            self._one_step.add(sample.acceleration, update.prediction.mean)
         change = update.change
         self._alarms.note(message.header, change.probability)
         if update.shifted:

@@ -12,6 +12,7 @@ from uncertain_dynamics.core.errors import InputError
 # Set by `run`, so that its nodes stop even if it is killed outright.
 PARENT_VARIABLE = "UNCERTAIN_DYNAMICS_PARENT"
 REFUSED = 2  # exit status for a user's mistake
+_TOO_OLD = ("foxy", "galactic", "humble", "iron")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -19,6 +20,11 @@ def require_ros() -> None:
     """Make rclpy and the messages usable with no sourced environment, or say what is missing."""
     if (Path(sys.prefix) / "share" / "ament_index").is_dir():
         os.environ.setdefault("AMENT_PREFIX_PATH", sys.prefix)
+    if (distribution := os.getenv("ROS_DISTRO", "")) in _TOO_OLD:
+        raise InputError(
+            f"ROS 2 {distribution.title()} is not supported, since its rclpy lacks what the nodes "
+            "use; they need Jazzy or later, but `evaluate` works on bags from any"
+        )
     try:
         import_module("rclpy")
         import_module("uncertain_dynamics.msg")
@@ -41,15 +47,18 @@ def main() -> None:
     name = sys.argv[1] if len(sys.argv) > 1 else ""
     try:
         require_ros()
-        _spin(name)
+        status = _spin(name)
     except InputError as error:
         print(f"{name}: {error}", file=sys.stderr)
         sys.exit(REFUSED)
+    except MemoryError:
+        sys.exit(f"{name}: out of memory; use a smaller model or buffer")
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
+    sys.exit(status)
 
 
-def _spin(name: str) -> None:
+def _spin(name: str) -> int:
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
@@ -83,6 +92,7 @@ def _spin(name: str) -> None:
         shell.close()
         executor.shutdown()  # Left to the garbage collector, it can print a traceback.
     rclpy.shutdown()
+    return int(shell.exit_status)
 
 
 if __name__ == "__main__":

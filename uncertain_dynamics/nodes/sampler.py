@@ -26,6 +26,7 @@ class SamplerNode(Shell):
 
     NAME = "sampler"
     UPSTREAM = "replay"
+    NEEDS_CLOCK = True
 
     def __init__(self) -> None:
         super().__init__()

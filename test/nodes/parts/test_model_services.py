@@ -2,10 +2,14 @@
 
 import json
 import sys
+from array import array
 from pathlib import Path
 
 import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from properties import SEEDED
 from uncertain_dynamics import DynamicsLearner, msg, srv
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "mpc.py"
@@ -27,7 +31,7 @@ def test_rollouts_match_the_handed_over_model_and_stall_nothing(bench, simulated
     expected = model.rollout([0.1, 0, 0], thrusts, dt=0.25)
     assert answer.success
     assert np.allclose([answer.velocity, answer.std], [expected.mean.ravel(), expected.std.ravel()])
-    for change in ({"n_sequences": 3}, {"dt": -1.0}, {"velocity": []}, {"context": [1.0]}):
+    for change in ({"n_sequences": 3}, {"dt": 1e300}, {"velocity": []}, {"context": [1.0]}):
         assert not bench.call(srv.Rollout, "learner/rollout", **request | change).success
     too_large = bench.call(srv.Rollout, "learner/rollout", **request | {"thrusts": [0.0] * 900_000})
     assert "limit" in too_large.message
@@ -60,3 +64,64 @@ def test_the_mpc_example_tracks_better_through_a_fault_when_learning(bench):
     frozen, learning = (np.linalg.norm(each["later"]) for each in errors)
     assert learning < 0.7 * frozen
     assert max(errors[1]["healthy"]) < 0.02
+
+
+NUMBERS = st.floats() | st.floats(-2, 2) | st.sampled_from([1e12, -1e12, 5e-324])
+ARRAYS = st.lists(NUMBERS, max_size=7) | st.lists(st.floats(-1e12, 1e12), min_size=3, max_size=3)
+FIELDS = {
+    "sequence<double>": ARRAYS,
+    "double": NUMBERS,
+    "uint32": st.integers(0, 2) | st.integers(0, 2**32 - 1),
+    "string": st.text(max_size=120) | st.sampled_from(["a", "auto-99999999", "replaced-00000001"]),
+}
+
+
+def test_any_request_is_answered_or_refused_with_a_cause(bench, simulated_rows):
+    predictions = bench.listen(msg.Prediction, "prediction")
+    processes = [bench.start(name, checkpoint_dir="models") for name in ("learner", "decision")]
+    bench.feed(bench.publisher(msg.Sample, "sample"), simulated_rows[:300], predictions)
+    services = {
+        "learner/predict": srv.Predict,
+        "learner/rollout": srv.Rollout,
+        "learner/save": srv.Checkpoint,
+        "learner/load": srv.Checkpoint,
+        "decision/classify": srv.Classify,
+    }
+    clients = {name: bench.node.create_client(kind, name) for name, kind in services.items()}
+    bench.wait(lambda: all(client.service_is_ready() for client in clients.values()))
+
+    @settings(SEEDED, max_examples=250)
+    @given(st.sampled_from(sorted(services)), st.data())
+    def ask(name, data):
+        kinds = services[name].Request.get_fields_and_field_types()
+        fields = {field: FIELDS[kind] for field, kind in kinds.items() if field != "context"}
+        request = services[name].Request(**data.draw(st.fixed_dictionaries(fields)))
+        response = bench.wait(lambda: bench.ask(clients[name], request))
+        assert response.success or response.message
+        assert "internal error" not in response.message
+        for field in ("velocity", "acceleration", "thrust", "probabilities") * response.success:
+            assert np.isfinite(getattr(response, field, 0)).all()
+
+    ask()
+    assert [process.stop() for process in processes] == [0, 0]
+
+
+def test_a_small_rollout_overtakes_a_long_one_which_does_not_hold_up_the_end(bench, simulated_rows):
+    predictions = bench.listen(msg.Prediction, "prediction")
+    process = bench.start("learner", learner={"preset": "fifo", "max_epochs": 1})
+    bench.feed(bench.publisher(msg.Sample, "sample"), simulated_rows[:100], predictions)
+    client = bench.node.create_client(srv.Rollout, "learner/rollout")
+    bench.wait(client.service_is_ready)
+    small, long = (
+        srv.Rollout.Request(velocity=[0.0] * 3, thrusts=array("d", [0] * 3 * steps))
+        for steps in (10, 200_000)
+    )
+    bench.wait(lambda: getattr(bench.ask(client, small), "success", False))
+
+    pending = client.call_async(long)
+    bench.spin(0.5)
+
+    assert bench.ask(client, small).success
+    assert not pending.done()
+    process.popen.terminate()
+    assert bench.finish(process, timeout=10) == 0

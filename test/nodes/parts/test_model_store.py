@@ -1,5 +1,6 @@
 """Saving, resuming and restarting, on the real nodes."""
 
+import json
 import os
 import signal
 import subprocess
@@ -51,7 +52,10 @@ def test_evaluate_warm_starts_the_node_and_the_services_lose_nothing(
     assert bench.call(srv.Checkpoint, "learner/load", name="dive1").success
     assert not bench.call(srv.Checkpoint, "learner/load", name="absent").success
     assert np.allclose(predict(bench, row).acceleration, expected)
-    assert process.stop() == 0
+    assert not bench.call(srv.Checkpoint, "learner/save", name="last-good").success
+    assert bench.call(Trigger, "learner/reset").success
+    process.stop(signal.SIGKILL)
+    assert not DynamicsLearner.load(max(folder.glob("auto-*"))).ready
 
     files = set(folder.iterdir())
     swapped = bench.start("learner", checkpoint_dir=str(folder), thrusters=["th2", "th1", "th3"])
@@ -84,3 +88,17 @@ def test_each_killed_node_comes_back_and_the_model_with_it(bench):
 
     assert process.stop() == 0
     assert len(list((bench.folder / "models").glob("auto-*[0-9].ckpt"))) == 3
+
+
+def test_a_failed_last_save_fails_the_run_and_a_good_model_was_kept(bench, simulated_csv):
+    folder = bench.folder / "models"
+    arguments = ["--no-decision", "--checkpoint-dir", folder, "--set", "checkpoint_period=0.3"]
+    process = bench.run(simulated_csv, "--set", "replay.loop=true", "--json", *arguments)
+    bench.wait((folder / "last-good.ckpt").exists)
+    moved = folder.rename(bench.folder / "unplugged")
+    bench.wait(lambda: "cannot save" in process.log)
+
+    assert process.stop() == 1
+    assert "the learner node did not stop cleanly" in process.log
+    assert json.loads(process.output)["samples"]
+    assert DynamicsLearner.load(moved / "last-good.ckpt").ready

@@ -33,8 +33,8 @@ def supervise(
     on_progress: Callable[[dict[str, Any]], None],
     trace: Trace | None,
     log: Callable[[str], None],
-) -> dict[str, Any]:
-    """Run until the source ends, Ctrl-C or SIGTERM, and return the summary.
+) -> tuple[dict[str, Any], list[str]]:
+    """Run until the source ends, Ctrl-C or SIGTERM. Return the summary, and each unclean stop.
 
     Raises InputError if a node dies. Each line that a node prints goes to `log`.
     """
@@ -86,7 +86,13 @@ def supervise(
                 log(f"{death}; starting it again")
                 time.sleep(RESPAWN_DELAY)
                 start(name)
-    return _summary(statuses)
+    # A node that is still loading Python has no handler for SIGTERM yet, and nothing to lose.
+    unclean = [
+        f"the {name} node did not stop cleanly ({_cause(process.returncode)})"
+        for name, process in processes.items()
+        if process.returncode not in (0, -signal.SIGTERM)
+    ]
+    return _summary(statuses), unclean
 
 
 def _record(node: Any, trace: Trace) -> None:

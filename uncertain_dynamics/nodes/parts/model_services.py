@@ -9,8 +9,10 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.nodes.runtime.messages import flat, rows
-from uncertain_dynamics.nodes.runtime.services import serve
+from uncertain_dynamics.nodes.runtime.services import Lanes, serve
 from uncertain_dynamics.nodes.runtime.shell import Shell
+
+_LONGEST_STEP = 100  # seconds; the longest sample period
 
 
 class ModelServices:
@@ -18,10 +20,9 @@ class ModelServices:
 
     def __init__(self, shell: Shell, current: Callable[[], HostedLearner]) -> None:
         self._current = current
-        # One each, so that a controller's small request never queues behind a large one.
-        self._predictions, self._rollouts = shell.worker(), shell.worker()
-        serve(shell.node, srv.Predict, "predict", self._predict)
-        serve(shell.node, srv.Rollout, "rollout", self._rollout)
+        self._predictions, self._rollouts = Lanes(shell.worker), Lanes(shell.worker)
+        serve(shell.node, srv.Predict, "predict", self._predict, overlap=True)
+        serve(shell.node, srv.Rollout, "rollout", self._rollout, overlap=True)
         serve(shell.node, srv.GetModel, "get_model", self._get_model)
 
     async def _predict(self, request: Any, response: Any) -> None:
@@ -30,7 +31,7 @@ class ModelServices:
         thrust = rows("thrust", request.thrust, model.n_thrusters)
         context = _context(request, model)
         prediction = await self._predictions.run(
-            lambda: model.predict(velocity, thrust, context=context)
+            len(thrust), lambda: model.predict(velocity, thrust, context=context)
         )
         response.acceleration = flat(prediction.mean)
         response.epistemic_std = flat(prediction.epistemic_std)
@@ -39,6 +40,8 @@ class ModelServices:
 
     async def _rollout(self, request: Any, response: Any) -> None:
         model, sequences = self._current().snapshot(), max(request.n_sequences, 1)
+        if not 0 < request.dt <= _LONGEST_STEP:
+            raise InputError(f"dt is {request.dt}; give above 0, and at most {_LONGEST_STEP} s")
         thrusts = rows("thrusts", request.thrusts, model.n_thrusters)
         if not len(thrusts) or len(thrusts) % sequences:
             raise InputError(f"{len(thrusts)} rows of thrusts do not make {sequences} sequences")
@@ -49,7 +52,8 @@ class ModelServices:
         if context is not None:
             context = context[0] if len(context) == 1 else context.reshape(*thrusts.shape[:2], -1)
         path = await self._rollouts.run(
-            lambda: model.rollout(request.velocity, thrusts, dt=request.dt, context=context)
+            sequences * thrusts.shape[1],
+            lambda: model.rollout(request.velocity, thrusts, dt=request.dt, context=context),
         )
         response.velocity, response.std = flat(path.mean), flat(path.std)
         _conclude(response, model)

@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+import rosgraph_msgs.msg
 from pydantic import ValidationError
 from rclpy.clock import Clock, ClockType
 from rclpy.event_handler import PublisherEventCallbacks
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.time import Time
 from std_msgs.msg import String
 
 from uncertain_dynamics.nodes.runtime.links import links_of
@@ -24,6 +26,7 @@ from uncertain_dynamics.signals.types import SECOND
 LOSSLESS = QoSProfile(depth=2000)
 LOSSY = QoSProfile(depth=400, reliability=ReliabilityPolicy.BEST_EFFORT)
 STATUS_PERIOD = 0.25  # seconds
+_LONGEST_PERIOD = 1e9  # seconds; a timer counts nanoseconds in 64 bits
 _LOG_PERIOD = 9.9  # seconds; a one-second timer then logs every ten
 
 
@@ -52,15 +55,25 @@ def listen_to_statuses(node: Node, callback: Callable[[Status], None]) -> None:
 
 
 class Shell:
-    """A node of the graph. `NAME` is its role, and `UPSTREAM` the node that feeds it."""
+    """A node of the graph. `NAME` is its role, and `UPSTREAM` the node that feeds it.
+
+    A simulator's `/clock` can come a thousand times a second, so only a node that `NEEDS_CLOCK`
+    subscribes. The others take simulated time from the sampler's status.
+    """
 
     NAME: ClassVar[str]
     UPSTREAM: ClassVar[str | None] = None
+    NEEDS_CLOCK: ClassVar[bool] = False
 
     def __init__(self) -> None:
         self.node = Node(self.NAME, automatically_declare_parameters_from_overrides=True)
         self.log = self.node.get_logger()
         self.configuration = read_configuration(self.node)
+        if not self.NEEDS_CLOCK:
+            for subscription in list(self.node.subscriptions):
+                if subscription.msg_type is rosgraph_msgs.msg.Clock:
+                    self.node.destroy_subscription(subscription)
+        self.exit_status = 0
         self.status = Status(node=self.NAME, process=os.getpid())
         self.peers: dict[str, Status] = {}
         self.barrier = Barrier(self.configuration.lockstep)
@@ -110,7 +123,7 @@ class Shell:
     def every(self, seconds: float, callback: Callable[[], Any], group: Any = None) -> Any:
         """Start a timer on the steady clock."""
         return self.node.create_timer(
-            seconds, callback, callback_group=group, clock=self._steady_clock
+            min(seconds, _LONGEST_PERIOD), callback, callback_group=group, clock=self._steady_clock
         )
 
     def subscribe(
@@ -145,6 +158,7 @@ class Shell:
     def publish_status(self) -> None:
         """Tell the other nodes now, ahead of the timer."""
         self.refresh_status()
+        self.status.clock = self.node.get_clock().now().nanoseconds
         self._status_publisher.publish(String(data=self.status.model_dump_json()))
 
     def acknowledge(self) -> None:
@@ -164,6 +178,8 @@ class Shell:
             self.peers[status.node] = status
         if status.node == self.UPSTREAM:
             self.barrier.expect(status)
+        if status.node == "sampler" and self.configuration.use_sim_time and not self.NEEDS_CLOCK:
+            self.node.get_clock().set_ros_time_override(Time(nanoseconds=status.clock))
         self.on_peer(status)
         self.acknowledge()
 

@@ -25,6 +25,7 @@ class Status(BaseModel):
 
     node: str
     process: int
+    clock: int = 0  # ROS time, in nanoseconds
     ready: bool = False
     links: Links = Links()
     step: int = 0
