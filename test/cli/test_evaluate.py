@@ -140,6 +140,16 @@ def test_a_model_of_other_signals_is_refused(call, simulated_csv, simulated_rows
         call("evaluate", simulated_csv, "--model", tmp_path / "two.ckpt")
 
 
+def test_a_model_that_was_learnt_with_another_scale_gets_a_note(simulated_rows, tmp_path, capsys):
+    log = str(write_log(tmp_path / "log.csv", simulated_rows[:200]))
+    scaled = ["--set", "channels.th2.scale=0.01", "--out", str(tmp_path)]
+    app(["evaluate", log, *scaled], standalone_mode=False)
+
+    app(["evaluate", log, "--model", str(tmp_path / "learner.ckpt")], standalone_mode=False)
+
+    assert "the scale of th2 is 1, but was 0.01" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     "flags",
     [

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -17,10 +17,21 @@ if TYPE_CHECKING:
     from uncertain_dynamics.configuration import Configuration
     from uncertain_dynamics.dynamics.hosted import HostedLearner
     from uncertain_dynamics.evaluation.dynamics.offline import Evaluation
+    from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
     from uncertain_dynamics.evaluation.output_folder import OutputFolder
 
 _HOLD_OUT = 0.2
 _NAME_LISTS = ("velocities", "thrusters", "context")
+
+
+class _Plan(NamedTuple):
+    """What is learnt and scored, and the facts that say so."""
+
+    learner: "HostedLearner"
+    train: "SampledLog"
+    scored: "SampledLog"
+    configuration: "Configuration"
+    facts: dict[str, Any]
 
 
 def evaluate(
@@ -50,7 +61,6 @@ def evaluate(
 ) -> None:
     """Learn the first 80% of a recording in order, and judge the model on the last 20%."""
     from uncertain_dynamics.configuration import load_configuration
-    from uncertain_dynamics.dynamics.hosted import HostedLearner
     from uncertain_dynamics.evaluation.dynamics import offline
     from uncertain_dynamics.evaluation.dynamics.verdict import judge
     from uncertain_dynamics.evaluation.report import finite
@@ -61,24 +71,11 @@ def evaluate(
     if model and preset:
         raise InputError("--model has its own preset; leave out --preset")
     given = load_configuration(config, common.overrides(settings, preset=preset, seed=seed))
-    saved = _load(model) if model else None
-    source = common.read_source(sources, _with_names(given, saved.signals if saved else None))
-    configuration, facts = source.configuration, source.facts
-    signals = configuration.signal_description()
-    if saved and model:
-        _require_fit(saved, model, signals)
-        log = source.log if hold_out is None else offline.split(source.log, hold_out)[1]
-        learner, train, scored = saved, log[:0], log
-        facts |= {"model": str(model)}
+    if model:
+        plan = _plan_for_model(sources, given, model, hold_out)
     else:
-        learner = HostedLearner.for_signals(signals, configuration.learner, configuration.seed)
-        if test:
-            other_source = common.read_source(test, _with_names(given, signals))
-            train, scored = source.log, other_source.log
-            dropped = Counter(facts["dropped"]) + Counter(other_source.facts["dropped"])
-            facts |= {"test": other_source.facts["source"], "dropped": dict(dropped)}
-        else:
-            train, scored = offline.split(source.log, _HOLD_OUT if hold_out is None else hold_out)
+        plan = _plan_for_learning(sources, given, test, hold_out)
+    learner, train, scored, configuration, facts = plan
     folder = common.output_folder(out, *sources, *test or (), config, model) if out else None
     with common.progress_bar() as bar:
         task = bar.add_task("scoring" if model else "learning", total=len(train) + len(scored))
@@ -108,30 +105,54 @@ def evaluate(
         _write(folder, evaluation, configuration, result)
 
 
-def _load(file: Path) -> "HostedLearner":
+def _plan_for_learning(
+    sources: list[str], given: "Configuration", test: list[str] | None, hold_out: float | None
+) -> _Plan:
     from uncertain_dynamics.dynamics.hosted import HostedLearner
+    from uncertain_dynamics.evaluation.dynamics.offline import split
+
+    log, configuration, facts = common.read_source(sources, given)
+    signals = configuration.signal_description()
+    learner = HostedLearner.for_signals(signals, configuration.learner, configuration.seed)
+    if not test:
+        train, scored = split(log, _HOLD_OUT if hold_out is None else hold_out)
+        return _Plan(learner, train, scored, configuration, facts)
+    other = common.read_source(test, _like(signals, given))
+    dropped = Counter(facts["dropped"]) + Counter(other.facts["dropped"])
+    facts |= {"test": other.facts["source"], "dropped": dict(dropped)}
+    return _Plan(learner, log, other.log, configuration, facts)
+
+
+def _plan_for_model(
+    sources: list[str], given: "Configuration", file: Path, hold_out: float | None
+) -> _Plan:
+    from uncertain_dynamics.dynamics.hosted import HostedLearner
+    from uncertain_dynamics.evaluation.dynamics.offline import split
 
     if not (learner := HostedLearner.load(file.expanduser())).ready:
         raise InputError(f"{file} holds a learner that is not ready, so there is nothing to score")
-    return learner
-
-
-def _with_names(given: "Configuration", signals: Mapping[str, Any] | None) -> "Configuration":
-    """Read a model's signals, in its order, unless the user has listed others."""
-    unset = [name for name in _NAME_LISTS if name not in given.model_fields_set]
-    return given.replace(**{name: signals[name] for name in unset}) if signals else given
-
-
-def _require_fit(learner: "HostedLearner", file: Path, signals: Mapping[str, Any]) -> None:
-    """Refuse a log of other signals. Its units may differ, since its scales may undo that."""
+    stored = learner.signals or {}  # A model that was made in Python has no names.
+    log, configuration, facts = common.read_source(sources, _like(stored, given))
+    signals = configuration.signal_description()
     sizes = learner.n_velocities, learner.n_thrusters, learner.n_context
-    for name, size in zip(_NAME_LISTS, sizes, strict=True):
-        stored = learner.signals[name] if learner.signals else size
-        if stored not in (signals[name], len(signals[name])):
+    for key, size in zip(_NAME_LISTS, sizes, strict=True):
+        if stored.get(key, size) not in (signals[key], len(signals[key])):
             raise InputError(
-                f"{file} was learnt with {name}: {stored}, but the source has {signals[name]}; "
-                f"list the model's under `{name}`"
+                f"{file} was learnt with {key}: {stored.get(key, size)}, but the source has "
+                f"{signals[key]}; list the model's under `{key}`"
             )
+    for key, value in signals.items():
+        # This is no error, since another log may need other scales to give the same units.
+        if key.startswith(("scale", "offset")) and stored.get(key, value) != value:
+            common.note(f"the {key} is {value:g}, but was {stored[key]:g} when {file} was learnt")
+    scored = log if hold_out is None else split(log, hold_out)[1]
+    return _Plan(learner, log[:0], scored, configuration, facts | {"model": str(file)})
+
+
+def _like(signals: Mapping[str, Any], given: "Configuration") -> "Configuration":
+    """Read a model's signals, in its order and at its rate, unless the user has set others."""
+    unset = {*_NAME_LISTS, "sample_rate"} - given.model_fields_set
+    return given.replace(**{key: value for key, value in signals.items() if key in unset})
 
 
 def _print_verdict(grade: str, points: Mapping[str, Sequence[str]]) -> None:

@@ -5,6 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from uncertain_dynamics.checkpoints.archive import write_atomically
+from uncertain_dynamics.checkpoints.folder import keep_displaced
 from uncertain_dynamics.core.errors import InputError
 
 
@@ -46,10 +47,7 @@ class OutputFolder:
     def write_model(self, name: str, content: bytes) -> Path:
         """Write a checkpoint. A different one of that name is kept as replaced-NUMBER.ckpt."""
         file = self.file(name)
-        if file.is_file() and (displaced := file.read_bytes()) != content:
-            names = (self.path / f"replaced-{number:08}.ckpt" for number in count(1))
-            kept = next(each for each in names if not each.exists())
-            write_atomically(kept, displaced)
-            self._note(f"the earlier {file} is kept as {kept.name}")
+        if file.is_file() and file.read_bytes() != content:
+            self._note(f"the earlier {file} is kept as {keep_displaced(file).name}")
         write_atomically(file, content)
         return file
