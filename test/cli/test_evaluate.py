@@ -11,6 +11,11 @@ from uncertain_dynamics.cli.main import app
 from uncertain_dynamics.core.errors import InputError
 
 
+@pytest.fixture
+def without_matplotlib(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+
+
 def test_out_holds_the_scored_model_and_a_self_contained_report(
     call, simulated_csv, simulated_rows, tmp_path
 ):
@@ -55,10 +60,8 @@ def test_odd_names_reach_the_report_as_text(call, simulated_rows, tmp_path):
 
 
 def test_without_matplotlib_out_still_gets_the_model_and_numbers(
-    call, simulated_csv, tmp_path, monkeypatch
+    call, simulated_csv, tmp_path, without_matplotlib
 ):
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
-
     call("evaluate", simulated_csv, "--hold-out", 0.8, "--out", tmp_path)
 
     assert {"learner.ckpt", "scores.csv", "results.json"} < {f.name for f in tmp_path.iterdir()}
@@ -114,6 +117,7 @@ def test_an_idle_log_gets_a_poor_verdict_and_displaces_no_model(call, tmp_path):
     assert (tmp_path / "learner.ckpt").read_text() == "a good model"
 
 
+@pytest.mark.usefixtures("without_matplotlib")
 def test_another_log_is_scored_alike_with_test_and_with_the_saved_model(
     call, simulated_rows, tmp_path
 ):
@@ -140,6 +144,7 @@ def test_a_model_of_other_signals_is_refused(call, simulated_csv, simulated_rows
         call("evaluate", simulated_csv, "--model", tmp_path / "two.ckpt")
 
 
+@pytest.mark.usefixtures("without_matplotlib")
 def test_a_model_that_was_learnt_with_another_scale_gets_a_note(simulated_rows, tmp_path, capsys):
     log = str(write_log(tmp_path / "log.csv", simulated_rows[:200]))
     scaled = ["--set", "channels.th2.scale=0.01", "--out", str(tmp_path)]
@@ -163,6 +168,7 @@ def test_flags_that_contradict_each_other_are_refused(call, flags):
         call("evaluate", "a.csv", *flags)
 
 
+@pytest.mark.usefixtures("without_matplotlib")
 def test_out_keeps_its_input_and_the_model_that_it_displaces(call, simulated_rows, tmp_path):
     log = write_log(tmp_path / "predictions.csv", simulated_rows[:300])
     before = log.read_bytes()
