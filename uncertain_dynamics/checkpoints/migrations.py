@@ -35,6 +35,8 @@ def _from_1_to_2(kind: str, state: State) -> None:
         if memory:
             # It kept no count of the rows near a range's ends, so the whole range counts as real.
             memory["tails"] = np.repeat(memory["covered"][:, None], 160, axis=1)
+    if kind == "decision task" and state["description"]["task"] == "trust":
+        state["task"]["trusted_shares"] = np.empty(0)
     if kind in ("classifier", "decision task"):
         classifier = state if kind == "classifier" else state["task"]["classifier"]
         if classifier and classifier["ensemble"] and "basis" in classifier["ensemble"]:

@@ -59,6 +59,21 @@ class Likelihood:
         targets, noise = self.regression(labels)
         return Statistics(gram, ((targets / noise) @ features)[..., None])
 
+    def carried_over(self, old: "Likelihood", statistics: Statistics, one: Floats) -> Statistics:
+        """Return what `statistics` would be had the further classes been known from the start.
+
+        No row so far was of those classes. `one`, (m,), are the weights for which Φ·one = 1.
+        """
+        other, own = 1 / self.noise
+        of_rows = statistics.gram.sum(axis=0) / ((old.n_classes - 1) * other + own)  # ΦᵀΦ
+        gram = np.repeat(other * of_rows[None], self.n_classes - old.n_classes, axis=0)
+        # The targets are less their constant mean, which moves with the number of classes.
+        moment = statistics.moment + (old.mean - self.mean) * statistics.gram @ one[:, None]
+        return Statistics(
+            np.concatenate([statistics.gram, gram]),
+            np.concatenate([moment, self.targets[0] * gram @ one[:, None]]),
+        )
+
     def dispersion(self, latent: Floats, labels: Labels) -> float:
         """Return how much more the labels scatter about latents, (classes, n), than σ² says."""
         targets, noise = self.regression(labels)

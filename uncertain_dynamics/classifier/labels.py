@@ -5,7 +5,7 @@ from math import isfinite
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from uncertain_dynamics.classifier.dirichlet import Labels
 from uncertain_dynamics.core.arrays import RejectedError
@@ -36,14 +36,18 @@ class Classes:
             raise InputError(f"classes is {self.names}; list at least two")
         self._indices = {name: index for index, name in enumerate(self.names)}
 
+    def including(self, labels: ArrayLike, rows: int) -> "Classes":
+        """Return the classes with each new label appended, in order of appearance."""
+        try:
+            distinct = dict.fromkeys(_as_array(labels, rows))
+        except TypeError as error:
+            raise RejectedError("unknown_label", f"a label is no number or text: {error}") from None
+        new = [label for label in distinct if label not in self._indices]
+        return Classes([*self.names, *new]) if new else self
+
     def indices(self, labels: ArrayLike, rows: int) -> Labels:
         """Return each label's place among the classes, (rows,)."""
-        # As objects, so that numbers do not turn into strings beside them.
-        array = np.asarray(labels, dtype=object)
-        if array.shape != (rows,):
-            raise RejectedError(
-                "wrong_size", f"y has shape {array.shape}; expected ({rows},), a label for each row"
-            )
+        array = _as_array(labels, rows)
         try:
             return np.array([self._indices[label] for label in array], np.intp)
         except (KeyError, TypeError) as error:
@@ -51,3 +55,13 @@ class Classes:
             raise RejectedError(
                 "unknown_label", f"unknown label {error}; the classes are {known}"
             ) from None
+
+
+def _as_array(labels: ArrayLike, rows: int) -> NDArray[np.object_]:
+    # As objects, so that numbers do not turn into strings beside them.
+    array = np.asarray(labels, dtype=object)
+    if array.shape != (rows,):
+        raise RejectedError(
+            "wrong_size", f"y has shape {array.shape}; expected ({rows},), a label for each row"
+        )
+    return array

@@ -39,6 +39,9 @@ class ClassifierSettings(Settings):
         "`adaptive` follows a shift without an alarm.",
     )
     max_experts: int = Field(8, ge=3, le=64, description="Most experts that `adaptive` keeps.")
+    new_classes: bool = Field(
+        False, description="Take a label that is not among the classes as a new class."
+    )
     components: int = Field(
         3, ge=1, le=128, description="Features that the `pca` and `vae` extractors give."
     )

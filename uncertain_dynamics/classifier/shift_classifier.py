@@ -1,5 +1,6 @@
 """The public classifier."""
 
+import copy
 from collections.abc import Callable, Iterable
 from math import inf, log
 from numbers import Real
@@ -38,6 +39,7 @@ Prior = Callable[[int], float]
 class _Ensemble(Protocol):
     def predict(self, inputs: Floats) -> Floats: ...
     def learn(self, inputs: Floats, labels: Labels, log_prior: LogPrior | None) -> Report: ...
+    def add_classes(self, count: int) -> None: ...
     def state(self) -> State: ...
     def restore(self, state: State) -> None: ...
 
@@ -49,7 +51,8 @@ class ShiftClassifier:
     nothing.
 
     Args:
-        classes: Every label that may occur: numbers or strings.
+        classes: Every label that may occur: numbers or strings. With `new_classes=True`, at least
+            two of them; any other is appended to `.classes` when it first occurs.
         preset: `adaptive` or `paper`. Keyword arguments override its settings.
         extractor: None, `pca`, `vae`, or any fitted object with `transform`.
         prior: Maps an expert's age in batches (0: the newest) to a relative weight, at least 0.
@@ -117,7 +120,7 @@ class ShiftClassifier:
             raise InputError("the features are fixed once learning starts; make a new classifier")
         rows = _checked_rows(X, None)
         if y is not None:
-            self._classes.indices(y, len(rows))
+            self._classes_with(y, len(rows)).indices(y, len(rows))
         with one_blas_thread:
             self._extractor, self._ensemble, inputs = self._started(rows)
         self._n_features, self._n_extracted = rows.shape[1], inputs.shape[1]
@@ -126,19 +129,24 @@ class ShiftClassifier:
     def learn_many(self, X: ArrayLike, y: ArrayLike) -> Report:
         """Learn one batch: rows, (n, features), and their labels, (n,)."""
         rows = _checked_rows(X, self._n_features)
-        width = max(min(rows.shape[1], MOST_FEATURES), len(self._classes.names))
+        classes = self._classes_with(y, len(rows))
+        width = max(min(rows.shape[1], MOST_FEATURES), len(classes.names))
         most = min(MOST_BATCH_ROWS, MOST_BATCH_CELLS // width)
         if not 1 <= len(rows) <= most:
             raise RejectedError("wrong_size", f"the batch has {len(rows)} rows; give 1 to {most}")
-        labels = self._classes.indices(y, len(rows))
+        labels = classes.indices(y, len(rows))
         with one_blas_thread:
             if self._ensemble is None:
                 extractor, ensemble, inputs = self._started(rows)
             else:
                 extractor, ensemble = self._extractor, self._ensemble
                 inputs = _extract(extractor, rows, self._n_extracted)
+            if added := len(classes.names) - len(self._classes.names):
+                ensemble = copy.deepcopy(ensemble)  # The batch may yet be refused.
+                ensemble.add_classes(added)
             report = ensemble.learn(inputs, labels, self._log_prior if self._prior else None)
         self._extractor, self._ensemble, self._ready = extractor, ensemble, True
+        self._classes = classes
         self._n_features, self._n_extracted = rows.shape[1], inputs.shape[1]
         return report
 
@@ -217,6 +225,11 @@ class ShiftClassifier:
                 classifier._ensemble.restore(state["ensemble"])
             classifier._ready = bool(state["ready"])
         return classifier
+
+    def _classes_with(self, labels: ArrayLike, rows: int) -> Classes:
+        if self._settings.new_classes:
+            return self._classes.including(labels, rows)
+        return self._classes
 
     def _started(self, rows: Floats) -> tuple[Transformer | None, _Ensemble, Floats]:
         """Return the extractor, an empty ensemble and the extracted rows, changing nothing."""

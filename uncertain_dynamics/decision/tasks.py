@@ -13,6 +13,7 @@ from uncertain_dynamics.classifier.shift_classifier import ShiftClassifier
 from uncertain_dynamics.core.arrays import Floats, RejectedError, checked
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.decision.task_settings import DecisionSettings
+from uncertain_dynamics.decision.trust_loss import TrustLoss
 from uncertain_dynamics.decision.trust_policy import Action, Advice, Policy
 from uncertain_dynamics.decision.trust_scales import Scales
 
@@ -55,6 +56,7 @@ class Task:
         self.classifier, self.experts = classifier, len(report.weights)
         if before is not None:
             truth = np.array([classifier.classes.index(label) for label in labels])
+            before = np.pad(before, ((0, 0), (0, len(classifier.classes) - before.shape[1])))
             losses = -np.log(np.maximum(before[np.arange(len(truth)), truth], 1e-12))
             self._recent.extend(zip(before.argmax(axis=1) == truth, losses, strict=True))
         return report
@@ -75,6 +77,7 @@ class TrustTask(Task):
         self.last_label: bool | None = None
         self._sizes = n_velocities, n_thrusters
         self._scales = Scales.blank(sum(self._sizes), n_velocities)
+        self._loss = TrustLoss(settings.trust.batch_size)
         self._rows: list[Floats] = []
         self._labels: list[str] = []
         # The first samples show little of the range, so the grid is laid over the scaled box.
@@ -114,13 +117,15 @@ class TrustTask(Task):
         if len(self._rows) < settings.batch_size:
             return advice, None
         rows, labels, self._rows, self._labels = self._rows, self._labels, [], []
-        return advice, self._learn(self.classifier, np.array(rows), labels)
+        report = self._learn(self.classifier, np.array(rows), labels)
+        return advice, self._loss.judge(report, labels.count(TRUST_CLASSES[True]) / len(labels))
 
     def state(self) -> State:
         return super().state() | {
             "scales": asdict(self._scales),
             "rows": np.reshape(self._rows, (-1, sum(self._sizes))),
             "labels": list(self._labels),
+            "trusted_shares": np.array(self._loss.shares),
             "action": int(self.policy.action),
             "alarm_left": self.policy.alarm_left,
         }
@@ -135,6 +140,7 @@ class TrustTask(Task):
         self._scales = Scales(**arrays, count=int(state["scales"]["count"]))
         self._labels = list(state["labels"])
         self._rows = list(stored_array(state, "rows", len(self._labels), sum(self._sizes)))
+        self._loss.shares.extend(stored_array(state, "trusted_shares", None).tolist())
         self.policy.action, self.policy.alarm_left = Action(state["action"]), state["alarm_left"]
 
 

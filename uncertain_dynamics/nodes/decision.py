@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from uncertain_dynamics import msg, srv
 from uncertain_dynamics.checkpoints.archive import State, pack, read_checkpoint
@@ -11,6 +12,7 @@ from uncertain_dynamics.checkpoints.folder import require_match
 from uncertain_dynamics.classifier.run_length import Report
 from uncertain_dynamics.core.arrays import checked
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.decision.standing_fault import StandingFault, Thruster
 from uncertain_dynamics.decision.tasks import TRUST_CLASSES, ExternalTask, Task, TrustTask
 from uncertain_dynamics.decision.trust_policy import Advice
 from uncertain_dynamics.nodes.parts.alarms import Alarms
@@ -39,6 +41,7 @@ class DecisionNode(Shell):
             self, fresh=self._fresh, load=self._load, dump=self._dump, on_replace=lambda: None
         )
         self._alarms = Alarms(self)
+        self._fault = StandingFault(self._settings.trust)
         self._heard_at: float | None = None
         self._action = "UNKNOWN"
         self._publisher = self.publisher(msg.Decision, "decision")
@@ -47,6 +50,8 @@ class DecisionNode(Shell):
         self._subscription = self.subscribe(msg.Prediction, "prediction", self._on_prediction)
         if self._settings.task == "trust":
             self.node.create_subscription(msg.Shift, "shift", self._on_shift, 10)
+            latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+            self.node.create_subscription(msg.Health, "health", self._on_health, latched)
             self.every(_IDLE_PERIOD, self._say_if_idle)
         else:
             # Labels are rare and costly, so none may be lost.
@@ -112,6 +117,17 @@ class DecisionNode(Shell):
         if message.source == "learner" and isinstance(task := self._store.model, TrustTask):
             task.policy.alarm()
 
+    def _on_health(self, message: Any) -> None:
+        estimates = zip(
+            message.thrusters, message.effectiveness, message.effectiveness_std, strict=False
+        )
+        thrusters = [
+            Thruster(*estimate, named=message.fault and index == message.thruster)
+            for index, estimate in enumerate(estimates)
+        ]
+        summary = message.summary if message.fault else ""
+        self._fault.update(summary, message.fault and message.acknowledged, thrusters)
+
     def _say_if_idle(self) -> None:
         timeout = max(self._settings.trust.timeout, 3 / self.configuration.sample_rate)
         idle = self._heard_at is None or self.uptime - self._heard_at > timeout
@@ -121,6 +137,7 @@ class DecisionNode(Shell):
             )
 
     def _advise(self, stamp: Any, advice: Advice) -> None:
+        advice = self._fault.applied_to(advice)
         trusted, self._action = advice.probability, advice.action.name
         message = msg.Decision(
             classes=TRUST_CLASSES,

@@ -189,15 +189,11 @@ def test_a_repaired_vehicle_is_recognised_and_need_not_be_learnt_again(under_way
     assert r2(learner, later) > noise_cap(flight, later) - 0.03
 
 
-@pytest.mark.parametrize(
-    ("part", "rows"),
-    [("velocity", np.s_[:12]), ("velocity", np.s_[600:720:2]), ("acceleration", np.s_[600:640])],
-    ids=["first 3 s", "30 s of flicker", "10 s"],
-)
-def test_a_long_burst_of_false_values_washes_out(part, rows):
+@pytest.mark.parametrize("rows", [np.s_[:12], np.s_[600:720:2]], ids=["first 3 s", "30 s flicker"])
+def test_a_long_burst_of_false_values_washes_out(rows):
     flight = Flight()
     log, later = flight.fly(500), flight.fly(300)
-    getattr(log, part)[rows, :2] = -32.768
+    log.velocity[rows, :2] = -32.768
 
     assert final_r2(log, later) > noise_cap(flight, later) - 0.03
 

@@ -27,9 +27,7 @@ class Calibrator:
 
     def __init__(self, likelihood: Likelihood, tempering: float) -> None:
         self._likelihood, self._tempering = likelihood, tempering
-        mean = _PRIOR[:, 0].copy()
-        mean[0] += _SHARPER_PER_BIT * np.log2(likelihood.n_classes / 2)
-        self._prior = self._pool = OpinionPool(mean, np.diag(_PRIOR[:, 1]))
+        self._prior = self._pool = _prior(likelihood.n_classes)
         self._counts: Floats = np.zeros((len(_RATE_ROWS), likelihood.n_classes))
         self._batches = self._upsets = 0.0
 
@@ -62,6 +60,12 @@ class Calibrator:
         counts = [np.bincount(labels, each, self._likelihood.n_classes) for each in recency]
         self._counts = self._counts * np.exp(-len(labels) / _RATE_ROWS) + counts
 
+    def add_classes(self, likelihood: Likelihood) -> None:
+        """Take a likelihood with further classes, which have not occurred yet."""
+        added = likelihood.n_classes - self._likelihood.n_classes
+        self._likelihood, self._prior = likelihood, _prior(likelihood.n_classes)
+        self._counts = np.pad(self._counts, ((0, 0), (0, added)))
+
     def state(self) -> State:
         """Return everything that `restore` needs."""
         doubt = {"batches": self._batches, "upsets": self._upsets}
@@ -80,3 +84,9 @@ class Calibrator:
         log_rates = np.log(self._counts + 1 / self._likelihood.n_classes)
         rates = log_rates[..., None] + np.zeros_like(steady)
         return np.array([steady, recent - steady, lasting - steady, curvature, *rates])
+
+
+def _prior(n_classes: int) -> OpinionPool:
+    mean = _PRIOR[:, 0].copy()
+    mean[0] += _SHARPER_PER_BIT * np.log2(n_classes / 2)
+    return OpinionPool(mean, np.diag(_PRIOR[:, 1]))

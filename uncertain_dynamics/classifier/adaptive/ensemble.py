@@ -37,12 +37,7 @@ class AdaptiveEnsemble:
         self._settings, self._seed = settings, seed
         self._likelihood = Likelihood(n_classes, settings.concentration)
         self._basis = GridBasis.suited_to(inputs.shape[1], n_classes)
-        needed = 8 * (settings.max_experts + 1) * n_classes * self._basis.size**2
-        if needed > LARGEST_STATISTICS:
-            raise InputError(
-                f"{n_classes} classes of {inputs.shape[1]} features need {needed >> 20} MiB, over "
-                f"the limit of {LARGEST_STATISTICS >> 20}; lower max_experts or use an extractor"
-            )
+        self._require_room(n_classes)
         self._moments = Moments.empty(inputs.shape[1]).updated(inputs)
         self._frame = self._moments.frame
         self._prior_precision: Floats = 1 / self._basis.variances
@@ -87,13 +82,42 @@ class AdaptiveEnsemble:
             log_priors = np.delete(log_priors, pool.drop_least_probable())
         if pool.batches < _REFIT_BATCHES or pool.batches % _REFIT_BATCHES == 0:
             self._refit_prior()
-        steady = softmax(pool.log_weights + log_priors)
-        recent = softmax(np.array([expert.recent_score for expert in pool.experts]) + log_priors)
+        return pool.report(alarm, self._update_views(log_priors if log_prior else None))
+
+    def add_classes(self, count: int) -> None:
+        """Append classes, as if they had been known from the start and had never occurred."""
+        old, one = self._likelihood, np.eye(self._basis.size)[self._basis.constant]
+        self._require_room(old.n_classes + count)
+        self._likelihood = new = Likelihood(old.n_classes + count, self._settings.concentration)
+        self._lasting, *self._pool.experts = (
+            expert.given(new.carried_over(old, expert.statistics, one), self._prior_precision)
+            for expert in (self._lasting, *self._pool.experts)
+        )
+        self._calibrator.add_classes(new)
+        self._views = np.zeros((3, new.n_classes, self._basis.size))
+        if self._pool.batches:
+            self._update_views(None)
+
+    def _require_room(self, n_classes: int) -> None:
+        needed = 8 * (self._settings.max_experts + 1) * n_classes * self._basis.size**2
+        if needed > LARGEST_STATISTICS:
+            raise InputError(
+                f"{n_classes} classes of {self._basis.constant} features need {needed >> 20} MiB, "
+                f"over the limit of {LARGEST_STATISTICS >> 20}; lower max_experts or use an "
+                "extractor"
+            )
+
+    def _update_views(self, log_priors: Floats | None) -> Floats:
+        """Mix the experts' means for the next predictions, and return the run-length weights."""
+        pool, bias = self._pool, 0.0 if log_priors is None else log_priors
+        steady = softmax(pool.log_weights + bias)
+        recent = softmax(np.array([expert.recent_score for expert in pool.experts]) + bias)
         means = np.array([expert.posterior.mean for expert in pool.experts])
         views = np.tensordot([steady, recent], means, 1)
         # The lasting expert has no age, so it would get round the user's prior.
-        self._views = np.array([*views, views[0] if log_prior else self._lasting.posterior.mean])
-        return pool.report(alarm, steady)
+        lasting = self._lasting.posterior.mean if log_priors is None else views[0]
+        self._views = np.array([*views, lasting])
+        return np.asarray(steady)
 
     def _advance(
         self, features: Floats, labels: Labels, batch: Statistics, lasting: Floats

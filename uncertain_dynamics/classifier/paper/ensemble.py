@@ -1,5 +1,7 @@
 """The `paper` preset: the ensemble of Xing & Yau (2024), section 2.3."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import softmax
 
@@ -69,6 +71,18 @@ class PaperEnsemble:
         pool.advance(experts, scores, len(labels))
         self._weights = softmax(scores + log_priors)
         return pool.report(pool.alarm([True] * len(pool)), self._weights)
+
+    def add_classes(self, count: int) -> None:
+        """Append classes, as if they had been known from the start and had never occurred."""
+        old, n_inputs = self._likelihood, len(self._frame.centre)
+        self._likelihood = new = Likelihood(old.n_classes + count, self._settings.concentration)
+        self._pool.experts = [
+            replace(
+                expert,
+                statistics=new.carried_over(old, expert.statistics, expert.features.one(n_inputs)),
+            )
+            for expert in self._pool.experts
+        ]
 
     def state(self) -> State:
         """Return everything that `restore` needs."""

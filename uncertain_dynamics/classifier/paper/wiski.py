@@ -72,6 +72,14 @@ class GridFeatures:
         factors = [axis[:, order] for axis, order in zip(axes, self.orders, strict=True)]
         return np.asarray(reduce(np.multiply, factors))
 
+    def one(self, n_inputs: int) -> Floats:
+        """Return the weights, (m,), whose function is nearest to 1 everywhere."""
+        # The table's columns are orthogonal, and interpolation reproduces a constant.
+        along_axis = np.linalg.lstsq(self.table, np.ones(len(self.table)), rcond=None)[0]
+        if is_additive(n_inputs):
+            return np.tile(along_axis / n_inputs, n_inputs)
+        return np.asarray(along_axis[self.orders].prod(axis=0))
+
 
 def interpolate(points: Floats) -> Floats:
     """Return each axis's interpolation weights, (d, n, nodes), for points, (n, d)."""
