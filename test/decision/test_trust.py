@@ -5,6 +5,7 @@ from benchmarks.trials import read_log
 from benchmarks.trust import trust_scores
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.checkpoints.archive import pack, read_checkpoint
+from uncertain_dynamics.decision.standing_fault import StandingFault, Thruster
 from uncertain_dynamics.decision.task_settings import DecisionSettings, TrustSettings
 from uncertain_dynamics.decision.tasks import ExternalTask, TrustTask
 from uncertain_dynamics.decision.trust_policy import Action, Policy
@@ -117,3 +118,49 @@ def test_an_external_task_without_classes_waits_for_two():
 
     assert task.classifier.classes == ["fouled", "ok"]
     assert list(task.classifier.predict_proba([[0, 0], [6, 6]]).argmax(axis=1)) == [1, 0]
+
+
+def test_an_external_task_takes_a_new_class_if_asked_to():
+    settings = {"task": "external", "classes": ["a", "b"], "classifier": {"new_classes": True}}
+    task, rows = ExternalTask(DecisionSettings.parse(settings), 0), np.arange(9.0)[:, None]
+
+    task.learn(rows[:6], list("aaabbb"))
+    task.learn(rows, list("aaabbbccc"))
+
+    assert task.classifier.classes == ["a", "b", "c"]
+    assert task.scores()["decision_accuracy"] == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize(
+    ("shares", "alarms"),
+    [((0.1, 0.6, 1), 0), ((0.6, 0.05, 1), 0), ((0.1, 1, 0.4), 1)],
+    ids=["learning", "a setback while learning", "a loss of trust"],
+)
+def test_only_a_loss_of_trust_is_a_shift(shares, alarms):
+    task, rng = trust_task(absolute_tolerance=[0.5]), np.random.default_rng(0)
+    reports = []
+    for share in np.repeat(shares, 500):
+        row, error = rng.uniform(-1, 1, 6), [float(rng.random() > share), 0, 0]
+        reports.append(task.observe(row[:3], row[3:], np.zeros(3), error)[1])
+    reports = list(filter(None, reports))
+
+    assert sum(report.shifted for report in reports) == alarms
+    assert max(report.shift_probability for report in reports[: 50 if alarms else None]) < 0.05
+
+
+def test_a_thruster_under_half_rules_out_proceeding_until_it_is_repaired():
+    settings = TrustSettings.parse({})
+    fault, policy = StandingFault(settings), Policy(settings)
+
+    def advice(effectiveness, summary="", std=0.05, probability=1):
+        fault.update(summary, False, [Thruster("port", effectiveness, std, named=bool(summary))])
+        return fault.applied_to(policy.advise(probability))
+
+    steps = [advice(each, "port is weak").action.name for each in (0.52, 0.48, 0.52, 0.6)]
+    assert steps == ["PROCEED", "SLOW", "SLOW", "PROCEED"]
+    assert advice(0.6, "port is weak").reason.startswith("port is weak; the model")
+    assert advice(1).reason.startswith("the model")
+    assert advice(0.3).reason.startswith("port: 30% of its thrust")  # Slow fouling raises no alarm.
+    assert advice(0.3).action == Action.SLOW
+    assert advice(0.3, std=0.9).action == Action.PROCEED
+    assert advice(0.3, probability=0).action == Action.STOP

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from rclpy.qos import DurabilityPolicy, QoSProfile
 
+from ros_harness import sample
 from uncertain_dynamics import msg, srv
 
 
@@ -73,3 +75,39 @@ def test_an_external_task_is_learnt_shifts_and_survives_a_restart(bench):
     bench.wait(lambda: not bench.node.count_services(f"{bench.namespace}/decision/classify"))
     bench.start("decision", **settings)
     assert classify().probabilities == before.probabilities
+
+
+def test_a_weak_thruster_is_named_and_slows_the_vehicle_until_acknowledged(bench, simulated_rows):
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    health = bench.node.create_publisher(msg.Health, "health", latched)
+    fault = msg.Health(
+        thrusters=["port", "starboard", "bow"],
+        effectiveness=[0.4, 1.0, 1.0],
+        effectiveness_std=[0.05] * 3,
+        fault=True,
+        cause="thruster",
+        thruster=0,
+        summary="port: 40% of its thrust since 12:03",
+    )
+    health.publish(fault)  # Before the node starts, as after its restart.
+    decisions = bench.listen(msg.Decision, "decision")
+    bench.start("decision")
+    predictions = bench.publisher(msg.Prediction, "prediction")
+    bench.wait(lambda: decisions and fault.summary in decisions[-1].reason)
+
+    def advice_on_perfect_predictions():
+        decisions.clear()
+        for row in simulated_rows[:100]:
+            perfect = msg.Prediction(sample=sample(row), ready=True, acceleration=row[6:].tolist())
+            predictions.publish(perfect)
+        return bench.wait(lambda: [each for each in decisions if each.probabilities][79:])[-1]
+
+    advice = advice_on_perfect_predictions()
+    assert advice.probabilities[1] > 0.8
+    assert (advice.action, advice.speed_scale) == (msg.Decision.SLOW, 0.6)
+    fault.acknowledged, fault.summary = True, f"{fault.summary}, acknowledged"
+    health.publish(fault)
+    bench.wait(lambda: fault.summary in decisions[-1].reason)
+    advice = advice_on_perfect_predictions()
+    assert advice.action == msg.Decision.PROCEED
+    assert advice.reason.startswith(fault.summary)

@@ -1,8 +1,13 @@
+import re
 import signal
+from pathlib import Path
 
+import numpy as np
 import pytest
 from nav_msgs.msg import Odometry
+from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64
+from std_srvs.srv import Trigger
 
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.graph.description import describe
@@ -63,3 +68,39 @@ def test_excitation_starts_only_when_asked_and_never_with_a_replay():
     assert "excitation" in set(graph.nodes) - set(graph.respawned)
     with pytest.raises(InputError, match="must not drive"):
         describe({"config": "gazebo", "excite": "true", "source": "simulated"})
+
+
+def test_dither_waits_for_its_start_and_reaches_the_documented_controller(bench):
+    page = (Path(__file__).parents[2] / "docs" / "calibration.md").read_text()
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], documented := {})
+    controller, command = documented["DitherInput"](bench.node), [0.3, -0.2]
+    offsets = bench.listen(JointState, "dither")
+    settings = {"mode": "dither", "limit": 0.2, "rate": 20, "topics": ["aft", "bow"]}
+    bench.start("excitation", thrusters=["aft", "bow"], excitation=settings)
+    assert "not running" in bench.call(Trigger, "excitation/stop").message
+    bench.spin(0.3)
+    assert not offsets
+
+    assert bench.call(Trigger, "excitation/start").success
+    assert not bench.call(Trigger, "excitation/start").success
+    bench.wait(lambda: abs(np.subtract(controller.added_to(command, True), command)).max() > 0.02)
+    assert controller.added_to(command, armed=False) == command
+    assert bench.call(Trigger, "excitation/stop").success
+    bench.wait(lambda: not any(offsets[-1].effort))
+    count = len(offsets)
+    bench.spin(0.6)
+
+    assert len(offsets) == count
+    assert list(offsets[-1].name) == ["aft", "bow"]
+    assert max(abs(value) for each in offsets for value in each.effort) <= 0.2
+    assert bench.node.count_publishers(f"{bench.namespace}/aft") == 0
+    controller.latest = offsets[count // 2]  # As if the node had died then.
+    assert any(controller.latest.effort)
+    assert controller.added_to(command, armed=True) == command
+
+
+def test_dither_is_offered_beside_a_live_vehicle_only():
+    dither = {"excitation.mode": "dither", "excitation.limit": 0.2}
+
+    assert "excitation" in describe({}, dither).nodes
+    assert "excitation" not in describe({"source": "simulated"}, dither).nodes

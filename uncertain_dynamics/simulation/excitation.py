@@ -1,6 +1,7 @@
 """Thrust commands that explore a vehicle's dynamics."""
 
 import math
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -15,10 +16,16 @@ STALE_AFTER = 0.5  # s, after which a controller drops an offset
 class ExcitationSettings(Settings):
     """The excitation node. It has no default topic or limit, since it moves thrusters."""
 
+    mode: Literal["sinusoids", "dither"] = Field(
+        "sinusoids",
+        description="Drive `topics`, or publish only offsets on `dither` for a controller to add.",
+    )
     topics: tuple[str, ...] = Field(
         (), description="A Float64 topic per thruster, or one Float64MultiArray topic for all."
     )
-    limit: float = Field(0.0, ge=0, description="The largest command, either side of `neutral`.")
+    limit: float = Field(
+        0.0, ge=0, description="The largest command either side of `neutral`, or offset."
+    )
     neutral: float = Field(0.0, description="The command for no thrust, such as 1500 for PWM.")
     rate: float = Field(10.0, gt=0, le=1000, description="Commands per second.")
     shortest_period: float = Field(12.0, gt=0, description="Of the sinusoids, in seconds.")
@@ -62,14 +69,18 @@ class Dither:
         periods = np.geomspace(*self._PERIODS, self._WAVES * n_thrusters)
         self._periods = rng.permuted(periods.reshape(self._WAVES, n_thrusters), axis=1)
         self._phases = rng.uniform(0, 2 * np.pi, self._periods.shape)
-        self._limit, self._duration = limit, duration
+        self._limit, self.duration = limit, duration or math.inf
+
+    def stop(self, seconds: float) -> None:
+        """Ramp out from this time on, from wherever the ramp has come to."""
+        self.duration = min(self.duration, seconds + min(seconds, RAMP))
 
     def __call__(self, seconds: float | Floats) -> Floats:
         """Return the offsets, (n_thrusters,) or (n, n_thrusters), each within the limit."""
         times = np.asarray(seconds)[..., None]
         waves = np.sin(2 * np.pi * times[..., None] / self._periods + self._phases).sum(axis=-2)
         bounded = np.tanh(0.65 * waves * math.sqrt(2 / self._WAVES))
-        return np.asarray(self._limit * bounded * ramp(times, self._duration))
+        return np.asarray(self._limit * bounded * ramp(times, self.duration))
 
 
 def ramp(seconds: float | Floats, duration: float | None) -> Floats:

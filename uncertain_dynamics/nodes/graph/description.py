@@ -68,7 +68,9 @@ def describe(arguments: Mapping[str, Any], overrides: Mapping[str, Any] | None =
         raise InputError("a node cannot rejoin lockstep; drop respawn, or give a numeric rate")
     followers = ["sampler", "learner", "monitor"] + ["decision"] * asked.decision.enabled
     nodes = _with_replay(asked, followers) if asked.source else dict.fromkeys(followers, asked)
-    if _is_asked_to_excite(given.get("excite", "false"), asked):
+    # Dither needs no argument: it waits for a call to start, and commands nothing.
+    offers_dither = asked.excitation.mode == "dither" and not asked.source
+    if _is_asked_to_excite(given.get("excite", "false"), asked) or offers_dither:
         nodes["excitation"] = asked
     Wiring(nodes["sampler"])
     if asked.monitor.test_file:
