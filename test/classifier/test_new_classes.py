@@ -22,7 +22,9 @@ def saved(classifier):
     return file.getvalue()
 
 
-@pytest.mark.parametrize(("preset", "width"), [("adaptive", 2), ("adaptive", 5), ("paper", 2), ("paper", 5)])
+@pytest.mark.parametrize(
+    ("preset", "width"), [("adaptive", 2), ("adaptive", 5), ("paper", 2), ("paper", 5)]
+)
 def test_the_experts_are_as_if_it_had_been_named_in_advance(preset, width):
     late = ShiftClassifier(NAMES[:2], preset, new_classes=True)
     early = ShiftClassifier(NAMES, preset)
@@ -63,7 +65,9 @@ def test_it_may_come_in_the_first_batch_and_survives_a_checkpoint():
     ],
 )
 def test_a_refused_batch_adds_no_class(labels, cause):
-    classifier = ShiftClassifier(NAMES[:2], new_classes=True, prior=lambda age: 1 if age < 1 else -1)
+    classifier = ShiftClassifier(
+        NAMES[:2], new_classes=True, prior=lambda age: 1 if age < 1 else -1
+    )
     classifier.learn_many(*batch(0, 2))
     before = saved(classifier)
 

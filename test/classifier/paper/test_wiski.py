@@ -111,3 +111,15 @@ def test_the_fitted_kernel_maximises_the_marginal_likelihood_of_gpytorch():
 
     rivals = [(0.85, 1), (1.15, 1), (1, 0.7), (1, 1.4)]
     assert log_likelihood((1, 1)) > max(map(log_likelihood, rivals))
+
+
+@pytest.mark.parametrize("n_inputs", [1, 2, 3, 5])
+def test_a_class_that_is_added_later_has_the_statistics_of_one_known_all_along(n_inputs):
+    points, labels = sample(60, n_inputs, 2)
+    two, three = Likelihood(2, 0.1), Likelihood(3, 0.1)
+    late, early = (learnt_in_batches(points, labels, each, False) for each in (two, three))
+
+    statistics = three.carried_over(two, late.statistics, late.features.one(n_inputs))
+
+    assert statistics.gram == pytest.approx(early.statistics.gram)
+    assert statistics.moment == pytest.approx(early.statistics.moment, abs=0.02)
