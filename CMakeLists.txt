@@ -39,6 +39,16 @@ install(DIRECTORY ${PROJECT_NAME}/ DESTINATION "${python_dir}/${PROJECT_NAME}"
   PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY config launch resource DESTINATION share/${PROJECT_NAME}
   PATTERN __pycache__ EXCLUDE)
+install(FILES pyproject.toml DESTINATION share/${PROJECT_NAME})
+
+# `ros2 launch` and users' nodes run in the distribution's Python, and import this package there.
+option(EXPORT_VENV "Put the venv of Python3_EXECUTABLE on the workspace's PYTHONPATH" ON)
+execute_process(OUTPUT_VARIABLE venv_packages OUTPUT_STRIP_TRAILING_WHITESPACE
+  COMMAND "${Python3_EXECUTABLE}" -c
+  "import sys, sysconfig; print(sysconfig.get_path('platlib') * (sys.prefix != sys.base_prefix))")
+if(EXPORT_VENV AND venv_packages)
+  ament_environment_hooks(scripts/venv.dsv.in)
+endif()
 
 foreach(node decision excitation learner monitor replay sampler)
   configure_file(scripts/node scripts/${node} COPYONLY)

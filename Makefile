@@ -33,7 +33,7 @@ demo: setup
 test: setup
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-ROUTES ?= wheel git library kilted jazzy
+ROUTES ?= wheel git library lowest kilted ubuntu
 
 test-install:
 	$(foreach route,$(ROUTES),PYTHON=$(PYTHON) scripts/check_install.sh $(route) &&) true

@@ -9,6 +9,7 @@
   <buildtool_depend>ament_cmake</buildtool_depend>
   <buildtool_depend>ament_cmake_python</buildtool_depend>
   <buildtool_depend>rosidl_default_generators</buildtool_depend>
+  <buildtool_depend>python3-venv</buildtool_depend>
 
   <depend>builtin_interfaces</depend>
   <depend>std_msgs</depend>

@@ -43,6 +43,7 @@ class MessageBuild(build_ext):
             "CMAKE_BUILD_TYPE": "Release",
             "CMAKE_INSTALL_PREFIX": stage,
             "CMAKE_PREFIX_PATH": ros_prefix,
+            "EXPORT_VENV": "OFF",
             "PYTHON_INSTALL_DIR": "python",
             "Python3_EXECUTABLE": sys.executable,
         }
@@ -73,5 +74,8 @@ class PlatformDistribution(Distribution):
 setup(
     distclass=PlatformDistribution,
     cmdclass={"build_py": FreshBuild, "build_ext": MessageBuild},
-    data_files=data_files(Path(), "config", "launch", "resource", prefix=f"share/{PACKAGE}"),
+    data_files=[
+        (f"share/{PACKAGE}", ["pyproject.toml"]),
+        *data_files(Path(), "config", "launch", "resource", prefix=f"share/{PACKAGE}"),
+    ],
 )

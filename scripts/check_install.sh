@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the committed source by one route, into a clean environment outside the checkout, and
 # runs the main job there.
-# Usage: check_install.sh wheel | git | library | kilted | jazzy
+# Usage: check_install.sh wheel | git | library | lowest | kilted | ubuntu
 set -euo pipefail
 route=$1
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -14,7 +14,8 @@ read -ra sandbox <<< "${SANDBOX:-env}"  # A command to run the nodes under.
 cd "$work"
 git clone --quiet "$checkout" src/uncertain_dynamics
 source=$work/src/uncertain_dynamics
-"${PYTHON:-python3}" -m venv venv
+python=$("${PYTHON:-python3}" -c 'import os, sys; print(os.path.realpath(sys.executable))')
+"$python" -m venv venv
 cp "$source/requirements.txt" pins.txt
 pip_install() { venv/bin/pip install --quiet --constraint pins.txt "$@"; }
 
@@ -24,22 +25,20 @@ main_job() {
 assert r["samples"] > 1100 and r["r2"] > 0.5'
 }
 
-colcon_route() {
-  # The library's dependencies, without the library.
-  venv/bin/python "$source/scripts/dependencies.py" > dependencies.txt
-  pip_install -r dependencies.txt cmake catkin-pkg pytest pytest-timeout "$@"
-  "${PYTHON:-python3}" -m venv tools
+offline_commands() {
+  "$1" convert simulated bag --set simulation.duration=120
+  "$1" inspect bag > /dev/null
+  "$1" evaluate bag --out report > /dev/null
+  test -s report/report.html
+  "$1" export report/learner.ckpt model.h
+}
+
+install_colcon() {
+  "$python" -m venv tools
   tools/bin/pip install --quiet colcon-bash colcon-cmake colcon-library-path \
     colcon-recursive-crawl colcon-ros colcon-test-result
-  export PATH=$work/venv/bin:$PATH AMENT_PREFIX_PATH=$work/venv CMAKE_PREFIX_PATH=$work/venv
-  tools/bin/colcon build --base-paths src --cmake-args "-DPython3_EXECUTABLE=$work/venv/bin/python" \
-    > build.log 2>&1 || { tail -n 40 build.log; exit 1; }
-  "${sandbox[@]}" tools/bin/colcon test --base-paths src --return-code-on-test-failure \
-    > test.log 2>&1 || { tail -n 80 test.log; exit 1; }
-  tools/bin/colcon test-result
-  set +u
-  source install/local_setup.bash
-  main_job uncertain-dynamics run --rate max
+  touch tools/COLCON_IGNORE
+  colcon() { "${sandbox[@]}" tools/bin/colcon "$@" > colcon.log 2>&1 || { tail -n 80 colcon.log; exit 1; }; }
 }
 
 ros=(rclpy[fastrtps] {diagnostic,nav,sensor,std}-msgs std-srvs ament-package ament-cmake
@@ -59,12 +58,42 @@ case $route in
     pip_install --no-build-isolation "$source"
     rm -rf src
     main_job venv/bin/uncertain-dynamics evaluate ;;
+  lowest)  # The same, with each dependency at the lowest version that is declared.
+    pip_install setuptools
+    venv/bin/python "$source/scripts/dependencies.py" logs plots | sed 's/>=/==/' > pins.txt
+    pip_install --no-build-isolation "$source[logs,plots]"
+    rm -rf src
+    main_job venv/bin/uncertain-dynamics evaluate
+    offline_commands venv/bin/uncertain-dynamics ;;
   kilted)
-    colcon_route "${ros[@]/#/ros-}" ros-ament-cmake-ros-core ;;
-  jazzy)
-    sed -i '/^ros-/d' pins.txt  # Those are Kilted's.
+    venv/bin/python "$source/scripts/dependencies.py" > dependencies.txt
+    pip_install -r dependencies.txt cmake catkin-pkg pytest pytest-timeout \
+      "${ros[@]/#/ros-}" ros-ament-cmake-ros-core
+    install_colcon
+    export PATH=$work/venv/bin:$PATH AMENT_PREFIX_PATH=$work/venv CMAKE_PREFIX_PATH=$work/venv
+    colcon build --base-paths src --cmake-args "-DPython3_EXECUTABLE=$work/venv/bin/python"
+    colcon test --base-paths src --return-code-on-test-failure
+    set +u
+    source install/local_setup.bash
+    main_job uncertain-dynamics run --rate max ;;
+  ubuntu)
+    # Ubuntu's packages and Jazzy's wheels go where a venv sees them as the system's.
+    rm -rf venv
+    export PYTHONUSERBASE=$work/usr
     ros+=(ament-cmake-{ros,gmock,gtest,pytest} {python,fastrtps}-cmake-module)
-    colcon_route "${ros[@]/#/ros-jazzy-}" ;;
+    "$python" -m pip install --quiet --no-warn-script-location --ignore-installed --prefix usr \
+      -r "$source/scripts/ubuntu-24.04.txt" "cmake==3.28.*" catkin-pkg "${ros[@]/#/ros-jazzy-}"
+    ln -s "$python" usr/bin/python3
+    touch usr/COLCON_IGNORE
+    install_colcon
+    export PATH=$work/usr/bin:$PATH AMENT_PREFIX_PATH=$work/usr CMAKE_PREFIX_PATH=$work/usr
+    # The manual's recipe, from the line after rosdep's.
+    sed -n '/^rosdep/,/^```/p' "$source/docs/install.md" | sed '1d;$d' > recipe.sh
+    set +u
+    source recipe.sh
+    python3 -c 'import uncertain_dynamics.nodes.graph.description'  # as `ros2 launch` does
+    main_job uncertain-dynamics run --rate max
+    offline_commands uncertain-dynamics ;;
   *) echo "unknown route '$route'" >&2; exit 2 ;;
 esac
 echo "install route $route works"

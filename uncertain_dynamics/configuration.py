@@ -10,6 +10,8 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.paths import PACKAGE as PACKAGE
+from uncertain_dynamics.core.paths import share_directory as share_directory
 from uncertain_dynamics.core.paths import user_path
 from uncertain_dynamics.core.settings import Settings
 from uncertain_dynamics.core.yaml_text import DEEPEST_NESTING, read_yaml
@@ -20,7 +22,6 @@ from uncertain_dynamics.signals.wiring import Signal, Wiring
 from uncertain_dynamics.simulation.excitation import ExcitationSettings
 from uncertain_dynamics.simulation.mission import SimulationSettings
 
-PACKAGE = "uncertain_dynamics"
 NODE_NAMES = ("replay", "sampler", "learner", "decision", "monitor", "excitation")
 _PARAMETERS = "ros__parameters"
 
@@ -106,15 +107,6 @@ def _places(signal: Signal) -> list[str]:
     fields = [signal.field.text + (f" of joint {signal.joint}" if signal.joint else "")]
     fields += [signal.name] * (not signal.channel.field and not signal.channel.joint)
     return [f"{field} on '{signal.topic.strip('/')}'" for field in fields]
-
-
-def share_directory() -> Path:
-    """Return the folder that holds `config/` and `launch/`, in a checkout or an install."""
-    for parent in Path(__file__).absolute().parents:
-        for folder in (parent, parent / "share" / PACKAGE):
-            if (folder / "config" / "default.yaml").is_file():
-                return folder
-    raise InputError(f"the shipped files of {PACKAGE} are missing; install the package again")
 
 
 def load_configuration(
