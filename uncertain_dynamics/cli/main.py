@@ -5,7 +5,17 @@ import sys
 
 import typer
 
-from uncertain_dynamics.cli import classify, convert, evaluate, fetch, inspect, reproduce, run, tune
+from uncertain_dynamics.cli import (
+    classify,
+    convert,
+    doctor,
+    evaluate,
+    fetch,
+    inspect,
+    reproduce,
+    run,
+    tune,
+)
 from uncertain_dynamics.core.errors import InputError
 
 app = typer.Typer(
@@ -19,6 +29,7 @@ for command in (
     run.run,
     evaluate.evaluate,
     inspect.inspect,
+    doctor.doctor,
     convert.convert,
     fetch.fetch,
     classify.classify,

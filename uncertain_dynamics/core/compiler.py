@@ -49,6 +49,14 @@ def entry_point(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def cache_folder(function: Callable[..., Any]) -> str | None:
+    """Return the writable folder in which `function` would be cached, if there is one."""
+    try:
+        return str(_RecoveringCache(function).cache_path)
+    except RuntimeError:
+        return None
+
+
 @cache
 def _source_digest(folder: Path) -> str:
     sources = sorted(folder.glob("*.py"))
