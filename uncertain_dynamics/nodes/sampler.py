@@ -13,6 +13,7 @@ from uncertain_dynamics.nodes.runtime.messages import sample_message
 from uncertain_dynamics.nodes.runtime.parameters import declare
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, Shell
 from uncertain_dynamics.nodes.runtime.status import ORDER_TOPIC
+from uncertain_dynamics.signals.kinematics import Kinematics
 from uncertain_dynamics.signals.sampler import Sampler
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import Sample
@@ -32,6 +33,7 @@ class SamplerNode(Shell):
         super().__init__()
         declare(self.node, self.configuration, SignalSettings.model_fields, {})
         self._wiring = Wiring(self.configuration)
+        self._kinematics = Kinematics(self._wiring, from_messages=True)
         self._sampler = Sampler(self._wiring)
         self._publisher = self.publisher(msg.Sample, "sample")
         self._inputs = Inputs(self, self._wiring, self._on_message)
@@ -80,7 +82,8 @@ class SamplerNode(Shell):
             self._sampler.reject(error.reason, self._wiring.last_stamp)
             self.warn(error.reason, f"dropped ({error.reason}) on '{topic}': {error}")
         else:
-            self._publish(self._sampler.push(reading))
+            for each in self._kinematics.push(reading) if reading else ():
+                self._publish(self._sampler.push(each))
         self.barrier.count()
         self.acknowledge()
 

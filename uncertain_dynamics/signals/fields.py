@@ -1,14 +1,15 @@
 """Field paths into messages. They work on rclpy's messages and on rosbags' alike."""
 
-import math
 import re
 from typing import Any
 
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.signals.attitude import attitude_of
+from uncertain_dynamics.signals.settings import ANGLES
+from uncertain_dynamics.signals.types import Triple
 
 _PATH = re.compile(r"\w+(\[\d+\])*(\.\w+(\[\d+\])*)*")
-_EULER_ANGLES = ("roll", "pitch", "yaw")
 
 
 class FieldPath:
@@ -27,8 +28,8 @@ class FieldPath:
             for step in self._steps:
                 if isinstance(step, int):
                     value = value[step]
-                elif step in _EULER_ANGLES and not hasattr(value, step):
-                    value = _euler_angles(value)[_EULER_ANGLES.index(step)]
+                elif step in ANGLES and not hasattr(value, step):
+                    value = euler_angles(value)[ANGLES.index(step)]
                 else:
                     value = getattr(value, step)
         except IndexError:
@@ -51,26 +52,16 @@ class FieldPath:
         return float(value)
 
 
-def rotation(quaternion: Any) -> tuple[tuple[float, float, float], ...]:
-    """Return the rows of the matrix that turns body vectors into the world frame."""
-    if not hasattr(quaternion, "w"):
+def euler_angles(quaternion: Any) -> Triple:
+    """Return roll, pitch and yaw of a quaternion message, or of an array with w first."""
+    if hasattr(quaternion, "w"):
+        parts = [quaternion.w, quaternion.x, quaternion.y, quaternion.z]
+    elif hasattr(quaternion, "__len__") and len(quaternion) == 4:
+        parts = list(quaternion)
+    else:
+        parts = []
+    if not parts or not all(hasattr(part, "__float__") for part in parts):
         raise RejectedError("wrong_field", f"{type(quaternion).__name__} is not a quaternion")
-    x, y, z, w = quaternion.x, quaternion.y, quaternion.z, quaternion.w
-    norm = x * x + y * y + z * z + w * w
-    if norm == 0:
+    if not any(parts):
         raise RejectedError("invalid", "the orientation is all zeros")
-    s = 2 / norm
-    return (
-        (1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w)),
-        (s * (x * y + z * w), 1 - s * (x * x + z * z), s * (y * z - x * w)),
-        (s * (x * z - y * w), s * (y * z + x * w), 1 - s * (x * x + y * y)),
-    )
-
-
-def _euler_angles(quaternion: Any) -> tuple[float, float, float]:
-    top, middle, bottom = rotation(quaternion)
-    return (
-        math.atan2(bottom[1], bottom[2]),
-        math.atan2(-bottom[0], math.hypot(bottom[1], bottom[2])),
-        math.atan2(middle[0], top[0]),
-    )
+    return attitude_of(*map(float, parts))

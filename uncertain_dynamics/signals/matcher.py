@@ -20,6 +20,7 @@ class Matcher:
         self.matched = 0
         self.dropped: Counter[str] = Counter()
         self._wiring = wiring
+        self._topics = len({signal.topic for signal in wiring.signals})
         self._pace = Pace(wiring.settings)
         self._pending: dict[int, dict[str, Reading]] = {}
         self._spoiled: dict[int, None] = {}
@@ -36,7 +37,7 @@ class Matcher:
         stamp = reading.stamp
         parts = self._pending.setdefault(stamp, {})
         parts[reading.topic] = reading
-        if len(parts) < len(self._wiring.inputs):
+        if len(parts) < self._topics:
             if len(self._pending) > _MOST_PENDING:
                 self._abandon_oldest()
             return

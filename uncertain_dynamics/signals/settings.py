@@ -1,5 +1,6 @@
 """Which topics and fields hold the vehicle's signals, and how they are sampled."""
 
+import math
 from collections import Counter
 from typing import Annotated, Any, Literal
 
@@ -7,6 +8,8 @@ from pydantic import Field, StringConstraints, model_validator
 
 from uncertain_dynamics.core.arrays import MOST_CHANNELS
 from uncertain_dynamics.core.settings import Settings
+
+ANGLES = ("roll", "pitch", "yaw")
 
 # A dot would split a name in two as a ROS parameter.
 Name = Annotated[str, StringConstraints(pattern=r"^[^.]+$")]
@@ -23,6 +26,10 @@ class Channel(Settings):
     )
     offset: float = Field(0.0, description="Subtracted from the raw value.")
     scale: float = Field(1.0, description="Multiplies the value, after the offset.")
+    degrees: bool = Field(False, description="The value is in degrees, or degrees per second.")
+    differentiate: bool = Field(
+        False, description="For a velocity: `field` is a position, a depth or an angle."
+    )
     stamp: Literal["auto", "header", "receive"] = Field(
         "auto", description="The topic's time. `auto` takes the header's, if it is set."
     )
@@ -35,10 +42,12 @@ class Channel(Settings):
         None, gt=0, description="Seconds after which a held value is unknown; by default never."
     )
     frame: Literal["body", "world"] = Field(
-        "body", description="`world` turns the vector that holds `field` into the body frame."
+        "body", description="`world` turns the value into the body frame, by the attitude."
     )
     orientation: str = Field(
-        "pose.pose.orientation", description="Path of the quaternion that `frame: world` uses."
+        "pose.pose.orientation",
+        description="Path of the attitude's quaternion, if it is in no usual place. An array has "
+        "w first.",
     )
     valid_field: str | None = Field(
         None, description="Drop the message when this field is false, or equals `invalid_value`."
@@ -46,6 +55,14 @@ class Channel(Settings):
     invalid_value: float | None = Field(
         None, description="Sentinel for a bad message, in `valid_field` or else in `field`."
     )
+    disabled_value: float | None = Field(
+        None, description="What a thruster's output reads while it is off; by default 0 for PWM."
+    )
+
+    @property
+    def factor(self) -> float:
+        """What multiplies the value after the offset: `scale`, and degrees to radians."""
+        return math.radians(self.scale) if self.degrees else self.scale
 
 
 class SignalSettings(Settings):
@@ -71,7 +88,8 @@ class SignalSettings(Settings):
     )
     channels: dict[Name, Channel] = Field(
         default_factory=dict,
-        description="Where each signal is found. The acceleration of `u` is `udot`, and so on.",
+        description="Where each signal is found. The acceleration of `u` is `udot`, and so on. "
+        "`roll`, `pitch` and `yaw` place the attitude.",
     )
     acceleration: Literal["auto", "topic", "differentiate"] = Field(
         "auto", description="Source of accelerations. `auto` decides once and logs its choice."
@@ -124,7 +142,7 @@ class SignalSettings(Settings):
             "velocities": list(self.velocities),
             "thrusters": list(self.thrusters),
             "context": list(self.context),
-            **{f"scale of {name}": channel.scale for name, channel in channels.items()},
+            **{f"scale of {name}": channel.factor for name, channel in channels.items()},
             **{f"offset of {name}": channel.offset for name, channel in channels.items()},
             "sample_rate": self.sample_rate,
         }
@@ -136,7 +154,7 @@ class SignalSettings(Settings):
             if count > 1:
                 raise ValueError(f"the signal name '{name}' is used {count} times; rename one")
         for name in self.channels:
-            if name not in names:
+            if name not in names and name not in ANGLES:
                 raise ValueError(
                     f"channel '{name}' is not listed under velocities, thrusters or context"
                 )

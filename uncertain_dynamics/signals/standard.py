@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from uncertain_dynamics.signals.attitude import LEVEL, has_attitude, quaternion_of
+from uncertain_dynamics.signals.reading.pose import ATTITUDE_JOINTS, POSITION_JOINTS
 from uncertain_dynamics.signals.settings import Channel, SignalSettings
 from uncertain_dynamics.signals.types import SECOND, Reading
 from uncertain_dynamics.signals.wiring import ACCEL, AXES, JOINT_STATE, ODOMETRY, Wiring
@@ -28,9 +30,19 @@ class Outlet:
         """Write a reading into a message of `type`, from rclpy or from rosbags."""
         message.header.stamp.sec, message.header.stamp.nanosec = divmod(reading.stamp, SECOND)
         if self.type == JOINT_STATE:
-            message.name = list(self.names)
-            setattr(message, self.fields[0], np.array(reading.values))
+            joints = dict(zip(self.names, reading.values, strict=True))
+            if has_attitude(reading.attitude):
+                joints |= zip(ATTITUDE_JOINTS, reading.attitude or (), strict=True)
+            if reading.position is not None:
+                joints |= zip(POSITION_JOINTS, reading.position, strict=True)
+            message.name = list(joints)
+            setattr(message, self.fields[0], np.array(list(joints.values()), float))
             return
+        if self.type == ODOMETRY:
+            turn, place = message.pose.pose.orientation, message.pose.pose.position
+            attitude = reading.attitude if has_attitude(reading.attitude) else None
+            turn.w, turn.x, turn.y, turn.z = quaternion_of(attitude or LEVEL)
+            place.x, place.y, place.z = reading.position or (0.0, 0.0, 0.0)
         for field, value in zip(self.fields, reading.values, strict=True):
             *parents, last = field.split(".")
             target = message
@@ -40,11 +52,13 @@ class Outlet:
 
 
 def outlets(wiring: Wiring) -> dict[str, Outlet]:
-    """Return an outlet for each input, keyed by the input's topic."""
+    """Return an outlet for each input that has signals, keyed by the input's topic."""
     settings, found = wiring.settings, {}
     standard_axes = all(name in AXES for name in settings.velocities)
     for index, (topic, source) in enumerate(wiring.inputs.items()):
         names = tuple(signal.name for signal in source.signals)
+        if not names:
+            continue  # The attitude goes out with the velocities.
         if names == settings.velocities and standard_axes:
             fields = tuple(f"twist.twist.{AXES[name]}" for name in names)
             found[topic] = Outlet("odom", ODOMETRY, names, fields)
@@ -72,5 +86,6 @@ def rewired(settings: _Settings, prefix: str = "") -> _Settings:
                 stamp="header",
                 hold=signal.hold,
                 timeout=signal.channel.timeout,
+                disabled_value=signal.disabled,
             )
     return settings.replace(channels=channels)

@@ -5,106 +5,13 @@ from typing import Any, Literal
 
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.signals.fields import FieldPath, rotation
-from uncertain_dynamics.signals.settings import Channel, SignalSettings
+from uncertain_dynamics.signals.reading.joints import Joints
+from uncertain_dynamics.signals.reading.pose import PoseReader, read_position
+from uncertain_dynamics.signals.reading.signal import ACCEL, AXES, JOINT_STATE, ODOMETRY, Role, Signal
+from uncertain_dynamics.signals.settings import ANGLES, Channel, SignalSettings
 from uncertain_dynamics.signals.types import SECOND, Reading
 
-Role = Literal["velocity", "thrust", "context", "acceleration"]
-
-ODOMETRY = "nav_msgs/msg/Odometry"
-JOINT_STATE = "sensor_msgs/msg/JointState"
-ACCEL = "geometry_msgs/msg/AccelStamped"
-AXES = {
-    "u": "linear.x",
-    "v": "linear.y",
-    "w": "linear.z",
-    "p": "angular.x",
-    "q": "angular.y",
-    "r": "angular.z",
-}
-
-
-def _standard_place(name: str, role: Role) -> tuple[str, str, str] | None:
-    """Return the topic, type and field of a signal that needs no channel entry."""
-    if role == "velocity" and name in AXES:
-        return "odom", ODOMETRY, f"twist.twist.{AXES[name]}"
-    if role == "acceleration" and name[:-3] in AXES:
-        return "accel", ACCEL, f"accel.{AXES[name[:-3]]}"
-    if role == "thrust":
-        return "thrusters", JOINT_STATE, "velocity"
-    if role == "context" and name in ("roll", "pitch", "yaw"):
-        return "odom", ODOMETRY, f"pose.pose.orientation.{name}"
-    if role == "context":
-        return "context", JOINT_STATE, "position"
-    return None
-
-
-class Signal:
-    """One channel with its defaults filled in. `column` is its place in a sample's row."""
-
-    def __init__(self, name: str, role: Role, column: int, channel: Channel) -> None:
-        self.name, self.role, self.column, self.channel = name, role, column, channel
-        topic, message_type, field = _standard_place(name, role) or (None, None, None)
-        topic, field = channel.topic or topic, channel.field or field
-        if topic is None or field is None:
-            raise InputError(
-                f"'{name}' is no standard axis ({', '.join(AXES)}); "
-                f"give channels.{name} a topic and a field"
-            )
-        self.topic = topic
-        self.type = channel.type or (None if channel.field else message_type)
-        self.field = FieldPath(field)
-        self.hold = bool(channel.hold)
-        self.joint = channel.joint
-        if self.joint is None and channel.field is None and message_type == JOINT_STATE:
-            self.joint = name
-        self._validity = FieldPath(channel.valid_field) if channel.valid_field else None
-        if channel.frame == "world":
-            vector, _, component = field.rpartition(".")
-            if not vector or component not in ("x", "y", "z"):
-                raise InputError(f"channels.{name}: frame 'world' needs a field ending in x, y, z")
-            self._vector = [FieldPath(f"{vector}.{axis}") for axis in "xyz"]
-            self._component = "xyz".index(component)
-            self._orientation = FieldPath(channel.orientation)
-
-    def scaled(self, raw: Any) -> Any:
-        """Apply the channel's offset and scale to a number or an array."""
-        return (raw - self.channel.offset) * self.channel.scale
-
-    def read(self, message: Any, joints: list[str]) -> float:
-        """Return the scaled value. `joints` are all those that the topic should carry."""
-        if self.joint is not None:
-            raw = self._joint_value(message, self.joint, joints)
-        elif self.channel.frame == "world":
-            rows = rotation(self._orientation.get(message))
-            raw = sum(
-                row[self._component] * axis.number(message)
-                for row, axis in zip(rows, self._vector, strict=True)
-            )
-        else:
-            raw = self.field.number(message)
-        sentinel = self.channel.invalid_value
-        if self._validity or sentinel is not None:
-            flag = self._validity.number(message) if self._validity else raw
-            if flag == (sentinel or 0):
-                path = (self._validity or self.field).text
-                raise RejectedError("invalid", f"'{path}' is {flag:g}, which marks a bad message")
-        return float(self.scaled(raw))
-
-    def _joint_value(self, message: Any, joint: str, joints: list[str]) -> float:
-        values, names = self.field.get(message), list(getattr(message, "name", ()))
-        if not hasattr(values, "__len__") or isinstance(values, str):
-            raise RejectedError("wrong_field", f"'{self.field.text}' is not an array of numbers")
-        if joint in names and len(values) == len(names):
-            return float(values[names.index(joint)])
-        unnamed = self.channel.joint is None and not set(joints) & set(names)
-        if unnamed and len(values) == len(joints):
-            return float(values[joints.index(joint)])
-        raise RejectedError(
-            "wrong_size",
-            f"'{self.field.text}' has {len(values)} values, named {names}, but {joints} are "
-            "expected; list the right names in the configuration",
-        )
+__all__ = ["ACCEL", "AXES", "JOINT_STATE", "ODOMETRY", "Input", "Signal", "Wiring"]
 
 
 @dataclass(frozen=True)
@@ -119,34 +26,68 @@ class Input:
     @property
     def only_accelerations(self) -> bool:
         """Whether the topic can be done without, by differentiating."""
-        return all(signal.role == "acceleration" for signal in self.signals)
+        return {signal.role for signal in self.signals} == {"acceleration"}
 
 
 class Wiring:
     """Every input that a configuration asks for, keyed by topic. `lead` sets the clock.
 
-    A sample's row is velocities, thrusts, context, accelerations.
+    A sample's row is velocities, thrusts, context, accelerations. `attitude` says where roll,
+    pitch and yaw would be; a topic that holds nothing else is an input without signals.
     """
 
     def __init__(self, settings: SignalSettings) -> None:
         self.settings = settings
         self.signals = _signals(settings)
-        topics = dict.fromkeys(signal.topic for signal in self.signals)
-        self.inputs = {
-            topic: _input(topic, tuple(s for s in self.signals if s.topic == topic))
-            for topic in topics
-        }
         self.lead = self.signals[0].topic
+        self.attitude = _attitude(settings, self.lead)
+        topics = dict.fromkeys(signal.topic for signal in (*self.signals, *self.attitude))
+        self.inputs = {topic: self._input(topic) for topic in topics}
+        self.pose = PoseReader(self.signals, self.attitude, settings)
         self.last_stamp: int | None = None  # of the latest message, even a refused one
+        self._joints = {
+            topic: Joints(joints, settings)
+            for topic, each in self.inputs.items()
+            if (joints := [signal for signal in each.signals if signal.joint is not None])
+        }
         self._lead_offset: int | None = None
         self._shifted: dict[str, int] = {}
 
-    def read(self, topic: str, message: Any, received: int) -> Reading:
-        """Extract a message's values, or raise RejectedError. `received` is in nanoseconds."""
+    def read(self, topic: str, message: Any, received: int) -> Reading | None:
+        """Extract a message's values, or raise RejectedError. `received` is in nanoseconds.
+
+        Returns None for a message that makes no reading by itself: one that holds only the
+        attitude, only some of the joints, or another driver's joints. Readings still have to pass
+        through `Kinematics`, for the channels that are differentiated or in the world frame.
+        """
         signals = self.inputs[topic].signals
         stamp = self.last_stamp = self.stamp(topic, message, received)
-        joints = [signal.joint for signal in signals if signal.joint is not None]
-        return Reading(topic, stamp, tuple(signal.read(message, joints) for signal in signals))
+        attitude = self.pose.read_attitude(topic, message, received)
+        joints: dict[str, float] = {}
+        if topic in self._joints:
+            if (merged := self._joints[topic].read(message, stamp)) is None:
+                return None
+            stamp, joints = merged
+        values = tuple(
+            signal.read(message, attitude) if signal.joint is None else joints[signal.name]
+            for signal in signals
+        )
+        if topic == self.lead:
+            return Reading(topic, stamp, values, attitude, read_position(message))
+        return Reading(topic, stamp, values) if signals else None
+
+    def _input(self, topic: str) -> Input:
+        signals = tuple(signal for signal in self.signals if signal.topic == topic)
+        angles = [signal.channel for signal in self.attitude if signal.topic == topic]
+        named = [signal.type for signal in signals] + [channel.type for channel in angles]
+        types = {_full_type(name) for name in named if name}
+        stamps = {signal.channel.stamp for signal in signals} - {"auto"}
+        for what, choices in (("type", types), ("stamp", stamps)):
+            if len(choices) > 1:
+                raise InputError(
+                    f"the channels on '{topic}' disagree on its {what}: {sorted(choices)}"
+                )
+        return Input(topic, next(iter(types), None), stamps.pop() if stamps else "auto", signals)
 
     def stamp(self, topic: str, message: Any, received: int) -> int:
         """Return a message's time, on the lead topic's clock."""
@@ -201,13 +142,16 @@ def _signals(settings: SignalSettings) -> list[Signal]:
     return signals
 
 
-def _input(topic: str, signals: tuple[Signal, ...]) -> Input:
-    types = {_full_type(signal.type) for signal in signals if signal.type}
-    stamps = {signal.channel.stamp for signal in signals} - {"auto"}
-    for what, choices in (("type", types), ("stamp", stamps)):
-        if len(choices) > 1:
-            raise InputError(f"the channels on '{topic}' disagree on its {what}: {sorted(choices)}")
-    return Input(topic, types.pop() if types else None, stamps.pop() if stamps else "auto", signals)
+def _attitude(settings: SignalSettings, lead: str) -> tuple[Signal, ...]:
+    """An angle without a topic shares that of the others, or else the first velocity's."""
+    channels = {name: settings.channels.get(name, Channel()) for name in ANGLES}
+    for name in set(ANGLES) & set(settings.velocities + settings.thrusters):
+        channels[name] = Channel()
+    shared = next((channel.topic for channel in channels.values() if channel.topic), lead)
+    return tuple(
+        Signal(name, "attitude", column, channel.replace(topic=channel.topic or shared))
+        for column, (name, channel) in enumerate(channels.items())
+    )
 
 
 def _full_type(name: str) -> str:

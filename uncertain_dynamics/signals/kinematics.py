@@ -1,0 +1,231 @@
+"""Body-frame velocities from what a source has: positions, angles or world-frame velocities."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from uncertain_dynamics.core.arrays import LARGEST_VALUE
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.signals.attitude import angle_rates, rotation, turn
+from uncertain_dynamics.signals.timeline import Pace
+from uncertain_dynamics.signals.types import SECOND, Reading, Triple
+from uncertain_dynamics.signals.wiring import Signal, Wiring
+
+_LINEAR, _ANGULAR = ("u", "v", "w"), ("p", "q", "r")
+_HALF_WINDOW = SECOND // 10  # Averages a fast pose's noise, and is short beside a vehicle's motion.
+_LONGEST_REPEAT = 11 * SECOND // 10  # Until then, a repeated value may be a slow sensor's.
+_JUMP_RATIO = 20  # usual steps
+_STEPS_TO_JUDGE = 10
+_STEP_MEMORY = 50
+_MOST_WAITING = 5000
+_LEAST_DETERMINANT = 0.1  # Below it, the measured axes say too little about the body's.
+
+
+def in_body_frame(
+    wiring: Wiring, readings: Iterable[Reading], from_messages: bool = False
+) -> Iterator[Reading]:
+    """Pass a source's readings through `Kinematics`."""
+    kinematics = Kinematics(wiring, from_messages)
+    if not kinematics.needed:
+        yield from readings
+        return
+    lead_readings = 0
+    for reading in readings:
+        lead_readings += reading.topic == wiring.lead
+        yield from kinematics.push(reading)
+    if lead_readings and kinematics.problem:
+        raise InputError(kinematics.problem)
+
+
+class Kinematics:
+    """Applies the channels' `differentiate` and `frame: world`.
+
+    With `from_messages`, `Wiring.read` has already turned the vectors that it could see whole.
+    """
+
+    def __init__(self, wiring: Wiring, from_messages: bool = False) -> None:
+        self._wiring = wiring
+        velocities = {s.name: s for s in wiring.signals if s.role == "velocity"}
+        derived = {name for name, signal in velocities.items() if signal.channel.differentiate}
+        # Two horizontal positions can only be in the world frame.
+        self._world = {
+            name: signal
+            for name, signal in velocities.items()
+            if (signal.channel.frame == "world" or derived >= {"u", "v", name})
+            and not (from_messages and signal.vector)
+        }
+        for signal in wiring.signals:
+            turned = signal.channel.frame == "world" and not (from_messages and signal.vector)
+            if turned and signal.name not in _LINEAR + _ANGULAR:
+                raise InputError(
+                    f"channels.{signal.name}: in a table, frame 'world' is for u, v, w, p, q and r"
+                )
+        if len(self._world.keys() & {"u", "v"}) == 1:
+            raise InputError("frame 'world' needs both horizontal axes; give it to u and to v")
+        self._differentiators = {
+            topic: _Differentiator(wiring, each.signals)
+            for topic, each in wiring.inputs.items()
+            if any(signal.channel.differentiate for signal in each.signals)
+        }
+        self._measured: dict[str, float] = {}
+        self._angles: dict[str, float] = {}
+        self._attitude: tuple[int, Triple] | None = None
+        self._waited = 0
+        self.needed = bool(self._world or self._differentiators)
+
+    @property
+    def problem(self) -> str | None:
+        """Why nothing comes out, if that is for want of an attitude."""
+        if self._attitude is not None or not self._waited:
+            return None
+        return (
+            f"{', '.join(self._world)} must be turned into the body frame, but there is no "
+            "attitude; say where the heading is, as in channels.yaw: {field: heading, degrees: true}"
+        )
+
+    def push(self, reading: Reading) -> list[Reading]:
+        """Take one reading, and return those that it completes."""
+        if not self.needed or not all(abs(value) <= LARGEST_VALUE for value in reading.values):
+            return [reading]  # The sampler counts the bad ones.
+        readings = [reading]
+        if reading.topic in self._differentiators:
+            readings = self._differentiators[reading.topic].push(self._with_angles(reading))
+        elif reading.topic == self._wiring.lead:
+            readings = [self._with_angles(reading)]
+        return [turned for each in readings if (turned := self._turned(each))]
+
+    def _with_angles(self, reading: Reading) -> Reading:
+        """The angles that give the rates are the attitude too, where the source has no other."""
+        signals = self._wiring.inputs[reading.topic].signals
+        for signal, value in zip(signals, reading.values, strict=True):
+            if signal.channel.differentiate and signal.name in _ANGULAR:
+                self._angles[signal.name] = value
+        if reading.topic != self._wiring.lead or not self._angles:
+            return reading
+        given = reading.attitude or (0.0, 0.0, 0.0)
+        roll, pitch, yaw = (
+            angle or self._angles.get(name, 0.0)
+            for angle, name in zip(given, _ANGULAR, strict=True)
+        )
+        return reading._replace(attitude=(roll, pitch, yaw))
+
+    def _turned(self, reading: Reading) -> Reading | None:
+        names = [signal.name for signal in self._wiring.inputs[reading.topic].signals]
+        self._measured |= zip(names, reading.values, strict=True)
+        if reading.attitude is not None and math.isfinite(sum(reading.attitude)):
+            self._attitude = reading.stamp, reading.attitude
+        if self._world.keys().isdisjoint(names):
+            return reading
+        self._waited += 1
+        if self._attitude is None or abs(reading.stamp - self._attitude[0]) > SECOND:
+            return None
+        if not self._measured.keys() >= self._world.keys():
+            return None
+        body = self._solve(_LINEAR, self._attitude[1]) | self._solve(_ANGULAR, self._attitude[1])
+        pairs = zip(names, reading.values, strict=True)
+        return reading._replace(values=tuple(body.get(name, value) for name, value in pairs))
+
+    def _solve(self, axes: tuple[str, ...], attitude: Triple) -> dict[str, float]:
+        """Solve world = M body for the axes in the world frame. The rest are known, or zero."""
+        world = [name for name in axes if name in self._world]
+        if not world:
+            return {}
+        matrix = np.eye(3)
+        for index, name in enumerate(axes):
+            if name in world:
+                of_angle = axes is _ANGULAR and self._world[name].channel.differentiate
+                matrix[index] = (angle_rates if of_angle else rotation)(attitude)[index]
+        if abs(np.linalg.det(matrix)) < _LEAST_DETERMINANT:
+            return dict.fromkeys(world, math.nan)
+        modelled = self._wiring.settings.velocities
+        known = [self._measured.get(name, 0.0) if name in modelled else 0.0 for name in axes]
+        body = dict(zip(axes, np.linalg.solve(matrix, known).tolist(), strict=True))
+        return {name: body[name] for name in world}
+
+
+class _Differentiator:
+    """Replaces one topic's positions by their slopes, once enough of what follows has come."""
+
+    def __init__(self, wiring: Wiring, signals: tuple[Signal, ...]) -> None:
+        self._pace = Pace(wiring.settings)
+        self._curves = {
+            place: _Curve(is_angle=signal.name in _ANGULAR or signal.channel.degrees)
+            for place, signal in enumerate(signals)
+            if signal.channel.differentiate
+        }
+        self._waiting: deque[Reading] = deque(maxlen=_MOST_WAITING)
+        self._last: int | None = None
+
+    def push(self, reading: Reading) -> list[Reading]:
+        interval = SECOND if self._last is None else reading.stamp - self._last
+        if -SECOND // 2 < interval <= 0:
+            return []  # late, or a duplicate
+        jumps = [curve.jumps(reading.values[place]) for place, curve in self._curves.items()]
+        if self._last is None or interval < 0 or self._pace.is_gap(interval) or any(jumps):
+            self._waiting.clear()
+            for curve in self._curves.values():
+                curve.points.clear()
+        if self._last is not None and interval > 0:
+            self._pace.note(interval)
+        self._last = reading.stamp
+        for place, curve in self._curves.items():
+            curve.add(reading.stamp, reading.values[place])
+        self._waiting.append(reading)
+        ready = []
+        known_until = min(curve.points[-1][0] for curve in self._curves.values())
+        while self._waiting and self._waiting[0].stamp + _HALF_WINDOW <= known_until:
+            oldest = self._waiting.popleft()
+            values = list(oldest.values)
+            for place, curve in self._curves.items():
+                values[place] = curve.slope(oldest.stamp)
+            ready.append(oldest._replace(values=tuple(values)))
+        return ready
+
+
+class _Curve:
+    """A position over time, unwrapped if it is an angle, without a slow sensor's repeats."""
+
+    def __init__(self, is_angle: bool) -> None:
+        self.points: deque[tuple[int, float]] = deque(maxlen=_MOST_WAITING)
+        self._is_angle = is_angle
+        self._value, self._changed_at = 0.0, 0
+        self._usual_step, self._steps = 0.0, 0
+
+    def jumps(self, value: float) -> bool:
+        """Whether the step to this value is no motion, as when a position fix is corrected."""
+        step, limit = abs(self._step(value)), _JUMP_RATIO * self._usual_step
+        if not self.points or not step:
+            return False
+        jumped = self._steps >= _STEPS_TO_JUDGE and step > limit
+        self._steps = min(self._steps + 1, _STEP_MEMORY)
+        self._usual_step += ((limit if jumped else step) - self._usual_step) / self._steps
+        return jumped
+
+    def add(self, stamp: int, value: float) -> None:
+        step, self._value = self._step(value), value
+        if step or not self.points:
+            self._changed_at = stamp
+        elif stamp - self._changed_at <= _LONGEST_REPEAT:
+            return
+        self.points.append((stamp, self.points[-1][1] + step if self.points else 0.0))
+
+    def slope(self, stamp: int) -> float:
+        """Return the least-squares slope of the points that span the window around `stamp`."""
+        while len(self.points) > 2 and self.points[1][0] <= stamp - _HALF_WINDOW:
+            self.points.popleft()
+        times, values = [], []
+        for at, value in self.points:
+            times.append((at - stamp) / SECOND)
+            values.append(value - self.points[0][1])
+            if at >= stamp + _HALF_WINDOW:
+                break
+        middle = sum(times) / len(times)
+        rise = sum((time - middle) * value for time, value in zip(times, values, strict=True))
+        return rise / sum((time - middle) ** 2 for time in times)
+
+    def _step(self, value: float) -> float:
+        if value == self._value or not self._is_angle:
+            return value - self._value
+        return turn(self._value, value)

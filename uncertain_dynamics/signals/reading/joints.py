@@ -1,0 +1,93 @@
+"""The joints of one topic, on which several drivers may each publish their own."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from uncertain_dynamics.core.arrays import RejectedError
+from uncertain_dynamics.signals.reading.signal import Signal
+from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.timeline import Pace
+from uncertain_dynamics.signals.types import SECOND, nanoseconds
+
+
+class Joints:
+    """Merges partial messages into whole sets of values.
+
+    Commands make a set with every message. Measurements make one when each joint has come, or
+    when one comes again first, so that no value is repeated without need.
+    """
+
+    def __init__(self, signals: Sequence[Signal], settings: SignalSettings) -> None:
+        self._signals = signals
+        self._wanted = [signal.joint for signal in signals]
+        self._held = all(signal.hold for signal in signals)
+        self._paces = {signal.name: Pace(settings) for signal in signals}
+        self._latest: dict[str, tuple[int, float]] = {}
+        self._round: set[str] = set()
+        self._by_name = False
+
+    def read(self, message: Any, stamp: int) -> tuple[int, dict[str, float]] | None:
+        """Return the stamp and each signal's scaled value, if this message completes a set."""
+        values = self._values(message)
+        if len(values) == len(self._signals):
+            self._latest = {name: (stamp, value) for name, value in values.items()}
+            return stamp, values
+        if not values:
+            if self._latest:
+                return None  # Another driver's.
+            raise self._mismatch(message)
+        repeated = not self._round.isdisjoint(values)
+        for name, value in values.items():
+            if name in self._latest and stamp > self._latest[name][0]:
+                self._paces[name].note(stamp - self._latest[name][0])
+            self._latest[name] = stamp, value
+        self._round |= values.keys()
+        if len(self._latest) < len(self._signals):
+            if repeated:
+                raise self._mismatch(message)
+            return None
+        if len(self._round) == len(self._signals):
+            self._round.clear()
+        elif not (self._held or repeated):
+            return None
+        else:
+            self._require_fresh(stamp)
+        # Drivers' stamps interleave a little out of order, and a set must not seem late.
+        newest = max(at for at, _ in self._latest.values() if at - stamp < SECOND)
+        return newest, {name: value for name, (_, value) in self._latest.items()}
+
+    def _values(self, message: Any) -> dict[str, float]:
+        names, found = list(getattr(message, "name", ())), {}
+        self._by_name |= not set(self._wanted).isdisjoint(names)
+        for place, signal in enumerate(self._signals):
+            array = signal.field.get(message)
+            if not hasattr(array, "__len__") or isinstance(array, str):
+                cause = f"'{signal.field.text}' is not an array of numbers"
+                raise RejectedError("wrong_field", cause)
+            in_order = signal.channel.joint is None and not (self._by_name and names)
+            if signal.joint in names and len(array) == len(names):
+                found[signal.name] = signal.accept(message, float(array[names.index(signal.joint)]))
+            elif in_order and len(array) == len(self._wanted):
+                found[signal.name] = signal.accept(message, float(array[place]))
+        return found
+
+    def _require_fresh(self, now: int) -> None:
+        for signal in self._signals:
+            age, timeout = now - self._latest[signal.name][0], signal.channel.timeout
+            if signal.hold:
+                silent = timeout is not None and age > nanoseconds(timeout)
+            else:
+                silent = self._paces[signal.name].is_gap(age)
+            if silent:
+                cause = f"the joint '{signal.joint}' has been silent for {age / SECOND:.1f} s"
+                raise RejectedError("stale", cause)
+
+    def _mismatch(self, message: Any) -> RejectedError:
+        field = self._signals[0].field
+        missing = [signal.joint for signal in self._signals if signal.name not in self._latest]
+        return RejectedError(
+            "wrong_size",
+            f"'{field.text}' has {len(field.get(message))} values, named "
+            f"{list(getattr(message, 'name', ()))}, but {missing} are expected; "
+            "list the right names in the configuration",
+        )

@@ -1,0 +1,136 @@
+"""One signal: where it is found by default, and how it is read from a message."""
+
+import re
+from typing import Any, Literal
+
+from uncertain_dynamics.core.arrays import RejectedError
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.signals.attitude import rotation
+from uncertain_dynamics.signals.fields import FieldPath
+from uncertain_dynamics.signals.settings import ANGLES, Channel
+from uncertain_dynamics.signals.types import Triple
+
+Role = Literal["velocity", "thrust", "context", "acceleration", "attitude"]
+
+ODOMETRY = "nav_msgs/msg/Odometry"
+JOINT_STATE = "sensor_msgs/msg/JointState"
+ACCEL = "geometry_msgs/msg/AccelStamped"
+AXES = {
+    "u": "linear.x",
+    "v": "linear.y",
+    "w": "linear.z",
+    "p": "angular.x",
+    "q": "angular.y",
+    "r": "angular.z",
+}
+_POSE_FIELDS = {
+    "u": "position.x",
+    "v": "position.y",
+    "w": "position.z",
+    "p": "orientation.roll",
+    "q": "orientation.pitch",
+    "r": "orientation.yaw",
+}
+
+
+def _standard_place(name: str, role: Role, channel: Channel) -> tuple[str, str, str] | None:
+    """Return the topic, type and field of a signal that needs no channel entry."""
+    if role == "velocity" and name in AXES and channel.differentiate:
+        return "odom", ODOMETRY, f"pose.pose.{_POSE_FIELDS[name]}"
+    if role == "velocity" and name in AXES:
+        return "odom", ODOMETRY, f"twist.twist.{AXES[name]}"
+    if role == "acceleration" and name[:-3] in AXES:
+        return "accel", ACCEL, f"accel.{AXES[name[:-3]]}"
+    if role == "thrust":
+        return "thrusters", JOINT_STATE, "velocity"
+    if role in ("context", "attitude") and name in ANGLES:
+        return "odom", ODOMETRY, f"pose.pose.orientation.{name}"
+    if role == "context":
+        return "context", JOINT_STATE, "position"
+    return None
+
+
+class Signal:
+    """One channel with its defaults filled in. `column` is its place in a sample's row.
+
+    Attributes:
+        vector: For `frame: world`, the paths of the whole vector, where `field` is part of one.
+        disabled: The scaled value of a thruster's output that is off, where it is known.
+    """
+
+    def __init__(self, name: str, role: Role, column: int, channel: Channel) -> None:
+        self.name, self.role, self.column, self.channel = name, role, column, channel
+        topic, message_type, field = _standard_place(name, role, channel) or (None, None, None)
+        topic, field = channel.topic or topic, channel.field or field
+        if topic is None or field is None:
+            raise InputError(
+                f"'{name}' is no standard axis ({', '.join(AXES)}); "
+                f"give channels.{name} a topic and a field"
+            )
+        self.topic = topic
+        self.type = channel.type or (None if channel.field else message_type)
+        self.field = FieldPath(field)
+        self.hold = bool(channel.hold)
+        self.joint = channel.joint
+        if self.joint is None and channel.field is None and message_type == JOINT_STATE:
+            self.joint = name
+        self._validity = FieldPath(channel.valid_field) if channel.valid_field else None
+        if channel.differentiate and role != "velocity":
+            raise InputError(f"channels.{name}: only a velocity can be differentiated")
+        turned = channel.frame == "world" and not channel.differentiate
+        self.vector = _vector_around(field) if turned and self.joint is None else []
+        if channel.frame == "world" and not self.vector and (name not in AXES or role != "velocity"):
+            raise InputError(
+                f"channels.{name}: frame 'world' needs one of the axes {', '.join(AXES)}, "
+                "or a field ending in x, y, z or an index"
+            )
+        raw = channel.disabled_value
+        if raw is None and (_is_pwm_offset(channel.offset) or topic.endswith("rc/out")):
+            raw = 0.0
+        self.disabled: float | None = None
+        if raw is not None and role == "thrust":
+            self.disabled = self.scaled(raw)
+
+    def scaled(self, raw: Any) -> Any:
+        """Apply the channel's offset, scale and unit to a number or an array."""
+        return (raw - self.channel.offset) * self.channel.factor
+
+    def read(self, message: Any, attitude: Triple | None = None) -> float:
+        """Return the scaled value. A whole `vector` is turned into the body frame by `attitude`."""
+        if not self.vector:
+            return self.accept(message, self.field.number(message))
+        self.accept(message, self.field.number(message))
+        if attitude is None:
+            raise RejectedError(
+                "no_attitude",
+                f"'{self.name}' has frame 'world', but no attitude has come; give its channel "
+                "an `orientation`, or say where it is under channels.yaw",
+            )
+        column = [path.text for path in self.vector].index(self.field.text)
+        rows = zip(rotation(attitude), self.vector, strict=True)
+        return float(self.scaled(sum(row[column] * path.number(message) for row, path in rows)))
+
+    def accept(self, message: Any, raw: float) -> float:
+        """Return a raw value scaled, unless it or its message is marked as bad."""
+        value, sentinel = float(self.scaled(raw)), self.channel.invalid_value
+        # One output that is off must not cost the others, so the sampler judges those.
+        if self._validity or (sentinel is not None and value != self.disabled):
+            flag = self._validity.number(message) if self._validity else raw
+            if flag == (sentinel or 0):
+                path = (self._validity or self.field).text
+                cause = f"'{path}' is {flag:g}, which marks {self.name} as bad"
+                raise RejectedError("invalid", cause)
+        return value
+
+
+def _is_pwm_offset(offset: float) -> bool:
+    return 1000 <= offset <= 2000
+
+
+def _vector_around(field: str) -> list[FieldPath]:
+    if match := re.fullmatch(r"(.+\.)[xyz]", field):
+        return [FieldPath(match[1] + axis) for axis in "xyz"]
+    if match := re.fullmatch(r"(.+)\[([0-5])\]", field):
+        first = int(match[2]) // 3 * 3
+        return [FieldPath(f"{match[1]}[{first + index}]") for index in range(3)]
+    return []
