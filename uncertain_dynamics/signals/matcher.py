@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from uncertain_dynamics.signals.motion import MatchedMotion
 from uncertain_dynamics.signals.resampler import Row
 from uncertain_dynamics.signals.timeline import Pace
 from uncertain_dynamics.signals.types import Reading
@@ -22,6 +23,7 @@ class Matcher:
         self._wiring = wiring
         self._topics = len({signal.topic for signal in wiring.signals})
         self._pace = Pace(wiring.settings)
+        self._motion = MatchedMotion(wiring.settings)
         self._pending: dict[int, dict[str, Reading]] = {}
         self._spoiled: dict[int, None] = {}
         self.previous: int | None = None
@@ -31,6 +33,10 @@ class Matcher:
         self._spoiled[stamp] = None
         if len(self._spoiled) > _MOST_PENDING:
             del self._spoiled[next(iter(self._spoiled))]
+
+    def interrupt(self, reading: Reading, reason: str) -> None:
+        """Note a reading that was dropped."""
+        self.spoil(reading.stamp)
 
     def push(self, reading: Reading) -> Iterator[Row]:
         """Take a finite reading, and yield the row that it completes, if any."""
@@ -56,7 +62,8 @@ class Matcher:
             self._pace.note(interval)
         self.previous = stamp
         self.matched += 1
-        yield stamp, follows, row
+        self._motion.rows.note_attitude(parts[self._wiring.lead])
+        yield stamp, follows, row, self._motion.push(stamp, row.tolist(), follows)
 
     def flush(self) -> Iterator[Row]:
         """Count the readings whose partners never came. No row is ever held back."""

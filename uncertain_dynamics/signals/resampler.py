@@ -6,17 +6,25 @@ from collections.abc import Iterator
 import numpy as np
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
+from uncertain_dynamics.signals.motion import TrackedMotion
 from uncertain_dynamics.signals.timeline import Pace, Timeline
 from uncertain_dynamics.signals.tracks import HeldTrack, Track, VelocityTrack
-from uncertain_dynamics.signals.types import SECOND, Reading, nanoseconds
+from uncertain_dynamics.signals.types import SECOND, Motion, Reading, nanoseconds
 from uncertain_dynamics.signals.wiring import Signal, Wiring
 
-# The stamp, whether the row follows on from the last, and the values.
-Row = tuple[int, bool, Floats]
+# The stamp, whether the row follows on from the last, the values, and the motion since the last.
+Row = tuple[int, bool, Floats, Motion]
+
+_LONGEST_INDECISION = 10 * SECOND
+_NEAR_THE_START = 5 * SECOND
 
 
 class Resampler:
-    """Depends on the readings and their order alone, so offline and live runs agree."""
+    """Depends on the readings and their order alone, so offline and live runs agree.
+
+    Attributes:
+        faults: How many rows each signal has cost, by its name and the reason.
+    """
 
     def __init__(self, wiring: Wiring, differentiate: bool, dropped: Counter[str]) -> None:
         settings = wiring.settings
@@ -35,6 +43,9 @@ class Resampler:
             for signal in self._signals
         }
         self._tracks = {s.name: _track(s, self._timelines[s.topic].pace) for s in self._signals}
+        self._motion = TrackedMotion(settings, list(self._tracks.values()))
+        self.faults: Counter[tuple[str, str]] = Counter()
+        self._first: int | None = None
         self._next: int | None = None
         self._previous: int | None = None
 
@@ -50,11 +61,15 @@ class Resampler:
         is_lead = reading.topic == self._wiring.lead
         gap = before is None or timeline.pace.is_gap(reading.stamp - before)
         if is_lead and (jumped or gap):
-            if before is not None:
+            if before is None:
+                self._first = reading.stamp
+            else:
                 yield from self._rows(before, wait=False)
+                self._motion.advance(before, before)
+            self._motion.restart(readings[0].stamp)
             self._next = -(-(readings[0].stamp + self._half_width) // self._period) * self._period
         if jumped:
-            self._clear(reading.topic)
+            self._clear(reading.topic, carry_over=False)
             if is_lead:
                 self._follow_clock(reading.stamp)
         self._add(readings)
@@ -62,27 +77,39 @@ class Resampler:
             timeline.pace.note(reading.stamp - before)
         yield from self._rows(self._timelines[self._wiring.lead].latest, wait=True)
 
+    def interrupt(self, reading: Reading, reason: str) -> None:
+        """Note a reading that was dropped."""
+        for signal in self._signals:
+            if signal.topic == reading.topic:
+                self._tracks[signal.name].interrupt(reading.stamp, reason)
+
     def flush(self) -> Iterator[Row]:
         """Yield the rows that were only waiting for readings which will not come now."""
         yield from self._rows(self._timelines[self._wiring.lead].latest, wait=False)
 
     def _add(self, readings: list[Reading]) -> None:
-        for topic, stamp, values, *_ in readings:
-            for signal, value in zip(self._wiring.inputs[topic].signals, values, strict=True):
+        for reading in readings:
+            self._motion.rows.note_attitude(reading)
+            signals = self._wiring.inputs[reading.topic].signals
+            for signal, value in zip(signals, reading.values, strict=True):
                 if signal.name in self._tracks:
-                    self._tracks[signal.name].add(stamp, value)
+                    self._tracks[signal.name].add(reading.stamp, value)
 
-    def _clear(self, topic: str) -> None:
-        for signal in self._signals:
-            if signal.topic == topic:
-                self._tracks[signal.name].clear()
+    def _clear(self, topic: str, carry_over: bool) -> None:
+        for track in (self._tracks[s.name] for s in self._signals if s.topic == topic):
+            if carry_over and isinstance(track, HeldTrack):
+                track.carry_over()
+            else:
+                track.clear()
 
     def _follow_clock(self, now: int) -> None:
         """After the clock went back, forget the topics that are still in the old future."""
         self._previous = None
+        # A clock that is set leaves the commands standing. A loop or a reset starts afresh.
+        was_set = min(abs(now), abs(now - (self._first or 0))) > _NEAR_THE_START
         for topic, timeline in self._timelines.items():
             if timeline.latest is not None and timeline.latest > now + self._patience:
-                self._clear(topic)
+                self._clear(topic, carry_over=was_set)
                 self._add(timeline.restart())
 
     def _rows(self, now: int | None, wait: bool) -> Iterator[Row]:
@@ -92,21 +119,26 @@ class Resampler:
             if wait and any(self._worth_waiting(signal, end, now) for signal in self._signals):
                 return
             self._next += self._period
-            faults = (track.fault(start, end) for track in self._tracks.values())
-            if fault := next(filter(None, faults), None):
-                self._dropped[fault] += 1
+            self._motion.advance(centre, end)
+            faults = ((name, track.fault(start, end)) for name, track in self._tracks.items())
+            if fault := next(((name, why) for name, why in faults if why), None):
+                self._dropped[fault[1]] += 1
+                self.faults[fault] += 1
             elif np.abs(row := self._row(centre)).max() > LARGEST_VALUE:
                 self._dropped["out_of_range"] += 1
             else:
-                yield centre, self._previous == centre - self._period, row
+                yield centre, self._previous == centre - self._period, row, self._motion.rows.take()
                 self._previous = centre
+            needed = self._motion.needed_from
             for track in self._tracks.values():
-                track.prune(start)
+                track.prune(start if needed is None else min(start, needed))
 
     def _worth_waiting(self, signal: Signal, end: int, now: int) -> bool:
         if self._tracks[signal.name].reaches(end):
             return False
         overdue = now - end - self._patience
+        if self._tracks[signal.name].is_undecided(end) and overdue < _LONGEST_INDECISION:
+            return True
         if signal.hold or overdue <= 0:
             return overdue <= 0
         # A measured signal may be slow, or be on trial for a jump, for a few of its intervals.

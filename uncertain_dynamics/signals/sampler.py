@@ -3,10 +3,14 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
-from uncertain_dynamics.core.arrays import LARGEST_VALUE
+from uncertain_dynamics.signals.attitude import has_attitude, rounded
+from uncertain_dynamics.signals.checks.clocks import SAME_CLOCK, Clocks
+from uncertain_dynamics.signals.checks.outputs import Outputs
+from uncertain_dynamics.signals.checks.pose import PoseCheck
+from uncertain_dynamics.signals.checks.sentinels import Screened, Sentinels
 from uncertain_dynamics.signals.matcher import Matcher
 from uncertain_dynamics.signals.resampler import Resampler, Row
-from uncertain_dynamics.signals.types import SECOND, Reading, Sample
+from uncertain_dynamics.signals.types import SECOND, Motion, Reading, Sample
 from uncertain_dynamics.signals.wiring import Wiring
 
 # How much of the lead topic to see before choosing between matching and resampling.
@@ -15,8 +19,14 @@ _TRIAL_READINGS = 8
 _TRIAL_EXTENSION = 4
 _MOST_HELD_SAMPLES = 200  # They come out at once, and must fit the next node's queue.
 _MOST_TRIAL_READINGS = 20_000
-_OTHER_CLOCK = 5 * SECOND
 _DISTANT_PAST = 60  # seconds
+_RECENT = 10 * SECOND
+_CAUSES = {
+    "gap": "is often silent or unusable; if its sensor is just that uneven, raise max_gap",
+    "stale": "has no valid command for longer than its `timeout`",
+    "frozen": "stops dead on one value; if its sensor is just that slow, raise max_gap",
+    "spike": "jumps as no vehicle can; check its sensor, and its `invalid_value`",
+}
 
 
 class Sampler:
@@ -37,9 +47,11 @@ class Sampler:
         self._wiring = wiring
         self._dropped: Counter[str] = Counter()
         self._measured = [s.topic for s in wiring.signals if s.role == "acceleration"]
+        self._clocks, self._sentinels = Clocks(wiring), Sentinels(wiring)
+        self._outputs, self._pose = Outputs(wiring), PoseCheck(wiring)
         self._matcher = Matcher(wiring)
         self._stage: Matcher | Resampler = self._matcher
-        self._trial: deque[Reading] = deque(maxlen=_MOST_TRIAL_READINGS)
+        self._trial: deque[Screened] = deque(maxlen=_MOST_TRIAL_READINGS)
         self._trial_span = 0
         self._trial_readings = 0
         self._heard: set[str] = set()
@@ -57,6 +69,18 @@ class Sampler:
         return self._dropped + (self._matcher.dropped if matching else Counter())
 
     @property
+    def notes(self) -> list[str]:
+        """What the user should know about the readings so far, one line each."""
+        found = self._sentinels.notes() + self._outputs.notes + self._pose.notes
+        return found + list(self._clocks.notes.values()) + self._why_most_is_dropped()
+
+    @property
+    def problems(self) -> list[str]:
+        """Those of the notes that are about what is wrong now."""
+        recent = self._sentinels.notes(since=(self._now or 0) - _RECENT)
+        return recent + self._outputs.problems + self._pose.problems
+
+    @property
     def required_topics(self) -> list[str]:
         """The topics without which no sample can be made."""
         undecided = self.method is None and self._wiring.settings.acceleration == "auto"
@@ -72,32 +96,63 @@ class Sampler:
 
     def push(self, reading: Reading) -> list[Sample]:
         """Take one reading, and return the samples that it completes."""
-        if not all(abs(value) <= LARGEST_VALUE for value in reading.values):
-            finite = all(value - value == 0 for value in reading.values)
-            self.reject("out_of_range" if finite else "non_finite", reading.stamp)
-            return []
+        return self._screen(self._clocks.push(reading))
+
+    def flush(self) -> list[Sample]:
+        """Return the last samples, at the end of a source."""
+        samples = self._screen(self._clocks.flush()) + self._take(self._sentinels.flush())
+        samples += self._choose() if self.method is None else []
+        return samples + self._samples(self._stage.flush())
+
+    def run(self, readings: Iterable[Reading]) -> Iterator[Sample]:
+        """Yield every sample of a whole source."""
+        for reading in self._outputs.after_arming(readings):
+            yield from self.push(reading)
+        yield from self.flush()
+
+    def _screen(self, readings: list[Reading]) -> list[Sample]:
+        return self._take(each for reading in readings for each in self._sentinels.push(reading))
+
+    def _take(self, screened: Iterable[Screened]) -> list[Sample]:
+        samples: list[Sample] = []
+        for each in screened:
+            usable = None if each.reason else self._outputs.push(each.reading)
+            if usable is None:
+                self._refuse(each.reading, each.reason or "disarmed")
+            else:
+                samples += self._use(usable)
+        return samples
+
+    def _refuse(self, reading: Reading, reason: str) -> None:
+        self._dropped[reason] += 1
+        self._stage.interrupt(reading, reason)
+        if self.method is None:
+            self._trial.append(Screened(reading, reason))
+
+    def _use(self, reading: Reading) -> list[Sample]:
         self._watch_clock(reading)
         if self.clock_offsets.get(reading.topic, 0) < -_DISTANT_PAST and self._holds(reading.topic):
             # Held since then, it would look valid and be misaligned.
             self.reject("other_clock")
             return []
+        if reading.attitude is not None:
+            is_real = has_attitude(reading.attitude)
+            reading = reading._replace(attitude=rounded(reading.attitude) if is_real else None)
+        self._pose.push(reading)
         samples = self._samples(self._stage.push(reading))
         if self.method is None:
-            self._trial.append(reading)
+            self._trial.append(Screened(reading))
             if self._trial_is_over():
                 samples += self._choose()
         return samples
 
-    def flush(self) -> list[Sample]:
-        """Return the last samples, at the end of a source."""
-        samples = self._choose() if self.method is None else []
-        return samples + self._samples(self._stage.flush())
-
-    def run(self, readings: Iterable[Reading]) -> Iterator[Sample]:
-        """Yield every sample of a whole source."""
-        for reading in readings:
-            yield from self.push(reading)
-        yield from self.flush()
+    def _why_most_is_dropped(self) -> list[str]:
+        faults = self._stage.faults if isinstance(self._stage, Resampler) else Counter()
+        if faults.total() <= self.samples:
+            return []
+        (name, reason), count = faults.most_common(1)[0]
+        lost = f"{faults.total()} of {faults.total() + self.samples} samples were dropped"
+        return [f"{lost}, {count} of them as '{reason}': {name} {_CAUSES[reason]}"]
 
     def _holds(self, topic: str) -> bool:
         return any(signal.hold for signal in self._wiring.inputs[topic].signals)
@@ -109,7 +164,7 @@ class Sampler:
                 self._trial_span += abs(reading.stamp - (self._now or reading.stamp))
                 self._trial_readings += 1
             self._now = reading.stamp
-        elif self._now is not None and abs(reading.stamp - self._now) > _OTHER_CLOCK:
+        elif self._now is not None and abs(reading.stamp - self._now) > SAME_CLOCK:
             self.clock_offsets[reading.topic] = (reading.stamp - self._now) / SECOND
         else:
             self.clock_offsets.pop(reading.topic, None)
@@ -133,7 +188,13 @@ class Sampler:
         auto = self._wiring.settings.acceleration == "auto"
         self._resample(differentiate=auto and not self._heard.issuperset(self._measured))
         self._passed_until = self._matcher.previous
-        return self._samples(row for reading in trial for row in self._stage.push(reading))
+        samples: list[Sample] = []
+        for each in trial:
+            if each.reason:
+                self._stage.interrupt(each.reading, each.reason)
+            else:
+                samples += self._samples(self._stage.push(each.reading))
+        return samples
 
     def _resample(self, differentiate: bool) -> None:
         self._stage = Resampler(self._wiring, differentiate, self._dropped)
@@ -147,14 +208,24 @@ class Sampler:
         thrust = len(settings.velocities)
         context = thrust + len(settings.thrusters)
         acceleration = context + len(settings.context)
-        for stamp, follows, row in rows:
+        for stamp, follows, row, motion in rows:
             if self._passed_until is not None:
                 if stamp <= self._passed_until:
                     continue  # The trial has already passed this stretch through.
+                motion = _after(motion, self._passed_until / SECOND)
                 self._passed_until, follows = None, False
+            if not self._pose.follows:
+                motion = motion._replace(attitude=None)
             self._segment += not follows
             parts = row[:thrust], row[thrust:context], row[context:acceleration], row[acceleration:]
-            samples.append(Sample(stamp, self._segment, *parts))
+            samples.append(Sample(stamp, self._segment, *parts, motion))
             self.delay = max((self._now or stamp) - stamp, 0) / SECOND
         self.samples += len(samples)
         return samples
+
+
+def _after(motion: Motion, time: float) -> Motion:
+    kept = motion.time > time
+    attitude = None if motion.attitude is None else motion.attitude[kept]
+    rows = motion.time[kept], motion.velocity[kept], motion.thrust[kept], motion.context[kept]
+    return Motion(*rows, attitude)

@@ -4,11 +4,12 @@ from collections import Counter, deque
 from statistics import median
 
 from uncertain_dynamics.signals.settings import SignalSettings
-from uncertain_dynamics.signals.types import Reading, nanoseconds
+from uncertain_dynamics.signals.types import SECOND, Reading, nanoseconds
 
 # A late message is followed by a current one. This many in a row mean that the clock went back.
 _READINGS_TO_CONFIRM_JUMP = 3
 _USUAL_INTERVALS_PER_GAP = 4
+_LONGEST_INTERVAL = 400 * SECOND  # No sensor is slower, so wild stamps cannot ask for endless rows.
 
 
 class Pace:
@@ -16,7 +17,8 @@ class Pace:
 
     def __init__(self, settings: SignalSettings) -> None:
         self._fixed = settings.max_gap is not None
-        self._floor = nanoseconds(settings.max_gap or 2 / settings.sample_rate)
+        floor = settings.max_gap or 2 / settings.sample_rate
+        self._floor = nanoseconds(min(floor, _LONGEST_INTERVAL / SECOND))
         self._intervals: deque[int] = deque(maxlen=15)
 
     @property
@@ -32,7 +34,8 @@ class Pace:
         """Whether a silence of this length is too long to interpolate across."""
         if interval <= self._floor:
             return False
-        return self._fixed or interval > _USUAL_INTERVALS_PER_GAP * self.usual
+        longest = min(_USUAL_INTERVALS_PER_GAP * self.usual, _LONGEST_INTERVAL)
+        return self._fixed or interval > longest
 
 
 class Timeline:

@@ -1,5 +1,6 @@
 """The recent history of one signal, and the stretches of it that must not be used."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections import deque
 from statistics import median
@@ -8,13 +9,20 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.signals.timeline import Pace
+from uncertain_dynamics.signals.types import SECOND
 
 # Bounds memory while the velocities, which drive pruning, are silent.
 _MOST_POINTS = 50_000
+_ALWAYS = -(2**80)  # before any stamp
 _JUMP_RATIO = 10
 _STEPS_TO_JUDGE_JUMP = 3
 _STEP_MEMORY = 200
 _SETTLED_FRACTION = 1e-3
+_COMMAND_GRACE = SECOND // 4  # One bad command is bridged by the last good one.
+_SLOWEST_SENSOR = 5 * SECOND // 2  # between the readings of one that a faster message repeats
+_USUAL_HOLDS_PER_FREEZE = 3
+_RESTING_STEPS = 2.5  # of a rounded value's resolution
+_SLOPE_HOLDS_PER_FREEZE = 30
 
 
 class Track:
@@ -29,12 +37,46 @@ class Track:
         self._stamps: list[int] = []
         self._values: list[float] = []
         self._faults: deque[tuple[int, int, str]] = deque(maxlen=_MOST_POINTS)
+        self._spiked = False
 
     def add(self, stamp: int, value: float) -> None:
         """Append a point; stamps never fall."""
         if self._stamps and self._pace.is_gap(stamp - self._stamps[-1]):
             self._faults.append((self._stamps[-1], stamp, "gap"))
+        elif self._stamps and self._spiked:
+            self._faults.append((self._stamps[-1], stamp, "spike"))
         self._append(stamp, value)
+
+    def interrupt(self, stamp: int, reason: str) -> None:
+        """Note a reading that was dropped. What is around a spike is not trusted either."""
+        self._spiked |= reason == "spike"
+
+    def is_undecided(self, stamp: int) -> bool:
+        """Whether readings have come for `stamp`, but those that follow must tell their worth."""
+        return False
+
+    def first_from(self, stamp: int) -> int | None:
+        """Return the first stamp that is not before this one."""
+        index = bisect_left(self._stamps, stamp)
+        return self._stamps[index] if index < len(self._stamps) else None
+
+    def value(self, stamp: int) -> float:
+        """Return the unfiltered value at a stamp that has no fault."""
+        index = bisect_right(self._stamps, stamp) - 1
+        first, value = self._stamps[index], self._values[index]
+        if first == stamp or index + 1 == len(self._stamps):
+            return value
+        share = (stamp - first) / (self._stamps[index + 1] - first)
+        return value + share * (self._values[index + 1] - value)
+
+    def held_mean(self, start: int, end: int) -> float:
+        """Return the mean over an interval, with each point's value held until the next."""
+        first = bisect_right(self._stamps, start) - 1
+        mean = self._values[first]
+        for index in range(first + 1, bisect_left(self._stamps, end)):
+            step = self._values[index] - self._values[index - 1]
+            mean += step * (end - self._stamps[index]) / (end - start)
+        return mean
 
     def reaches(self, stamp: int) -> bool:
         """Whether nothing that is still to come can change the signal up to `stamp`."""
@@ -77,6 +119,7 @@ class Track:
         return np.asarray(np.interp(points, knots, values))
 
     def _append(self, stamp: int, value: float) -> None:
+        self._spiked = False
         self._stamps.append(stamp)
         self._values.append(value)
         if len(self._stamps) > _MOST_POINTS:
@@ -90,13 +133,31 @@ class HeldTrack(Track):
         super().__init__(pace)
         self._timeout = timeout
 
+    def clear(self) -> None:
+        super().clear()
+        self._expires: float = math.inf
+
+    def carry_over(self) -> None:
+        """Keep the standing command through a step of the clock, if it never times out."""
+        standing = self._values[-1:] if self._expires == math.inf else []
+        self.clear()
+        for value in standing:
+            self._append(_ALWAYS, value)
+
     def add(self, stamp: int, value: float) -> None:
-        if self._stamps and self._timeout and stamp - self._stamps[-1] > self._timeout:
-            self._faults.append((self._stamps[-1] + self._timeout, stamp, "stale"))
+        if self._stamps and stamp > self._expires:
+            self._faults.append((int(self._expires), stamp, "stale"))
+        self._expires = stamp + self._timeout if self._timeout else math.inf
         self._append(stamp, value)
 
+    def interrupt(self, stamp: int, reason: str) -> None:
+        self._expires = min(self._expires, stamp + _COMMAND_GRACE)
+
+    def value(self, stamp: int) -> float:
+        return self._values[bisect_right(self._stamps, stamp) - 1]
+
     def fault(self, start: int, end: int) -> str | None:
-        if self._stamps and self._timeout and end - self._stamps[-1] > self._timeout:
+        if self._stamps and end > self._expires:
             return "stale"
         return super().fault(start, min(end, self._stamps[-1]) if self._stamps else end)
 
@@ -110,6 +171,8 @@ class VelocityTrack(Track):
     def __init__(self, pace: Pace) -> None:
         self._usual_step = 0.0
         self._steps_seen = 0
+        self._resolution, self._steps_of_resolution = math.inf, 0
+        self._changes: deque[tuple[int, float]] = deque(maxlen=15)  # time since the last, and step
         super().__init__(pace)
 
     def clear(self) -> None:
@@ -121,27 +184,54 @@ class VelocityTrack(Track):
 
     def add(self, stamp: int, value: float) -> None:
         last, self._last = self._last, (stamp, value)
-        if last is None or self._pace.is_gap(stamp - last[0]):
-            self._resume(stamp, value, "gap")
+        if last is None or self._pace.is_gap(stamp - last[0]) or self._spiked:
+            self._resume(stamp, value, "spike" if self._spiked else "gap")
             self._may_rest = True
         elif value != last[1]:
-            if self._pace.is_gap(stamp - self._changed_at) and not self._may_rest:
+            if self._is_frozen(stamp):
                 self._resume(stamp, value, "frozen")
             else:
                 if self._may_rest and self._pace.is_gap(last[0] - self._changed_at):
                     self._judge_step(*last)
+                self._changes.append((stamp - self._changed_at, value - last[1]))
                 self._judge_step(stamp, value)
-            # A vehicle settles gradually. A value that stops dead is a sensor that has stopped.
-            step = abs(value - last[1])
-            coasted_to_zero = value == 0 and step <= 2 * self._usual_step
-            self._may_rest = coasted_to_zero or step <= _SETTLED_FRACTION * abs(value)
+            self._may_rest = self._could_settle(value, abs(value - last[1]))
             self._changed_at = stamp
-        elif self._pace.is_gap(stamp - self._changed_at):
+        elif self._is_frozen(stamp):
+            self._mark(stamp, value, "frozen")
+        elif self._may_rest and self._pace.is_gap(stamp - self._changed_at):
             # Shorter runs of repeats are a slow sensor in a fast message, and carry nothing.
-            if self._may_rest:
-                self._judge_step(stamp, value)
-            else:
-                self._mark(stamp, value, "frozen")
+            self._judge_step(stamp, value)
+
+    def is_undecided(self, stamp: int) -> bool:
+        return self._last is not None and self._last[0] >= stamp
+
+    def _could_settle(self, value: float, step: float) -> bool:
+        """A vehicle settles gradually. A value that stops dead is a sensor that has stopped."""
+        if math.isclose(step, self._resolution, rel_tol=0.01):
+            self._steps_of_resolution += 1
+        elif step < self._resolution and step > 1e-9 * abs(value):
+            self._resolution, self._steps_of_resolution = step, 1
+        rounded = self._steps_of_resolution > 1 and step <= _RESTING_STEPS * self._resolution
+        coasted_to_zero = value == 0 and step <= 2 * self._usual_step
+        return rounded or coasted_to_zero or step <= _SETTLED_FRACTION * abs(value)
+
+    def _is_frozen(self, stamp: int) -> bool:
+        """Whether the value has stood for longer than rest, rounding or a slow sensor explain."""
+        held = stamp - self._changed_at
+        if not self._pace.is_gap(held):
+            return False
+        if not self._may_rest:
+            if len(self._changes) < _STEPS_TO_JUDGE_JUMP:
+                return held > _SLOWEST_SENSOR
+            usual = median(hold for hold, _ in self._changes)
+            return held > min(_USUAL_HOLDS_PER_FREEZE * usual, _SLOWEST_SENSOR)
+        # A rounded value slows down before it rests. One that was on a steady slope has not.
+        recent = list(self._changes)[-5:]
+        if len(recent) < 5 or self._steps_of_resolution < 2 or self._values[-1] == 0:
+            return False
+        one_way = len({step > 0 for _, step in recent}) == 1
+        return one_way and held > _SLOPE_HOLDS_PER_FREEZE * max(hold for hold, _ in recent)
 
     def _resume(self, stamp: int, value: float, fault: str) -> None:
         self._mark(stamp, value, fault)
@@ -169,6 +259,8 @@ class VelocityTrack(Track):
                 # A real acceleration persists, so steps of its size follow it.
                 following = np.abs(np.diff([point[1] for point in self._unjudged]))
                 jumped = step > _JUMP_RATIO * median(following)
+                # A rounded value's first step is followed by none, and is no jump either.
+                jumped &= bool(self._steps_seen or following.any())
             if jumped:
                 self._faults.append((self._stamps[-1], stamp, "spike"))
             elif step > 0:

@@ -38,7 +38,8 @@ class PoseReader:
             for angle in angles
             if angle.channel.field and (angle.channel.degrees or angle.name not in settings.context)
         ]
-        sources = [*angles, *(s for s in signals if s.role == "velocity" or s.vector)]
+        beside = [s for s in signals if s.role == "velocity" or s.vector or s.name in ANGLES]
+        sources = [*angles, *beside]
         self._places: dict[str, list[FieldPath]] = {
             signal.topic: [FieldPath(text) for text in _USUAL_QUATERNIONS] for signal in sources
         }

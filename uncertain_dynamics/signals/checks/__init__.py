@@ -1,0 +1,1 @@
+"""What readings must pass before they become samples."""

@@ -1,0 +1,140 @@
+"""Keeps every topic on the lead topic's clock when one of the clocks jumps by itself."""
+
+from collections import deque
+from statistics import median_low
+
+from uncertain_dynamics.signals.timeline import Pace
+from uncertain_dynamics.signals.types import SECOND, Reading
+from uncertain_dynamics.signals.wiring import Wiring
+
+SAME_CLOCK = 5 * SECOND  # A topic that never comes this near to the lead is on another clock.
+_TOLERANCE = SECOND // 2  # for latency, besides the lead's own interval
+_BEYOND_LATENCY = 60 * SECOND
+# When a clock is set, the topics show it one after another. The rest get this long to follow.
+_TRIAL_SPAN = 2 * SECOND
+_TRIAL_READINGS = 20
+_MOST_TRIAL_READINGS = 200  # of the lead; their samples come out at once
+_MOST_HELD = 20_000
+_LEADS_TO_CONFIRM = 3
+
+
+class _Topic:
+    """A lead is by how much a topic's stamp is ahead of the lead topic's, on arrival."""
+
+    def __init__(self, pace: Pace) -> None:
+        self.pace = pace
+        self.last: int | None = None
+        self.shift = 0
+        self.usual_leads: deque[int] = deque(maxlen=31)
+        self.odd_leads: deque[int] = deque(maxlen=31)
+        self.may_have_jumped = False
+        self.compared_with: int | None = None
+        self.first_held: int | None = None
+
+    def steps(self, stamp: int) -> bool:
+        """Note a stamp, and tell whether it fails to follow on from the last."""
+        interval, self.last = 0 if self.last is None else stamp - self.last, stamp
+        stepped = interval < -_TOLERANCE or (interval > _TOLERANCE and self.pace.is_gap(interval))
+        if interval > 0:
+            self.pace.note(interval)
+        return stepped
+
+
+class Clocks:
+    """Shifts a topic's stamps once a step has parted them from the lead's for good.
+
+    Readings are held while that is in doubt, so none is lost or paired with the wrong moment.
+
+    Attributes:
+        notes: A line for each topic that has been shifted.
+    """
+
+    def __init__(self, wiring: Wiring) -> None:
+        self.notes: dict[str, str] = {}
+        self._lead_name = wiring.lead
+        self._topics = {topic: _Topic(Pace(wiring.settings)) for topic in wiring.inputs}
+        self._lead = self._topics.pop(wiring.lead)
+        self._held: list[Reading] = []
+        self._span = self._lead_readings = 0
+
+    def push(self, reading: Reading) -> list[Reading]:
+        """Take one reading, and return those whose stamps are now settled, in their order."""
+        if reading.topic == self._lead_name:
+            self._follow_lead(reading.stamp)
+        else:
+            self._compare(self._topics[reading.topic], reading.stamp)
+        self._held.append(reading)
+        if all(topic.first_held is None for topic in self._topics.values()):
+            return self.flush()
+        long_enough = self._span >= _TRIAL_SPAN and self._lead_readings >= _TRIAL_READINGS
+        full = self._lead_readings >= _MOST_TRIAL_READINGS or len(self._held) >= _MOST_HELD
+        return self.flush() if long_enough or full else []
+
+    def flush(self) -> list[Reading]:
+        """Settle every doubt by what is known, and return the readings that were held."""
+        held, self._held = self._held, []
+        self._span = self._lead_readings = 0
+        for name, topic in self._topics.items():
+            first = len(held) if topic.first_held is None else topic.first_held
+            before, topic.first_held = topic.shift, None
+            if first < len(held):
+                self._settle(name, topic)
+            for index, reading in enumerate(held if before or topic.shift else ()):
+                if reading.topic == name:
+                    shift = before if index < first else topic.shift
+                    held[index] = reading._replace(stamp=reading.stamp + shift)
+        return held
+
+    @property
+    def _tolerance(self) -> float:
+        return _TOLERANCE + self._lead.pace.usual
+
+    def _follow_lead(self, stamp: int) -> None:
+        before = self._lead.last
+        if self._lead.steps(stamp):
+            for topic in self._topics.values():
+                topic.may_have_jumped = True
+                topic.odd_leads.clear()
+        elif before is not None:
+            self._span += stamp - before
+        self._lead_readings += 1
+
+    def _compare(self, topic: _Topic, stamp: int) -> None:
+        if topic.steps(stamp):
+            topic.may_have_jumped = True
+        if (now := self._lead.last) is None:
+            return
+        lead = stamp + topic.shift - now
+        # While the lead is silent, its last stamp says nothing about the time.
+        is_fresh, topic.compared_with = now != topic.compared_with, now
+        if topic.may_have_jumped and topic.usual_leads:
+            if abs(lead - median_low(topic.usual_leads)) > self._tolerance:
+                if topic.first_held is None:
+                    topic.first_held = len(self._held)
+                if is_fresh:
+                    topic.odd_leads.append(lead)
+                return
+            topic.first_held = None
+            topic.odd_leads.clear()
+        topic.may_have_jumped = False
+        if is_fresh and abs(lead) <= SAME_CLOCK:
+            topic.usual_leads.append(lead)
+
+    def _settle(self, name: str, topic: _Topic) -> None:
+        if not topic.odd_leads:
+            return
+        step = median_low(topic.odd_leads) - median_low(topic.usual_leads)
+        latest = list(topic.odd_leads)[-_LEADS_TO_CONFIRM:]
+        steady = len(latest) == _LEADS_TO_CONFIRM and max(latest) - min(latest) <= self._tolerance
+        if not steady and abs(step) < _BEYOND_LATENCY:
+            return
+        topic.shift -= step
+        topic.may_have_jumped = False
+        topic.odd_leads.clear()
+        if abs(topic.shift) <= self._tolerance:
+            topic.shift = 0  # The clocks agree again.
+            return
+        self.notes[name] = (
+            f"the stamps of '{name}' jumped by {step / SECOND:+.1f} s against those of "
+            f"'{self._lead_name}', and were shifted to match; `stamp: receive` avoids that"
+        )
