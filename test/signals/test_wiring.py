@@ -31,10 +31,10 @@ def test_joints_are_taken_by_name_or_else_in_order():
     def read(names, values):
         return wiring.read("thrusters", Message(name=names, velocity=values), NOW).values
 
-    assert read(["fin", "right", "left"], [9, 2, 1]) == (1, 2)
-    assert read([], [1, 2]) == read(["a", "b"], [1, 2]) == (1, 2)
-    for names, values in [([], [1, 2, 3]), (["right", "b"], [1, 2]), (["left", "right"], [])]:
+    for names, values in [([], [1, 2, 3]), (["jaw"], [1])]:
         assert reason_for(wiring, "thrusters", Message(name=names, velocity=values)) == "wrong_size"
+    assert read([], [1, 2]) == read(["a", "b"], [1, 2]) == (1, 2)
+    assert read(["fin", "right", "left"], [9, 2, 1]) == (1, 2)
 
 
 def test_a_field_is_offset_then_scaled():

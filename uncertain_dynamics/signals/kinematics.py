@@ -82,7 +82,7 @@ class Kinematics:
             return None
         return (
             f"{', '.join(self._world)} must be turned into the body frame, but there is no "
-            "attitude; say where the heading is, as in channels.yaw: {field: heading, degrees: true}"
+            "attitude; place the heading, as in channels.yaw: {field: heading, degrees: true}"
         )
 
     def push(self, reading: Reading) -> list[Reading]:

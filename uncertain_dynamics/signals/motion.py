@@ -103,7 +103,9 @@ class MatchedMotion:
                 return rows.take()
             pieces = -(-(stamp - last) // LONGEST_STEP)
             for piece in range(1, pieces):
-                between = [a + (b - a) * piece / pieces for a, b in zip(before, values, strict=True)]
+                between = [
+                    a + (b - a) * piece / pieces for a, b in zip(before, values, strict=True)
+                ]
                 between[commands] = before[commands]
                 rows.add(last + (stamp - last) * piece // pieces, between, follows=True)
         values[commands] = [sum(each) / len(each) for each in zip(*self._commands, strict=True)]

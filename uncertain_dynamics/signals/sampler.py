@@ -199,6 +199,7 @@ class Sampler:
     def _resample(self, differentiate: bool) -> None:
         self._stage = Resampler(self._wiring, differentiate, self._dropped)
         self._differentiating = differentiate
+        self._clocks.patient = False
         source = "differentiated from the velocities" if differentiate else "read from its topic"
         rate = self._wiring.settings.sample_rate
         self.method = f"resampled to {rate:g} Hz, with acceleration {source}"

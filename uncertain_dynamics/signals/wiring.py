@@ -7,7 +7,14 @@ from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.reading.joints import Joints
 from uncertain_dynamics.signals.reading.pose import PoseReader, read_position
-from uncertain_dynamics.signals.reading.signal import ACCEL, AXES, JOINT_STATE, ODOMETRY, Role, Signal
+from uncertain_dynamics.signals.reading.signal import (
+    ACCEL,
+    AXES,
+    JOINT_STATE,
+    ODOMETRY,
+    Role,
+    Signal,
+)
 from uncertain_dynamics.signals.settings import ANGLES, Channel, SignalSettings
 from uncertain_dynamics.signals.types import SECOND, Reading
 

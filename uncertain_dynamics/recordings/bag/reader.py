@@ -12,6 +12,7 @@ from uncertain_dynamics.recordings.bag import converted
 from uncertain_dynamics.recordings.bag.storage import BagStorage
 from uncertain_dynamics.recordings.bag.types import Decoder
 from uncertain_dynamics.recordings.recording import Recording
+from uncertain_dynamics.signals.kinematics import in_body_frame
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import Reading
 from uncertain_dynamics.signals.wiring import JOINT_STATE, Input, Wiring
@@ -31,6 +32,9 @@ def open_bag(path: Path, settings: SignalSettings) -> Recording:
 
     def readings() -> Iterator[Reading]:
         wiring = Wiring(settings)  # it remembers the clock, so each pass has its own
+        return in_body_frame(wiring, read(wiring), from_messages=True)
+
+    def read(wiring: Wiring) -> Iterator[Reading]:
         dropped.clear()
         for raw in storage.messages(routes):
             for topic in routes[raw.stream.topic]:
@@ -39,7 +43,8 @@ def open_bag(path: Path, settings: SignalSettings) -> Recording:
                 except RejectedError as error:
                     dropped[error.reason] += 1
                 else:
-                    yield reading
+                    if reading is not None:
+                        yield reading
 
     length = sum(bag.counts[recorded] * len(topics) for recorded, topics in routes.items())
     name = storage.path.absolute().name
@@ -151,14 +156,23 @@ class _Bag:
         problem = "they are damaged"
         for raw in self.storage.messages([recorded]):
             try:
-                wiring.read(topic, self.decoder.decode(raw), raw.time)
-                return
+                reading = wiring.read(topic, self.decoder.decode(raw), raw.time)
+                if reading is not None or not wiring.inputs[topic].signals:
+                    return
             except RejectedError as error:
+                if error.reason == "no_attitude" and _has_other_attitude(wiring, topic):
+                    return
                 problem = str(error)
                 if error.reason == "wrong_field":
                     break
         cure = "" if ";" in problem else "; check its channels in the configuration"
         raise InputError(f"{self.storage.path}: no usable message on {recorded}: {problem}{cure}")
+
+
+def _has_other_attitude(wiring: Wiring, topic: str) -> bool:
+    """Whether another topic may hold the attitude that this one's world frame needs."""
+    velocities = [signal for signal in wiring.signals if signal.role == "velocity"]
+    return any(signal.topic != topic for signal in (*wiring.attitude, *velocities))
 
 
 def _thruster_names(message: Any, settings: SignalSettings) -> dict[str, Any]:

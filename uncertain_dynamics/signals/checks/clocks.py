@@ -27,17 +27,17 @@ class _Topic:
         self.shift = 0
         self.usual_leads: deque[int] = deque(maxlen=31)
         self.odd_leads: deque[int] = deque(maxlen=31)
-        self.may_have_jumped = False
+        self.unexplained = 0  # its steps less the lead's, since the two last agreed
         self.compared_with: int | None = None
         self.first_held: int | None = None
 
-    def steps(self, stamp: int) -> bool:
-        """Note a stamp, and tell whether it fails to follow on from the last."""
+    def step_to(self, stamp: int) -> int:
+        """Note a stamp. Return the time since the last if it fails to follow on, or else 0."""
         interval, self.last = 0 if self.last is None else stamp - self.last, stamp
         stepped = interval < -_TOLERANCE or (interval > _TOLERANCE and self.pace.is_gap(interval))
         if interval > 0:
             self.pace.note(interval)
-        return stepped
+        return interval if stepped else 0
 
 
 class Clocks:
@@ -47,10 +47,12 @@ class Clocks:
 
     Attributes:
         notes: A line for each topic that has been shifted.
+        patient: Wait as long as memory allows, since matched topics may interleave in any order.
     """
 
     def __init__(self, wiring: Wiring) -> None:
         self.notes: dict[str, str] = {}
+        self.patient = True
         self._lead_name = wiring.lead
         self._topics = {topic: _Topic(Pace(wiring.settings)) for topic in wiring.inputs}
         self._lead = self._topics.pop(wiring.lead)
@@ -68,7 +70,7 @@ class Clocks:
             return self.flush()
         long_enough = self._span >= _TRIAL_SPAN and self._lead_readings >= _TRIAL_READINGS
         full = self._lead_readings >= _MOST_TRIAL_READINGS or len(self._held) >= _MOST_HELD
-        return self.flush() if long_enough or full else []
+        return self.flush() if full or (long_enough and not self.patient) else []
 
     def flush(self) -> list[Reading]:
         """Settle every doubt by what is known, and return the readings that were held."""
@@ -91,34 +93,36 @@ class Clocks:
 
     def _follow_lead(self, stamp: int) -> None:
         before = self._lead.last
-        if self._lead.steps(stamp):
+        if step := self._lead.step_to(stamp):
             for topic in self._topics.values():
-                topic.may_have_jumped = True
+                topic.unexplained -= step
                 topic.odd_leads.clear()
         elif before is not None:
             self._span += stamp - before
         self._lead_readings += 1
 
     def _compare(self, topic: _Topic, stamp: int) -> None:
-        if topic.steps(stamp):
-            topic.may_have_jumped = True
+        topic.unexplained += topic.step_to(stamp)
         if (now := self._lead.last) is None:
             return
         lead = stamp + topic.shift - now
         # While the lead is silent, its last stamp says nothing about the time.
         is_fresh, topic.compared_with = now != topic.compared_with, now
-        if topic.may_have_jumped and topic.usual_leads:
-            if abs(lead - median_low(topic.usual_leads)) > self._tolerance:
-                if topic.first_held is None:
-                    topic.first_held = len(self._held)
-                if is_fresh:
-                    topic.odd_leads.append(lead)
-                return
-            topic.first_held = None
-            topic.odd_leads.clear()
-        topic.may_have_jumped = False
+        if self._has_parted(topic, lead):
+            if topic.first_held is None:
+                topic.first_held = len(self._held)
+            if is_fresh:
+                topic.odd_leads.append(lead)
+            return
+        topic.first_held, topic.unexplained = None, 0
+        topic.odd_leads.clear()
         if is_fresh and abs(lead) <= SAME_CLOCK:
             topic.usual_leads.append(lead)
+
+    def _has_parted(self, topic: _Topic, lead: int) -> bool:
+        if abs(topic.unexplained) <= _TOLERANCE or not topic.usual_leads:
+            return False
+        return abs(lead - median_low(topic.usual_leads)) > self._tolerance
 
     def _settle(self, name: str, topic: _Topic) -> None:
         if not topic.odd_leads:
@@ -129,7 +133,7 @@ class Clocks:
         if not steady and abs(step) < _BEYOND_LATENCY:
             return
         topic.shift -= step
-        topic.may_have_jumped = False
+        topic.unexplained = 0
         topic.odd_leads.clear()
         if abs(topic.shift) <= self._tolerance:
             topic.shift = 0  # The clocks agree again.

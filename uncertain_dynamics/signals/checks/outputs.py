@@ -83,7 +83,7 @@ class Outputs:
 
         Only a recording can be read ahead like this. Live, it takes an `offset` to know PWM.
         """
-        rest, start, zeros = iter(readings), [], set()
+        rest, start, zeros = iter(readings), list[Reading](), set[int]()
         for reading in () if self._declared else rest:
             start.append(reading)
             thrusts = [reading.values[place] for place, _ in self._places[reading.topic]]

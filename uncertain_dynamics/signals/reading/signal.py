@@ -79,7 +79,11 @@ class Signal:
             raise InputError(f"channels.{name}: only a velocity can be differentiated")
         turned = channel.frame == "world" and not channel.differentiate
         self.vector = _vector_around(field) if turned and self.joint is None else []
-        if channel.frame == "world" and not self.vector and (name not in AXES or role != "velocity"):
+        if (
+            channel.frame == "world"
+            and not self.vector
+            and (name not in AXES or role != "velocity")
+        ):
             raise InputError(
                 f"channels.{name}: frame 'world' needs one of the axes {', '.join(AXES)}, "
                 "or a field ending in x, y, z or an index"
