@@ -17,10 +17,12 @@
       roll: {topic: mavros/local_position/odom}
       pitch: {topic: mavros/local_position/odom}
       # PWM in microseconds, scaled to run from -1 to 1. An output that is off reads 0.
+      # MAVROS stamps these from 32 bits of microseconds, which wrap after 71.6 minutes, so the
+      # receive time is used.
       # Ask the autopilot for SERVO_OUTPUT_RAW at 10 Hz or more.
-      motor1: {topic: mavros/rc/out, field: "channels[0]", offset: 1500.0, scale: 0.0025, timeout: 1.0, invalid_value: 0.0}
-      motor2: {topic: mavros/rc/out, field: "channels[1]", offset: 1500.0, scale: 0.0025, timeout: 1.0, invalid_value: 0.0}
-      motor3: {topic: mavros/rc/out, field: "channels[2]", offset: 1500.0, scale: 0.0025, timeout: 1.0, invalid_value: 0.0}
-      motor4: {topic: mavros/rc/out, field: "channels[3]", offset: 1500.0, scale: 0.0025, timeout: 1.0, invalid_value: 0.0}
-      motor5: {topic: mavros/rc/out, field: "channels[4]", offset: 1500.0, scale: 0.0025, timeout: 1.0, invalid_value: 0.0}
-      motor6: {topic: mavros/rc/out, field: "channels[5]", offset: 1500.0, scale: 0.0025, timeout: 1.0, invalid_value: 0.0}
+      motor1: {topic: mavros/rc/out, field: "channels[0]", offset: 1500.0, scale: 0.0025, timeout: 1.0, stamp: receive}
+      motor2: {topic: mavros/rc/out, field: "channels[1]", offset: 1500.0, scale: 0.0025, timeout: 1.0, stamp: receive}
+      motor3: {topic: mavros/rc/out, field: "channels[2]", offset: 1500.0, scale: 0.0025, timeout: 1.0, stamp: receive}
+      motor4: {topic: mavros/rc/out, field: "channels[3]", offset: 1500.0, scale: 0.0025, timeout: 1.0, stamp: receive}
+      motor5: {topic: mavros/rc/out, field: "channels[4]", offset: 1500.0, scale: 0.0025, timeout: 1.0, stamp: receive}
+      motor6: {topic: mavros/rc/out, field: "channels[5]", offset: 1500.0, scale: 0.0025, timeout: 1.0, stamp: receive}

@@ -16,7 +16,8 @@ from uncertain_dynamics.evaluation.live_scores import RecentError
 from uncertain_dynamics.nodes.parts.alarms import Alarms
 from uncertain_dynamics.nodes.parts.model_services import ModelServices
 from uncertain_dynamics.nodes.parts.model_store import ModelStore
-from uncertain_dynamics.nodes.runtime.messages import flat, sample_from
+from uncertain_dynamics.nodes.parts.samples import SampleInput, plain_message, unpack
+from uncertain_dynamics.nodes.runtime.messages import flat
 from uncertain_dynamics.nodes.runtime.parameters import declare
 from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.nodes.runtime.switch import follow_switch
@@ -52,12 +53,12 @@ class LearnerNode(Shell):
         self._alarms = Alarms(self)
         ModelServices(self, lambda: self._store.model)
         follow_switch(self, "learning_enabled", self._on_switch)
-        self._subscription = self.subscribe(msg.Sample, "sample", self._on_sample)
+        self._samples = SampleInput(self, self._on_sample)
         self.log.info(f"learning with the {self._store.model.preset} preset")
 
     def refresh_status(self) -> None:
         super().refresh_status()
-        self.status.ready = self._subscription.get_publisher_count() > 0
+        self.status.ready = self._samples.connected
         self.status.problems = [self._store.problem] if self._store.problem else []
         if self._learning and self._store.read_only:
             self.status.problems.append("checkpoint_dir is read-only, so nothing learnt is saved")
@@ -149,13 +150,14 @@ class LearnerNode(Shell):
             self.barrier.count()
             self.acknowledge()
 
-    def _handle(self, message: Any) -> None:
+    def _handle(self, delivered: Any) -> None:
+        message = plain_message(delivered)
         learner = self._store.model
         ready, version = learner.ready, learner.model_version
         # An offline model, from a checkpoint, can only predict.
         learn = self._learning and learner.settings.admission != "none"
         try:
-            update = self._trainer.observe(sample := sample_from(message), learn)
+            update = self._trainer.observe(sample := unpack(delivered), learn)
         except RejectedError as error:
             self.drop(error.reason, str(error))
             return

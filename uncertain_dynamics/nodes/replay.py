@@ -14,6 +14,7 @@ from uncertain_dynamics.nodes.runtime.parameters import declare
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, Shell, set_stamp
 from uncertain_dynamics.nodes.runtime.status import ORDER_TOPIC, Status
 from uncertain_dynamics.recordings.source import open_source
+from uncertain_dynamics.signals.checks.outputs import Outputs
 from uncertain_dynamics.signals.standard import outlets
 from uncertain_dynamics.signals.types import SECOND, Reading
 from uncertain_dynamics.signals.wiring import Wiring
@@ -40,6 +41,7 @@ class ReplayNode(Shell):
         groups = ("source", "rate", "replay", "sample_period", "simulation")
         declare(self.node, self.configuration, groups, {"replay.paused": self._set_paused})
         wiring = Wiring(self.configuration)
+        self._outputs = Outputs(wiring)
         self._lead, self._outlets = wiring.lead, outlets(wiring)
         self._publishers = {
             topic: self.node.create_publisher(
@@ -85,7 +87,7 @@ class ReplayNode(Shell):
     def _passes(self) -> Iterator[Reading]:
         while True:
             empty = True
-            for reading in self._recording.readings():
+            for reading in self._outputs.after_arming(self._recording.readings()):
                 empty = False
                 yield reading
             if empty:

@@ -1,15 +1,15 @@
-"""The sampler node: the vehicle's topics in, `sample` out."""
+"""The sampler node: the vehicle's topics in, `sample` and `sample_with_motion` out."""
 
 import json
+import re
 from collections import Counter, deque
 from typing import Any
 
 from std_msgs.msg import String
 
-from uncertain_dynamics import msg
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.nodes.parts.inputs import Inputs
-from uncertain_dynamics.nodes.runtime.messages import sample_message
+from uncertain_dynamics.nodes.parts.samples import SIGNATURE, SampleOutput
 from uncertain_dynamics.nodes.runtime.parameters import declare
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, Shell
 from uncertain_dynamics.nodes.runtime.status import ORDER_TOPIC
@@ -35,9 +35,10 @@ class SamplerNode(Shell):
         self._wiring = Wiring(self.configuration)
         self._kinematics = Kinematics(self._wiring, from_messages=True)
         self._sampler = Sampler(self._wiring)
-        self._publisher = self.publisher(msg.Sample, "sample")
+        self._output = SampleOutput(self)
         self._inputs = Inputs(self, self._wiring, self._on_message)
         self._announced = False
+        self._noted: set[str] = set()
         self._reported: Counter[str] = Counter()
         self._sent_before, self._sending_at = 0, 0.0
         self._queues: dict[str, deque[Any]] = {topic: deque() for topic in self._wiring.inputs}
@@ -53,10 +54,12 @@ class SamplerNode(Shell):
             "samples": self.sent,
             "delay_seconds": self._sampler.delay,
             "method": self._sampler.method or "not chosen yet",
+            SIGNATURE: self._output.signature,
         }
 
     def on_end(self) -> None:
         self._publish(self._sampler.flush())
+        self._log_notes()
 
     def _on_order(self, message: Any) -> None:
         topics = list(self._queues)
@@ -89,7 +92,7 @@ class SamplerNode(Shell):
 
     def _publish(self, samples: list[Sample]) -> None:
         for sample in samples:
-            self._publisher.publish(sample_message(sample))
+            self._output.publish(sample)
         self.sent += len(samples)
         if self.sent and self._sampler.method and not self._announced:
             self._announced = True
@@ -109,9 +112,18 @@ class SamplerNode(Shell):
         ):
             self._sending_at = self.uptime
         quiet = self.uptime - self._sending_at
-        self.status.problems = self._why_nothing_comes_out() if quiet > 2 else []
-        if self.status.problems and quiet >= _PATIENCE:
-            self.warn("silence", "; ".join(self.status.problems))
+        silence = self._why_nothing_comes_out() if quiet > 2 else []
+        self.status.problems = silence + self._sampler.problems
+        if silence and quiet >= _PATIENCE:
+            self.warn("silence", "; ".join(silence))
+        self._log_notes()
+
+    def _log_notes(self) -> None:
+        """Log each note once, though the counts in it go on rising."""
+        for note in self._sampler.notes:
+            if (kind := re.sub(r" [-+.\d]+", "", note)) not in self._noted:
+                self._noted.add(kind)
+                self.log.warning(note)
 
     def _why_nothing_comes_out(self) -> list[str]:
         problems = self._inputs.problems(self._sampler.required_topics)
@@ -120,6 +132,8 @@ class SamplerNode(Shell):
             f"'{self._wiring.lead}'; give its channels `stamp: receive`"
             for topic, offset in self._sampler.clock_offsets.items()
         ]
+        if self._kinematics.problem:
+            problems.append(self._kinematics.problem)
         if not self._inputs.heard_any and not self.configuration.source:
             problems.append("to try it without a vehicle, launch with source:=simulated")
         if not problems and (dropped := self._sampler.dropped):

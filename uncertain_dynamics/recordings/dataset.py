@@ -62,10 +62,12 @@ def read_dataset(
         for part in (sample.velocity, sample.thrust, sample.context, sample.acceleration):
             values.frombytes(part.tobytes())
     dropped = recording.dropped + sampler.dropped
+    recording.notes.extend(note for note in sampler.notes if note not in recording.notes)
     if not segments:
         causes = [f"{count} {reason}" for reason, count in dropped.most_common()]
         causes += [f"'{topic}' is on another clock" for topic in sampler.clock_offsets]
-        raise InputError(f"{recording.name} yields no sample ({', '.join(causes) or 'too short'})")
+        empty = f"{recording.name} yields no sample ({', '.join(causes) or 'too short'})"
+        raise InputError("; ".join([empty, *sampler.notes]))
     names = configuration.velocities, configuration.thrusters, configuration.context
     parts = np.split(
         np.frombuffer(values).reshape(len(segments), -1), np.cumsum([len(n) for n in names]), axis=1

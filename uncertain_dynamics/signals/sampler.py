@@ -215,7 +215,7 @@ class Sampler:
                     continue  # The trial has already passed this stretch through.
                 motion = _after(motion, self._passed_until / SECOND)
                 self._passed_until, follows = None, False
-            if not self._pose.follows:
+            if not (self._pose.follows and len(motion.time)):
                 motion = motion._replace(attitude=None)
             self._segment += not follows
             parts = row[:thrust], row[thrust:context], row[context:acceleration], row[acceleration:]

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.signals.attitude import LEVEL
 from uncertain_dynamics.signals.reading.joints import Joints
 from uncertain_dynamics.signals.reading.pose import PoseReader, read_position
 from uncertain_dynamics.signals.reading.signal import (
@@ -57,6 +58,8 @@ class Wiring:
             for topic, each in self.inputs.items()
             if (joints := [signal for signal in each.signals if signal.joint is not None])
         }
+        channels = [signal.channel for signal in self.signals]
+        self._needs_attitude = any(each.frame == "world" or each.differentiate for each in channels)
         self._lead_offset: int | None = None
         self._shifted: dict[str, int] = {}
 
@@ -80,7 +83,8 @@ class Wiring:
             for signal in signals
         )
         if topic == self.lead:
-            return Reading(topic, stamp, values, attitude, read_position(message))
+            unset = attitude == LEVEL and not self._needs_attitude
+            return Reading(topic, stamp, values, None if unset else attitude, read_position(message))
         return Reading(topic, stamp, values) if signals else None
 
     def _input(self, topic: str) -> Input:

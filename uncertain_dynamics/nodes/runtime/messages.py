@@ -52,5 +52,11 @@ def sample_message(sample: Sample) -> Any:
 
 def sample_from(message: Any) -> Sample:
     """Convert a message to its sample, unchecked."""
-    arrays = (np.array(getattr(message, name)) for name in _SAMPLE_ARRAYS)
-    return Sample(stamp_of(message.header.stamp), message.segment, *arrays)  # type: ignore[arg-type]
+    return Sample(
+        stamp_of(message.header.stamp),
+        message.segment,
+        np.array(message.velocity),
+        np.array(message.thrust),
+        np.array(message.context),
+        np.array(message.acceleration),
+    )

@@ -100,7 +100,8 @@ def read_position(message: Any) -> Triple | None:
     pose = getattr(message, "pose", None)
     point: Any = getattr(getattr(pose, "pose", pose), "position", None)
     if all(hasattr(point, axis) for axis in "xyz"):
-        return float(point.x), float(point.y), float(point.z)
+        position = float(point.x), float(point.y), float(point.z)
+        return position if any(position) else None
     return _joints(message, POSITION_JOINTS)
 
 
