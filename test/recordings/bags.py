@@ -9,7 +9,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from uncertain_dynamics.recordings.bag.reader import open_bag
 from uncertain_dynamics.recordings.bag.writer import blank_message
 from uncertain_dynamics.signals.settings import SignalSettings
-from uncertain_dynamics.signals.types import SECOND
+from uncertain_dynamics.signals.types import SECOND, Reading
 from uncertain_dynamics.signals.wiring import JOINT_STATE, ODOMETRY
 
 MOTOR_FILES = {"Motor": "Shaft shaft\nstring remark\n", "Shaft": "float64 speed\n"}
@@ -40,7 +40,7 @@ def mission(seconds, store=ROS2, prefix="", names=("port", "stern")):
 def expected(seconds):
     """Return the readings of `mission`."""
     return [
-        (topic, second * SECOND, values)
+        Reading(topic, second * SECOND, values)
         for second in seconds
         for topic, values in (("odom", (second / 8, 0, 0)), ("thrusters", (second, -1)))
     ]

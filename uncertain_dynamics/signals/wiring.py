@@ -84,7 +84,9 @@ class Wiring:
         )
         if topic == self.lead:
             unset = attitude == LEVEL and not self._needs_attitude
-            return Reading(topic, stamp, values, None if unset else attitude, read_position(message))
+            return Reading(
+                topic, stamp, values, None if unset else attitude, read_position(message)
+            )
         return Reading(topic, stamp, values) if signals else None
 
     def _input(self, topic: str) -> Input:

@@ -9,7 +9,7 @@ import pytest
 from recordings.bags import MOTOR_FILES, expected, message, mission, read, record
 
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.signals.types import SECOND
+from uncertain_dynamics.signals.types import SECOND, Reading
 from uncertain_dynamics.signals.wiring import ACCEL, JOINT_STATE
 
 MOTOR = "acme/msg/Motor"
@@ -42,7 +42,7 @@ def test_accelerations_are_used_if_the_bag_has_them(tmp_path):
     acceleration = message(ACCEL, 1)
     acceleration.accel.angular.z = 0.5
     path = record(tmp_path / "bag", [*mission([1]), ("/accel", 1, acceleration)])
-    assert read(path)[1] == [*expected([1]), ("accel", SECOND, (0, 0, 0.5))]
+    assert read(path)[1] == [*expected([1]), Reading("accel", SECOND, (0, 0, 0.5))]
     assert read(path, acceleration="differentiate")[1] == expected([1])
 
 

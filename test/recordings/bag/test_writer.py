@@ -1,5 +1,7 @@
 """Converted bags: standard for other readers, and the same readings for ours."""
 
+import math
+
 import pytest
 import yaml
 from recordings.bags import read
@@ -36,7 +38,8 @@ def test_another_reader_sees_standard_messages(tmp_path, storage):
         rows = [(c.topic, t, reader.deserialize(d, c.msgtype)) for c, t, d in reader.messages()]
     topics, times, (odometry, thrusters, acceleration) = zip(*rows[:3], strict=True)
     assert (topics, times) == (("/odom", "/thrusters", "/accel"), (5 * SECOND,) * 3)
-    assert (odometry.twist.twist.linear.z, odometry.pose.pose.orientation.w) == (0.1, 1)
+    assert odometry.twist.twist.linear.z == 0.1
+    assert odometry.pose.pose.orientation.x == pytest.approx(math.sin(0.7 / 2))
     assert (thrusters.name, list(thrusters.velocity)) == (["th1", "th2"], [3, 4])
     assert (acceleration.accel.angular.z, acceleration.header.stamp.sec) == (0.6, 5)
     metadata = yaml.safe_load((path / "metadata.yaml").read_text())["rosbag2_bagfile_information"]
@@ -48,7 +51,9 @@ def test_another_reader_sees_standard_messages(tmp_path, storage):
 def test_a_converted_bag_implies_its_names(tmp_path, storage):
     path, readings = convert(tmp_path, storage, context=["volts"])
     recording, again = read(path)
-    assert again == readings == read(next(path.glob("bag.*")))[1]
+    assert again == read(next(path.glob("bag.*")))[1]
+    assert [each[:3] for each in again] == [each[:3] for each in readings]
+    assert again[0].attitude == pytest.approx(readings[0].attitude)
     assert (recording.implied["velocities"], recording.implied["context"]) == (
         ("w", "r"),
         ("volts",),

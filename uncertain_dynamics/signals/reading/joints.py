@@ -33,7 +33,8 @@ class Joints:
             self._latest = {name: (stamp, value) for name, value in values.items()}
             return stamp, values
         if not values:
-            if self._latest:
+            names, array = getattr(message, "name", ()), self._signals[0].field.get(message)
+            if self._latest and len(names) and len(array) in (0, len(names)):
                 return None  # Another driver's.
             raise self._mismatch(message)
         repeated = not self._round.isdisjoint(values)
@@ -88,6 +89,6 @@ class Joints:
         return RejectedError(
             "wrong_size",
             f"'{field.text}' has {len(field.get(message))} values, named "
-            f"{list(getattr(message, 'name', ()))}, but {missing} are expected; "
+            f"{list(getattr(message, 'name', ()))}, but {missing or self._wanted} are expected; "
             "list the right names in the configuration",
         )

@@ -101,7 +101,7 @@ def read_position(message: Any) -> Triple | None:
     point: Any = getattr(getattr(pose, "pose", pose), "position", None)
     if all(hasattr(point, axis) for axis in "xyz"):
         position = float(point.x), float(point.y), float(point.z)
-        return position if any(position) else None
+        return position if any(position) and math.isfinite(sum(position)) else None
     return _joints(message, POSITION_JOINTS)
 
 
