@@ -31,6 +31,7 @@ class Joints:
         values = self._values(message)
         if len(values) == len(self._signals):
             self._latest = {name: (stamp, value) for name, value in values.items()}
+            self._round.clear()
             return stamp, values
         if not values:
             names, array = getattr(message, "name", ()), self._signals[0].field.get(message)
