@@ -77,13 +77,20 @@ case $route in
     source install/local_setup.bash
     main_job uncertain-dynamics run --rate max ;;
   ubuntu)
-    # Ubuntu's packages and Jazzy's wheels go where a venv sees them as the system's.
+    # A copy of Python whose system packages are Ubuntu's and Jazzy's, and nothing else.
     rm -rf venv
-    export PYTHONUSERBASE=$work/usr
+    path_of() { "$python" -c "import sysconfig; print(sysconfig.get_path('$1'))"; }
+    mkdir -p usr/{bin,include,lib}
+    cp "$python" usr/bin/python3
+    ln -s "$(path_of include)" usr/include
+    ln -s "$(path_of stdlib)"/../libpython3* usr/lib
+    mkdir "${stdlib:=usr/lib/$(basename "$(path_of stdlib)")}"
+    find "$(path_of stdlib)" -mindepth 1 -maxdepth 1 ! -name site-packages -exec ln -st "$stdlib" {} +
+    test "$(usr/bin/python3 -c 'import sys; print(sys.prefix)')" = "$work/usr"
+    usr/bin/python3 -m ensurepip > /dev/null
     ros+=(ament-cmake-{ros,gmock,gtest,pytest} {python,fastrtps}-cmake-module)
-    "$python" -m pip install --quiet --no-warn-script-location --ignore-installed --prefix usr \
+    usr/bin/python3 -m pip install --quiet --no-compile --no-warn-script-location \
       -r "$source/scripts/ubuntu-24.04.txt" "cmake==3.28.*" catkin-pkg "${ros[@]/#/ros-jazzy-}"
-    ln -s "$python" usr/bin/python3
     touch usr/COLCON_IGNORE
     install_colcon
     export PATH=$work/usr/bin:$PATH AMENT_PREFIX_PATH=$work/usr CMAKE_PREFIX_PATH=$work/usr

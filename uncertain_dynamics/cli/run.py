@@ -10,7 +10,7 @@ from uncertain_dynamics.cli import common
 from uncertain_dynamics.core.errors import InputError
 
 _LINE_PERIOD = 5.0  # seconds between progress lines, where there is no terminal for a bar
-_UNREPORTED = ("played", "length", "paused", "learning_enabled", "action")
+_UNREPORTED = ("played", "length", "paused", "learning_enabled", "action", "speed_scale")
 
 
 def run(

@@ -43,7 +43,7 @@ class DecisionNode(Shell):
         self._alarms = Alarms(self)
         self._fault = StandingFault(self._settings.trust)
         self._heard_at: float | None = None
-        self._action = "UNKNOWN"
+        self._action, self._speed_scale = "UNKNOWN", 0.0
         self._publisher = self.publisher(msg.Decision, "decision")
         self._pause = self.worker()
         serve(self.node, srv.Classify, "classify", self._classify)
@@ -63,6 +63,7 @@ class DecisionNode(Shell):
         self.status.problems = [self._store.problem] if self._store.problem else []
         self.status.values = self._store.model.scores() | {
             "action": self._action,
+            "speed_scale": self._speed_scale,
             "experts": self._store.model.experts,
             "decision_alarms": self._alarms.count,
             "decision_shift_probability": self._alarms.probability,
@@ -139,6 +140,7 @@ class DecisionNode(Shell):
     def _advise(self, stamp: Any, advice: Advice) -> None:
         advice = self._fault.applied_to(advice)
         trusted, self._action = advice.probability, advice.action.name
+        self._speed_scale = advice.speed_scale
         message = msg.Decision(
             classes=TRUST_CLASSES,
             probabilities=[] if trusted is None else [1 - trusted, trusted],

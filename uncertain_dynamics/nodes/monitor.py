@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
+from std_msgs.msg import Float64
 
 from uncertain_dynamics import msg
 from uncertain_dynamics.core.arrays import RejectedError
@@ -29,6 +30,8 @@ class MonitorNode(Shell):
         self._held_out = HeldOut(self) if settings.test_file else None
         self._diagnostics = Diagnostics(self.node.get_namespace())
         self._metrics = self.publisher(msg.Metrics, "metrics", 10)
+        # `decision` has the samples' stamps, which rqt_plot hides when they go back.
+        self._advice = self.publisher(Float64, "advised_speed_scale", 10)
         self._reports = self.publisher(DiagnosticArray, "/diagnostics", 10)
         self._subscription = self.subscribe(msg.Prediction, "prediction", self._on_prediction)
         self._alarm_probability = 0.0
@@ -110,6 +113,8 @@ class MonitorNode(Shell):
         # rqt_plot hides stamps that go back, as simulated time does on a loop or a reset.
         set_stamp(message.header.stamp, time.time_ns())
         self._metrics.publish(message)
+        if "speed_scale" in decision:
+            self._advice.publish(Float64(data=float(decision["speed_scale"])))
 
     def _publish_diagnostics(self) -> None:
         message = DiagnosticArray(status=self._diagnostics.report())

@@ -28,7 +28,7 @@ from uncertain_dynamics.signals.wiring import Input, Wiring
 
 _WORLD_FRAMES = ("map", "odom", "world", "earth", "enu", "ned", "world_ned", "map_ned", "odom_ned")
 _SLOWEST_VELOCITY = 2.0  # Hz; a small vehicle settles in about a second
-_OUTPUTS = ("sample", "sample_with_motion", STATUS_TOPIC)
+_OUTPUTS = ("sample", STATUS_TOPIC)
 _DISCOVERY = 3.0  # seconds that DDS can take to find a publisher
 
 
