@@ -4,46 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from signals.streams import COMMAND, make, merged, stream, swaying, table
 
 from properties import SEEDED
-from uncertain_dynamics.signals.sampler import Sampler
-from uncertain_dynamics.signals.settings import SignalSettings
-from uncertain_dynamics.signals.types import Reading
-from uncertain_dynamics.signals.wiring import Wiring
-
-COMMAND = {"th": {"topic": "thrusters", "field": "data"}}
-
-
-def make(**values):
-    one_axis = {"velocities": ["u"], "thrusters": ["th"]}
-    return Sampler(Wiring(SignalSettings.parse(one_axis | values)))
-
-
-def stream(topic, times, values):
-    pairs = zip(times, values, strict=True)
-    return [Reading(topic, round(time * 1e9), (float(value),)) for time, value in pairs]
-
-
-def merged(*streams):
-    return sorted((each for one in streams for each in one), key=lambda each: each.stamp)
-
-
-def swaying(rate=20, change=lambda times, velocity: velocity, start=100):
-    """A vehicle whose acceleration equals its thrust, cos t."""
-    times = np.arange(start, start + 30, 1 / rate)
-    velocity = change(times, 2 + np.sin(times))
-    kept = ~np.isnan(velocity)
-    return merged(
-        stream("odom", times[kept], velocity[kept]),
-        stream("thrusters", times + 0.011, np.cos(times + 0.011)),
-    )
-
-
-def table(samples):
-    rows = [
-        (s.stamp / 1e9, s.segment, s.velocity[0], s.thrust[0], s.acceleration[0]) for s in samples
-    ]
-    return np.array(rows).T
 
 
 @pytest.mark.parametrize("rate", [10, 50, 200])
@@ -231,3 +194,42 @@ def test_a_high_sample_rate_starts_without_a_burst_that_would_overflow_a_queue()
 
     assert sum(counts) > 1100
     assert max(counts) < 250
+
+
+@pytest.mark.parametrize(("rate", "step"), [(10, 0.01), (4, 0.001), (50, 0.01), (10, 0.05)])
+def test_rounded_velocities_are_not_frozen(rate, step):
+    times = np.arange(100, 250, 1 / rate)
+    noise = np.random.default_rng(0).normal(0, 0.001, len(times))
+    velocity = 0.3 * np.sin(times / 9) * np.sin(times / 23)
+    rounded = np.round((velocity + noise) / step) * step
+    sampler = make()
+
+    stamps, _, surge, *_ = table(
+        sampler.run(merged(stream("odom", times, rounded), stream("thrusters", times, times)))
+    )
+
+    assert len(stamps) >= 596
+    assert surge == pytest.approx(np.interp(stamps, times, velocity), abs=step + 0.002)
+
+
+def test_a_rounded_velocity_that_stops_dead_on_a_slope_is_still_frozen():
+    times = np.arange(100, 160, 0.1)
+    velocity = np.round(0.07 * np.minimum(times - 100, 20), 2)
+    sampler = make()
+
+    stamps, *_ = table(
+        sampler.run(merged(stream("odom", times, velocity), stream("thrusters", times, times)))
+    )
+
+    assert 119 < stamps[-1] < 127
+    assert "'frozen': u stops dead" in sampler.notes[0]
+
+
+def test_a_sensor_at_one_hertz_in_a_fast_message_is_not_frozen():
+    sampler = make()
+    times, _, velocity, *_ = table(sampler.run(swaying(20, lambda t, v: np.repeat(v[::20], 20))))
+
+    assert len(times) >= 110
+    assert "frozen" not in sampler.dropped
+    late = times > 102
+    assert velocity[late] == pytest.approx(2 + np.sin(times[late]), abs=0.15)

@@ -106,3 +106,74 @@ def test_receive_time_is_put_on_the_velocity_clock():
 def test_a_bad_wiring_names_its_cause(values, cause):
     with pytest.raises(InputError, match=cause):
         wire(**values)
+
+
+def quaternion(yaw):
+    return Message(x=0.0, y=0.0, z=math.sin(yaw / 2), w=math.cos(yaw / 2))
+
+
+def test_a_world_frame_array_is_turned_by_an_array_with_w_first():
+    entry = {"topic": "state", "frame": "world", "orientation": "q"}
+    channels = {"u": entry | {"field": "velocity[0]"}, "v": entry | {"field": "velocity[1]"}}
+    state = Message(velocity=[0.1, 2.0, 0.0], q=[0.5**0.5, 0.0, 0.0, 0.5**0.5])
+
+    reading = wire(velocities=["u", "v"], channels=channels).read("state", state, NOW)
+
+    assert reading.values == pytest.approx((2, -0.1))
+    assert reading.attitude == pytest.approx((0, 0, math.pi / 2))
+
+
+def test_the_attitude_of_a_gyros_message_goes_with_the_dvl_for_a_second():
+    channels = {"u": {"topic": "dvl", "field": "x"}, "r": {"topic": "imu", "field": "z"}}
+    wiring = wire(velocities=["u", "r"], channels=channels)
+
+    wiring.read("imu", Message(z=0.1, orientation=quaternion(2)), NOW)
+
+    assert wiring.read("dvl", Message(x=1), NOW + 10**8).attitude == pytest.approx((0, 0, 2))
+    assert wiring.read("dvl", Message(x=1), NOW + 2 * 10**9).attitude is None
+
+
+def test_a_heading_in_degrees_may_have_a_topic_of_its_own():
+    channels = {
+        "r": {"topic": "gyro", "field": "z", "degrees": True},
+        "yaw": {"topic": "compass", "field": "data", "degrees": True, "scale": -1},
+    }
+    wiring = wire(velocities=["r"], channels=channels)
+
+    assert wiring.read("compass", Message(data=90), NOW) is None
+    reading = wiring.read("gyro", Message(z=180), NOW)
+
+    assert (*reading.values, *reading.attitude) == pytest.approx((math.pi, 0, 0, -math.pi / 2))
+
+
+def test_pwm_zero_is_left_to_the_sampler_even_as_invalid_value():
+    channel = {"topic": "pwm", "field": "data", "offset": 1500, "invalid_value": 0}
+    wiring = wire(thrusters=["aft"], channels={"aft": channel})
+
+    assert wiring.read("pwm", Message(data=0), NOW).values == (-1500,)
+
+
+def test_drivers_that_share_a_joint_state_topic_are_merged():
+    wiring = wire(thrusters=["left", "right"])
+
+    def read(seconds, names, values):
+        reading = wiring.read("thrusters", Message(name=names, velocity=values), NOW + seconds)
+        return reading and reading.values
+
+    assert read(0, ["left"], [1]) is None
+    assert read(1, ["right"], [2]) == (1, 2)
+    assert read(2, ["jaw", "wrist"], [8, 9]) is read(3, ["left", "right"], []) is None
+    assert read(10**8, ["right"], [4]) is None
+    assert read(10**8 + 1, ["left"], [3]) == (3, 4)
+    assert read(2 * 10**8, ["left"], [5]) is None
+    assert read(3 * 10**8, ["left"], [6]) == (6, 4)
+    with pytest.raises(RejectedError, match="'right' has been silent"):
+        read(2 * 10**9, ["left"], [7])
+
+
+def test_a_joint_that_never_comes_is_named():
+    wiring, left = wire(thrusters=["left", "right"]), Message(name=["left"], velocity=[1])
+
+    assert wiring.read("thrusters", left, NOW) is None
+    with pytest.raises(RejectedError, match=r"\['right'\] are expected"):
+        wiring.read("thrusters", left, NOW)

@@ -22,6 +22,7 @@ _COMMAND_GRACE = SECOND // 4  # One bad command is bridged by the last good one.
 _SLOWEST_SENSOR = 5 * SECOND // 2  # between the readings of one that a faster message repeats
 _USUAL_HOLDS_PER_FREEZE = 3
 _RESTING_STEPS = 2.5  # of a rounded value's resolution
+_COARSE_STEPS = 10  # of it, in a usual step
 _SLOPE_HOLDS_PER_FREEZE = 30
 
 
@@ -222,7 +223,11 @@ class VelocityTrack(Track):
         if not self._pace.is_gap(held):
             return False
         if not self._may_rest:
-            if len(self._changes) < _STEPS_TO_JUDGE_JUMP:
+            repeats_by_chance = (
+                self._steps_of_resolution > 1
+                and self._usual_step < _COARSE_STEPS * self._resolution
+            )
+            if repeats_by_chance or len(self._changes) < _STEPS_TO_JUDGE_JUMP:
                 return held > _SLOWEST_SENSOR
             usual = median(hold for hold, _ in self._changes)
             return held > min(_USUAL_HOLDS_PER_FREEZE * usual, _SLOWEST_SENSOR)

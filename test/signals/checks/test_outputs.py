@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from signals.streams import make, merged, motion_of, readings
+
+TIMES = np.arange(1000, 1600) / 10
+PWM = np.round(1500 + 300 * np.sin([TIMES / 3, TIMES / 4]))
+CHANNEL = {"topic": "thrusters", "offset": 1500, "scale": 0.0025}
+DECLARED = {name: CHANNEL | {"field": f"data[{index}]"} for index, name in enumerate("ab")}
+
+
+def run(raw, declared):
+    sampler = make(thrusters=["a", "b"], channels=DECLARED if declared else {})
+    thrust = (raw - 1500) * 0.0025 if declared else raw
+    given = readings("odom", TIMES, np.sin(TIMES / 5) / 2), readings("thrusters", TIMES, *thrust)
+    motion = motion_of(sampler.run(merged(*given)))
+    return sampler, motion.time, motion.thrust / 0.0025 + 1500 if declared else motion.thrust
+
+
+@pytest.mark.parametrize("declared", [False, True])
+@pytest.mark.parametrize(("start", "end"), [(100, 125), (120, 140), (150, 160)])
+def test_a_disarmed_vehicle_gives_no_rows(declared, start, end):
+    sampler, times, pwm = run(np.where((start <= TIMES) & (end > TIMES), 0, PWM), declared)
+
+    assert pwm.min() >= 1199
+    assert not np.any((times > start + 0.3) & (times < end))
+    assert len(times) >= 590 - 10 * (end - start)
+    (note,) = sampler.notes
+    assert "disarmed" in note
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_one_output_that_is_off_gives_no_thrust_and_is_named(declared):
+    sampler, times, pwm = run(np.array([PWM[0], np.where(TIMES >= 130, 0, PWM[1])]), declared)
+
+    assert len(times) >= 590
+    assert pwm[times >= 130, 1] == pytest.approx(1500)
+    assert pwm[:, 0] == pytest.approx(PWM[0, : len(times)])
+    assert sampler.problems == sampler.notes
+    assert "the output of b is off" in sampler.notes[0]
+
+
+def test_shaft_speeds_that_reach_the_range_of_pwm_may_be_zero():
+    speeds = np.maximum(1900 * np.sin([TIMES / 3, TIMES / 3]), 0)
+
+    sampler, times, kept = run(speeds, declared=False)
+
+    assert np.array_equal(kept, speeds.T[: len(times)])
+    assert not sampler.notes

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from signals.streams import make, merged, motion_of, readings, stream
+
+TIMES = np.arange(0, 60, 0.1)
+
+
+def run(speed=1.0, yaw_scale=1.0, turning=0.3, current=0.0):
+    """A simulator that runs at `speed` times real time, and stamps with wall time."""
+    rate, yaw = turning * np.cos(TIMES / 6), 0.4 + 6 * turning * np.sin(TIMES / 6)
+    place = np.cumsum(0.1 * (0.6 * np.exp(1j * yaw) + current))
+    odometry = [
+        each._replace(attitude=(0.0, 0.0, yaw_scale * angle), position=(at.real, at.imag, 0.0))
+        for each, angle, at in zip(
+            readings("odom", 100 + TIMES / speed, 0.6 + 0 * TIMES, rate), yaw, place, strict=True
+        )
+    ]
+    sampler = make(velocities=["u", "r"])
+    thrust = stream("thrusters", 100 + TIMES / speed, TIMES)
+    return sampler, motion_of(sampler.run(merged(odometry, thrust))).attitude[:, 2], yaw
+
+
+@pytest.mark.parametrize("current", [0.0, 0.3])
+def test_a_real_attitude_is_passed_on_from_the_first_row(current):
+    sampler, passed, yaw = run(current=current)
+
+    assert passed == pytest.approx(yaw[: len(passed)], abs=1e-7)
+    assert not sampler.notes
+
+
+def test_a_pose_that_never_moves_is_absent():
+    sampler, passed, _ = run(yaw_scale=0.0)
+
+    assert np.isnan(passed).all()
+    assert not sampler.notes
+
+
+def test_a_heading_against_the_rate_is_ignored_and_named():
+    sampler, passed, _ = run(yaw_scale=-1.0)
+
+    assert np.isnan(passed[100:]).all()
+    assert "turns -1 times as far as r says" in sampler.problems[0]
+
+
+@pytest.mark.parametrize("turning", [0.0, 0.3])
+@pytest.mark.parametrize("speed", [0.4, 0.73, 1.5])
+def test_a_clock_that_disagrees_with_the_motion_is_named(speed, turning):
+    sampler, *_ = run(speed, turning=turning)
+
+    (note,) = sampler.notes
+    assert f"the pose moves {speed:.2f} times as far" in note
+    assert sampler.problems == [note]

@@ -1,0 +1,75 @@
+"""Body velocities from poses and world-frame values, against scipy's rotations."""
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from signals.streams import readings
+
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.signals.kinematics import in_body_frame
+from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.wiring import Wiring
+
+TIMES = np.arange(100, 130, 0.02)
+ANGLES = np.column_stack([0.3 * np.sin(TIMES / 2), 0.4 * np.cos(TIMES / 3), 0.5 * TIMES])
+TURNS = Rotation.from_euler("xyz", ANGLES)
+POSITION = np.column_stack([3 * np.sin(TIMES / 4), TIMES / 3, np.cos(TIMES / 2)])
+WORLD = np.gradient(POSITION, TIMES, axis=0, edge_order=2)
+LINEAR = TURNS.inv().apply(WORLD)
+ANGULAR = np.pad((TURNS[:-2].inv() * TURNS[2:]).as_rotvec() / 0.04, ((1, 1), (0, 0)), "edge")
+WRAPPED = (ANGLES + np.pi) % (2 * np.pi) - np.pi
+POSED, IN_WORLD = {"differentiate": True}, {"frame": "world"}
+
+
+def convert(channels, columns, attitude=True):
+    wiring = Wiring(SignalSettings.parse({"velocities": list(channels), "channels": channels}))
+    given = readings("odom", TIMES, columns)
+    if attitude:
+        given = [r._replace(attitude=tuple(a)) for r, a in zip(given, WRAPPED, strict=True)]
+    made = list(in_body_frame(wiring, given))
+    rows = np.searchsorted(TIMES, [each.stamp / 1e9 - 1e-6 for each in made])
+    return rows, np.array([each.values for each in made])
+
+
+def test_six_velocities_come_from_a_pose_alone():
+    rows, body = convert(dict.fromkeys("uvwpqr", POSED), np.c_[POSITION, WRAPPED], attitude=False)
+
+    assert len(rows) >= len(TIMES) - 6
+    assert body[5:] == pytest.approx(np.c_[LINEAR, ANGULAR][rows][5:], abs=0.001)
+
+
+def test_world_columns_are_turned():
+    rows, body = convert(dict.fromkeys("vuw", IN_WORLD), WORLD[:, [1, 0, 2]])
+
+    assert body == pytest.approx(LINEAR[rows][:, [1, 0, 2]])
+
+
+def test_heave_comes_from_depth_beside_a_dvl():
+    channels = {"u": {}, "v": {}, "w": POSED | IN_WORLD}
+
+    rows, body = convert(channels, np.c_[LINEAR[:, :2], POSITION[:, 2]])
+
+    assert body[5:] == pytest.approx(LINEAR[rows][5:], abs=0.001)
+
+
+def test_a_slow_position_repeated_in_fast_rows_gives_no_pulses():
+    rows, body = convert({"w": POSED}, np.repeat(POSITION[::50, 2], 50))
+
+    assert len(rows) >= len(TIMES) - 60
+    assert body[:, 0] == pytest.approx(WORLD[rows, 2], abs=0.15)
+
+
+def test_a_corrected_position_gives_no_pulse():
+    rows, body = convert({"w": POSED}, POSITION[:, 2] + 5 * (TIMES > 115))
+
+    assert len(rows) >= len(TIMES) - 15
+    assert body[:, 0] == pytest.approx(WORLD[rows, 2], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("channels", "cause"),
+    [({"u": IN_WORLD, "v": IN_WORLD}, "no attitude"), ({"u": IN_WORLD, "v": {}}, "both horiz")],
+)
+def test_what_cannot_be_turned_is_refused(channels, cause):
+    with pytest.raises(InputError, match=cause):
+        convert(channels, WORLD[:, :2], attitude=False)
