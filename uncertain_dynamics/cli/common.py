@@ -1,10 +1,9 @@
 """Options and output that the subcommands share."""
 
 import json
-import os
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
     from uncertain_dynamics.evaluation.output_folder import OutputFolder
 
-Source = Annotated[str, typer.Argument(help="A bag, a CSV file, `simulated` or `dagon`.")]
 Sources = Annotated[
     list[str],
     typer.Argument(
@@ -71,15 +69,9 @@ def read_source(sources: Sequence[str], given: "Configuration") -> ReadSource:
     from uncertain_dynamics.signals.types import Sample
 
     samples: list[Sample] = []
-    with progress_bar() as bar:
-        opened, configuration = open_source(os.pathsep.join(sources), given)
-        recording = replace(
-            opened,
-            readings=lambda: iter(
-                bar.track(opened.readings(), opened.length, description="sampling")
-            ),
-        )
-        table, dropped = read_dataset(recording, configuration, samples.append)
+    with reading_progress() as progress:
+        recording, configuration = open_source(sources, given, progress)
+        table, dropped = read_dataset(recording.reporting(progress), configuration, samples.append)
     for line in recording.notes:
         note(line)
     facts = {"source": recording.name, "samples": len(table), "dropped": dict(dropped)}
@@ -89,8 +81,11 @@ def read_source(sources: Sequence[str], given: "Configuration") -> ReadSource:
 def output_folder(path: Path, *inputs: str | Path | None) -> "OutputFolder":
     """Make the folder for `--out`. `inputs` are the command's sources and files, as given."""
     from uncertain_dynamics.evaluation.output_folder import OutputFolder
+    from uncertain_dynamics.recordings.files import paths_of
 
-    return OutputFolder(path, [Path(each).expanduser() for each in inputs if each], note)
+    return OutputFolder(
+        path, [file for each in inputs if each for file in paths_of(str(each))], note
+    )
 
 
 def progress_bar() -> Progress:
@@ -105,6 +100,14 @@ def progress_bar() -> Progress:
         transient=True,
         disable=not console.is_terminal,
     )
+
+
+@contextmanager
+def reading_progress() -> Iterator[Callable[[float], None]]:
+    """Show a bar while a source is read. Each pass over it starts again from 0."""
+    with progress_bar() as bar:
+        task = bar.add_task("reading", total=1)
+        yield lambda share: bar.update(task, completed=min(share, 0.99))
 
 
 def show(result: Mapping[str, Any], as_json: bool) -> None:

@@ -1,4 +1,4 @@
-"""`convert`: a CSV file to a standard rosbag2."""
+"""`convert`: any source to a standard rosbag2."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,7 +9,7 @@ from uncertain_dynamics.cli import common
 
 
 def convert(
-    csv: Annotated[str, typer.Argument(help="A CSV file, or any other source.")],
+    sources: common.Sources,
     bag: Annotated[Path, typer.Argument(help="The bag's folder, which must not exist yet.")],
     storage: Annotated[Literal["mcap", "sqlite3"], typer.Option(help="The bag's format.")] = "mcap",
     config: common.Config = None,
@@ -21,10 +21,10 @@ def convert(
     from uncertain_dynamics.recordings.bag.writer import write_bag
     from uncertain_dynamics.recordings.source import open_source
 
-    recording, configuration = open_source(
-        csv, load_configuration(config, common.overrides(settings))
-    )
-    messages = write_bag(recording, configuration, bag, storage)
+    given = load_configuration(config, common.overrides(settings))
+    with common.reading_progress() as progress:
+        recording, configuration = open_source(sources, given, progress)
+        messages = write_bag(recording.reporting(progress), configuration, bag, storage)
     for line in recording.notes:
         common.note(line)
     common.show({"bag": str(bag), "messages": messages, "dropped": recording.dropped}, as_json)

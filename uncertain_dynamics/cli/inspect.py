@@ -6,19 +6,21 @@ from uncertain_dynamics.cli import common
 
 
 def inspect(
-    source: common.Source,
+    sources: common.Sources,
     config: common.Config = None,
     settings: common.Set = None,
     as_json: common.Json = False,
 ) -> None:
-    """List a recording's topics with type, rate and gaps, and draft a configuration.
+    """List a source's topics with type, rate and gaps, and draft a configuration.
 
     The listing is printed as comments, so the whole output can be saved as the file.
     """
     from uncertain_dynamics.configuration import load_configuration
     from uncertain_dynamics.recordings.survey import survey
 
-    found = survey(source, load_configuration(config, common.overrides(settings)))
+    given = load_configuration(config, common.overrides(settings))
+    with common.reading_progress() as progress:
+        found = survey(sources, given, progress)
     if as_json:
         common.show(asdict(found), as_json)
         return
@@ -31,5 +33,5 @@ def inspect(
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     for line in [*lines, "", *found.notes]:
-        print(" ".join(f"# {line}".splitlines()).rstrip())
+        print("# " * bool(line) + "".join(c if c.isprintable() else " " for c in line) or "#")
     print(found.draft, end="")

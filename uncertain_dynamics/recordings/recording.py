@@ -1,11 +1,15 @@
 """What every source of recorded or simulated data provides."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from uncertain_dynamics.signals.types import Reading
+
+# Is told which share of a long read is done, from 0 to 1.
+Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Recording:
             settings with `implied` laid over.
         notes: What the user should know, one line each: assumptions and damage found.
         dropped: Rows or messages left out by the latest pass so far, by reason.
+        files: The files and bags' folders that the source came to.
     """
 
     name: str
@@ -30,3 +35,15 @@ class Recording:
     readings: Callable[[], Iterator[Reading]]
     notes: list[str] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
+    files: Sequence[Path] = ()
+
+    def reporting(self, progress: Progress) -> "Recording":
+        """Return the same recording, whose passes tell how far they are."""
+
+        def readings() -> Iterator[Reading]:
+            for count, reading in enumerate(self.readings()):
+                if count % 1000 == 0:
+                    progress(count / max(self.length, 1))
+                yield reading
+
+        return replace(self, readings=readings)

@@ -1,48 +1,80 @@
 """Opens whatever the user names as a source."""
 
-from pathlib import Path
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.recordings.recording import Recording
+from uncertain_dynamics.recordings.dagon import find_dagon
+from uncertain_dynamics.recordings.files import Found, RunFiles, find_runs, paths_of
+from uncertain_dynamics.recordings.recording import Progress, Recording
+from uncertain_dynamics.recordings.runs import join_runs
+from uncertain_dynamics.recordings.sheets.reader import open_sheets
+from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.simulation.mission import SENSOR_RATE, mission
 
-_BAG_SUFFIXES = (".mcap", ".db3", ".bag", ".zstd", ".active")
+Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
-def open_source(source: str, configuration: Configuration) -> tuple[Recording, Configuration]:
-    """Open a bag, a CSV file, `simulated` or `dagon`.
+def open_source(
+    source: Source, configuration: Configuration, progress: Progress | None = None
+) -> tuple[Recording, Configuration]:
+    """Open logs, folders of them, `simulated`, `simulated-rov` or `dagon`.
 
     Returns the recording, and the configuration with what the source settles laid over it.
     """
-    recording = _open(source, configuration)
+    found = find_source(source, configuration, progress)
+    if found is None:
+        recording = _SIMULATIONS[_names(source)[0]](configuration)
+    else:
+        recording = open_found(found, configuration)
     return recording, configuration.replace(**recording.implied)
 
 
-def is_bag(path: Path) -> bool:
-    """Tell a bag from a CSV file."""
-    return path.is_dir() or path.name == "metadata.yaml" or path.suffix.lower() in _BAG_SUFFIXES
+def find_source(
+    source: Source, settings: SignalSettings, progress: Progress | None
+) -> Found | None:
+    """Return a source's runs, or None if it is a simulation."""
+    names, paths = _names(source), []
+    if len(names) == 1 and names[0] in _SIMULATIONS:
+        return None
+    for name in names or [""]:
+        if not (named := [find_dagon()] if name == "dagon" else paths_of(name)):
+            raise InputError(
+                f"no such source: '{name}'; give logs or their folder, or one of "
+                f"{', '.join(_SIMULATIONS)} and dagon"
+            )
+        paths += named
+    return find_runs(paths, settings, progress)
 
 
-def _open(source: str, configuration: Configuration) -> Recording:
-    if source == "simulated":
-        return _simulated(configuration)
-    if source == "simulated-rov":
-        return _simulated_rov(configuration)
-    # The readers are imported here, since each takes a while and a run needs only one.
-    if source == "dagon":
-        from uncertain_dynamics.recordings.dagon import find_dagon
+def open_found(found: Found, settings: SignalSettings) -> Recording:
+    """Read runs with these settings."""
+    openers = [partial(_open_run, run) for run in found.runs]
+    if len(openers) == 1:
+        recording = openers[0](settings)
+    else:
+        recording = join_runs(found.name, openers, settings)
+    recording.notes[:0] = found.notes
+    return replace(recording, files=found.files)
 
-        path = find_dagon()
-    elif not source or not (path := Path(source).expanduser()).exists():
-        raise InputError(f"no such source: '{source}'; give a bag, a CSV file, simulated or dagon")
-    if is_bag(path):
-        from uncertain_dynamics.recordings.bag.reader import open_bag
 
-        return open_bag(path, configuration)
-    from uncertain_dynamics.recordings.sheets.reader import open_csv
+def _names(source: Source) -> list[str]:
+    parts = [source] if isinstance(source, str | os.PathLike) else source
+    if not isinstance(parts, Sequence) or not all(isinstance(p, str | os.PathLike) for p in parts):
+        raise InputError(f"a source is a path or a list of paths, not {type(source).__name__}")
+    return [os.fspath(part) for part in parts]
 
-    return open_csv(path, configuration)
+
+def _open_run(run: RunFiles, settings: SignalSettings) -> Recording:
+    if run.workbook is not None:
+        return open_sheets(run.name, run.workbook, settings)
+    # Imported here, since rosbags takes a while.
+    from uncertain_dynamics.recordings.bag.reader import open_bag
+
+    return open_bag(run.paths[0], settings)
 
 
 def _simulated(configuration: Configuration) -> Recording:
@@ -89,3 +121,6 @@ def _simulated_rov(configuration: Configuration) -> Recording:
         length=2 * round(duration * plan.rate),
         readings=lambda: readings(duration, plan, axes),
     )
+
+
+_SIMULATIONS = {"simulated": _simulated, "simulated-rov": _simulated_rov}

@@ -1,20 +1,22 @@
-"""Surveys a recording: each topic's type, rate and gaps, and a draft configuration."""
+"""Surveys a source: each topic's type, rate and gaps, and a draft configuration."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from typing import Any
-
-import yaml
 
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.recordings.bag.draft import draft
 from uncertain_dynamics.recordings.bag.reader import nearby_message_files
 from uncertain_dynamics.recordings.bag.storage import BagStorage
 from uncertain_dynamics.recordings.bag.types import Decoder
-from uncertain_dynamics.recordings.source import is_bag, open_source
+from uncertain_dynamics.recordings.drafts.bag import draft_bag
+from uncertain_dynamics.recordings.drafts.draft import Draft
+from uncertain_dynamics.recordings.drafts.sheets import draft_sheets
+from uncertain_dynamics.recordings.files import Found
+from uncertain_dynamics.recordings.recording import Progress, Recording
+from uncertain_dynamics.recordings.source import Source, find_source, open_found, open_source
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.standard import outlets
 from uncertain_dynamics.signals.timeline import Pace
@@ -22,6 +24,10 @@ from uncertain_dynamics.signals.types import SECOND
 from uncertain_dynamics.signals.wiring import Wiring
 
 _HEADERS_CHECKED = 9
+_INTERVALS_KEPT = 5000
+_LEAST_INTERVALS = 10
+_USUAL_INTERVALS_PER_TIMEOUT = 5
+_SHORTEST_TIMEOUT = 0.5  # s: less would trip on ordinary jitter
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,7 @@ class _Timing:
     def __init__(self, settings: SignalSettings) -> None:
         self.count = self.gaps = self.longest = self.span = 0
         self.lags: list[float] = []
+        self._intervals: list[float] = []
         self._pace = Pace(settings)
         self._last: int | None = None
 
@@ -58,8 +65,22 @@ class _Timing:
             self.gaps += bool(self.span) and self._pace.is_gap(interval)
             self._pace.note(interval)
             self.longest, self.span = max(self.longest, interval), self.span + interval
+            if len(self._intervals) < _INTERVALS_KEPT:
+                self._intervals.append(interval / SECOND)
         self._last = time
         self.count += 1
+
+    def start_run(self) -> None:
+        """The time between two runs is no silence."""
+        self._last = None
+
+    def timeout(self) -> float | None:
+        """Return when a command is stale, or None if it seems to be sent only as it changes."""
+        if len(self._intervals) < _LEAST_INTERVALS:
+            return None
+        limit = max(_USUAL_INTERVALS_PER_TIMEOUT * median(self._intervals), _SHORTEST_TIMEOUT)
+        steady = 10 * sum(each > limit for each in self._intervals) <= len(self._intervals)
+        return float(f"{limit:.2g}") if steady else None
 
     def topic(self, name: str, kind: str) -> Topic:
         rate = (self.count - 1) * SECOND / self.span if self.span else None
@@ -67,56 +88,96 @@ class _Timing:
         return Topic(name, kind, self.count, rate, self.gaps, self.longest / SECOND, lag)
 
 
-def survey(source: str, configuration: Configuration) -> Survey:
+def survey(
+    source: Source, configuration: Configuration, progress: Progress | None = None
+) -> Survey:
     """Survey any readable source, whether or not the configuration can use it."""
-    path = Path(source).expanduser()
-    if source and path.exists() and is_bag(path):
-        topics, notes, parameters = _survey_bag(path, configuration)
+    given = configuration.model_dump(mode="json", exclude_unset=True)
+    found = find_source(source, configuration, progress)
+    if found is None:
+        draft = Draft()
+        draft.keep(given)
+        topics = _survey_readings(*open_source(source, configuration), draft)
+    elif workbook := found.runs[0].workbook:
+        draft = draft_sheets(workbook, configuration)
+        draft.keep(given)
+        try:
+            drafted = Configuration.parse(draft.values())
+            recording = open_found(found, drafted)
+            topics = _survey_readings(recording, drafted.replace(**recording.implied), draft)
+        except InputError as error:
+            draft.notes += [*found.notes, f"This draft does not work yet: {error}"]
+            topics = [
+                Topic(s.name, "table", len(s.lines), None, 0, 0, None) for s in workbook.sheets
+            ]
     else:
-        topics, notes, parameters = _survey_rows(source, configuration)
-    document = {"/**": {"ros__parameters": parameters or {"seed": 0}}}
-    text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=200)
-    return Survey(topics, notes, text)
+        topics, draft = _survey_bags(found, configuration, given, progress)
+    return Survey(topics, draft.notes, draft.text())
 
 
-def _survey_bag(
-    path: Path, settings: SignalSettings
-) -> tuple[list[Topic], list[str], dict[str, Any]]:
-    storage = BagStorage(path)
-    files = settings.message_files or nearby_message_files(path)
-    decoder = Decoder(storage.is_ros1, files)
-    timings = {(stream.topic, stream.type): _Timing(settings) for stream in storage.streams}
-    examples: dict[str, Any] = {}
+def _survey_bags(
+    found: Found, settings: SignalSettings, given: Mapping[str, object], progress: Progress | None
+) -> tuple[list[Topic], Draft]:
+    timings: defaultdict[tuple[str, str], _Timing] = defaultdict(lambda: _Timing(settings))
+    examples: defaultdict[str, list[object]] = defaultdict(list)
     unreadable: dict[str, str] = {}
-    for raw in storage.messages():
-        timing = timings.setdefault((raw.stream.topic, raw.stream.type), _Timing(settings))
-        timing.add(raw.time)
-        if timing.count <= _HEADERS_CHECKED:
-            try:
-                message = examples[raw.stream.topic] = decoder.decode(raw)
-            except InputError as error:
-                unreadable.setdefault(raw.stream.type, str(error))
-                continue
-            if (stamp := getattr(getattr(message, "header", None), "stamp", None)) is not None:
-                timing.lags.append((raw.time - stamp.sec * SECOND - stamp.nanosec) / SECOND)
+    notes = list(found.notes)
+    for path in (run.paths[0] for run in found.runs if run.workbook is None):
+        storage = BagStorage(path)
+        decoder = Decoder(storage.is_ros1, settings.message_files or nearby_message_files(path))
+        for stream in storage.streams:
+            timings[stream.topic, stream.type].start_run()
+        for count, raw in enumerate(storage.messages()):
+            timing = timings[raw.stream.topic, raw.stream.type]
+            timing.add(raw.time)
+            if progress and count % 5000 == 0:
+                progress(count / max(storage.streams.total(), 1))
+            if timing.count <= _HEADERS_CHECKED:
+                try:
+                    message = decoder.decode(raw)
+                except InputError as error:
+                    unreadable.setdefault(raw.stream.type, str(error))
+                    continue
+                examples[raw.stream.topic].append(message)
+                if (stamp := getattr(getattr(message, "header", None), "stamp", None)) is not None:
+                    timing.lags.append((raw.time - stamp.sec * SECOND - stamp.nanosec) / SECOND)
+        notes += storage.notes
     topics = [timing.topic(*key) for key, timing in sorted(timings.items())]
-    parameters, advice = draft(examples, {topic.name: topic.header_lag for topic in topics})
+    draft = draft_bag(examples, {topic.name: topic.header_lag for topic in topics})
+    draft.notes[:0] = [*notes, *unreadable.values()]
+    draft.keep(given)
     if settings.message_files:
-        parameters["message_files"] = [str(Path(file).absolute()) for file in files]
-    return topics, [*storage.notes, *unreadable.values(), *advice], parameters
+        files = [str(Path(file).absolute()) for file in settings.message_files]
+        draft.parameters["message_files"] = files
+    by_topic = {topic: timing for (topic, _), timing in timings.items()}
+    topics_of = {name: entry.get("topic") for name, entry in draft.channels.items()}
+    _add_timeouts(draft, {n: by_topic[t] for n, t in topics_of.items() if t in by_topic})
+    return topics, draft
 
 
-def _survey_rows(
-    source: str, configuration: Configuration
-) -> tuple[list[Topic], list[str], dict[str, Any]]:
-    recording, settled = open_source(source, configuration)
+def _survey_readings(recording: Recording, settled: Configuration, draft: Draft) -> list[Topic]:
+    """List what the source is read as, and add to the draft what reading it has settled."""
     timings: defaultdict[str, _Timing] = defaultdict(lambda: _Timing(settled))
     for reading in recording.readings():
         timings[reading.topic].add(reading.stamp)
-    played_as = outlets(Wiring(settled))
-    topics = [timing.topic(name, played_as[name].type) for name, timing in timings.items()]
-    notes = [f"{recording.name} has no topics; these are what it is read as", *recording.notes]
-    names = {"velocities", "thrusters", "acceleration"} | (
-        {"context"} if settled.context else set()
-    )
-    return topics, notes, settled.model_dump(mode="json", include=names)
+    wiring = Wiring(settled)
+    draft.notes += [f"{recording.name} is read as the topics above.", *recording.notes]
+    for key, value in settled.model_dump(mode="json", include={"velocities", "thrusters"}).items():
+        draft.parameters.setdefault(key, value)
+    draft.parameters.setdefault("acceleration", settled.acceleration)
+    _add_timeouts(draft, {signal.name: timings[signal.topic] for signal in wiring.signals})
+    return [timings[name].topic(name, outlet.type) for name, outlet in outlets(wiring).items()]
+
+
+def _add_timeouts(draft: Draft, timings: Mapping[str, _Timing]) -> None:
+    """A command that is held for good teaches the model the wrong thing in every dropout."""
+    irregular = []
+    for name in draft.parameters.get("thrusters", ()):
+        entry = draft.channels.get(name, {})
+        if name in timings and "timeout" not in entry and entry.get("hold", "field" in entry):
+            if timeout := timings[name].timeout():
+                entry["timeout"] = timeout
+            else:
+                irregular.append(name)
+    if irregular:
+        draft.notes.append(f"No timeout for {', '.join(irregular)}, for want of a steady rate.")

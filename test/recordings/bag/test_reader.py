@@ -33,6 +33,19 @@ def test_thrusters_are_named_by_the_first_joint_state(tmp_path, names, implied):
     assert (readings, recording.length, recording.notes) == (expected([1, 2]), 4, [])
 
 
+@pytest.mark.parametrize(
+    ("drivers", "implied"),
+    [([["th2"], ["th1"]], ("th1", "th2")), ([["jaw"], ["th2", "th1"]], ("th2", "th1"))],
+)
+def test_thrusters_are_named_across_the_drivers_on_one_topic(tmp_path, drivers, implied):
+    states = [
+        ("/thrusters", 1, message(JOINT_STATE, 1, name=names, velocity=np.ones(len(names))))
+        for names in drivers
+    ]
+    recording, _ = read(record(tmp_path / "bag", [next(mission([1])), *states]))
+    assert recording.implied["thrusters"] == implied
+
+
 def test_the_users_thrusters_win(tmp_path):
     _, readings = read(record(tmp_path / "bag", mission([1])), thrusters=["stern"])
     assert readings[1].values == (-1,)
@@ -93,7 +106,8 @@ def test_bad_messages_are_counted_for_each_pass(tmp_path):
 
 IDL = "".join(
     f"{'=' * 80}\nIDL: acme/msg/{name}\n"
-    f"module acme {{ module msg {{ struct {name} {body}; }}; }};\n"
+    + '#include "acme/msg/Shaft.idl"\n' * (name == "Motor")
+    + f"module acme {{ module msg {{ struct {name} {body}; }}; }};\n"
     for name, body in (
         ("Motor", "{ acme::msg::Shaft shaft; string remark; }"),
         ("Shaft", "{ double speed; }"),

@@ -5,22 +5,24 @@ import math
 import pytest
 import yaml
 from recordings.bags import read
+from recordings.logs import open_table
 from rosbags.highlevel import AnyReader
 
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.bag.writer import write_bag
 from uncertain_dynamics.recordings.recording import Recording
-from uncertain_dynamics.recordings.sheets.reader import open_csv
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND, Reading
 
-LOG = "time,w,r,th1,th2,wdot,rdot,roll,volts\n5,0.1,0.2,3,4,0.5,0.6,0.7,12\n5.25,1,2,3,4,5,6,7,11\n"
+LOG = (
+    "time,w,r,th1,th2,wdot,rdot,roll,volts\n5,0.1,0.2,3,4,0.5,0.6,0.7,12\n5.25,1,2,3,4,5,6,0.8,11\n"
+)
 
 
 def convert(folder, storage="mcap", text=LOG, **given):
     (folder / "log.csv").write_text(text)
     settings = SignalSettings.parse(given)
-    recording = open_csv(folder / "log.csv", settings)
+    recording = open_table(folder / "log.csv", settings)
     count = write_bag(recording, settings.replace(**recording.implied), folder / "bag", storage)
     readings = list(recording.readings())
     assert count == len(readings)

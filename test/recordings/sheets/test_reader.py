@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from recordings.logs import open_table
 
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.recordings.sheets.reader import open_csv
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND, Reading
 
@@ -16,10 +16,10 @@ def read(tmp_path):
     def read(text, **given):
         path, settings = tmp_path / "log.csv", SignalSettings.parse(given)
         path.write_text(text, encoding="utf-8")
-        recording = open_csv(path, settings)
+        recording = open_table(path, settings)
         readings = list(recording.readings())
         explicit = SignalSettings.parse(settings.replace(**recording.implied).model_dump())
-        assert list(open_csv(path, explicit).readings()) == readings
+        assert list(open_table(path, explicit).readings()) == readings
         assert recording.length == len(readings)
         return recording, readings
 
@@ -111,7 +111,7 @@ def test_a_jump_in_velocity_becomes_a_gap(read):
 
 def test_dagon_is_exact_and_has_seven_joins(data_dir):
     path = data_dir / "dagon" / "dagon_dataset.csv"
-    readings = list(open_csv(path, SignalSettings()).readings())
+    readings = list(open_table(path, SignalSettings()).readings())
     values = np.reshape([reading.values for reading in readings], (11_567, 9))
     assert values.tobytes() == np.loadtxt(path, delimiter=",", skiprows=1).tobytes()
     starts = 1 + np.flatnonzero(np.diff(stamps(readings)) != QUARTER)
@@ -225,7 +225,6 @@ def test_plotjuggler_columns_follow_the_channels(read):
         ("u,th1\n1,x\n", {}, r"no usable row.*line 2 \(th1 is 'x'\)"),
         ("time,u,th1\n1,1,\n2,1,\n", {}, "no usable row with th1"),
         ("u,th1\n1,2", {"time_column": "clock"}, "no column 'clock'"),
-        ("u,th1\n1,2", {"channels": {"u": {"frame": "world"}}}, "body-frame"),
         (timed([4, 8, 12]), {}, "step of 4; set time_unit"),
         (timed([1, 1, 1, 2, 2, 2]), {}, "4 of 6 rows repeat the time"),
         (timed(["early", "late"]), {}, "line 2: 'early' is no time"),

@@ -15,9 +15,10 @@ from uncertain_dynamics.classifier.labels import MOST_CLASSES
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats, RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.csv import numerals
-from uncertain_dynamics.recordings.csv.table import Row, TextTable, is_blank, plain
+from uncertain_dynamics.recordings.csv.table import Row, TextTable, is_blank
+from uncertain_dynamics.recordings.sheets.clock import TIME_NAMES
+from uncertain_dynamics.recordings.sheets.headings import plain
 from uncertain_dynamics.recordings.sheets.skipped import SkippedRows
-from uncertain_dynamics.recordings.sheets.times import TIME_NAMES
 
 _LABEL_NAMES = ("label", "class", "target")
 _BOOKKEEPING = {"", "unnamed0", "index", "id", "row", "t", *TIME_NAMES}
@@ -47,6 +48,8 @@ def read_labelled(
     features are the other columns of numbers, less row numbers and times.
     """
     table = TextTable(path, decimal_mark)
+    if not table.has_header:
+        raise InputError(f"{path} has no header row; add one that names its columns")
     skipped = SkippedRows()
     rows = []
     for row in table.rows():

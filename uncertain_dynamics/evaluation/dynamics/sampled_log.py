@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.evaluation.dynamics.rollout_score import joined
 from uncertain_dynamics.recordings.dataset import Dataset
+from uncertain_dynamics.recordings.log import measured_rows
 from uncertain_dynamics.signals.types import SECOND, Motion, Sample
 
 _RESTART_GAP = 10.0  # s, put where the clock steps back
@@ -44,18 +44,9 @@ class SampledLog:
 
     @cached_property
     def motion(self) -> Motion:
-        """The unfiltered rows that have a velocity, timed like `seconds`. There must be a sample.
-
-        The sampler needs some turning before it trusts an attitude. Where most rows have one, the
-        others are left out.
-        """
-        pieces = [_motion_of(*each) for each in zip(self.samples, self.seconds, strict=True)]
-        oriented = [piece for piece in pieces if piece.attitude is not None]
-        motion = joined(oriented if 2 * len(oriented) > len(pieces) else pieces)
-        measured = np.isfinite(motion.velocity).all(axis=1)
-        time, velocity, thrust, context = (part[measured] for part in motion[:4])
-        attitude = None if motion.attitude is None else motion.attitude[measured]
-        return Motion(time, velocity, thrust, context, attitude)
+        """The unfiltered rows with a velocity, timed like `seconds`. There must be a sample."""
+        pairs = zip(self.samples, self.seconds, strict=True)
+        return measured_rows([_motion_of(*each) for each in pairs])
 
 
 def _motion_of(sample: Sample, seconds: float) -> Motion:

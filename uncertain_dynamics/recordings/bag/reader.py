@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,13 @@ from uncertain_dynamics.recordings.bag import converted
 from uncertain_dynamics.recordings.bag.storage import BagStorage
 from uncertain_dynamics.recordings.bag.types import Decoder
 from uncertain_dynamics.recordings.recording import Recording
+from uncertain_dynamics.recordings.sheets.headings import natural_order
 from uncertain_dynamics.signals.kinematics import in_body_frame
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import Reading
 from uncertain_dynamics.signals.wiring import JOINT_STATE, Input, Wiring
+
+_STATES_FOR_NAMES = 200
 
 
 def open_bag(path: Path, settings: SignalSettings) -> Recording:
@@ -71,7 +75,7 @@ class _Bag:
                 self.types.setdefault(stream.topic, set()).add(stream.type)
 
     def implied_thrusters(self, settings: SignalSettings) -> dict[str, Any]:
-        """Take the names of the first JointState, unless the user has named or placed any."""
+        """Take the names in the first JointStates, unless the user has named or placed any."""
         if "thrusters" in settings.model_fields_set:
             return {}
         signals = [signal for signal in Wiring(settings).signals if signal.role == "thrust"]
@@ -81,12 +85,13 @@ class _Bag:
             return {}
         if self.types[recorded] != {JOINT_STATE}:
             return {}
-        for raw in self.storage.messages([recorded]):
+        states = []
+        for raw in islice(self.storage.messages([recorded]), _STATES_FOR_NAMES):
             with suppress(RejectedError, AttributeError):  # the check of its topic names either
                 message = self.decoder.decode(raw)
                 if 0 < len(message.velocity) <= MOST_CHANNELS:
-                    return _thruster_names(message, settings)
-        return {}
+                    states.append((list(message.name), len(message.velocity)))
+        return _thruster_names(states, settings) if states else {}
 
     def acceleration_source(self, settings: SignalSettings) -> str:
         """Settle `auto` by whether the bag has the accelerations' messages."""
@@ -175,11 +180,21 @@ def _has_other_attitude(wiring: Wiring, topic: str) -> bool:
     return any(signal.topic != topic for signal in (*wiring.attitude, *velocities))
 
 
-def _thruster_names(message: Any, settings: SignalSettings) -> dict[str, Any]:
-    """Return the joints' names, or else numbers, whichever the settings accept."""
-    numbered = [f"th{index + 1}" for index in range(len(message.velocity))]
-    for names in (message.name, numbered):
+def _thruster_names(
+    states: list[tuple[list[str], int]], settings: SignalSettings
+) -> dict[str, Any]:
+    """Return the joints' names, or else numbers, whichever the settings accept.
+
+    `states` are the names and the number of velocities of each message.
+    """
+    joints, count = max(states, key=lambda state: state[1])
+    # Drivers of one kind publish alike. A message of another size is some other device's.
+    alike = {tuple(names) for names, size in states if size == len(names) == count}
+    if len({frozenset(names) for names in alike}) > 1:
+        joints = sorted({name for names in alike for name in names}, key=natural_order)
+        count = len(joints)
+    for names in (joints, [f"th{index + 1}" for index in range(count)]):
         with suppress(InputError):
-            if len(names) == len(numbered):
+            if len(names) == count:
                 return {"thrusters": settings.replace(thrusters=names).thrusters}
     return {}

@@ -20,6 +20,7 @@ from rosbags.rosbag2.storage_mcap import McapReader
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.bag.salvage import RawMessage, Stream, salvage
 from uncertain_dynamics.recordings.bag.zstandard import zstd
+from uncertain_dynamics.recordings.sheets.headings import natural_order
 
 _STORAGE_FILE = re.compile(r".*\.(mcap|db3|bag)(\.zstd|\.active)?", re.IGNORECASE)
 
@@ -93,7 +94,7 @@ class BagStorage:
                 self.notes.append(f"{', '.join(lost)} of this bag cannot be found; left out")
             return [folder / name for name in names]
         # A recorder that died while compressing leaves a file beside its partial copy.
-        names = sorted(present - {f"{name}.zstd" for name in present}, key=_natural_order)
+        names = sorted(present - {f"{name}.zstd" for name in present}, key=natural_order)
         if len({re.sub(r"[-_\d]*\.(\w+)(\.\w+)?$", r".\1", name) for name in names}) > 1:
             raise InputError(f"{folder} holds several bags ({', '.join(names)}); give one of them")
         if ".bag" not in names[0]:
@@ -159,10 +160,6 @@ def _read_metadata(folder: Path) -> tuple[list[str], dict[str, str]]:
         return names, dict(metadata.get("custom_data") or {})
     except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError):
         return [], {}
-
-
-def _natural_order(name: str) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
 
 
 def _reader(path: Path) -> rosbag1.Reader | rosbag2.Reader:

@@ -20,11 +20,13 @@ from rosbags.typesys.store import Typestore
 
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.paths import user_path
 from uncertain_dynamics.recordings.bag.salvage import RawMessage, Stream
 from uncertain_dynamics.recordings.bag.zstandard import zstd
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _IDL_HEADING = re.compile(r"^=+\nIDL: .*\n", re.MULTILINE)
+_IDL_DIRECTIVE = re.compile(r"^[ \t]*#.*$", re.MULTILINE)
 
 
 class Decoder:
@@ -96,7 +98,7 @@ class Decoder:
 
 
 def _message_files(name: str) -> list[Path]:
-    path = Path(name).expanduser()
+    path = user_path(name)
     files = sorted(path.rglob("*.msg")) if path.is_dir() else [path]
     if not files or not files[0].is_file():
         raise InputError(f"no .msg file at {path.absolute()}; correct message_files")
@@ -109,7 +111,8 @@ def _embedded_types(stream: Stream) -> Typesdict:
     with suppress(TypesysError):
         if _IDL_HEADING.match(stream.definition):
             for text in _IDL_HEADING.split(stream.definition)[1:]:
-                types |= get_types_from_idl(text)
+                # The types that it includes follow it in the definition.
+                types |= get_types_from_idl(_IDL_DIRECTIVE.sub("", text))
         elif stream.definition.strip():
             types = get_types_from_msg(stream.definition, stream.type)
     return types

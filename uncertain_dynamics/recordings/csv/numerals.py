@@ -10,10 +10,11 @@ _GROUPED = {
 }
 _PLAIN = {
     mark: re.compile(
-        rf"[-+]?((\d+[{mark}]?\d*|[{mark}]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE
+        rf"[-+]?((\d+([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|(?a:nan|inf|infinity))", re.IGNORECASE
     )
     for mark in ".,"
 }
+_LONGEST = 400  # characters: the largest float, written out
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "\u2019": "'"})
 
 
@@ -23,6 +24,8 @@ def numeral(cell: str, mark: str) -> str | None:
     >>> numeral("1.234,5", ","), numeral("1.234,5", ".")
     ('1234.5', None)
     """
+    if not cell or len(cell) > _LONGEST:
+        return None
     if _PLAIN[mark].fullmatch(cell):
         return cell.replace(",", ".")
     # Spreadsheets protect digits from rounding as '12 or ="12".

@@ -1,10 +1,9 @@
 """Tables in text files, however they were saved: a header, rows of cells, and their numbers."""
 
-import codecs
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -13,27 +12,18 @@ from typing import NamedTuple
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.csv import numerals
+from uncertain_dynamics.recordings.csv.lines import Lines
+from uncertain_dynamics.recordings.recording import Progress
+from uncertain_dynamics.recordings.sheets.headings import Column, find_column, plain
 
+MOST_COLUMNS = 5000
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _ROWS_TO_SNIFF = 200
+_CELLS_TO_SNIFF = 100_000
 _LINES_IN_A_QUOTE = 20
 # A spreadsheet's error values, such as #N/A and #DIV/0!, are cells and not comments.
 _COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//|```)+\s*")
-_UNIT = re.compile(r"(.+?)\s*[\[(](?!\d+[\])])([^\[\]()]*)[\])]")
 _BLANKS = {"", "-", "?", "na", "n/a", "#n/a", "null", "none"}
-_ENCODINGS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-
-class Column(NamedTuple):
-    """A heading such as `Time [ms]`, split into name and unit."""
-
-    name: str
-    unit: str
 
 
 class Row(NamedTuple):
@@ -44,34 +34,37 @@ class Row(NamedTuple):
     comment: bool = False
 
 
-def plain(name: str) -> str:
-    """Return a name without the letter case, spaces and punctuation that people vary."""
-    return re.sub(r"[\W_]+", "", name).casefold()
-
-
 def is_blank(cell: str) -> bool:
     """Whether the cell says that it has no value."""
     return cell.lower() in _BLANKS
 
 
 class TextTable:
-    """A file's header and data rows. `decimal_mark` is `auto`, `point` or `comma`."""
+    """A file's columns and data rows. `decimal_mark` is `auto`, `point` or `comma`.
 
-    def __init__(self, path: Path, decimal_mark: str = "auto") -> None:
+    Without a header, the columns are called 0, 1, 2 and so on.
+    """
+
+    def __init__(
+        self, path: Path, decimal_mark: str = "auto", progress: Progress | None = None
+    ) -> None:
         self.path = path
         self._given_mark = {"point": ".", "comma": ","}.get(decimal_mark)
-        self._lines = _read_lines(path)
-        samples = {
-            separator: list(islice(_records(self._lines, separator), _ROWS_TO_SNIFF))
-            for separator in _SEPARATORS
-        }
-        self._separator = max(samples, key=lambda separator: _fit(samples[separator]))
+        self._lines = Lines(path, progress)
+        samples = {separator: self._sample(separator) for separator in _SEPARATORS}
+        self._separator = max(samples, key=lambda each: _fit(samples[each], each))
         sample = samples[self._separator]
-        header = _find_header(sample)
-        if header is None:
-            raise InputError(f"{path} has no header row; add one that names its columns")
-        self._header, self._preamble_end = header.cells, header.line
-        self.columns = [_column(cell) for cell in _trimmed(header.cells)]
+        if not sample:
+            raise InputError(f"{path} is empty; give a file with a header and rows")
+        header = _find_header(sample, self._separator)
+        self.has_header = header is not None
+        header = header or self._numbered_header(sample)
+        self._preamble_end, self._units = header.line, [""]
+        self.columns = _columns(header.cells, self._separator)
+        if len(self.columns) > MOST_COLUMNS:
+            raise InputError(f"{path} has over {MOST_COLUMNS:,} columns; export fewer")
+        self._keys = [plain(column.name) for column in self.columns]
+        self._header = header.cells if self.has_header else []
         data = [row for row in sample if row.line > header.line and not row.comment]
         if data and _is_units(data[0].cells):
             self._take_units(data.pop(0))
@@ -79,32 +72,41 @@ class TextTable:
 
     def rows(self) -> Iterator[Row]:
         """Yield the data rows. One has the wrong size if it has not one cell per column."""
-        width = len(self.columns)
+        width, least, known = len(self.columns), self._least_width, set(self._keys)
+        order: list[int | None] | None = None
         for row in _records(self._lines, self._separator):
-            if row.line <= self._preamble_end or row.comment or row.cells == self._header:
+            cells = row.cells
+            if row.line <= self._preamble_end or cells == self._units:
                 continue
-            # Some programs end each row with a separator; others leave out empty last cells.
-            del row.cells[max(width, len(_trimmed(row.cells))) :]
-            if len(row.cells) >= self._least_width:
-                row.cells.extend([""] * (width - len(row.cells)))
+            if cells == self._header:
+                width, least, order = len(self.columns), self._least_width, None
+                continue
+            if self.has_header and self._is_header(cells, known):
+                later = _columns(cells, self._separator)
+                width, order = len(later), self._order(later, row.line)
+                least = width - (len(self.columns) - self._least_width)
+                continue
+            if row.comment:
+                continue
+            if len(cells) != width:
+                # Some programs end each row with a separator; others leave out empty last cells.
+                del cells[max(width, len(_trimmed(cells))) :]
+                if len(cells) >= least:
+                    cells.extend([""] * (width - len(cells)))
+            if order is not None and len(cells) == width:
+                cells[:] = ["" if place is None else cells[place] for place in order]
+            elif order is not None and len(cells) == len(order):
+                cells.append("")  # It fits the first header by chance, and must not pass.
             yield row
 
     def find(self, name: str) -> int | None:
         """Return the column with this name, whatever its letter case and spacing."""
-        found = [i for i, column in enumerate(self.columns) if column.name == name] or [
-            i for i, column in enumerate(self.columns) if plain(column.name) == plain(name)
-        ]
-        if len(found) > 1:
-            raise InputError(
-                f"{self.path}: columns {found[0] + 1} and {found[1] + 1} are both called "
-                f"'{name}'; rename one"
-            )
-        return found[0] if found else None
+        return find_column([column.name for column in self.columns], name, self.path)
 
     def numeral(self, row: Row, column: int) -> str:
         """Return a cell's number as text for `float` or `Decimal`, or raise RejectedError."""
         cell = row.cells[column]
-        if self._mark and (text := numerals.numeral(cell, self._mark)):
+        if self.mark and (text := numerals.numeral(cell, self.mark)):
             return text
         spellings = {text for mark in ".," if (text := numerals.numeral(cell, mark))}
         if len(spellings) == 1:
@@ -118,62 +120,79 @@ class TextTable:
         raise RejectedError(reason, f"{self.columns[column].name} is {cell[:40]!r}")
 
     @cached_property
-    def _mark(self) -> str | None:
+    def mark(self) -> str | None:
+        """The file's decimal mark, or None if it has both or could have either."""
         return self._given_mark or numerals.decimal_mark(
             cell for row in self.rows() for cell in row.cells
         )
 
+    def _sample(self, separator: str) -> list[Row]:
+        sample, cells = [], 0
+        for row in islice(_records(self._lines, separator), _ROWS_TO_SNIFF):
+            sample.append(row)
+            cells += len(row.cells)
+            if cells > _CELLS_TO_SNIFF:
+                break
+        return sample
+
+    def _numbered_header(self, sample: list[Row]) -> Row:
+        """Make up a header, just above the first row that is as wide as the data."""
+        width = _data_width(sample)
+        rows = [row for row in _data_rows(sample) if len(_trimmed(row.cells)) >= width]
+        if width < 2:
+            raise InputError(
+                f"{self.path} is no table: it has no header row, and no columns of numbers in "
+                f"its first {_ROWS_TO_SNIFF} rows"
+            )
+        width = max(len(_trimmed(row.cells)) for row in rows if len(row.cells) <= 2 * width)
+        return Row(rows[0].line - 1, [str(index) for index in range(width)])
+
+    def _is_header(self, cells: list[str], known: set[str]) -> bool:
+        """Whether a later row repeats most of the names, as where two logs were joined."""
+        if any(cell[:1].isdigit() for cell in cells) or not _is_text(cells):
+            return False
+        names = {plain(column.name) for column in _columns(cells, self._separator)} - {""}
+        return len(names & known) >= 2 and 2 * len(names & known) > min(len(names), len(known))
+
+    def _order(self, later: list[Column], line: int) -> list[int | None]:
+        """Return where each of the first header's columns is under a later one."""
+        exact = {column.name: place for place, column in enumerate(later)}
+        loose = {plain(column.name): place for place, column in enumerate(later)}
+        order = [exact.get(column.name, loose.get(plain(column.name))) for column in self.columns]
+        for column, place in zip(self.columns, order, strict=True):
+            unit = "" if place is None else later[place].unit
+            if unit and column.unit and plain(unit) != plain(column.unit):
+                raise InputError(
+                    f"{self.path}, line {line}: '{column.name}' changes from {column.unit} to "
+                    f"{unit}; convert one of the two parts"
+                )
+        return order
+
     def _take_units(self, row: Row) -> None:
-        self._preamble_end = row.line
+        self._preamble_end, self._units = row.line, row.cells
         for index, (column, cell) in enumerate(zip(self.columns, row.cells, strict=False)):
             self.columns[index] = Column(column.name, column.unit or cell.strip("[]()"))
 
 
-def _read_lines(path: Path) -> list[str]:
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise InputError(f"{path} is a workbook or an archive; export or unpack it as a CSV file")
-    # A power cut leaves zeros at the end, and joined files have a byte-order mark each.
-    text = re.sub("[\0\x1a\ufeff\u200b]", "", _decode(content))
-    if re.search("[\x01-\x08]", text[:1000]):
-        raise InputError(f"{path} is not a text file; give a CSV file or a bag")
-    if not text.strip():
-        raise InputError(f"{path} is empty; give a file with a header and rows")
-    return re.split(r"\r*\n|\r", text)
-
-
-def _decode(content: bytes) -> str:
-    for mark, encoding in _ENCODINGS:
-        if content.startswith(mark):
-            return content.decode(encoding, errors="replace")
-    for encoding, high_bytes in (("utf-16-le", content[1:16:2]), ("utf-16-be", content[:16:2])):
-        if high_bytes.count(0) > 4:
-            return content.decode(encoding, errors="replace")
-    try:
-        return content.decode()
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
-
-
-def _records(lines: list[str], separator: str) -> Iterator[Row]:
+def _records(lines: Iterable[str], separator: str) -> Iterator[Row]:
     """Yield every record that has any content."""
-    index = 0
-    while index < len(lines):
-        line, length = lines[index], 1
+    source, number = iter(lines), 1
+    ahead: deque[str] = deque()
+    while (line := ahead.popleft() if ahead else next(source, None)) is not None:
+        length = 1
         if comment := _COMMENT.match(line):
             line = line[comment.end() :]
         if '"' in line:
-            following = [] if comment else lines[index + 1 : index + _LINES_IN_A_QUOTE]
-            cells, length = _split_quoted([line, *following], separator)
+            ahead.extend(islice(source, _LINES_IN_A_QUOTE - 1 - len(ahead)))
+            cells, length = _split_quoted([line] if comment else [line, *ahead], separator)
+            for _ in range(length - 1):
+                ahead.popleft()
         else:
             cells = line.split(None if separator == " " else separator)
-        cells = [cell.strip() for cell in cells]
+        cells = list(map(str.strip, cells))
         if any(cells):
-            yield Row(index + 1, cells, comment is not None)
-        index += length
+            yield Row(number, cells, comment is not None)
+        number += length
 
 
 def _split_quoted(lines: list[str], separator: str) -> tuple[list[str], int]:
@@ -204,42 +223,61 @@ def _is_units(cells: list[str]) -> bool:
     return _is_text(cells) and any(cell == "-" or not is_blank(cell) for cell in cells)
 
 
-def _fit(sample: list[Row]) -> tuple[int, bool]:
+def _data_rows(sample: list[Row]) -> list[Row]:
+    return [row for row in sample if not row.comment and not _is_text(row.cells)]
+
+
+def _data_width(sample: list[Row]) -> int:
+    """Return the usual number of cells in a row with numbers, less any empty ones at its end."""
+    widths = Counter(len(_trimmed(row.cells)) for row in _data_rows(sample))
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
+def _fit(sample: list[Row], separator: str) -> tuple[int, bool, int]:
     """Score a separator by the numbers that it yields under its header."""
-    header = _find_header(sample)
+    header = _find_header(sample, separator)
     names = len(_trimmed(header.cells)) if header else 0
-    data = [row.cells[: names or None] for row in sample if not row.comment]
-    return sum(numerals.is_number(cell) for cells in data for cell in cells), header is not None
+    cells = [cell for row in sample if not row.comment for cell in row.cells[: names or None]]
+    numbers = sum(map(numerals.is_number, cells))
+    return numbers, header is not None, 0 if header else numbers - len(cells)
 
 
-def _find_header(sample: list[Row]) -> Row | None:
+def _find_header(sample: list[Row], separator: str) -> Row | None:
     """Return the row of text with the most names that the data has room for."""
     names = {
         row.line: {cell for cell in row.cells if cell and not numerals.is_number(cell)}
         for row in sample
     }
+    widths = Counter(len(row.cells) for row in _data_rows(sample))
+    width = widths.most_common(1)[0][0] if widths else 0
+    # A line with too few names is a title. But unquoted decimal commas double a row's cells,
+    # and that mistake must be named.
+    filled = _data_width(sample)
+    fewest = {",": filled / 2, " ": filled}.get(separator, filled - 1)
     candidates = [
         row
         for row in sample
-        if len(names[row.line]) >= 2 and 2 * len(names[row.line]) > sum(map(bool, row.cells))
+        if len(names[row.line]) >= 2
+        and 2 * len(names[row.line]) > sum(map(bool, row.cells))
+        and len(row.cells) >= fewest
     ]
-    widths = Counter(
-        len(row.cells) for row in sample if not row.comment and not _is_text(row.cells)
-    )
-    width = widths.most_common(1)[0][0] if widths else 0
 
     def merit(row: Row) -> tuple[bool, int, bool]:
         # Rows may lack an empty last cell or two, but prose has any number of commas.
         room = width if row.comment else 2 * width
-        return len(_trimmed(row.cells)) <= room, len(names[row.line]), not row.comment
+        return len(_columns(row.cells, separator)) <= room, len(names[row.line]), not row.comment
 
     return max(candidates, key=merit, default=None)
 
 
-def _column(heading: str) -> Column:
-    heading = heading.strip("'")
-    match = _UNIT.fullmatch(heading)
-    return Column(match[1], match[2].strip()) if match else Column(heading, "")
+def _columns(cells: list[str], separator: str) -> list[Column]:
+    headings: list[str] = []
+    for cell in _trimmed(cells):
+        if separator == " " and headings and cell[:1] in ("[", "("):  # as in: time [s]  u [m/s]
+            headings[-1] += cell
+        else:
+            headings.append(cell)
+    return [Column.of(heading) for heading in headings]
 
 
 def _numeric_width(data: list[Row], width: int) -> int:

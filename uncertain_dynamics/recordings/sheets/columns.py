@@ -1,144 +1,170 @@
-"""Which column of a CSV file holds which signal, and the settings that its header implies."""
+"""Which column of which sheet holds a signal."""
 
 import re
-from typing import Any
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.recordings.csv.table import TextTable, is_blank, plain
-from uncertain_dynamics.signals.settings import Channel, SignalSettings
-from uncertain_dynamics.signals.wiring import AXES, Signal, Wiring
+from uncertain_dynamics.recordings.sheets.headings import listed, plain
+from uncertain_dynamics.recordings.sheets.sheet import Sheet
+from uncertain_dynamics.signals.settings import ANGLES
+from uncertain_dynamics.signals.wiring import Signal, Wiring
 
-_THRUSTER = re.compile(r"(?:th|thr|thrust|thruster)(\d+)")
-_JOINT = re.compile(r"(?:.*/)?thrusters/(?:([^/.]+)/velocity|velocity\W(\d+)\]?)")
-
-
-def implied_settings(
-    table: TextTable, settings: SignalSettings, notes: list[str]
-) -> dict[str, Any]:
-    """Return what the header settles: names that the user left unset, and `acceleration`."""
-    found = {"velocities": _velocities(table, settings), "thrusters": _thrusters(table, settings)}
-    implied: dict[str, Any] = {
-        key: names for key, names in found.items() if names and key not in settings.model_fields_set
-    }
-    settings = settings.replace(**implied)
-    if (channels := _with_plain_columns(settings)) != settings.channels:
-        implied["channels"] = channels
-    implied["acceleration"] = settings.acceleration
-    if settings.acceleration == "auto":
-        wiring = Wiring(settings.replace(channels=channels, acceleration="topic"))
-        wanted = [signal for signal in wiring.signals if signal.role == "acceleration"]
-        absent = [signal.name for signal in wanted if not _has_values(table, wiring, signal)]
-        implied["acceleration"] = "differentiate" if absent else "topic"
-        if 0 < len(absent) < len(wanted):
-            notes.append(f"no values for {', '.join(absent)}: all velocities are differentiated")
-    return implied
+_QUATERNIONS = ("q", "quat", "quaternion", "orientation")
 
 
-def signal_columns(table: TextTable, wiring: Wiring) -> list[int]:
-    """Return the column of each of the wiring's signals."""
-    columns = {signal.name: _column(table, wiring, signal) for signal in wiring.signals}
-    if absent := [name for name, column in columns.items() if column is None]:
-        names = [column.name for column in table.columns]
-        raise InputError(
-            f"{table.path} has no column for {', '.join(absent)}; it has "
-            f"{', '.join(names[:30] + ['...'] * (len(names) > 30))}; rename them, or list their "
-            "names under velocities and thrusters in the configuration"
-        )
-    for signal in wiring.signals:
-        if signal.channel.frame == "world":
+class Place(NamedTuple):
+    """One column, or the four of a quaternion (w first) and which of its angles is meant."""
+
+    sheet: Sheet
+    columns: tuple[int, ...]
+    angle: int | None = None
+
+    @property
+    def name(self) -> str:
+        """The heading of its first column."""
+        return self.sheet.names[self.columns[0]]
+
+    @property
+    def unit(self) -> str:
+        """The unit that the file states, if any."""
+        return "rad" if self.angle is not None else self.sheet.columns[self.columns[0]].unit
+
+
+def named_by(sheet: Sheet, topic: str) -> bool:
+    """Whether a channel's topic means this sheet, or the file that it is in."""
+    return plain(topic) in (plain(sheet.name), plain(sheet.path.stem), plain(sheet.path.name))
+
+
+def locate(sheets: Sequence[Sheet], wiring: Wiring, signal: Signal) -> Place | None:
+    """Look in the sheets that the signal's topic names, and otherwise in all."""
+    named = [sheet for sheet in sheets if named_by(sheet, signal.topic)] or [
+        # A sensor with a rate of its own has its sheet's topic, numbered.
+        sheet
+        for sheet in sheets
+        if named_by(sheet, re.sub(r"_\d+$", "", signal.topic))
+    ]
+    given = wiring.settings.channels.get(signal.name)
+    scopes = [named] if named and given and given.topic else [named, sheets]
+    for scope in scopes:
+        found = [p for s in scope if (p := _in_sheet(s, wiring, signal, s in named))]
+        if len(found) > 1:
             raise InputError(
-                f"channels.{signal.name}: frame 'world' needs a bag; "
-                "a CSV file must hold body-frame values"
+                f"'{found[0].name}' is in {listed([place.sheet.name for place in found])}; "
+                f"set channels.{signal.name}.topic to one of them"
             )
-    return [column for column in columns.values() if column is not None]
+        if found:
+            return found[0]
+    return None
 
 
-def validity_column(table: TextTable, signal: Signal) -> int | None:
+def missing(sheets: Sequence[Sheet], names: Sequence[str]) -> InputError:
+    """Return the error for signals that have no column."""
+    cure = (
+        "name them under velocities, thrusters and channels in the configuration, "
+        "which `inspect` drafts"
+    )
+    files = list(dict.fromkeys(sheet.path for sheet in sheets))
+    where = str(files[0]) if len(files) == 1 else f"the run of {listed([f.name for f in files])}"
+    contents = [
+        f"{sheet.name}: {sheet.contents()}" if len(sheets) > 1 else sheet.contents()
+        for sheet in sheets[:10]
+    ]
+    return InputError(
+        f"{where} has no column for {', '.join(names)}; it has {'; '.join(contents)}; {cure}"
+    )
+
+
+def validity_column(sheet: Sheet, signal: Signal) -> int | None:
     """Return the column of the signal's `valid_field`, if it has one."""
     field = signal.channel.valid_field
     if field is None:
         return None
-    column = _by_path(table, signal.topic, field)
-    if column is None and (column := table.find(field)) is None:
+    column = _by_path(sheet, signal.topic, field)
+    if column is None and (column := _by_field(sheet, field)) is None:
         raise InputError(
-            f"{table.path} has no column '{field}'; add it or remove "
+            f"{sheet.path} has no column '{field}'; add it or remove "
             f"channels.{signal.name}.valid_field"
         )
     return column
 
 
-def _velocities(table: TextTable, settings: SignalSettings) -> tuple[str, ...]:
-    taken = settings.thrusters + settings.context
-    named = [axis for axis in AXES if axis not in taken and table.find(axis) is not None]
-    if not named:
-        return ()
-    configured = {name.removesuffix("dot") for name in settings.channels if name not in taken}
-    return tuple(axis for axis in AXES if axis in named or axis in configured)
+def _in_sheet(sheet: Sheet, wiring: Wiring, signal: Signal, is_its_topic: bool) -> Place | None:
+    """Try a field that the user gave, the signal's name, and then its topic and field."""
+    channel, fields = signal.channel, _fields(wiring, signal)
+    own_field = channel.field is not None and signal.joint is None
+    # In a configuration for live topics, every thruster's field may be `data`.
+    shared = any(
+        other.field.text == signal.field.text and other.topic != signal.topic
+        for other in wiring.signals
+    )
+    names = [signal.name]
+    if channel.differentiate and channel.field is None:
+        names = [signal.field.text.rpartition(".")[2]]
+    if signal.role == "attitude":
+        names += [f"{signal.name}_{unit}" for unit in ("rad", "deg")]
 
-
-def _thrusters(table: TextTable, settings: SignalSettings) -> tuple[str, ...]:
-    names = [plain(column.name) for column in table.columns]
-    numbered = {name: int(match[1]) for name in names if (match := _THRUSTER.fullmatch(name))}
-    joints = [match for column in table.columns if (match := _JOINT.fullmatch(column.name))]
-    found = sorted(numbered, key=numbered.__getitem__) or [
-        match[1] or f"th{int(match[2]) + 1}" for match in joints
-    ]
-    if any(name in settings.channels and name not in found for name in settings.thrusters):
-        return ()
-    taken = {plain(name) for name in settings.velocities + settings.context}
-    return tuple(name for name in dict.fromkeys(found) if name not in taken)
-
-
-def _with_plain_columns(settings: SignalSettings) -> dict[str, Channel]:
-    """Give the velocities that are no standard axis the place that a wiring insists on."""
-    channels = dict(settings.channels)
-    for velocity, acceleration in zip(settings.velocities, settings.accelerations, strict=True):
-        if velocity not in AXES:
-            for name, topic in ((velocity, "odom"), (acceleration, "accel")):
-                channel = channels.get(name) or Channel.parse({})
-                field = channel.field or re.sub(r"\W", "_", name)
-                channels[name] = channel.replace(topic=channel.topic or topic, field=field)
-    return channels
-
-
-def _has_values(table: TextTable, wiring: Wiring, signal: Signal) -> bool:
-    column = _column(table, wiring, signal)
-    if column is None:
-        return False
-    cells = (cell for row in table.rows() for cell in row.cells[column : column + 1])
-    return any(not is_blank(cell) and cell.lower() != "nan" for cell in cells)
-
-
-def _column(table: TextTable, wiring: Wiring, signal: Signal) -> int | None:
-    """Look for the signal's name, then its topic and field, then a field that the user gave."""
-    if (column := table.find(signal.name)) is not None:
+    def look(field: str) -> int | None:
+        column = _by_path(sheet, signal.topic, field)
+        if column is None and (own_field or is_its_topic):
+            column = _by_field(sheet, field)
         return column
-    fields = [signal.field.text]
-    if signal.joint is not None:
-        fields = [f"{signal.joint}/{signal.field.text}"]
-        if signal.channel.joint is None:
-            joints = [s.joint for s in wiring.inputs[signal.topic].signals if s.joint is not None]
-            fields.append(f"{signal.field.text}[{joints.index(signal.joint)}]")
-    for field in fields:
-        if (column := _by_path(table, signal.topic, field)) is not None:
-            return column
-    return table.find(signal.channel.field) if signal.channel.field and not signal.joint else None
+
+    column = _by_field(sheet, signal.field.text) if own_field and not shared else None
+    for name in names if column is None else ():
+        if (column := sheet.find_or_count(name)) is not None:
+            break
+    for field in fields if column is None else ():
+        if (column := look(field)) is not None:
+            break
+    if column is not None:
+        return Place(sheet, (column,))
+    stem, _, angle = signal.field.text.rpartition(".")
+    if angle not in ANGLES:
+        return None
+    for parts in (["w", "x", "y", "z"], ["0", "1", "2", "3"]):
+        options = [[look(f"{stem}.{part}") for part in parts]]
+        if not own_field:
+            stems = (channel.orientation, *_QUATERNIONS[: 4 if parts[0] == "w" else 0])
+            options += [[sheet.find(f"{each}.{part}") for part in parts] for each in stems]
+        for columns in options:
+            if len(found := tuple(each for each in columns if each is not None)) == 4:
+                return Place(sheet, found, ANGLES.index(angle))
+    return None
 
 
-def _by_path(table: TextTable, topic: str, field: str) -> int | None:
+def _fields(wiring: Wiring, signal: Signal) -> list[str]:
+    if signal.joint is None:
+        return [signal.field.text]
+    fields = [f"{signal.joint}/{signal.field.text}"]
+    if signal.channel.joint is None:
+        joints = [s.joint for s in wiring.inputs[signal.topic].signals if s.joint is not None]
+        fields.append(f"{signal.field.text}[{joints.index(signal.joint)}]")
+    return fields
+
+
+def _by_field(sheet: Sheet, field: str) -> int | None:
+    column = sheet.find_or_count(field)
+    # `rostopic echo -p` starts every heading with `field`.
+    return sheet.find(f"field.{field}") if column is None else column
+
+
+def _by_path(sheet: Sheet, topic: str, field: str) -> int | None:
     """Find a column such as /auv/odom/twist/twist/linear/x. Only a relative topic has a prefix."""
-    wanted, paths = _path(f"{topic}/{field}"), [_path(column.name) for column in table.columns]
+    wanted, paths = _path(f"{topic}/{field}"), [_path(name) for name in sheet.names]
     found = [index for index, path in enumerate(paths) if path == wanted]
     if not found and not topic.startswith("/"):
         found = [index for index, path in enumerate(paths) if path.endswith(wanted)]
     if len(found) > 1:
-        names = " and ".join(table.columns[index].name for index in found)
+        names = " and ".join(sheet.names[index] for index in found[:5])
         raise InputError(
-            f"{table.path}: {names} all match the topic '{topic}'; give its full name in `channels`"
+            f"{sheet.path}: {names} all match the topic '{topic}'; give its full name in `channels`"
         )
     return found[0] if found else None
 
 
+@lru_cache(maxsize=2**14)
 def _path(text: str) -> str:
     path = "".join(f"/{part}" for part in re.findall(r"\w+", text.casefold()))
     # Some exports flatten twist.twist and pose.pose.

@@ -1,182 +1,260 @@
-"""Vehicle logs in CSV files: dense rows of named columns, or PlotJuggler's sparse exports."""
+"""One run's sheets as a recording: dense rows, sensors at their own rates, or a file per topic."""
 
-import math
-from collections.abc import Iterator
-from pathlib import Path
+from collections import Counter
+from copy import deepcopy
+from typing import Any
 
 import numpy as np
 
-from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats, RejectedError
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.recordings.csv.table import Row, TextTable, is_blank, plain
 from uncertain_dynamics.recordings.recording import Recording
-from uncertain_dynamics.recordings.sheets import columns as csv_columns
-from uncertain_dynamics.recordings.sheets import stamps as csv_stamps
+from uncertain_dynamics.recordings.sheets import stamps as stamping
+from uncertain_dynamics.recordings.sheets.angles import says_degrees, to_radians
+from uncertain_dynamics.recordings.sheets.checks import Series, unexplained_share
+from uncertain_dynamics.recordings.sheets.clock import find_clock
+from uncertain_dynamics.recordings.sheets.columns import Place, locate, missing, validity_column
+from uncertain_dynamics.recordings.sheets.headings import plain
+from uncertain_dynamics.recordings.sheets.names import as_field, implied_names
+from uncertain_dynamics.recordings.sheets.playlist import Playlist, Sensor
+from uncertain_dynamics.recordings.sheets.sheet import Integers, Sheet, Workbook
 from uncertain_dynamics.recordings.sheets.skipped import SkippedRows
-from uncertain_dynamics.recordings.sheets.times import find_time, read_times
-from uncertain_dynamics.signals.settings import SignalSettings
-from uncertain_dynamics.signals.types import Reading
+from uncertain_dynamics.recordings.sheets.times import read_times
+from uncertain_dynamics.recordings.sheets.values import SignalColumn, by_sensor
+from uncertain_dynamics.signals.kinematics import in_body_frame
+from uncertain_dynamics.signals.settings import Channel, SignalSettings
 from uncertain_dynamics.signals.wiring import Signal, Wiring
 
-_ANGLES = ("roll", "pitch", "yaw")
 _SI_UNITS = {"", "ms", "ms1", "msec", "mps", "rads", "rads1", "radsec", "1s"}
 
 
-def open_csv(path: Path, settings: SignalSettings) -> Recording:
-    """Read a CSV file with one column per signal."""
-    table = TextTable(path, settings.decimal_mark)
-    notes: list[str] = []
-    implied = csv_columns.implied_settings(table, settings, notes)
+def open_sheets(name: str, workbook: Workbook, settings: SignalSettings) -> Recording:
+    """Find each signal's column, and read those columns."""
+    workbook = Workbook(workbook.sheets, workbook.defaults, list(workbook.notes))
+    implied = implied_names(workbook, settings)
+    run = _Run(name, workbook, settings.replace(**implied))
+    implied["acceleration"] = run.acceleration
+    if run.channels != settings.channels:
+        implied["channels"] = run.channels
     wiring = Wiring(settings.replace(**implied))
-    log = _Log(table, wiring, notes)
-    if log.time_column is None:
-        stamps, values = log.read_untimed()
-    else:
-        stamps, values = log.read_timed(log.time_column)
-    angles = [None if name in wiring.settings.thrusters else table.find(name) for name in _ANGLES]
-    attitudes = [_attitude(table, row, angles) for row in log.kept]
-    layout = [(topic, [s.column for s in wiring.inputs[topic].signals]) for topic in wiring.inputs]
-
-    def readings() -> Iterator[Reading]:
-        for stamp, array, attitude in zip(stamps, values, attitudes, strict=True):
-            row = array.tolist()
-            for topic, columns in layout:
-                if not math.isnan(row[columns[0]]):
-                    pose = attitude if topic == wiring.lead else None
-                    yield Reading(topic, stamp, tuple(row[column] for column in columns), pose)
-
-    length = int(np.isfinite(values[:, [columns[0] for _, columns in layout]]).sum())
-    notes += log.skipped.notes()
-    return Recording(path.name, implied, length, readings, notes, log.skipped.counts)
+    playlist = Playlist(run.sensors, run.angles, run.stamps, run.reversed)
+    return Recording(
+        name,
+        implied,
+        len(playlist),
+        lambda: in_body_frame(wiring, playlist.readings()),
+        run.notes,
+        run.dropped,
+    )
 
 
-def _attitude(
-    table: TextTable, row: Row, columns: list[int | None]
-) -> tuple[float, float, float] | None:
-    try:
-        roll, pitch, yaw = (0.0 if c is None else float(table.numeral(row, c)) for c in columns)
-    except RejectedError:
-        return None
-    return None if columns == [None] * 3 else (roll, pitch, yaw)
+class _Run:
+    """Works out what the sheets hold. The steps of `__init__` each need the ones before."""
 
-
-class _Log:
-    """Turns rows into stamps and (rows, signals) values. NaN marks an input absent from a row."""
-
-    def __init__(self, table: TextTable, wiring: Wiring, notes: list[str]) -> None:
-        self.table, self.wiring, self.notes = table, wiring, notes
-        self.skipped = SkippedRows()
-        self.columns = csv_columns.signal_columns(table, wiring)
-        self.flags = [csv_columns.validity_column(table, signal) for signal in wiring.signals]
-        self.time_column = find_time(table, wiring.settings.time_column)
-        if self.time_column in self.columns:
-            self.time_column = None
+    def __init__(self, name: str, workbook: Workbook, settings: SignalSettings) -> None:
+        self.notes, self.dropped = workbook.notes, Counter[str]()
+        self.channels = dict(settings.channels)
+        self.acceleration = settings.acceleration
+        self.stamps: dict[Sheet, Integers] = {}
+        self.reversed: set[Sheet] = set()
+        self._settings = settings
+        wanted = "topic" if settings.acceleration == "auto" else settings.acceleration
+        self._wiring = Wiring(settings.replace(acceleration=wanted))
+        places = self._locate(workbook.sheets)
+        self._sheets = list(dict.fromkeys(place.sheet for place in places.values()))
+        self._skipped = dict[Sheet, SkippedRows]()
+        clocks = {sheet: self._load(sheet, places) for sheet in self._sheets}
+        columns = [SignalColumn(signal, place) for signal, place in places.items()]
+        self._columns = [column for column in columns if column.signal.role != "attitude"]
+        self._velocities = {c.signal.name: c for c in columns if c.signal.role == "velocity"}
+        self.angles = [c for c in columns if c.signal.role == "attitude" and c.filled.any()]
+        self._timed = all(clocks.values())
         self._note_units()
-        self.rows: list[Row] = []
-        self.slots: list[int] = []
-        for slot, row in enumerate(table.rows()):
-            if len(row.cells) == len(table.columns):
-                self.rows.append(row)
-                self.slots.append(slot)
-            else:
-                detail = f"{len(table.columns)} cells expected, {len(row.cells)} found"
-                self.skipped.add(row.line, "wrong_size", detail)
-        if not self.rows and not self.skipped.counts:
-            raise InputError(f"{table.path} has a header but no rows; give a file with data")
-        if not self.rows:
-            raise self._unusable()
+        if self._timed:
+            self._read_clocks(name, clocks)
+        elif len(clocks) > 1:
+            untimed = next(sheet for sheet, clock in clocks.items() if not clock)
+            raise InputError(
+                f"{untimed.path}: nothing gives the time of {untimed.contents()}, which is needed "
+                "to line them up with the other signals; add a time column or set time_column"
+            )
+        else:
+            self._count_rows()
+        self._settle_acceleration()
+        self.sensors = [s for sheet in self._sheets for s in self._sensors(sheet, clocks[sheet])]
+        to_radians(self.angles, self._velocities, self.stamps, self.notes)
+        for sheet, skipped in self._skipped.items():
+            prefix = f"{sheet.name}: " * (len(self._sheets) > 1)
+            self.notes += [prefix + line for line in skipped.notes(sheet.row_word)]
+            self.dropped += skipped.counts
 
-    def read_untimed(self) -> tuple[list[int], Floats]:
-        kept, values = self._values(list(range(len(self.rows))), sparse=False)
-        settings = self.wiring.settings
-        stamps = csv_stamps.counted_stamps(
-            [self.rows[index] for index in kept],
-            [self.slots[index] for index in kept],
-            values[:, : len(settings.velocities)],
-            settings,
-            self.notes,
-        )
-        return stamps, values
-
-    def read_timed(self, column: int) -> tuple[list[int], Floats]:
-        times, notes = read_times(self.table, column, self.rows, self.wiring.settings.time_unit)
-        self.notes += notes
-        known: dict[int, int] = {}
-        for index, stamp in enumerate(csv_stamps.fitted_stamps(times)):
-            if stamp is None:
-                row = self.rows[index]
-                self.skipped.add(row.line, "bad_time", f"the time is {row.cells[column][:40]!r}")
-            else:
-                known[index] = stamp
-        partial_rows = sum(bool(self._absent_inputs(row)) for row in self.rows)
-        sparse = self.table.columns[column].name == "__time" or 4 * partial_rows > len(self.rows)
-        kept, values = self._values(list(known), sparse)
-        stamps = [known[index] for index in kept]
-        lead = [stamps[index] for index in np.flatnonzero(np.isfinite(values[:, 0]))]
-        if csv_stamps.runs_backward(self.table, lead, self.notes):
-            self.kept.reverse()
-            return stamps[::-1], values[::-1]
-        return stamps, values
-
-    def _values(self, indices: list[int], sparse: bool) -> tuple[list[int], Floats]:
-        """Return those of the rows that are usable, and their values."""
-        kept: list[int] = []
-        values = np.empty((len(indices), len(self.columns)))
-        for index in indices:
-            row = self.rows[index]
-            absent = self._absent_inputs(row) if sparse else []
+    def _locate(self, sheets: list[Sheet]) -> dict[Signal, Place]:
+        found = {signal: locate(sheets, self._wiring, signal) for signal in self._wiring.signals}
+        optional = "acceleration" if self.acceleration == "auto" else None
+        if absent := [s.name for s, place in found.items() if not place and s.role != optional]:
+            raise missing(sheets, absent)
+        others = self._settings.velocities + self._settings.thrusters
+        for signal in self._wiring.attitude:
             try:
-                values[len(kept)] = [
-                    math.nan if signal.topic in absent else self._value(row, signal)
-                    for signal in self.wiring.signals
-                ]
-            except RejectedError as error:
-                self.skipped.add(row.line, error.reason, str(error))
-            else:
-                kept.append(index)
-        values = values[: len(kept)]
-        self.kept = [self.rows[index] for index in kept]
-        if empty := [s.name for s in self.wiring.signals if np.isnan(values[:, s.column]).all()]:
-            raise self._unusable(f" with {', '.join(empty)}" if kept else "")
-        return kept, values
+                if signal.name not in others:
+                    found[signal] = locate(sheets, self._wiring, signal)
+            except InputError as error:
+                self.notes.append(f"the attitude has no {signal.name}: {error}")
+            if signal.channel.field and found.get(signal, True) is None:
+                self.notes.append(
+                    f"the attitude has no {signal.name}: no column '{signal.channel.field}'"
+                )
+        return {signal: place for signal, place in found.items() if place}
 
-    def _absent_inputs(self, row: Row) -> list[str]:
-        return [
-            topic
-            for topic, source in self.wiring.inputs.items()
-            if all(is_blank(row.cells[self.columns[signal.column]]) for signal in source.signals)
-        ]
+    def _load(self, sheet: Sheet, places: dict[Signal, Place]) -> tuple[int, ...]:
+        """Read the sheet's columns in use, and return those of its clock."""
+        own = {signal: place for signal, place in places.items() if place.sheet is sheet}
+        columns = {column for place in own.values() for column in place.columns}
+        columns |= {c for signal in own if (c := validity_column(sheet, signal)) is not None}
+        clock = find_clock(sheet, self._with_own_time_column(sheet), columns, self.notes)
+        sheet.load(columns, clock)
+        self._skipped[sheet] = deepcopy(sheet.malformed)
+        if not len(sheet.lines) and not sheet.malformed.counts:
+            raise InputError(f"{sheet.path} has a header but no rows; give a file with data")
+        if not len(sheet.lines):
+            raise self._unusable(sheet)
+        return clock
 
-    def _value(self, row: Row, signal: Signal) -> float:
-        raw = float(self.table.numeral(row, self.columns[signal.column]))
-        flag, sentinel = self.flags[signal.column], signal.channel.invalid_value
-        if raw == sentinel if flag is None else self._flag(row, flag) == (sentinel or 0):
-            raise RejectedError("invalid", f"{signal.name} is marked as invalid")
-        value: float = signal.scaled(raw)
-        if not abs(value) <= LARGEST_VALUE:
-            reason = "out_of_range" if math.isfinite(value) else "non_finite"
-            raise RejectedError(reason, f"{signal.name} is {value:g}")
-        return value
+    def _with_own_time_column(self, sheet: Sheet) -> SignalSettings:
+        """`time_column` may be meant for another of the run's sheets."""
+        name = self._settings.time_column.partition(",")[0].strip()
+        holders = [each for each in self._sheets if each.find_or_count(name) is not None]
+        if holders and sheet not in holders:
+            return self._settings.replace(time_column="auto")
+        return self._settings
 
-    def _flag(self, row: Row, column: int) -> float:
-        word = row.cells[column].lower()
-        if word in ("true", "false"):
-            return word == "true"
-        return float(self.table.numeral(row, column))
+    def _read_clocks(self, name: str, clocks: dict[Sheet, tuple[int, ...]]) -> None:
+        unit = self._settings.time_unit
+        read = [read_times(sheet, clock, unit, self.notes) for sheet, clock in clocks.items()]
+        fitted = stamping.fitted_stamps([times for times, _ in read], name)
+        for sheet, stamps, (_, cells) in zip(clocks, fitted, read, strict=True):
+            self.stamps[sheet] = stamps
+            if len(bad := np.flatnonzero(stamps == stamping.UNKNOWN)):
+                cell = cells.get(int(bad[0]))
+                detail = "the time is " + ("decades off" if cell is None else repr(cell))
+                self._skipped[sheet].add_all(sheet.lines[bad].tolist(), "bad_time", detail)
+
+    def _count_rows(self) -> None:
+        velocities = np.column_stack([column.values for column in self._velocities.values()])
+        rows = np.flatnonzero(np.isfinite(velocities).all(axis=1))
+        (sheet,) = self._sheets
+        self.stamps[sheet] = stamping.counted_stamps(
+            sheet, rows, velocities[rows], self._settings, self.notes
+        )
+
+    def _settle_acceleration(self) -> None:
+        columns = {c.signal.name: c for c in self._columns if c.signal.role == "acceleration"}
+        if self.acceleration == "auto":
+            names = self._settings.accelerations
+            absent = [n for n in names if n not in columns or not columns[n].filled.any()]
+            if 0 < len(absent) < len(names):
+                self.notes.append(
+                    f"no values for {', '.join(absent)}: all velocities are differentiated"
+                )
+            self.acceleration = "differentiate" if absent else "topic"
+        if self.acceleration == "topic" and (strangers := self._no_derivatives(columns)):
+            cure = "set acceleration to differentiate"
+            if self._settings.acceleration == "auto":
+                self.acceleration, cure = (
+                    "differentiate",
+                    "the velocities are differentiated instead",
+                )
+            self.notes.append(f"{'; '.join(strangers)}; {cure}")
+        if self.acceleration == "differentiate":
+            self._columns = [c for c in self._columns if c.signal.role != "acceleration"]
+
+    def _no_derivatives(self, accelerations: dict[str, SignalColumn]) -> list[str]:
+        found = []
+        for name, velocity in self._velocities.items():
+            column = accelerations[f"{name}dot"]
+            series = [Series.of(self.stamps[c.sheet], c.values) for c in (velocity, column)]
+            if not velocity.signal.channel.differentiate and (
+                share := unexplained_share(series[0], series[1], self._timed)
+            ):
+                found.append(
+                    f"'{column.place.name}' is not the derivative of '{velocity.place.name}' "
+                    f"(it misses {min(share, 1):.0%} of its changes)"
+                )
+        return found
+
+    def _sensors(self, sheet: Sheet, clock: tuple[int, ...]) -> list[Sensor]:
+        columns = [column for column in self._columns if column.sheet is sheet]
+        known, skipped = self.stamps[sheet] != stamping.UNKNOWN, self._skipped[sheet]
+        sparse = bool(clock) and (
+            sheet.names[clock[0]] == "__time"  # PlotJuggler's
+            or np.mean(~np.all([column.filled for column in columns], axis=0)) > 0.25
+        )
+        if not sparse:  # A row stands or falls whole.
+            known = known if clock else np.ones_like(known)
+            for column in columns:
+                known = column.count_flaws(known, skipped)
+        sensors = []
+        for topic in dict.fromkeys(column.signal.topic for column in columns):
+            for group in by_sensor([c for c in columns if c.signal.topic == topic], sparse):
+                usable = known & np.any([column.filled for column in group], axis=0)
+                for column in group:
+                    usable = column.count_flaws(usable, skipped)
+                if not len(rows := np.flatnonzero(usable)):
+                    names = ", ".join(column.signal.name for column in group)
+                    raise self._unusable(sheet, f" with {names}" if known.any() else "")
+                if sheet is not self._sheets[0] and not group[0].signal.hold:
+                    rows = self._one_per_stamp(sheet, rows)
+                values = np.column_stack([column.values[rows] for column in group])
+                sensors.append(Sensor(self._own_topic(group), sheet, rows, values))
+        stamps = self.stamps[sheet][sensors[0].rows if sensors else known]
+        if stamping.runs_backward(sheet, stamps, sheet is self._sheets[0], self.notes):
+            self.reversed.add(sheet)
+        return sensors
+
+    def _one_per_stamp(self, sheet: Sheet, rows: Integers) -> Integers:
+        """Several sensors of one kind may be logged in turn, under the same time."""
+        first = np.diff(self.stamps[sheet][rows], prepend=-1) != 0
+        if first.mean() > 2 / 3:
+            return rows
+        self.notes.append(f"{sheet.name}: rows share their times, so the first of each is read")
+        return np.compress(first, rows)
+
+    def _own_topic(self, group: list[SignalColumn]) -> str:
+        """Return the group's topic. One that shares it with another sensor gets a new one."""
+        topic, sheet = group[0].signal.topic, group[0].sheet
+        if next(column for column in self._columns if column.signal.topic == topic) is group[0]:
+            return topic
+        stem = sheet.name if len(self._sheets) > 1 else topic
+        taken = {*self._wiring.inputs, *(channel.topic for channel in self.channels.values())}
+        options = (stem, *(f"{stem}_{number}" for number in range(2, len(taken) + 3)))
+        topic = next(option for option in options if option not in taken)
+        for column in group:
+            signal, changes = column.signal, dict[str, Any](topic=topic, hold=column.signal.hold)
+            if column.place.angle is None:
+                changes |= {"field": as_field(column.place.name), "joint": None}
+            self.channels[signal.name] = self.channels.get(signal.name, Channel()).replace(
+                **changes
+            )
+        return topic
 
     def _note_units(self) -> None:
-        for signal in self.wiring.signals:
-            unit = self.table.columns[self.columns[signal.column]].unit
-            foreign = plain(unit) not in _SI_UNITS
-            if foreign and signal.role == "velocity" and signal.channel.scale == 1:
+        for name, column in self._velocities.items():
+            unit, channel = column.place.unit, column.signal.channel
+            if channel.factor != 1:
+                continue
+            if says_degrees(column.place.name, unit):
                 self.notes.append(
-                    f"{signal.name} is in {unit} and is not converted; "
-                    f"set channels.{signal.name}.scale to get m/s or rad/s"
+                    f"{name} is in {unit or 'degrees'} and is not converted; "
+                    f"set channels.{name}.degrees to true"
+                )
+            elif plain(unit) not in _SI_UNITS and not channel.differentiate:
+                self.notes.append(
+                    f"{name} is in {unit} and is not converted; "
+                    f"set channels.{name}.scale to get m/s or rad/s"
                 )
 
-    def _unusable(self, qualifier: str = "") -> InputError:
-        cause = "".join(f"; {note}" for note in self.skipped.notes()[:1])
+    def _unusable(self, sheet: Sheet, qualifier: str = "") -> InputError:
+        cause = "".join(f"; {note}" for note in self._skipped[sheet].notes(sheet.row_word)[:1])
         return InputError(
-            f"{self.table.path} has no usable row{qualifier}{cause}; "
+            f"{sheet.path} has no usable row{qualifier}{cause}; "
             "give each row one number per column, and quote any decimal commas"
         )

@@ -1,0 +1,269 @@
+"""Autopilot logs and MATLAB files: ones that the tests write, and real ones."""
+
+import struct
+
+import h5py
+import numpy as np
+import pytest
+from pymavlink.dialects.v20 import ardupilotmega as mavlink
+from recordings.logs import assert_holds, flight, only, open_table
+from scipy.io import savemat
+
+from uncertain_dynamics import read_log
+from uncertain_dynamics.configuration import Configuration
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.source import open_source
+from uncertain_dynamics.signals.attitude import quaternion_of
+from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.wiring import Wiring
+
+TRUTH = flight(30)
+WORLD = (TRUTH["u"] + 1j * TRUTH["v"]) * np.exp(1j * TRUTH["yaw"])
+PULSES = np.rint(1500 + 400 * np.column_stack([TRUTH["th1"], TRUTH["th2"]])).astype(int)
+# Microseconds, north, east, yaw, yaw rate, and the outputs: two motors, none, and a light.
+ROWS = [
+    (round(time * 1e6), world.real, world.imag, yaw, rate, [*pulses, 0, 1100 + row])
+    for row, (time, world, yaw, rate, pulses) in enumerate(
+        zip(TRUTH["time"], WORLD, TRUTH["yaw"], TRUTH["r"], PULSES.tolist(), strict=True)
+    )
+]
+FUNCTIONS = {"SERVO1_FUNCTION": 73, "SERVO2_FUNCTION": 74, "SERVO4_FUNCTION": 59}
+
+
+def dataflash():
+    layouts = {
+        "FMT": ("BBnNZ", "Type,Length,Name,Format,Columns"),
+        "MSG": ("QZ", "TimeUS,Message"),
+        "PARM": ("QNf", "TimeUS,Name,Value"),
+        "XKF1": ("QBfff", "TimeUS,C,VN,VE,VD"),
+        "ATT": ("Qfff", "TimeUS,Roll,Pitch,Yaw"),
+        "IMU": ("QBfff", "TimeUS,I,GyrX,GyrY,GyrZ"),
+        "RCOU": ("QHHHH", "TimeUS,C1,C2,C3,C4"),
+    }
+
+    def layout(name):
+        return "<" + layouts[name][0].translate({ord("n"): "4s", ord("N"): "16s", ord("Z"): "64s"})
+
+    def record(name, *values):
+        values = [value.encode() if isinstance(value, str) else value for value in values]
+        kind = 128 + list(layouts).index(name)
+        return bytes([0xA3, 0x95, kind]) + struct.pack(layout(name), *values)
+
+    for index, (name, description) in enumerate(layouts.items()):
+        yield record("FMT", 128 + index, 3 + struct.calcsize(layout(name)), name, *description)
+    yield record("MSG", 0, "ArduRover V4.5.0")
+    yield from (record("PARM", 0, *parameter) for parameter in FUNCTIONS.items())
+    for time, north, east, yaw, rate, outputs in ROWS:
+        yield record("ATT", time, 0, 0, np.degrees(yaw) % 360)
+        for instance in (0, 1):
+            yield record("XKF1", time, instance, north + instance, east, 0)
+            yield record("IMU", time, instance, 0, 0, rate + instance)
+        yield record("RCOU", time, *outputs)
+
+
+def telemetry(boot=lambda time: time):
+    vehicle, other = mavlink.MAVLink(None, 1, 1), mavlink.MAVLink(None, 2, 1)
+
+    def record(link, name, *values):
+        # The ground station's clock, which is set back in mid-dive, must not matter.
+        received = 1_700_000_000_000_000 - (time > 15e6) * 10**14 + time
+        return struct.pack(">Q", received) + getattr(link, f"{name}_encode")(*values).pack(link)
+
+    time = 0
+    yield record(vehicle, "heartbeat", 11, 3, 0, 0, 0)
+    for name, function in FUNCTIONS.items():
+        yield record(vehicle, "param_value", name.encode(), function, 9, 3, 0)
+    for time, north, east, yaw, rate, outputs in ROWS:
+        for link, error in ((vehicle, 0), (other, 1)):
+            yield record(link, "attitude", boot(time) // 1000, 0, 0, yaw, 0, 0, rate + error)
+            yield record(link, "local_position_ned", boot(time) // 1000, 0, 0, 0, north, east, 0)
+        yield record(vehicle, "servo_output_raw", boot(time) % 2**32, 0, *outputs, 0, 0, 0, 0)
+
+
+def ulog():
+    layouts = {
+        "vehicle_local_position": "float vx;float vy;float vz;",
+        "vehicle_attitude": "float[4] q;",
+        "vehicle_angular_velocity": "float[3] xyz;",
+        "actuator_outputs": "float[3] output;",
+    }
+
+    def record(kind, content):
+        return struct.pack("<Hc", len(content), kind) + content
+
+    yield b"ULog\x01\x12\x35\x01" + bytes(8)
+    for name, fields in layouts.items():
+        yield record(b"F", f"{name}:uint64_t timestamp;{fields}".encode())
+    yield record(b"P", b"\x10int32_t MAV_TYPE" + struct.pack("<i", 11))
+    for index, name in enumerate(layouts):
+        yield record(b"A", struct.pack("<BH", 0, index) + name.encode())
+    for time, north, east, yaw, rate, outputs in ROWS:
+        parts = (north, east, 0), quaternion_of((0, 0, yaw)), (0, 0, rate), outputs[:3]
+        for index, values in enumerate(parts):
+            yield record(b"D", struct.pack(f"<HQ{len(values)}f", index, time, *values))
+
+
+WRITERS = {"log.BIN": dataflash, "log.tlog": telemetry, "log.ulg": ulog}
+
+
+def written(path, records):
+    path.write_bytes(b"".join(records))
+    return path
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_an_autopilots_log_needs_no_configuration(tmp_path, name):
+    log = read_log(written(tmp_path / name, WRITERS[name]()))
+    assert (log.axes, log.thrusters) == (["u", "v", "r"], ["output1", "output2"])
+    assert_holds(log, TRUTH, tolerance=1e-5)
+    rows = np.rint((log.times - 1) * 10).astype(int)
+    assert log.thrusts == pytest.approx((PULSES[rows] - 1500) / 400)
+    assert np.exp(1j * log.attitudes[:, 2]) == pytest.approx(
+        np.exp(1j * TRUTH["yaw"][rows]), abs=1e-5
+    )
+
+
+def test_logs_of_all_three_formats_are_runs_of_one_vehicle(tmp_path):
+    for name, writer in WRITERS.items():
+        written(tmp_path / name, writer())
+    assert len(read_log(tmp_path).times) > 0.9 * 3 * len(ROWS)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_cut_log_yields_its_start_and_prints_nothing(tmp_path, capfd, name):
+    content = b"".join(WRITERS[name]())
+    log = read_log(written(tmp_path / name, [content[: len(content) // 2 + 1]]))
+    assert_holds(log, TRUTH, tolerance=1e-5, least=0.4)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("name", [*WRITERS, "log.mat"])
+@pytest.mark.parametrize("content", [b"", bytes(range(256)) * 4], ids=["empty", "noise"])
+def test_what_is_no_such_log_is_named(tmp_path, name, content):
+    with pytest.raises(InputError, match=r"is no (dataflash|MAVLink|PX4|MATLAB)") as error:
+        read_log(written(tmp_path / name, [content]))
+    assert str(error.value).isprintable()
+
+
+@pytest.mark.parametrize(
+    "boot",
+    [lambda time: time + 4_280_000_000, lambda time: time + 900_000_000 * (time < 15e6)],
+    ids=["the outputs' counter wraps", "the autopilot restarts"],
+)
+def test_telemetry_stays_in_step(tmp_path, boot):
+    recording = open_table(written(tmp_path / "log.tlog", telemetry(boot)), SignalSettings())
+    stamps = {
+        topic: [reading.stamp for reading in recording.readings() if reading.topic == topic]
+        for topic in ("velocity", "outputs")
+    }
+    assert stamps["velocity"] == stamps["outputs"] == sorted(stamps["outputs"])
+    assert len(stamps["outputs"]) == len(ROWS)
+
+
+def test_a_channel_may_name_the_logs_own_message_or_a_mavros_topic(tmp_path):
+    channels = {
+        "light": {"topic": "RCOU", "field": "C4"},
+        "right": {"topic": "mavros/rc/out", "field": "channels[1]", "offset": 1000.0, "scale": 1.0},
+    }
+    path = written(tmp_path / "renamed", dataflash())
+    log = read_log(path, {"thrusters": list(channels), "channels": channels})
+    rows = np.rint((log.times - 1) * 10).astype(int)
+    assert log.thrusts == pytest.approx(np.column_stack([1100 + rows, PULSES[rows, 1] - 1000]))
+
+
+SLOW = flight(30, 5)
+MATLAB = {
+    "variables": (TRUTH, {}),
+    "struct": ({"data": TRUTH, "gain": 2.0, "pilot": "Ada"}, {}),
+    "own times": (
+        {
+            "log": {"DVL_time": SLOW["time"], "DVL_x": SLOW["u"]}
+            | {"IMU_time": TRUTH["time"] - 0.05, "IMU_z": TRUTH["r"]}
+            | {"PWM_time": TRUTH["time"], "PWM_1": TRUTH["th1"]}
+        },
+        {"velocities": ["u"], "thrusters": ["PWM_1"], "channels.u.field": "DVL_x"},
+    ),
+    "matrix": (
+        {"t": TRUTH["time"], "nu": np.array([TRUTH["u"], TRUTH["v"]]), "th1": TRUTH["th1"]},
+        {"velocities": ["v"], "channels.v.field": "nu[1]"},
+    ),
+}
+
+
+@pytest.mark.parametrize(("variables", "settings"), MATLAB.values(), ids=MATLAB)
+def test_matlab_vectors_are_columns(tmp_path, variables, settings):
+    savemat(tmp_path / "log.mat", variables)
+    log = read_log(tmp_path / "log.mat", settings)
+    assert_holds(log, TRUTH, tolerance=0.001, least=0.45)
+    assert log.thrusts[:, 0] == pytest.approx(np.sin(0.3 * (log.times - 1)), abs=0.03)
+
+
+def test_matlabs_hdf5_format_is_read(tmp_path):
+    with h5py.File(tmp_path / "log.mat", "w", userblock_size=512) as file:
+        for name, values in only(TRUTH, "time", "u", "th1").items():
+            file.create_dataset(name, data=values[None]).attrs["MATLAB_class"] = np.bytes_("double")
+    with (tmp_path / "log.mat").open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file")
+    assert_holds(read_log(tmp_path / "log.mat"), TRUTH)
+
+
+def fields(**columns):
+    return {name: {"field": column} for name, column in columns.items()}
+
+
+KVLCC2 = fields(u=4, v=5, prop=9) | {
+    name: entry | {"degrees": True} for name, entry in fields(r=6, rudder=8, yaw=3).items()
+}
+VT_AUV = fields(u="v_x", v="v_y", w="v_z", elevator="elevator_angle_output", yaw="yaw_input")
+SIX = list("uvwpqr")
+# The settings; then the axes, the number of thrusters, and the mean surge speed in the file.
+AS_SAVED = {
+    "ardusub/small.BIN": ({}, SIX, 6, 0.0),
+    "ardusub/small.tlog": ({}, SIX, 8, 0.0),
+    "px4/sample_log_small.ulg": ({}, SIX, 8, 0.0),
+    "blueboat": (
+        {
+            "thrusters": ["thr_left", "thr_right"],
+            "channels": fields(u="surge", v="sway", r="yaw_rate"),
+        },
+        ["u", "v", "r"],
+        2,
+        0.225,
+    ),
+    "kvlcc2": ({"thrusters": ["prop", "rudder"], "channels": KVLCC2}, ["u", "v", "r"], 2, 1.0),
+    "nps_usv.mat": (
+        {"velocities": ["u", "r"], "thrusters": ["RCOU_C1", "RCOU_C3"]}
+        | {"channels": fields(u="GPS_Spd", r="IMU_GyrZ")},
+        ["u", "r"],
+        2,
+        0.465,
+    ),
+    "vt_auv": (
+        {"velocities": ["u", "v", "w"], "thrusters": ["elevator"], "channels": VT_AUV},
+        ["u", "v", "w"],
+        1,
+        1.447,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", AS_SAVED)
+def test_real_logs_are_read_as_their_owners_saved_them(data_dir, name):
+    given, axes, thrusters, speed = AS_SAVED[name]
+    recording, settings = open_source(data_dir / "as-saved" / name, Configuration.parse(given))
+    assert (list(settings.velocities), len(settings.thrusters)) == (axes, thrusters)
+    topic = Wiring(settings).lead
+    lead = [reading for reading in recording.readings() if reading.topic == topic]
+    assert np.mean([reading.values[0] for reading in lead]) == pytest.approx(speed, abs=0.02)
+    assert recording.dropped.total() < 0.01 * recording.length
+    oriented = np.mean([reading.attitude is not None for reading in lead])
+    assert oriented == 0 if name == "nps_usv.mat" else oriented > 0.9
+
+
+def test_blueboats_accelerometer_columns_are_no_derivatives(data_dir):
+    given = AS_SAVED["blueboat"][0]
+    channels = given["channels"] | fields(udot="surge_dot", vdot="sway_dot", rdot="yaw_acc")
+    settings = SignalSettings.parse(given | {"channels": channels})
+    recording = open_table(data_dir / "as-saved" / "blueboat", settings)
+    assert recording.implied["acceleration"] == "differentiate"
+    assert "'sway_dot' is not the derivative of 'sway'" in " ".join(recording.notes)

@@ -1,0 +1,1 @@
+"""The logs of ArduPilot and PX4, which need no configuration."""

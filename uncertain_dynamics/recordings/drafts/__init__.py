@@ -1,0 +1,1 @@
+"""Guesses at a configuration, for `inspect`. The user must check them."""

@@ -1,0 +1,158 @@
+"""From the paths that a user gives to runs, each of one file or of one file per topic."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from glob import glob
+from pathlib import Path
+
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.paths import user_path
+from uncertain_dynamics.recordings.formats import BAG, TEXT, format_of, read_workbook
+from uncertain_dynamics.recordings.recording import Progress
+from uncertain_dynamics.recordings.sheets.clock import looks_like_time
+from uncertain_dynamics.recordings.sheets.headings import listed, natural_order, plain
+from uncertain_dynamics.recordings.sheets.sheet import Workbook
+from uncertain_dynamics.signals.settings import SignalSettings
+
+MOST_FILES = 2000
+_DEEPEST_FOLDER = 3
+_DEFAULT_TOPICS = ("odom", "thrusters", "accel", "context")
+_PAPERWORK = re.compile(r"readme|licen[cs]e|notes?\b|changelog|requirements", re.IGNORECASE)
+
+
+@dataclass(eq=False)
+class RunFiles:
+    """One run. `workbook` is None for a bag, which is `paths[0]`."""
+
+    paths: list[Path]
+    workbook: Workbook | None = None
+
+    @property
+    def name(self) -> str:
+        """How to call it in notes and reports."""
+        first = self.paths[0].absolute()
+        return first.name if len(self.paths) == 1 else first.parent.name
+
+
+@dataclass
+class Found:
+    """Runs in the order given, and what the user should know of the files."""
+
+    runs: list[RunFiles] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        """How to call all the runs: by the folder that holds them."""
+        return Path(os.path.commonpath([file.absolute() for file in self.files])).name or "logs"
+
+
+def paths_of(source: str) -> list[Path]:
+    """Return what one argument names: a path, a pattern, or several joined like PATH's folders."""
+    if source and os.path.exists(path := user_path(source)):  # noqa: PTH110
+        return [path]
+    if matches := sorted(glob(str(user_path(source))), key=natural_order):  # noqa: PTH207
+        return [Path(match) for match in matches] if source else []
+    if os.pathsep in source.strip(os.pathsep):
+        return [path for part in source.split(os.pathsep) if part for path in paths_of(part)]
+    return []
+
+
+def find_runs(paths: Sequence[Path], settings: SignalSettings, progress: Progress | None) -> Found:
+    """Open every file but the bags, and tell runs from the topics of one run."""
+    found, unique = Found(), dict[Path, tuple[Path, bool]]()
+    for given in paths:
+        for path in _logs_in(given, 0) if given.is_dir() else [given]:
+            unique.setdefault(path.resolve(), (path, path == given))
+        if not unique:
+            raise InputError(
+                f"{given} has no bag, table, .mat, .BIN, .tlog or .ulg file; give a folder of logs"
+            )
+        if len(unique) > MOST_FILES:
+            raise InputError(f"the source has over {MOST_FILES:,} files; give fewer")
+    found.files = [path for path, _ in unique.values()]
+    tables: list[RunFiles] = []
+    for path, named_itself in unique.values():
+        kind = format_of(path) or TEXT
+        try:
+            run = RunFiles([path], None if kind is BAG else read_workbook(path, settings, progress))
+        except InputError as error:
+            if named_itself or len(unique) == 1:
+                raise
+            found.notes.append(f"left out: {error}")
+            continue
+        found.runs.append(run)
+        if not kind.whole_run:
+            tables.append(run)
+    if not found.runs:
+        raise InputError(found.notes[0].removeprefix("left out: "))
+    if len(tables) > 1 and _are_topics(tables, settings, found.notes):
+        found.runs = [run for run in found.runs if run not in tables] + _by_folder(tables)
+    return found
+
+
+def _logs_in(folder: Path, depth: int) -> list[Path]:
+    """Return a bag's folder as it is, and otherwise the logs in it and in its folders."""
+    try:
+        entries = sorted(folder.iterdir(), key=lambda entry: natural_order(entry.name))
+    except OSError as error:
+        raise InputError(f"cannot read {folder}: {error.strerror}; check the path") from None
+    if len(entries) > 10 * MOST_FILES:
+        raise InputError(
+            f"{folder} has over {10 * MOST_FILES:,} entries; give the logs' own folder"
+        )
+    entries = [entry for entry in entries if not entry.name.startswith((".", "~$"))]
+    files = [entry for entry in entries if entry.is_file()]
+    if {"results.json", "report.html"} <= {file.name for file in files} and depth:
+        return []  # what `evaluate --out` wrote
+    storage = [file for file in files if file.suffix.lower() in BAG.suffixes]
+    if storage:
+        # The parts of a split bag differ only in their numbers.
+        bags = {re.sub(r"[-_\d]*\.(\w+)(\.\w+)?$", r".\1", file.name) for file in storage}
+        return [folder] if len(bags) == 1 or folder / "metadata.yaml" in files else storage
+    logs = [file for file in files if not _PAPERWORK.match(file.name) and format_of(file)]
+    logs = [file for file in logs if file.name != "metadata.yaml"]
+    # Folders beside logs usually hold what was made of them.
+    for entry in entries if depth < _DEEPEST_FOLDER and not logs else ():
+        if entry.is_dir() and len(logs) <= MOST_FILES:
+            logs += _logs_in(entry, depth + 1)
+    return logs
+
+
+def _are_topics(tables: list[RunFiles], settings: SignalSettings, notes: list[str]) -> bool:
+    sheets = [run.workbook.sheets if run.workbook else [] for run in tables]
+    topics = [*_DEFAULT_TOPICS, *(c.topic for c in settings.channels.values() if c.topic)]
+    stems = [{topic for topic in topics if _names_file(topic, run)} for run in tables]
+    if any(stems):
+        return True
+    names = [
+        {plain(name) for sheet in each for name in sheet.names if not looks_like_time(name)} - {""}
+        for each in sheets
+    ]
+    if all(2 * len(each & names[0]) > min(len(each), len(names[0])) for each in names):
+        return False
+    files = listed([run.paths[0].name for run in tables], 6)
+    notes.append(f"{files} have different columns, so they are taken as topics of one run")
+    return True
+
+
+def _names_file(topic: str, run: RunFiles) -> bool:
+    return plain(topic) in (plain(run.paths[0].stem), plain(run.paths[0].name))
+
+
+def _by_folder(tables: list[RunFiles]) -> list[RunFiles]:
+    """Join the files into one run, or into one per folder where each folder has the same ones."""
+    repeated = len({run.paths[0].stem for run in tables}) < len(tables)
+    runs: dict[Path | None, RunFiles] = {}
+    for table in tables:
+        assert table.workbook is not None
+        folder = table.paths[0].absolute().parent if repeated else None
+        run = runs.setdefault(folder, RunFiles([], Workbook([])))
+        assert run.workbook is not None
+        run.paths += table.paths
+        run.workbook.sheets += table.workbook.sheets
+        run.workbook.notes += table.workbook.notes
+    return list(runs.values())

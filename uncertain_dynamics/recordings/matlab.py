@@ -1,0 +1,93 @@
+"""MATLAB's .mat files. Vectors make a sheet with the time of their length that is named alike."""
+
+from collections.abc import Iterator, Mapping
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.csv.table import MOST_COLUMNS
+from uncertain_dynamics.recordings.recording import Progress
+from uncertain_dynamics.recordings.sheets.clock import looks_like_time
+from uncertain_dynamics.recordings.sheets.headings import listed
+from uncertain_dynamics.recordings.sheets.sheet import ArraySheet, Sheet, Workbook
+from uncertain_dynamics.signals.settings import SignalSettings
+
+Vectors = dict[str, NDArray[Any]]
+
+
+def read_matlab(path: Path, settings: SignalSettings, progress: Progress | None) -> Workbook:
+    """Read a file of version 4 to 7."""
+    from scipy.io import loadmat
+
+    return _workbook(path, loadmat(path, simplify_cells=True))
+
+
+def read_matlab_hdf5(path: Path, settings: SignalSettings, progress: Progress | None) -> Workbook:
+    """Read a file of version 7.3."""
+    from mat73 import loadmat
+
+    return _workbook(path, loadmat(str(path), verbose=False))
+
+
+def _workbook(path: Path, variables: Mapping[str, Any]) -> Workbook:
+    vectors: Vectors = {}
+    for name, vector in _vectors({k: v for k, v in variables.items() if k[:2] != "__"}, ""):
+        vectors[name] = vector
+        if len(vectors) > MOST_COLUMNS:
+            raise InputError(f"{path} has over {MOST_COLUMNS:,} vectors; save fewer")
+    if not vectors:
+        raise InputError(
+            f"{path} holds no vector of numbers. Only MATLAB can read its tables, timetables and "
+            "time series: save table2struct(T, 'ToScalar', true), or use writetable"
+        )
+    clocks = [name for name, each in vectors.items() if looks_like_time(name) and _rises(each)]
+    groups: dict[str | int, Vectors] = {}
+    for name, vector in vectors.items():
+        fitting = [clock for clock in clocks if len(vectors[clock]) == len(vector)]
+        clock = max(fitting, key=lambda each: _kinship(each, name), default=len(vector))
+        groups.setdefault(clock, {})[name] = vector
+    sheets: list[Sheet] = []
+    for index, (key, group) in enumerate(groups.items()):
+        name = _common_start(*group).strip("._[").rpartition(".")[2]
+        if not name or name in [sheet.name for sheet in sheets]:
+            name = f"group{index + 1}"
+        if isinstance(key, str):
+            group = {key: group[key]} | group
+        sheets.append(ArraySheet(path, name, group))
+    unread = [name for name, value in variables.items() if type(value).__name__ == "MatlabOpaque"]
+    return Workbook(sheets, notes=[f"only MATLAB can read {listed(unread)}"] if unread else [])
+
+
+def _kinship(clock: str, name: str) -> tuple[bool, int, int]:
+    """Rank a time for a vector: itself, then by the start of its name, then the shortest."""
+    return clock == name, len(_common_start(clock, name)), -len(clock)
+
+
+def _common_start(*names: str) -> str:
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return "".join(letters[0] for letters in shared)
+
+
+def _rises(vector: NDArray[Any]) -> bool:
+    return bool((vector[1:] > vector[:-1]).sum() > 9 * (vector[1:] < vector[:-1]).sum())
+
+
+def _vectors(value: Any, name: str) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Yield the vectors in nested structs and cells. A matrix's longer side is its rows."""
+    if isinstance(value, Mapping):
+        for key, member in value.items():
+            yield from _vectors(member, f"{name}.{key}" if name else str(key))
+    elif isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
+        for index, member in enumerate(value if np.iterable(value) else ()):
+            yield from _vectors(member, f"{name}[{index}]")
+    elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        value = value.squeeze()
+        if value.ndim == 1 and len(value):
+            yield name, value
+        elif value.ndim == 2 and value.size:
+            columns = value.T if len(value) >= len(value.T) else value
+            yield from ((f"{name}[{index}]", column) for index, column in enumerate(columns))

@@ -1,0 +1,119 @@
+"""Several runs of one vehicle as one recording, with a gap between each and the next."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.recording import Recording
+from uncertain_dynamics.recordings.sheets.headings import listed
+from uncertain_dynamics.recordings.sheets.stamps import segment_gap
+from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.types import SECOND, Reading, nanoseconds
+from uncertain_dynamics.signals.wiring import Wiring
+
+Opener = Callable[[SignalSettings], Recording]
+
+_FIRST_DATE = 10**9 * SECOND  # 2001: an earlier stamp counts from a boot or a start
+_SAME_CLOCK = 3600 * SECOND
+_LEAST_GAP = 10.0  # s
+
+
+def join_runs(name: str, openers: Sequence[Opener], settings: SignalSettings) -> Recording:
+    """Open each run with the same signals. Runs with dates are put in their order."""
+    runs, implied = _agreeing(openers, settings)
+    wiring = Wiring(settings.replace(**implied))
+    starts = {id(run): _start(run, wiring.lead) for run in runs}
+    if dated := all(start >= _FIRST_DATE for start in starts.values()):
+        runs.sort(key=lambda run: starts[id(run)])
+    gap = nanoseconds(max(_LEAST_GAP, segment_gap(settings, 0)))
+    notes = [f"{len(runs)} runs, in this order: {listed([run.name for run in runs], 10)}"]
+    dropped: Counter[str] = Counter()
+
+    def readings() -> Iterator[Reading]:
+        dropped.clear()
+        end, shift, previous = None, 0, runs[0]
+        for run in runs:
+            start = starts[id(run)]
+            if end is not None and dated and start < end - shift - SECOND:
+                _add_once(notes, _overlap(previous, run))
+            # The parts of a split log follow on as they are.
+            if end is None or not dated or start + shift <= end:
+                shift = 0 if end is None else -((start - end - gap) // SECOND) * SECOND
+            end = start + shift
+            for reading in run.readings():
+                stamp = reading.stamp + shift
+                if reading.topic == wiring.lead or abs(stamp - end) < _SAME_CLOCK:
+                    end = max(end, stamp)
+                yield reading._replace(stamp=stamp) if shift else reading
+            dropped.update(run.dropped)
+            _add_once(notes, *_notes_of(runs))
+            previous = run
+
+    notes += _notes_of(runs)
+    return Recording(name, implied, sum(run.length for run in runs), readings, notes, dropped)
+
+
+def _agreeing(
+    openers: Sequence[Opener], settings: SignalSettings
+) -> tuple[list[Recording], dict[str, Any]]:
+    """Open the runs, and again those that settle something in another way than the rest."""
+    runs = [opener(settings) for opener in openers]
+    settled = [settings.replace(**run.implied) for run in runs]
+    # The run that needed most channels has the sensors at their own rates, or the most outputs.
+    index = max(range(len(runs)), key=lambda at: len(settled[at].channels))
+    implied = dict(runs[index].implied)
+    if any(each.acceleration == "differentiate" for each in settled):
+        implied["acceleration"] = "differentiate"
+    common = settings.replace(**implied)
+    for at, (run, own) in enumerate(zip(runs, settled, strict=True)):
+        if own.model_dump() == common.model_dump():
+            continue
+        for key in ("velocities", "thrusters"):
+            if not set(getattr(own, key)) <= set(getattr(common, key)):
+                raise InputError(
+                    f"{run.name} has the {key} {listed(getattr(own, key))}, but {runs[index].name} "
+                    f"has {listed(getattr(common, key))}; list those to use under {key}"
+                )
+        runs[at] = openers[at](common)
+        _add_once(runs[at].notes, *run.notes)
+        if _layout(common.replace(**runs[at].implied)) != _layout(common):
+            raise InputError(
+                f"{run.name} and {runs[index].name} hold their signals in different ways; "
+                "give them one at a time, or place each signal under channels"
+            )
+    return runs, implied
+
+
+def _layout(settings: SignalSettings) -> list[tuple[str, str]]:
+    return [(signal.name, signal.topic) for signal in Wiring(settings).signals]
+
+
+def _start(run: Recording, lead: str) -> int:
+    """Return the first stamp on the lead topic's clock."""
+    firsts: dict[str, int] = {}
+    for reading in run.readings():
+        firsts.setdefault(reading.topic, reading.stamp)
+        if reading.topic == lead:
+            return min(each for each in firsts.values() if reading.stamp - each < _SAME_CLOCK)
+    return 0
+
+
+def _overlap(earlier: Recording, later: Recording) -> str:
+    return (
+        f"the dates of {earlier.name} and {later.name} overlap, but they are read as runs, one "
+        "after the other; if they are topics of one run, give each channel its file's stem as topic"
+    )
+
+
+def _notes_of(runs: Sequence[Recording]) -> list[str]:
+    """Return the runs' notes. One that they all have needs no name."""
+    counts = Counter(chain.from_iterable(set(run.notes) for run in runs))
+    lines = (n if counts[n] == len(runs) else f"{r.name}: {n}" for r in runs for n in r.notes)
+    return list(dict.fromkeys(lines))
+
+
+def _add_once(notes: list[str], *lines: str) -> None:
+    known = set(notes)
+    notes += [line for line in lines if line not in known]

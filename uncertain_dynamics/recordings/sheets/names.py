@@ -1,0 +1,155 @@
+"""The names that a run's columns imply, where the user has listed none."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from uncertain_dynamics.core.arrays import MOST_CHANNELS
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.sheets.columns import named_by
+from uncertain_dynamics.recordings.sheets.headings import listed, plain
+from uncertain_dynamics.recordings.sheets.sheet import Sheet, Workbook
+from uncertain_dynamics.signals.settings import ANGLES, Channel, SignalSettings
+from uncertain_dynamics.signals.wiring import AXES
+
+_THRUSTER = re.compile(r"(?:th|thr|thrust|thruster)(\d{1,4})(\D.*)?")
+_COMMAND_SUFFIXES = ("cmd", "command", "sp", "setpoint", "ref", "rpm", "pwm", "speed")
+_JOINT = re.compile(r"(?:.*/)?thrusters/(?:([^/.]+)/velocity|velocity\W(\d{1,4})\]?)")
+_ECHOED_JOINT = re.compile(r"field\.()velocity(\d{1,4})")
+_OTHER_UNITS = re.compile(r"[mk]?[vwa]|volts?|watts?|[mdk]?bar|[hkm]?pa|psi|atm")
+_FASTEST_STEADY_TILT = 0.5  # rad/s: no vehicle rolls or pitches one way so fast throughout
+_FIELD_PATH = re.compile(r"\w+(\[\d+\])*(\.\w+(\[\d+\])*)*")
+
+
+def implied_names(workbook: Workbook, settings: SignalSettings) -> dict[str, Any]:
+    """Return `velocities`, `thrusters` and `channels`, as far as they differ from the settings."""
+    sheets, notes, given = workbook.sheets, workbook.notes, settings.model_fields_set
+    implied: dict[str, Any] = {}
+    for key, find in (("velocities", _velocities), ("thrusters", _thrusters)):
+        if key not in given:
+            names = workbook.defaults[key] if workbook.defaults else find(sheets, settings, notes)
+            implied |= {key: tuple(names)} if names else {}
+    if len(implied.get("thrusters", ())) > MOST_CHANNELS:
+        raise InputError(
+            f"{sheets[0].path} has over {MOST_CHANNELS} thrusters; list fewer under thrusters"
+        )
+    if workbook.defaults:
+        # The entries for the default thrusters and axes must outlast the change of names.
+        for key in set(implied):
+            placed = [name for name in getattr(settings, key) if name in settings.channels]
+            if not set(placed) <= set(implied[key]):
+                del implied[key]
+    named = settings.replace(**implied)
+    channels = _with_defaults(named, workbook.defaults.get("channels", {}))
+    channels = _with_plain_columns(named, channels)
+    return implied | ({"channels": channels} if channels != settings.channels else {})
+
+
+def as_field(name: str) -> str:
+    """Return a field path that finds the column of this name."""
+    return name if _FIELD_PATH.fullmatch(name) else re.sub(r"[\W_]+", "_", name).strip("_") or "_"
+
+
+def is_other_quantity(sheet: Sheet, column: int) -> bool:
+    """Whether a column that is named like an axis is rather a pressure, a voltage or a power."""
+    name, unit = sheet.columns[column]
+    if _OTHER_UNITS.fullmatch(plain(unit)):
+        return True
+    stands_out = name.isupper() and name != "U" and not {"u", "v", "w", "r"}.isdisjoint(sheet.names)
+    if unit or not (stands_out or plain(name) in ("p", "q")):
+        return False
+    values = sheet.cells(column).values
+    values = values[np.isfinite(values)]
+    if len(values) < 20:
+        return stands_out
+    return bool(np.quantile(values, 0.01) > (0 if stands_out else _FASTEST_STEADY_TILT))
+
+
+def _velocities(sheets: Sequence[Sheet], settings: SignalSettings, notes: list[str]) -> list[str]:
+    taken, named = settings.thrusters + settings.context, []
+    for sheet in sheets:
+        for axis in AXES:
+            if axis in taken or (column := sheet.find(axis)) is None:
+                continue
+            if is_other_quantity(sheet, column):
+                notes.append(
+                    f"column '{sheet.names[column]}' is left out, since its unit or its values do "
+                    f"not suit the velocity {axis}; list it under velocities if it is one"
+                )
+            else:
+                named.append(axis)
+    if not named:
+        return []
+    configured = {name.removesuffix("dot") for name in settings.channels if name not in taken}
+    return [axis for axis in AXES if axis in named or axis in configured]
+
+
+def _thrusters(sheets: Sequence[Sheet], settings: SignalSettings, notes: list[str]) -> list[str]:
+    headings = [name.rpartition(".")[2] for sheet in sheets for name in sheet.names]
+    found = _numbered(headings, notes) or _joints(sheets)
+    if any(name in settings.channels and name not in found for name in settings.thrusters):
+        return []
+    taken = {plain(name) for name in settings.velocities + settings.context}
+    return [name for name in dict.fromkeys(found) if name not in taken]
+
+
+def _numbered(headings: list[str], notes: list[str]) -> list[str]:
+    """Return th1, th2 and so on. One such as th3_cmd counts if there is no th3."""
+    matches = {name: match for name in headings if (match := _THRUSTER.fullmatch(plain(name)))}
+    found = {plain(name): int(match[1]) for name, match in matches.items() if not match[2]}
+    others: dict[int, list[str]] = {}
+    for name, match in matches.items():
+        if int(match[1]) not in found.values():
+            others.setdefault(int(match[1]), []).append(name)
+    for number, names in others.items():
+        commands = [name for name in names if matches[name][2] in _COMMAND_SUFFIXES]
+        if len(commands) == 1:
+            found[commands[0]] = number
+        else:
+            notes.append(f"{listed(names)} left out; list the thrusters under thrusters")
+    return sorted(found, key=found.__getitem__)
+
+
+def _joints(sheets: Sequence[Sheet]) -> list[str]:
+    matches = [
+        _JOINT.fullmatch(name) or (named_by(sheet, "thrusters") and _ECHOED_JOINT.fullmatch(name))
+        for sheet in sheets
+        for name in sheet.names
+    ]
+    return [match[1] or f"th{int(match[2]) + 1}" for match in matches if match]
+
+
+def _with_defaults(
+    settings: SignalSettings, defaults: Mapping[str, dict[str, Any]]
+) -> dict[str, Channel]:
+    """Lay the user's entries over a format's own, unless they name another place in the log."""
+    channels = dict(settings.channels)
+    for name in (*settings.velocities, *settings.thrusters, *ANGLES):
+        given = channels[name].model_dump(exclude_unset=True) if name in channels else {}
+        default = defaults.get(name)
+        if defaults and "mavros/" in (given.get("topic") or ""):
+            # So that the live vehicle's configuration also reads its autopilot's log.
+            output = re.fullmatch(r"channels\[(\d+)\]", given.get("field") or "")
+            default = defaults.get(f"output{int(output[1]) + 1}") if output else default
+            given = {k: v for k, v in given.items() if k not in ("topic", "field", "type", "frame")}
+        if default and not given.get("field"):
+            channels[name] = Channel.parse(default | given)
+    return channels
+
+
+def _with_plain_columns(
+    settings: SignalSettings, channels: dict[str, Channel]
+) -> dict[str, Channel]:
+    """Make paths of headings, and give velocities that are no axis the place a wiring needs."""
+    for velocity, acceleration in zip(settings.velocities, settings.accelerations, strict=True):
+        if velocity not in AXES:
+            for name, topic in ((velocity, "odom"), (acceleration, "accel")):
+                channel = channels.get(name) or Channel.parse({})
+                field = channel.field or re.sub(r"\W", "_", name)
+                channels[name] = channel.replace(topic=channel.topic or topic, field=field)
+    for name, channel in channels.items():
+        fields = {key: getattr(channel, key) for key in ("field", "valid_field")}
+        channels[name] = channel.replace(**{k: as_field(v) for k, v in fields.items() if v})
+    return channels
