@@ -29,8 +29,9 @@ def require_ros() -> None:
         import_module("rclpy")
         import_module("uncertain_dynamics.msg")
     except ImportError as error:
+        cause = str(error).partition("\n")[0]
         raise InputError(
-            f"the nodes need ROS 2 ({error}); source a distribution and this package's colcon "
+            f"the nodes need ROS 2 ({cause}); source a distribution and this package's colcon "
             "install, or run `make setup`"
         ) from None
 
