@@ -1,0 +1,127 @@
+"""`inspect` always drafts, and its draft works unedited wherever names and values tell enough."""
+
+import numpy as np
+import pytest
+import yaml
+from recordings.bags import ROS2, message, mission, record
+from recordings.logs import assert_holds, flight, only, renamed, write_table
+from rosbags.typesys import get_types_from_msg
+
+from uncertain_dynamics import read_log
+from uncertain_dynamics.configuration import Configuration, load_configuration
+from uncertain_dynamics.recordings.source import open_source
+from uncertain_dynamics.recordings.survey import survey
+
+CLEAN = flight(30)
+TIME = CLEAN["time"]
+WORLD = (CLEAN["u"] + 1j * CLEAN["v"]) * np.exp(1j * CLEAN["yaw"])
+TRACK = np.cumsum(WORLD) / 10 - WORLD / 20
+DRIVE = only(CLEAN, "time", "th1", "th2")
+
+
+@pytest.fixture
+def drafted(tmp_path):
+    def drafted(source, **given):
+        if isinstance(source, dict):
+            source = write_table(tmp_path / "log.csv", source)
+        found = survey(source, Configuration.parse(given))
+        (tmp_path / "draft.yaml").write_text(found.draft)
+        return found, yaml.safe_load(found.draft)["/**"]["ros__parameters"]
+
+    return drafted
+
+
+TABLES = {
+    "standard": CLEAN,
+    "words": renamed(CLEAN, u="Surge [m/s]", v="sway", r="yawRate", th1="thr_left", th2="thr_r"),
+    "letters": renamed(CLEAN, u="vx", v="vy", r="wz", th1="m1", th2="m2", yaw="psi", time="tout"),
+    "suffixes": renamed(CLEAN, u="u_velo", v="v_velo", r="r_velo", th1="prop", th2="rudder_cmd"),
+    "units": DRIVE
+    | {"DVL vel x (cm/s)": 100 * CLEAN["u"], "DVL vel y (mm/s)": 1000 * CLEAN["v"]}
+    | {"IMU_GyrZ [deg/s]": np.degrees(CLEAN["r"]), "battery_v": 12 + TIME % 1},
+    "north and east": DRIVE | {"vn": WORLD.real, "ve": WORLD.imag, "yaw": CLEAN["yaw"]},
+    "world x and y": DRIVE | {"vx": WORLD.real, "vy": WORLD.imag} | only(CLEAN, "r", "yaw"),
+    "motion capture": DRIVE
+    | {"x": TRACK.real, "y": TRACK.imag, "heading": np.degrees(CLEAN["yaw"]) % 360},
+}
+
+
+@pytest.mark.parametrize("columns", TABLES.values(), ids=TABLES)
+def test_the_draft_reads_the_usual_names(drafted, tmp_path, columns):
+    drafted(columns)
+    log = read_log(tmp_path / "log.csv", tmp_path / "draft.yaml")
+    assert (log.axes, len(log.thrusters)) == (["u", "v", "r"], 2)
+    assert_holds(log, CLEAN, tolerance=0.03)  # A position's first slope is half a row late.
+    assert log.thrusts[:, 0] == pytest.approx(np.interp(log.times, TIME, CLEAN["th1"]), abs=0.02)
+
+
+def test_guesses_are_marked_and_the_rest_is_listed(drafted):
+    pulses = {"pwm_left": 1500 + 400 * CLEAN["th1"], "pwm_right": 1500 + 400 * CLEAN["th2"]}
+    others = {"pwm_left_zero": TIME * 0 + 1511, "left_force": TIME % 1, "surge_cmd": TIME % 2}
+    found, draft = drafted({"time": TIME, "surge": CLEAN["u"]} | pulses | others)
+    assert "u: {field: surge}  # guess: column 'surge'" in found.draft
+    assert "Left out: pwm_left_zero, left_force, surge_cmd." in found.notes
+    entry = {"field": "pwm_left", "offset": 1500, "scale": 0.0025, "timeout": 0.5}
+    assert draft["channels"]["pwm_left"] == entry
+
+
+def test_a_command_that_is_logged_as_it_changes_gets_no_timeout(drafted):
+    rudder = np.where(np.isin(np.arange(300) % 30, (0, 1, 2)), CLEAN["th1"], np.nan)
+    found, draft = drafted(only(CLEAN, "time", "u") | {"rudder": rudder})
+    assert draft["channels"]["rudder"] == {"field": "rudder"}
+    assert "No timeout for rudder" in found.notes[-1]
+
+
+def test_what_the_user_set_is_kept(drafted):
+    given = {"time_column": "b", "seed": 4, "thrusters": ["x"], "channels": {"x": {"field": "th2"}}}
+    _, draft = drafted({"a": 2 * TIME} | renamed(CLEAN, time="b", u="surge"), **given)
+    assert (draft["time_column"], draft["seed"], draft["thrusters"]) == ("b", 4, ["x"])
+    assert draft["channels"] == {"u": {"field": "surge"}, "x": {"field": "th2", "timeout": 0.5}}
+
+
+def test_a_table_that_tells_nothing_still_gets_a_draft(drafted, tmp_path):
+    found, draft = drafted(write_table(tmp_path / "log.dat", CLEAN, header=False))
+    assert draft == {"time_column": "0"}
+    assert "Left out: 1 (first 1.0), 2 (first 0.0)" in " ".join(found.notes)
+    assert found.notes[-1].startswith("This draft does not work yet")
+
+
+def test_a_heading_stays_text_in_the_draft(drafted):
+    _, draft = drafted(
+        renamed(CLEAN, time='"time\n  seed: 9 #"', th1="motor: {1}", th2="motor: {2}")
+    )
+    assert (draft["time_column"], draft["thrusters"]) == (
+        "time\n  seed: 9 #",
+        ["motor_1", "motor_2"],
+    )
+    assert "seed" not in draft
+
+
+def test_a_bags_commands_get_a_timeout_and_unused_outputs_are_left_out(drafted, tmp_path):
+    ROS2.register(get_types_from_msg("uint16[] channels", "acme/msg/Outputs"))
+    outputs = ROS2.types["acme/msg/Outputs"](np.array([1500, 0, 1600], np.uint16))
+    rows = [
+        row
+        for second in range(1, 20)
+        for row in (next(mission([second])), ("/rc/out", second, outputs))
+    ]
+    extra = ("/log", 20, message("std_msgs/msg/String", 20))
+    found, draft = drafted(record(tmp_path / "bag", [*rows, extra]), sample_rate=2.0)
+    assert (draft["thrusters"], draft["sample_rate"]) == (["th1", "th3"], 2)
+    assert (draft["channels"]["th3"]["offset"], draft["channels"]["th3"]["timeout"]) == (1500, 5)
+    assert "Left out: /log." in found.notes
+
+
+@pytest.mark.parametrize(
+    ("name", "axes", "thrusters"),
+    [
+        ("blueboat", "uvr", ("thr_left", "thr_right")),
+        ("ardusub/small.tlog", "uvwpqr", tuple(f"output{number}" for number in range(1, 9))),
+        ("nps_usv.mat", "ur", ("RCOU_C1", "RCOU_C3")),
+    ],
+)
+def test_the_draft_of_a_real_log_works_unedited(drafted, tmp_path, data_dir, name, axes, thrusters):
+    drafted(source := data_dir / "as-saved" / name)
+    recording, settings = open_source(source, load_configuration(tmp_path / "draft.yaml"))
+    assert (settings.velocities, settings.thrusters) == (tuple(axes), thrusters)
+    assert recording.length > 5000
