@@ -179,3 +179,12 @@ def test_out_keeps_its_input_and_the_model_that_it_displaces(call, simulated_row
     assert log.read_bytes() == before
     assert (tmp_path / "replaced-00000001.ckpt").read_text() == "last month's model"
     assert DynamicsLearner.load(tmp_path / "learner.ckpt").ready
+
+
+def test_a_heading_that_turns_against_the_rate_is_among_the_reasons(call, simulated_rows, tmp_path):
+    rows = simulated_rows[:400, :6]
+    rows = np.column_stack([rows, -0.25 * rows[:, 2].cumsum()])
+
+    result = call("evaluate", write_log(tmp_path / "log.csv", rows, "u,v,r,th1,th2,th3,yaw"))
+
+    assert any("signs and units" in reason for reason in result["reasons"])

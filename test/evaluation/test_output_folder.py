@@ -25,6 +25,9 @@ def test_an_input_is_never_overwritten(tmp_path, reached):
 def test_results_stay_out_of_a_source_folder(tmp_path):
     with pytest.raises(InputError, match="another folder"):
         OutputFolder(tmp_path, [tmp_path / "." / ".." / tmp_path.name])
+    with pytest.raises(InputError, match="another folder"):
+        OutputFolder(tmp_path / "monday", [tmp_path, tmp_path / "monday" / "dive.csv"])
+    assert OutputFolder(tmp_path / "report", [tmp_path, tmp_path / "dive.csv"]).path.is_dir()
 
 
 def test_each_displaced_model_is_kept_once(tmp_path):

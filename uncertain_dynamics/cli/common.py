@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from uncertain_dynamics.configuration import Configuration
     from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
     from uncertain_dynamics.evaluation.output_folder import OutputFolder
+    from uncertain_dynamics.recordings.recording import Recording
 
 Sources = Annotated[
     list[str],
@@ -59,6 +60,7 @@ class ReadSource(NamedTuple):
     log: "SampledLog"
     configuration: "Configuration"
     facts: dict[str, Any]
+    recording: "Recording"
 
 
 def read_source(sources: Sequence[str], given: "Configuration") -> ReadSource:
@@ -75,7 +77,7 @@ def read_source(sources: Sequence[str], given: "Configuration") -> ReadSource:
     for line in recording.notes:
         note(line)
     facts = {"source": recording.name, "samples": len(table), "dropped": dict(dropped)}
-    return ReadSource(SampledLog(samples, table), configuration, facts)
+    return ReadSource(SampledLog(samples, table), configuration, facts, recording)
 
 
 def output_folder(path: Path, *inputs: str | Path | None) -> "OutputFolder":

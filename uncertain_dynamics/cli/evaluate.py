@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from uncertain_dynamics.evaluation.dynamics.offline import Evaluation
     from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
     from uncertain_dynamics.evaluation.output_folder import OutputFolder
+    from uncertain_dynamics.recordings.recording import Recording
 
 _HOLD_OUT = 0.2
 _NAME_LISTS = ("velocities", "thrusters", "context")
@@ -32,6 +33,7 @@ class _Plan(NamedTuple):
     scored: "SampledLog"
     configuration: "Configuration"
     facts: dict[str, Any]
+    recordings: list["Recording"]
 
 
 def evaluate(
@@ -75,8 +77,10 @@ def evaluate(
         plan = _plan_for_model(sources, given, model, hold_out)
     else:
         plan = _plan_for_learning(sources, given, test, hold_out)
-    learner, train, scored, configuration, facts = plan
-    folder = common.output_folder(out, *sources, *test or (), config, model) if out else None
+    learner, train, scored, configuration, facts, recordings = plan
+    files = [file for recording in recordings for file in recording.files]
+    inputs = *sources, *(test or ()), *files, config, model
+    folder = common.output_folder(out, *inputs) if out else None
     with common.progress_bar() as bar:
         task = bar.add_task("scoring" if model else "learning", total=len(train) + len(scored))
         evaluation = offline.evaluate(
@@ -87,8 +91,10 @@ def evaluate(
             with_curve=bool(out),
             on_sample=lambda: bar.advance(task),
         )
-    verdict = judge(evaluation, configuration, facts["dropped"])
-    points = {"reasons": verdict.reasons, "advice": verdict.advice}
+    problems = [problem for recording in recordings for problem in recording.problems]
+    verdict = judge(evaluation, configuration, facts["dropped"], problems)
+    notes = [note for recording in recordings for note in recording.notes]
+    points = {"reasons": verdict.reasons, "advice": verdict.advice, "notes": notes}
     heading = {
         "source": facts["source"],
         "preset": learner.preset,
@@ -111,16 +117,16 @@ def _plan_for_learning(
     from uncertain_dynamics.dynamics.hosted import HostedLearner
     from uncertain_dynamics.evaluation.dynamics.offline import split
 
-    log, configuration, facts = common.read_source(sources, given)
+    log, configuration, facts, recording = common.read_source(sources, given)
     signals = configuration.signal_description()
     learner = HostedLearner.for_signals(signals, configuration.learner, configuration.seed)
     if not test:
         train, scored = split(log, _HOLD_OUT if hold_out is None else hold_out)
-        return _Plan(learner, train, scored, configuration, facts)
+        return _Plan(learner, train, scored, configuration, facts, [recording])
     other = common.read_source(test, _like(signals, given))
     dropped = Counter(facts["dropped"]) + Counter(other.facts["dropped"])
     facts |= {"test": other.facts["source"], "dropped": dict(dropped)}
-    return _Plan(learner, log, other.log, configuration, facts)
+    return _Plan(learner, log, other.log, configuration, facts, [recording, other.recording])
 
 
 def _plan_for_model(
@@ -132,7 +138,7 @@ def _plan_for_model(
     if not (learner := HostedLearner.load(file.expanduser())).ready:
         raise InputError(f"{file} holds a learner that is not ready, so there is nothing to score")
     stored = learner.signals or {}  # A model that was made in Python has no names.
-    log, configuration, facts = common.read_source(sources, _like(stored, given))
+    log, configuration, facts, recording = common.read_source(sources, _like(stored, given))
     signals = configuration.signal_description()
     sizes = learner.n_velocities, learner.n_thrusters, learner.n_context
     for key, size in zip(_NAME_LISTS, sizes, strict=True):
@@ -146,7 +152,7 @@ def _plan_for_model(
         if key.startswith(("scale", "offset")) and stored.get(key, value) != value:
             common.note(f"the {key} is {value:g}, but was {stored[key]:g} when {file} was learnt")
     scored = log if hold_out is None else split(log, hold_out)[1]
-    return _Plan(learner, log[:0], scored, configuration, facts | {"model": str(file)})
+    return _Plan(learner, log[:0], scored, configuration, facts | {"model": str(file)}, [recording])
 
 
 def _like(signals: Mapping[str, Any], given: "Configuration") -> "Configuration":
@@ -189,7 +195,8 @@ def _write(
         evaluation_tables(evaluation, configuration),
         pictures,
         Opening(
-            f"Verdict: {result['verdict']}", {key: result[key] for key in ("reasons", "advice")}
+            f"Verdict: {result['verdict']}",
+            {key: result[key] for key in ("reasons", "advice", "notes")},
         ),
     )
     common.note(f"report: {page.write(folder)}")

@@ -151,7 +151,7 @@ def _conduct(
 
     study = STUDIES[name]
     chosen = _chosen(methods, study.methods)
-    log, _, facts = common.read_source(sources, load_configuration(config, flags))
+    log, _, facts, _ = common.read_source(sources, load_configuration(config, flags))
     train, _, test = split(log.table)
     with open_workers(jobs, scheduler) as workers, counting("runs") as on_progress:
         runner = Runner(train, test, out / "runs", workers, on_progress)

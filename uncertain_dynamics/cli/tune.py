@@ -60,7 +60,7 @@ def tune(
     file = common.output_folder(file.parent, config).file(file.name)
     if file.is_file() and not _HEADING.encode().startswith(file.read_bytes()[: len(_HEADING)]):
         raise InputError(f"{file} exists and tune did not write it; give --out another name")
-    log, _, facts = common.read_source(sources, given)
+    log, _, facts, _ = common.read_source(sources, given)
     train, validation, _ = split(log.table)
     if not train.acceleration.std(axis=0).any():
         raise InputError(

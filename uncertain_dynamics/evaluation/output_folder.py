@@ -1,6 +1,6 @@
 """Where a command writes its results, without losing an input or an earlier model."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -16,17 +16,18 @@ class OutputFolder:
     """
 
     def __init__(
-        self, path: Path, inputs: Iterable[Path] = (), note: Callable[[str], None] = print
+        self, path: Path, inputs: Sequence[Path] = (), note: Callable[[str], None] = print
     ) -> None:
         self.path, self._note = path, note
-        self._inputs: list[Path] = []
-        for each in inputs:
-            if each.is_dir() and path.is_dir() and each.samefile(path):
-                raise InputError(
-                    f"{path} is a source, and results in it would be read as logs the next time; "
-                    "give --out another folder"
-                )
-            self._inputs += each.iterdir() if each.is_dir() else [each]
+        folders = [each.resolve() for each in inputs if each.is_dir()]
+        self._inputs = [*inputs, *(file for folder in folders for file in folder.iterdir())]
+        place = path.resolve()
+        holds_logs = any(each.parent.resolve() == place for each in inputs)
+        if place in folders or (holds_logs and set(folders) & set(place.parents)):
+            raise InputError(
+                f"{path} is a source, and results in it would be read as logs the next time; "
+                "give --out another folder"
+            )
         path.mkdir(parents=True, exist_ok=True)
 
     def file(self, name: str) -> Path:

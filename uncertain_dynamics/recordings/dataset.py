@@ -63,6 +63,7 @@ def read_dataset(
             values.frombytes(part.tobytes())
     dropped = recording.dropped + sampler.dropped
     recording.notes.extend(note for note in sampler.notes if note not in recording.notes)
+    recording.problems[:] = sampler.problems
     if not segments:
         causes = [f"{count} {reason}" for reason, count in dropped.most_common()]
         causes += [f"'{topic}' is on another clock" for topic in sampler.clock_offsets]

@@ -27,6 +27,7 @@ class Recording:
         notes: What the user should know, one line each: assumptions and damage found.
         dropped: Rows or messages left out by the latest pass so far, by reason.
         files: The files and bags' folders that the source came to.
+        problems: Those of the notes that the sampler still held to be wrong at the end of a pass.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Recording:
     notes: list[str] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
     files: Sequence[Path] = ()
+    problems: list[str] = field(default_factory=list)
 
     def reporting(self, progress: Progress) -> "Recording":
         """Return the same recording, whose passes tell how far they are."""

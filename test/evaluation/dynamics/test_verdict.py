@@ -90,14 +90,14 @@ def test_noise_on_every_axis_is_too_little_to_tell(simulated_data):
     verdict = judge(evaluated(data), SIGNALS, {})
 
     assert verdict.grade == "poor"
-    assert "too little motion to tell" in verdict.reasons[1]
+    assert "too little motion to tell" in verdict.reasons[0]
 
 
 def test_a_few_seconds_are_too_little_to_tell(evaluation):
     verdict = judge(replace(evaluation, test=evaluation.test[:33]), SIGNALS, {})
 
     assert verdict.grade == "poor"
-    assert "only 8 s were scored" in verdict.reasons[1]
+    assert "only 8 s were scored" in verdict.reasons[0]
 
 
 def test_many_dropped_samples_are_named_with_their_cause(evaluation):

@@ -238,7 +238,7 @@ def _follow(
 def _require_enough(learner: HostedLearner, train: SampledLog, test: SampledLog) -> None:
     """Refuse a log that is too short. One that is long enough but idle gets a verdict."""
     networks = learner.settings.model == "networks"
-    if not learner.ready and (networks or train.duration < HORIZON):
+    if not learner.ready and (networks or train.duration + test.duration < HORIZON):
         raise InputError(
             f"the learner is not ready after {len(train)} of the {len(train) + len(test)} samples; "
             "give it a longer recording with motion, or a higher sample_rate"

@@ -12,6 +12,8 @@ from uncertain_dynamics.evaluation.dynamics.offline import Evaluation, Rollouts
 from uncertain_dynamics.evaluation.dynamics.rollout_score import HORIZON
 from uncertain_dynamics.signals.settings import SignalSettings
 
+Grade = Literal["good", "fair", "poor"]
+
 GOOD_UP_TO, POOR_FROM = 0.5, 0.9  # rollout scores
 _COMMANDS_MARGIN = 1.1  # A model without the commands must score worse by this factor.
 _LEAST_SCORED = 2 * HORIZON  # s
@@ -26,30 +28,37 @@ _LEAST_COVERAGE = 0.7
 
 @dataclass(frozen=True)
 class Verdict:
-    """The first of the `reasons` gives the rollout score, if there is one."""
+    """The first of the `reasons` gives the rollout score, or says why there is none."""
 
-    grade: Literal["good", "fair", "poor"]
+    grade: Grade
     reasons: list[str]
     advice: list[str]
 
 
-def judge(evaluation: Evaluation, signals: SignalSettings, dropped: Mapping[str, int]) -> Verdict:
-    """Grade the learner by its rollouts. `dropped` counts what the logs lost, by reason."""
+def judge(
+    evaluation: Evaluation,
+    signals: SignalSettings,
+    dropped: Mapping[str, int],
+    problems: Sequence[str] = (),
+) -> Verdict:
+    """Grade the learner by its rollouts.
+
+    `dropped` counts what the logs lost, by reason, and `problems` are what the sampler found.
+    """
     rollouts, axes = evaluation.rollouts, signals.velocities
-    score = rollouts.score() if rollouts else np.nan
-    disqualified = _disqualification(evaluation)
-    grade: Literal["good", "fair", "poor"] = "fair"
-    if disqualified or score >= POOR_FROM:
-        grade = "poor"
-    elif score <= GOOD_UP_TO:
-        grade = "good"
-    findings = [_headline(rollouts)] if rollouts and np.isfinite(score) else []
-    findings += [disqualified] if disqualified else []
-    if rollouts and not _still(rollouts).all():
-        findings += _axes(rollouts, axes)
-    for log in (evaluation.train, evaluation.test):
-        if len(log) and (evaluation.separate_test or log is evaluation.train):
-            findings += check_log(log.table, axes, signals.thrusters)
+    grade: Grade = "poor"
+    if too_little := _too_little_motion(evaluation):
+        findings = [too_little]
+    else:
+        assert rollouts is not None
+        unused_commands = list(_unused_commands(rollouts))
+        findings = [_headline(rollouts), *unused_commands, *_axes(rollouts, axes)]
+        if not unused_commands and rollouts.score() < POOR_FROM:
+            grade = "good" if rollouts.score() <= GOOD_UP_TO else "fair"
+    findings += [Finding(f"The sampler reports: {problem}.") for problem in problems]
+    checked = [evaluation.train] + [evaluation.test] * evaluation.separate_test
+    for log in filter(len, checked):
+        findings += check_log(log.table, axes, signals.thrusters)
     findings += _losses(dropped, len(evaluation.train) + len(evaluation.test))
     if grade != "good" and len(evaluation.train):
         findings += _experience(evaluation, axes + signals.thrusters + signals.context)
@@ -68,8 +77,8 @@ def _headline(rollouts: Rollouts) -> Finding:
     )
 
 
-def _disqualification(evaluation: Evaluation) -> Finding | None:
-    """Return why the verdict is poor whatever the score, if it is."""
+def _too_little_motion(evaluation: Evaluation) -> Finding | None:
+    """Return why the score would mean nothing, if it would."""
     rollouts, seconds = evaluation.rollouts, evaluation.test.duration
     if rollouts and _still(rollouts).all():
         return Finding(
@@ -93,17 +102,24 @@ def _disqualification(evaluation: Evaluation) -> Finding | None:
             "There is too little motion in the learnt part to make a model.",
             "Record a dive with changes of speed and turns from its start.",
         )
+    return None
+
+
+def _unused_commands(rollouts: Rollouts) -> Iterator[Finding]:
     if (blind := rollouts.score("without_commands")) > _COMMANDS_MARGIN * rollouts.score():
-        return None
-    reason = f"A model without the commands does as well, or nearly: it scores {blind:.2f}."
-    if blind > _COMMANDS_MARGIN * rollouts.score("fossen"):
-        return Finding(reason)  # Least squares finds a use for them, so they are not to blame.
-    return Finding(
-        f"{reason} The commands do not match the motion, or they only answer it, as under an "
-        "autopilot on a steady course.",
-        "Check that the thruster channels hold the commands that were sent. Under an autopilot, "
-        "record varied manoeuvres or add dither.",
+        return
+    reason = (
+        f"A model without the commands scores {blind:.2f}, so the learner gains little from them."
     )
+    if blind > _COMMANDS_MARGIN * rollouts.score("fossen"):
+        yield Finding(reason)  # Least squares finds a use for them, so they are not to blame.
+    else:
+        yield Finding(
+            f"{reason} The commands do not match the motion, or they only answer it, as under an "
+            "autopilot on a steady course.",
+            "Check that the thruster channels hold the commands that were sent. Under an "
+            "autopilot, record varied manoeuvres or add dither.",
+        )
 
 
 def _still(rollouts: Rollouts) -> NDArray[np.bool_]:
@@ -138,7 +154,7 @@ def _losses(dropped: Mapping[str, int], kept: int) -> Iterator[Finding]:
         yield Finding(
             f"Many rows or samples were dropped: {lost:,}, against {kept:,} samples kept. "
             f"The commonest cause is `{cause}`.",
-            f"Look up `{cause}` in docs/wiring.md or docs/recordings.md, and mend its source.",
+            f"Mend the cause of `{cause}`; docs/wiring.md and docs/recordings.md describe it.",
         )
 
 
