@@ -101,3 +101,37 @@ def test_an_unstamped_command_of_a_discovered_type_joins_stamped_odometry(bench)
 
     assert [each.thrust[0] for each in samples] == pytest.approx([2.0] * len(samples))
     assert samples[-1].acceleration[0] == pytest.approx(0.2)
+
+
+def test_the_learner_takes_each_sample_once_and_other_publishers_too(bench):
+    samples = bench.listen(msg.Sample, "sample")
+    whole = bench.listen(msg.SampleWithMotion, "sample_with_motion")
+    predictions = bench.listen(msg.Prediction, "prediction")
+    bench.start("learner")
+    sampler = bench.start("sampler", acceleration="differentiate")
+    odom, thrusters = bench.publisher(Odometry, "odom"), bench.publisher(JointState, "thrusters")
+    own = bench.publisher(msg.Sample, "sample")
+
+    # The pose turns at 0.7 times the rate, as in a simulator that is slower than real time.
+    for seconds in (np.arange(1000, 1300) / 10).tolist():
+        message = odometry(seconds, -32.768 if seconds > 127 else 0.01 * (seconds - 100))
+        message.twist.twist.angular.z = 0.2
+        turn = message.pose.pose.orientation
+        turn.w, turn.z = np.cos(0.07 * seconds), np.sin(0.07 * seconds)
+        odom.publish(message)
+        thrusters.publish(stamped(JointState(velocity=[seconds, 0.0, 0.0]), seconds))
+        bench.spin(0.004)
+    bench.wait(lambda: len(samples) == len(whole) == len(predictions) >= 107)
+    own.publish(msg.Sample(velocity=[7.0] * 3, thrust=[0.0] * 3, acceleration=[0.0] * 3))
+    bench.wait(lambda: predictions[-1].sample.velocity[0] == 7)
+
+    assert [each.header.stamp for each in predictions[:-1]] == [e.header.stamp for e in samples[:107]]
+    times = np.concatenate([each.time for each in whole])
+    assert times == pytest.approx(np.arange(1000, 1268) / 10)
+    assert np.concatenate([each.thrust for each in whole])[::3] == pytest.approx(times)
+    yaw = np.concatenate([each.attitude for each in whole])[2::3]
+    assert np.exp(1j * yaw) == pytest.approx(np.exp(0.14j * times), abs=1e-6)
+    bench.wait(lambda: len(bench.statuses[sampler.popen.pid].problems) >= 2)
+    problems = " ".join(bench.statuses[sampler.popen.pid].problems)
+    assert "channels.u.invalid_value: -32.768" in problems
+    assert "the pose moves 0.70 times as far" in problems
