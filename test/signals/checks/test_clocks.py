@@ -69,3 +69,13 @@ def test_a_silence_is_no_step():
 
     assert commanded[measured > 35.1] == pytest.approx(measured[measured > 35.1], abs=0.1)
     assert not sampler.notes
+
+
+def test_a_count_of_microseconds_may_have_wrapped_before_the_start():
+    commands = np.arange(10_000.013, 10_060, 0.1)
+
+    sampler, measured, commanded = run({"thrusters": (0, -2 * 4294.967296)}, commands)
+
+    assert len(measured) >= len(ODOMETRY) - 16
+    assert commanded == pytest.approx(measured, abs=0.1)
+    assert "jumped by -8589.9 s" in sampler.notes[0]

@@ -80,3 +80,12 @@ def test_real_values_are_kept(change):
 
     assert len(motion.time) >= 890
     assert (sampler.notes, sampler.dropped) == ([], {})
+
+
+@pytest.mark.parametrize("pattern", ["long burst", "flicker"])
+def test_a_sentinel_that_was_turned_into_another_frame_is_dropped(pattern):
+    sampler, motion = run(np.where(PATTERNS[pattern], -32.768 * np.cos(TURN), SURGE))
+
+    assert np.nanmin(motion.velocity[:, 0]) > 0.25
+    assert len(motion.time) >= 0.95 * (~PATTERNS[pattern]).sum()
+    assert "u jumped beyond 10" in sampler.notes[0]

@@ -16,6 +16,8 @@ _TRIAL_READINGS = 20
 _MOST_TRIAL_READINGS = 200  # of the lead; their samples come out at once
 _MOST_HELD = 20_000
 _LEADS_TO_CONFIRM = 3
+_WRAP = 2**32 * 1000  # A 32-bit count of microseconds, as MAVLink has, wraps after this long.
+_MOST_WRAPS = 50
 
 
 class _Topic:
@@ -64,6 +66,7 @@ class Clocks:
         if reading.topic == self._lead_name:
             self._follow_lead(reading.stamp)
         else:
+            self._undo_earlier_wraps(reading)
             self._compare(self._topics[reading.topic], reading.stamp)
         self._held.append(reading)
         if all(topic.first_held is None for topic in self._topics.values()):
@@ -101,6 +104,17 @@ class Clocks:
             self._span += stamp - before
         self._lead_readings += 1
 
+    def _undo_earlier_wraps(self, reading: Reading) -> None:
+        """A topic that has never agreed with the lead may have wrapped before it was first seen."""
+        topic = self._topics[reading.topic]
+        if topic.usual_leads or self._lead.last is None:
+            return
+        lag = self._lead.last - reading.stamp
+        wraps = round(lag / _WRAP)
+        if 0 < wraps <= _MOST_WRAPS and abs(lag - wraps * _WRAP) <= self._tolerance:
+            topic.shift = wraps * _WRAP
+            self._note(reading.topic, -topic.shift)
+
     def _compare(self, topic: _Topic, stamp: int) -> None:
         topic.unexplained += topic.step_to(stamp)
         if (now := self._lead.last) is None:
@@ -137,7 +151,10 @@ class Clocks:
         topic.odd_leads.clear()
         if abs(topic.shift) <= self._tolerance:
             topic.shift = 0  # The clocks agree again.
-            return
+        else:
+            self._note(name, step)
+
+    def _note(self, name: str, step: int) -> None:
         self.notes[name] = (
             f"the stamps of '{name}' jumped by {step / SECOND:+.1f} s against those of "
             f"'{self._lead_name}', and were shifted to match; `stamp: receive` avoids that"

@@ -22,7 +22,7 @@ _LONGEST_SPIKE = SECOND // 2
 _LONGEST_DOUBT = 5 * SECOND // 2
 _LONGEST_FIRST_DOUBT = 20 * SECOND
 # Before a velocity has a usual step, all there is to go by is what vehicles do, in SI units.
-_NOTABLE_SPEED, _IMPOSSIBLE_SPEED = 1.0, 10.0
+_NOTABLE_SPEED, _FASTEST_USUAL_SPEED, _IMPOSSIBLE_SPEED = 1.0, 3.0, 10.0
 # Commands jump by any amount, so theirs must look like a sentinel, or be out of all proportion.
 _USUAL_DIGITS = re.compile(r"9{3,}|3276[78]|65535|214748364[78]|4294967295")
 _LEAST_COMMAND_SENTINEL = 30.0
@@ -55,11 +55,17 @@ class Sentinels:
     def notes(self, since: int | None = None) -> list[str]:
         """Name each sentinel, or only those of the signals that sent one after that stamp."""
         senders: dict[float, list[_Watch]] = {}
-        for watch in self._all:
-            if since is None or watch.dropped_at >= since:
-                for value in watch.sentinels:
-                    senders.setdefault(value, []).append(watch)
+        recent = [watch for watch in self._all if since is None or watch.dropped_at >= since]
+        for watch in recent:
+            for value in watch.sentinels:
+                senders.setdefault(value, []).append(watch)
         return [
+            f"{watch.signal.name} jumped beyond {_IMPOSSIBLE_SPEED:g} in {watch.impossible} "
+            "readings, which were dropped; if its sensor marks bad readings, set "
+            f"channels.{watch.signal.name}.valid_field or invalid_value"
+            for watch in recent
+            if watch.impossible
+        ] + [
             f"{', '.join(watch.signal.name for watch in watches)} read exactly {value:g} in "
             f"{max(watch.sentinels[value] for watch in watches)} readings, which were dropped as a "
             f"sensor's sentinel; to be sure of it, set channels.{watches[0].signal.name}."
@@ -100,6 +106,7 @@ class _Watch:
     def __init__(self, signal: Signal) -> None:
         self.signal = signal
         self.sentinels: Counter[float] = Counter()
+        self.impossible = 0
         self.dropped_at = 0
         self.doubt: list[tuple[Screened, float]] = []
         self.steps = 0
@@ -155,6 +162,9 @@ class _Watch:
     def _is_lasting_sentinel(self, value: float) -> bool:
         return self._is_wild(value)
 
+    def _is_impossible(self, value: float) -> bool:
+        return False
+
     def _judge(self) -> None:
         """The suspect value has ended. It was no measurement if the signal jumped back."""
         (first, suspect), (entry, value) = self.doubt[0], self.doubt[-1]
@@ -182,6 +192,10 @@ class _Watch:
                 self._drop(entry, value)
             elif verdict:
                 entry.reason = entry.reason or verdict
+            elif self._is_impossible(value):
+                entry.reason = entry.reason or "out_of_range"
+                self.impossible += 1
+                self.dropped_at = entry.reading.stamp
             else:
                 self._accept(value)
 
@@ -243,6 +257,12 @@ class _Velocity(_Watch):
         if self.steps < _STEPS_TO_JUDGE:
             return self._is_wild(value) or value == -1
         return self._is_wild(value) or value == round(value)
+
+    def _is_impossible(self, value: float) -> bool:
+        """A sentinel that a driver has turned into another frame is no longer one exact value."""
+        peak = max(-self._low, self._high)
+        known = self.steps >= _STEPS_TO_JUDGE and peak < _FASTEST_USUAL_SPEED
+        return known and abs(value) >= _IMPOSSIBLE_SPEED
 
     def _judge(self) -> None:
         if self.steps >= _STEPS_TO_JUDGE:
