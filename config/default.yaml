@@ -8,11 +8,13 @@
     # What to model. Left unset, a recording's own columns or joints are taken.
     # velocities: [u, v, r]        # of u, v, w, p, q, r, from `odom` (nav_msgs/Odometry)
     # thrusters: [th1, th2, th3]   # joints of `thrusters` (sensor_msgs/JointState, `velocity`)
-    # context: [roll, pitch]       # further inputs
+    # context: [battery]           # further inputs; attitude needs no entry here
 
     # Signals found elsewhere need a channel each. The value is (raw - offset) * scale.
     # channels:
     #   th1: {topic: thrusters/pwm, field: "channels[0]", offset: 1500.0, timeout: 1.0}
+    #   w: {topic: depth, field: data, differentiate: true}   # a velocity from a position
+    #   yaw: {topic: compass, field: data, degrees: true}     # attitude, if `odom` has none
 
     acceleration: auto    # `topic` reads `accel`; `differentiate` uses the velocities
     sample_rate: 4.0      # Hz; inputs whose stamps all match pass through instead

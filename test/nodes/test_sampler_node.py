@@ -125,7 +125,9 @@ def test_the_learner_takes_each_sample_once_and_other_publishers_too(bench):
     own.publish(msg.Sample(velocity=[7.0] * 3, thrust=[0.0] * 3, acceleration=[0.0] * 3))
     bench.wait(lambda: predictions[-1].sample.velocity[0] == 7)
 
-    assert [each.header.stamp for each in predictions[:-1]] == [e.header.stamp for e in samples[:107]]
+    assert [each.header.stamp for each in predictions[:-1]] == [
+        e.header.stamp for e in samples[:107]
+    ]
     times = np.concatenate([each.time for each in whole])
     assert times == pytest.approx(np.arange(1000, 1268) / 10)
     assert np.concatenate([each.thrust for each in whole])[::3] == pytest.approx(times)

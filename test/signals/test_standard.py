@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from rosbags.typesys import Stores, get_typestore
-
 from signals.streams import merged, motion_of, readings
+
 from uncertain_dynamics.recordings.bag.writer import blank_message
 from uncertain_dynamics.signals.sampler import Sampler
 from uncertain_dynamics.signals.settings import SignalSettings
