@@ -43,7 +43,7 @@ def learn(learner: DynamicsLearner, log: Dataset, frozen: bool = False) -> list[
     """Offer every row in order."""
     rows = zip(log.velocity, log.thrust, log.acceleration, log.context, strict=True)
     if frozen:
-        return [learner._observe(*row, learn=False) for row in rows]
+        return [learner._engines.observe(learner._row(*row, None), False, False) for row in rows]
     return [learner.learn_one(*row, context=context) for *row, context in rows]
 
 

@@ -8,6 +8,7 @@ import pytest
 from uncertain_dynamics.checkpoints.archive import pack
 from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.dynamics.settings import PRESETS
+from uncertain_dynamics.signals.types import Sample
 
 ONLINE = [name for name in PRESETS if name != "offline"]
 
@@ -56,7 +57,7 @@ def test_a_path_a_file_and_bytes_all_load_with_the_signals(simulated_rows, tmp_p
 def test_a_training_that_was_running_is_due_again(preset, simulated_rows):
     learner = HostedLearner(preset=preset, max_epochs=3)
     for row in simulated_rows[:100]:
-        learner._observe(row[:3], row[3:6], row[6:], None, learn=True)
+        learner.observe(Sample(0, 0, row[:3], row[3:6], row[:0], row[6:]), learn=True)
     job = learner.take_job()
 
     loaded = HostedLearner.load(saved(learner))

@@ -12,7 +12,14 @@ State: TypeAlias = dict[str, Any]
 
 
 def _from_1_to_2(kind: str, state: State) -> None:
-    """Format 1 left the hyperparameters of each basis to constants in the code."""
+    """Format 1 left the hyperparameters of each basis to constants in the code.
+
+    Its learner knew neither time nor axes. The names of its signals give the axes, if it has any.
+    """
+    if kind == "learner":
+        names = (state["signals"] or {}).get("velocities")
+        state["axes"] = names if names and set(names) <= set("uvwpqr") else None
+        state["timed"] = None
     if kind == "learner" and state["settings"]["model"] == "gp":
         memory, references = state["engine"]["memory"], state["engine"]["detector"]["references"]
         for owner in filter(None, [memory, *references]):

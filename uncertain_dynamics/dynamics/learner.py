@@ -1,31 +1,43 @@
 """The public dynamics learner."""
 
 import logging
-import math
-from numbers import Real
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from uncertain_dynamics.checkpoints.archive import File, State, read_checkpoint, write_checkpoint
-from uncertain_dynamics.core.arrays import MOST_CHANNELS, Floats, checked, whole_number
+from uncertain_dynamics.core.arrays import Floats, checked, whole_number
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.dynamics import arguments
 from uncertain_dynamics.dynamics.adaptive.engine import AdaptiveGP
 from uncertain_dynamics.dynamics.engine import Engine, Prediction, Update
+from uncertain_dynamics.dynamics.engines import Engines, Row
 from uncertain_dynamics.dynamics.ensemble.engine import GatedEnsemble
+from uncertain_dynamics.dynamics.faults.health import Current, Health
+from uncertain_dynamics.dynamics.faults.monitor import Monitor
 from uncertain_dynamics.dynamics.rollout import Rollout, roll_out
 from uncertain_dynamics.dynamics.settings import DEFAULT_PRESET, LearnerSettings
+from uncertain_dynamics.dynamics.timed.engine import TimedEngine
+from uncertain_dynamics.dynamics.timed.forecast import Belief
+from uncertain_dynamics.dynamics.timed.model import frames
+from uncertain_dynamics.dynamics.timed.stretches import SECONDS
 
 if TYPE_CHECKING:
     import torch
 
 CHECKPOINT_KIND = "learner"
+_MOST_TIMED_WEIGHTS = 2000  # The fit's memory grows with the square, and its time with the cube.
 _Learner = TypeVar("_Learner", bound="DynamicsLearner")
 
 
 class DynamicsLearner:
-    """Learns acceleration from velocity, thrust and context, one sample at a time.
+    """Learns how a vehicle moves under its commands, one row at a time.
+
+    Given `time`, it fits rollouts, and learns the actuators' lag, the current and the vehicle's
+    health too. Without it, it learns acceleration from velocity, thrust and context. `axes` names
+    the velocities, from u, v, w, p, q and r; without them it knows no attitude and no current.
 
     Keyword arguments override the preset. Calls are synchronous, and a seed fixes the result. Bad
     input raises ValueError and changes nothing.
@@ -44,23 +56,31 @@ class DynamicsLearner:
         n_context: int = 0,
         preset: str = DEFAULT_PRESET,
         seed: int = 0,
+        *,
+        axes: Sequence[str] | None = None,
         **overrides: Any,
     ) -> None:
-        self.n_velocities = _channels("n_velocities", n_velocities, least=1)
-        self.n_thrusters = _channels("n_thrusters", n_thrusters, least=0)
-        self.n_context = _channels("n_context", n_context, least=0)
+        self._layout = layout = arguments.layout_of(n_velocities, n_thrusters, n_context, axes)
+        self.n_velocities, self.n_thrusters = layout.n_velocities, layout.n_thrusters
+        self.n_context = layout.n_context
         self._seed = whole_number("seed", seed, least=0)
-        self._settings = LearnerSettings.parse({"preset": preset, **overrides})
-        if unused := self._settings.unused():
+        self._settings = settings = LearnerSettings.parse({"preset": preset, **overrides})
+        if unused := settings.unused():
             logging.getLogger(__name__).warning(
                 "the %s preset has no use for %s", preset, ", ".join(unused)
             )
-        n_inputs = self.n_velocities + self.n_thrusters + self.n_context
-        self._engine: Engine = (
-            AdaptiveGP(n_inputs, self.n_velocities, self._settings.buffer_size)
-            if self._settings.model == "gp"
-            else GatedEnsemble(n_inputs, self.n_velocities, self._settings, self._seed)
+        n_inputs, is_gp = (
+            self.n_velocities + self.n_thrusters + self.n_context,
+            settings.model == "gp",
         )
+        untimed: Engine = (
+            AdaptiveGP(n_inputs, self.n_velocities, settings.buffer_size)
+            if is_gp
+            else GatedEnsemble(n_inputs, self.n_velocities, settings, self._seed)
+        )
+        takes_time = is_gp and layout.kinds.size <= _MOST_TIMED_WEIGHTS
+        timed = TimedEngine(layout, settings.buffer_size) if takes_time else None
+        self._engines = Engines(untimed, timed, self.n_velocities)
         # The channels' names and scales and the sample rate, for a node to check on loading.
         self._signals: dict[str, Any] | None = None
 
@@ -70,24 +90,60 @@ class DynamicsLearner:
         return self._settings.preset
 
     @property
+    def axes(self) -> tuple[str, ...] | None:
+        """The names of the velocities, if they were given."""
+        return self._layout.axes
+
+    @property
     def ready(self) -> bool:
         """Whether there is a model. Until then `predict` gives zeros with infinite `std`."""
-        return self._engine.version > 0
+        return self._engines.version > 0
+
+    @property
+    def timed(self) -> bool:
+        """Whether the model in use was learnt from rows with a time."""
+        return self._engines.timed_leads
 
     @property
     def model_version(self) -> int:
         """Rises each time that the model changes; 0 until ready."""
-        return self._engine.version
+        return self._engines.version
+
+    @property
+    def current(self) -> Current:
+        """The present current. It is 0, with a wide `std`, until attitude and turns show one."""
+        return self._monitor.current(self._belief)
+
+    def health(self) -> Health:
+        """Return the thrusters, drag and buoyancy against the healthy ones, and any fault."""
+        return self._monitor.health(self._belief)
+
+    def acknowledge_fault(self) -> None:
+        """Mark the alarms so far as seen. A fault still stands until it is repaired."""
+        self._monitor.acknowledge()
+
+    def accept_as_healthy(self) -> None:
+        """Take the vehicle as it now is for the healthy one, as after a refit."""
+        self._monitor.accept_as_healthy()
 
     def predict(
-        self, velocity: ArrayLike, thrust: ArrayLike, *, context: ArrayLike | None = None
+        self,
+        velocity: ArrayLike,
+        thrust: ArrayLike,
+        *,
+        context: ArrayLike | None = None,
+        attitude: ArrayLike | None = None,
     ) -> Prediction:
-        """Predict the acceleration for one row, or for (n, ...) rows."""
-        inputs = self._inputs(velocity, thrust, context, ndims=(1, 2))
+        """Predict the acceleration under a command that is held, for one row or (n, ...) rows.
+
+        Without an `attitude` it means a level vehicle in still water.
+        """
+        inputs = arguments.inputs_of(self._layout, velocity, thrust, context, ndims=(1, 2))
+        rows = np.atleast_2d(inputs)
+        found = self._engines.predict(rows, arguments.attitudes_of(attitude, rows.shape[:1]))
         if inputs.ndim == 2:
-            return self._engine.predict(inputs)
-        rows = self._engine.predict(inputs[None])
-        return Prediction(rows.mean[0], rows.epistemic_std[0], rows.std[0])
+            return found
+        return Prediction(found.mean[0], found.epistemic_std[0], found.std[0])
 
     def rollout(
         self,
@@ -95,38 +151,75 @@ class DynamicsLearner:
         thrusts: ArrayLike,
         dt: float = 0.25,
         context: ArrayLike | None = None,
+        *,
+        attitude: ArrayLike | None = None,
+        past: ArrayLike | None = None,
+        std: bool = True,
     ) -> Rollout:
-        """Predict the velocity after each Euler step of `dt` seconds.
+        """Predict the velocity after each command has been held for `dt` seconds.
 
         `thrusts` is (steps, n_thrusters) or (sequences, steps, n_thrusters), and the result
-        follows it. `velocity` is one row, or one per sequence. `context` is one row that is held,
-        one per step, or one per sequence and step.
+        follows it. `velocity` and `attitude` are those at the start: one row, or one per sequence.
+        `context` is one row that is held, one per step, or one per sequence and step. `past` is
+        the commands before the start, `dt` apart and oldest first: (n, n_thrusters), or one block
+        per sequence. Without it the first command has long been held. `std=False` is much quicker.
         """
-        if isinstance(dt, bool) or not isinstance(dt, Real) or not 0 < float(dt) < math.inf:
-            raise InputError(f"dt is {dt!r}; it must be a positive number of seconds")
-        controls = checked("thrusts", thrusts, self.n_thrusters, (2, 3))
-        shape = controls.shape[:-1]
+        dt = arguments.step_of(dt)
+        given = checked("thrusts", thrusts, self.n_thrusters, (2, 3))
+        inputs, rows = given if given.ndim == 3 else given[None], given.shape[:-2]
         start = checked("velocity", velocity, self.n_velocities, (1, 2))
-        start = _repeated("velocity", start, shape[:-1])
-        if (given := self._context(context, (1, 2, 3))) is not None:
-            controls = np.concatenate([controls, _repeated("context", given, shape)], axis=-1)
-        if controls.ndim == 3:
-            return roll_out(self._engine, start, controls, float(dt))
-        path = roll_out(self._engine, start[None], controls[None], float(dt))
-        return Rollout(path.mean[0], path.std[0])
+        start = np.atleast_2d(arguments.repeated("velocity", start, rows))
+        angles = arguments.attitudes_of(attitude, start.shape[:1])
+        before = inputs[:, :0]
+        if past is not None and np.size(past):
+            before = checked("past", past, self.n_thrusters, (2, 3))
+            before = arguments.repeated("past", before, (len(start), before.shape[-2]))
+        if (held := arguments.context_of(self._layout, context, (1, 2, 3))) is not None:
+            held = arguments.repeated("context", held, given.shape[:-1])
+            held = held.reshape(*inputs.shape[:2], self.n_context)
+            inputs = np.concatenate([inputs, held], axis=2)
+            before = np.concatenate(
+                [before, np.repeat(held[:, :1], before.shape[1], axis=1)], axis=2
+            )
+        if (timed := self._engines.leader) and inputs.shape[1]:
+            inputs = np.concatenate([before, inputs], axis=1) if before.shape[1] else inputs
+            if inputs.shape[1] * dt > arguments.LONGEST_ROLLOUT:
+                raise InputError(
+                    f"the rollout is longer than the limit of {arguments.LONGEST_ROLLOUT:g} s"
+                )
+            frame = None if angles is None else frames(angles)
+            path = Rollout(
+                *timed.forecaster.rollout(start, inputs, before.shape[1], dt, frame, std)
+            )
+        else:
+            path = roll_out(self._engines.untimed, start, inputs, dt)
+            path = path if std else Rollout(path.mean, None)
+        return path if rows else Rollout(path.mean[0], None if path.std is None else path.std[0])
 
     def jacobian(
-        self, velocity: ArrayLike, thrust: ArrayLike, *, context: ArrayLike | None = None
+        self,
+        velocity: ArrayLike,
+        thrust: ArrayLike,
+        *,
+        context: ArrayLike | None = None,
+        attitude: ArrayLike | None = None,
     ) -> Floats:
         """Return the derivative of `predict(...).mean` by velocity and thrust.
 
         It is (n_velocities, n_velocities + n_thrusters), with a leading n for (n, ...) rows.
         """
-        inputs = self._inputs(velocity, thrust, context, ndims=(1, 2))
+        inputs = arguments.inputs_of(self._layout, velocity, thrust, context, ndims=(1, 2))
         rows, width = np.atleast_2d(inputs), self.n_velocities + self.n_thrusters
+        angles = arguments.attitudes_of(attitude, rows.shape[:1])
         if not self.ready:
             return np.zeros((*inputs.shape[:-1], self.n_velocities, width))
-        slopes = self._engine.gradient(rows)[:, :, :width]
+        if timed := self._engines.leader:
+            frame = None if angles is None else frames(angles)
+            slopes = timed.forecaster.slopes(
+                rows[:, : self.n_velocities], rows[:, self.n_velocities :], frame
+            )
+        else:
+            slopes = self._engines.untimed.gradient(rows)[:, :, :width]
         return slopes if inputs.ndim == 2 else slopes[0]
 
     def to_torch(self) -> "torch.nn.Module":
@@ -135,40 +228,79 @@ class DynamicsLearner:
             raise InputError("the learner is not ready, so there is no model to export")
         from uncertain_dynamics.dynamics.export.torch_modules import Dynamics  # torch is heavy
 
-        return Dynamics(self._engine.to_torch())
+        return Dynamics(self._engines.untimed.to_torch())
 
     def learn_one(
         self,
         velocity: ArrayLike,
         thrust: ArrayLike,
-        acceleration: ArrayLike,
+        acceleration: ArrayLike | None = None,
         *,
         context: ArrayLike | None = None,
+        time: float | None = None,
+        attitude: ArrayLike | None = None,
     ) -> Update:
-        """Offer one sample, and do the training that it causes."""
-        update = self._observe(velocity, thrust, acceleration, context, learn=True)
-        if job := self._engine.take_job():
-            install = job()
-            install()
+        """Offer one row, and do the training that it causes.
+
+        `time` is in seconds, and the command holds from then on. A gap of over a second, or a step
+        back, starts a new segment. With `time`, `acceleration` is optional. `attitude` is roll,
+        pitch and yaw in radians, from the body to the world.
+        """
+        row = self._row(velocity, thrust, acceleration, context, attitude)
+        seconds = None if time is None else arguments.time_of(time)
+        self._require_online()
+        if is_timed := self._takes_time(seconds is not None, acceleration is not None):
+            assert seconds is not None
+            self._engines.record(seconds, row, learn=True)
+        update = self._engines.observe(row, learn=True, is_timed=is_timed)
+        self._train()
         return update
 
     def fit(
         self,
         velocities: ArrayLike,
         thrusts: ArrayLike,
-        accelerations: ArrayLike,
+        accelerations: ArrayLike | None = None,
         *,
         context: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        attitudes: ArrayLike | None = None,
     ) -> "DynamicsLearner":
         """Train on all (n, ...) rows at once. Online learning can carry on afterwards."""
-        inputs = self._inputs(velocities, thrusts, context, ndims=(2,))
-        targets = checked("accelerations", accelerations, self.n_velocities, (2,))
-        if len(inputs) != len(targets) or not len(inputs):
+        inputs = arguments.inputs_of(self._layout, velocities, thrusts, context, ndims=(2,))
+        count, targets = len(inputs), None
+        if accelerations is not None:
+            targets = checked("accelerations", accelerations, self.n_velocities, (2,))
+        if not count or (targets is not None and len(targets) != count):
             raise InputError(
                 f"fit needs as many accelerations as velocities, and at least one; "
-                f"got {len(targets)} and {len(inputs)}"
+                f"got {0 if targets is None else len(targets)} and {count}"
             )
-        self._engine.fit(inputs, targets)
+        angles = arguments.attitudes_of(attitudes, (count,))
+        seconds = None if times is None else checked("times", times, count, (1,))
+        if not self._takes_time(seconds is not None, targets is not None):
+            assert targets is not None
+            self._engines.fit_untimed(inputs, targets)
+            return self
+        assert seconds is not None
+        earlier = self._engines
+        self._engines = earlier.with_new_timed()
+        for index, time in enumerate(seconds.tolist()):
+            velocity, held = inputs[index, : self.n_velocities], inputs[index, self.n_velocities :]
+            extras = (None if part is None else part[index] for part in (targets, angles))
+            self._engines.record(time, Row(velocity, held, next(extras), next(extras)), learn=True)
+            self._train()
+        self._train(hurry=True)
+        # What happened among these rows is no news of the next one.
+        self._engines.observe(Row(velocity, held, None), learn=False, is_timed=True)
+        if not self.timed:
+            self._engines = earlier
+            if targets is None:
+                raise InputError(
+                    f"the times hold no {SECONDS + 0.5:g} s without a gap of over a second; "
+                    "are they in seconds?"
+                )
+            self._engines.fit_untimed(inputs, targets)
         return self
 
     def save(self, file: File) -> None:
@@ -184,66 +316,77 @@ class DynamicsLearner:
         """Call it on the thread that learns. Later learning does not alter the result."""
         return {
             "sizes": [self.n_velocities, self.n_thrusters, self.n_context],
+            "axes": self.axes,
             "seed": self._seed,
             "settings": self._settings.model_dump(),
             "signals": self._signals,
-            "engine": self._engine.state(),
+            "engine": self._engines.untimed.state(),
+            "timed": self._engines.state(),
         }
 
     @classmethod
     def _from_state(cls: type[_Learner], state: State) -> _Learner:
         n_velocities, n_thrusters, n_context = state["sizes"]
-        learner = cls(n_velocities, n_thrusters, n_context, seed=state["seed"], **state["settings"])
+        learner: DynamicsLearner = cls(
+            n_velocities,
+            n_thrusters,
+            n_context,
+            seed=state["seed"],
+            axes=state["axes"],
+            **state["settings"],
+        )
         learner._signals = None if state["signals"] is None else dict(state["signals"])
-        learner._engine.restore(state["engine"])
+        learner._engines.untimed.restore(state["engine"])
+        if state["timed"]:
+            learner._engines.restore(state["timed"])
+        assert isinstance(learner, cls)
         return learner
 
-    def _observe(
+    @property
+    def _belief(self) -> Belief | None:
+        return self._engines.leader.belief if self._engines.leader else None
+
+    @property
+    def _monitor(self) -> Monitor:
+        return self._engines.leader.monitor if self._engines.leader else Monitor(self._layout)
+
+    def _row(
         self,
         velocity: ArrayLike,
         thrust: ArrayLike,
-        acceleration: ArrayLike,
+        acceleration: ArrayLike | None,
         context: ArrayLike | None,
-        learn: bool,
-    ) -> Update:
-        if learn and self._settings.admission == "none":
+        attitude: ArrayLike | None,
+    ) -> Row:
+        inputs = arguments.inputs_of(self._layout, velocity, thrust, context, ndims=(1,))
+        return Row(
+            inputs[: self.n_velocities],
+            inputs[self.n_velocities :],
+            None
+            if acceleration is None
+            else checked("acceleration", acceleration, self.n_velocities, (1,)),
+            None if attitude is None else checked("attitude", attitude, 3, (1,)),
+        )
+
+    def _takes_time(self, has_time: bool, has_acceleration: bool) -> bool:
+        if has_time and self._engines.timed:
+            return True
+        if has_acceleration:
+            return False
+        if not has_time:
+            raise InputError("give the time of each row, or else its acceleration")
+        cause = (
+            "with so many channels"
+            if self._settings.model == "gp"
+            else f"with the {self.preset} preset"
+        )
+        raise InputError(f"{cause} the learner cannot learn from time alone; give accelerations")
+
+    def _require_online(self) -> None:
+        if self._settings.admission == "none":
             raise InputError("the offline preset learns only through fit(); choose an online one")
-        inputs = self._inputs(velocity, thrust, context, ndims=(1,))
-        target = checked("acceleration", acceleration, self.n_velocities, (1,))
-        return self._engine.observe(inputs, target.copy(), learn)
 
-    def _inputs(
-        self,
-        velocity: ArrayLike,
-        thrust: ArrayLike,
-        context: ArrayLike | None,
-        ndims: tuple[int, ...],
-    ) -> Floats:
-        parts = {
-            "velocity": checked("velocity", velocity, self.n_velocities, ndims),
-            "thrust": checked("thrust", thrust, self.n_thrusters, ndims),
-        }
-        if (given := self._context(context, ndims)) is not None:
-            parts["context"] = given
-        if len({part.shape[:-1] for part in parts.values()}) > 1:
-            shapes = ", ".join(f"{name} {part.shape}" for name, part in parts.items())
-            raise InputError(f"the inputs differ in their number of rows: {shapes}")
-        return np.concatenate(list(parts.values()), axis=-1)
-
-    def _context(self, context: ArrayLike | None, ndims: tuple[int, ...]) -> Floats | None:
-        if context is None and self.n_context:
-            raise InputError(f"this learner has {self.n_context} context inputs; pass context=")
-        return None if context is None else checked("context", context, self.n_context, ndims)
-
-
-def _repeated(name: str, values: Floats, rows: tuple[int, ...]) -> Floats:
-    try:
-        return np.broadcast_to(values, (*rows, values.shape[-1]))
-    except ValueError:
-        raise InputError(f"{name} has shape {values.shape}, which does not fit thrusts") from None
-
-
-def _channels(name: str, value: object, least: int) -> int:
-    if (count := whole_number(name, value, least)) > MOST_CHANNELS:
-        raise InputError(f"{name} is {count}, over the limit of {MOST_CHANNELS}")
-    return count
+    def _train(self, hurry: bool = False) -> None:
+        if job := self._engines.take_job(hurry):
+            install = job()
+            install()

@@ -13,12 +13,12 @@ class Rollout:
     """The velocity after each step: (steps, n_velocities) or (sequences, steps, n_velocities).
 
     Attributes:
-        mean: The model's Euler integral.
-        std: Its expected error, which never falls along a sequence.
+        mean: The expected velocity.
+        std: Its expected error, which never falls along a sequence. None if it was not asked for.
     """
 
     mean: Floats
-    std: Floats
+    std: Floats | None
 
 
 def roll_out(engine: Engine, velocity: Floats, controls: Floats, dt: float) -> Rollout:

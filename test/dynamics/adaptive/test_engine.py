@@ -62,7 +62,7 @@ def test_an_alarm_while_frozen_starts_no_training_until_the_change_is_learnt_fro
     flight.vehicle.thruster_gain[2] = 0
 
     assert alarms(learn(learner, flight.fly(120), frozen=True))
-    assert learner._engine.take_job() is None  # The node asks after every sample, frozen or not.
+    assert learner._engines.take_job() is None  # The node asks after every sample, frozen or not.
 
     version = learner.model_version
     learn(learner, flight.fly(1))

@@ -192,6 +192,7 @@ def evaluate(
                 find_windows(seen.motion, windows.period, count=2000), windows
             ),
         }
+        assert rollout.std is not None
         rollouts = Rollouts(windows, paths, rollout.std)
     return Evaluation(
         learner, train, test, separate_test, learning, prediction, accelerations, rollouts

@@ -51,7 +51,7 @@ def sine_report(methods: Sequence[str], seeds: int) -> ResultsPage:
 
 
 def _learn(method: str, seed: int) -> list[_Moment]:
-    learner = HostedLearner(1, 0, 0, method, seed, buffer_size=_BUFFER_SIZE, **_NETWORK)
+    learner = HostedLearner(1, 0, 0, method, seed, axes=None, buffer_size=_BUFFER_SIZE, **_NETWORK)
     moments, accepted = [], 0
     for x, thrust in zip(_X, _NO_THRUST, strict=True):
         accepted += learner.learn_one(x, thrust, np.sin(x)).accepted

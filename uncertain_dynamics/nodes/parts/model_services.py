@@ -55,6 +55,7 @@ class ModelServices:
             sequences * thrusts.shape[1],
             lambda: model.rollout(request.velocity, thrusts, dt=request.dt, context=context),
         )
+        assert path.std is not None
         response.velocity, response.std = flat(path.mean), flat(path.std)
         _conclude(response, model)
 

@@ -1,0 +1,107 @@
+"""Checks the arguments of the learner's calls, and brings them to one shape."""
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uncertain_dynamics.core.arrays import (
+    MOST_CHANNELS,
+    Floats,
+    RejectedError,
+    checked,
+    whole_number,
+)
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.dynamics.timed.terms import AXES, Layout
+
+LONGEST_STEP = 100.0  # s
+LONGEST_ROLLOUT = 86_400.0  # s, for a timed model, which integrates in steps of its own
+
+
+def layout_of(
+    n_velocities: int, n_thrusters: int, n_context: int, axes: Sequence[str] | None
+) -> Layout:
+    """Return the checked sizes and names of a learner."""
+    count = _channels("n_velocities", n_velocities, least=1)
+    names = None
+    if axes is not None:
+        names = tuple(axes) if np.iterable(axes) else (axes,)
+        if len(names) != count or any(name not in AXES or names.count(name) > 1 for name in names):
+            raise InputError(
+                f"axes is {axes!r}; it must name each of the {count} velocities once, "
+                f"from {', '.join(AXES)}"
+            )
+        names = tuple(map(str, names))
+    return Layout(
+        count, _channels("n_thrusters", n_thrusters, 0), _channels("n_context", n_context, 0), names
+    )
+
+
+def inputs_of(
+    layout: Layout,
+    velocity: ArrayLike,
+    thrust: ArrayLike,
+    context: ArrayLike | None,
+    ndims: tuple[int, ...],
+) -> Floats:
+    """Return velocity, thrust and context side by side."""
+    parts = {
+        "velocity": checked("velocity", velocity, layout.n_velocities, ndims),
+        "thrust": checked("thrust", thrust, layout.n_thrusters, ndims),
+    }
+    if (given := context_of(layout, context, ndims)) is not None:
+        parts["context"] = given
+    if len({part.shape[:-1] for part in parts.values()}) > 1:
+        shapes = ", ".join(f"{name} {part.shape}" for name, part in parts.items())
+        raise InputError(f"the inputs differ in their number of rows: {shapes}")
+    return np.concatenate(list(parts.values()), axis=-1)
+
+
+def context_of(layout: Layout, context: ArrayLike | None, ndims: tuple[int, ...]) -> Floats | None:
+    """Return the context, which a learner that has any must be given."""
+    if context is None and layout.n_context:
+        raise InputError(f"this learner has {layout.n_context} context inputs; pass context=")
+    return None if context is None else checked("context", context, layout.n_context, ndims)
+
+
+def attitudes_of(attitude: ArrayLike | None, rows: tuple[int, ...]) -> Floats | None:
+    """Return (*rows, 3) from one attitude, or one for each row."""
+    if attitude is None:
+        return None
+    return repeated("attitude", checked("attitude", attitude, 3, (1, 2)), rows)
+
+
+def time_of(time: object) -> float:
+    """Return a time in seconds."""
+    if isinstance(time, bool) or not isinstance(time, Real):
+        raise InputError(f"time is {time!r}; it must be a number of seconds")
+    if not abs(seconds := float(time)) < 1e11:
+        reason = "out_of_range" if math.isfinite(seconds) else "non_finite"
+        raise RejectedError(reason, f"time is {time}; it must be in seconds, and below 1e11")
+    return seconds
+
+
+def step_of(dt: object) -> float:
+    """Return a rollout's step in seconds."""
+    if isinstance(dt, bool) or not isinstance(dt, Real) or not 0 < float(dt) <= LONGEST_STEP:
+        raise InputError(
+            f"dt is {dt!r}; it must be a positive number of seconds, up to {LONGEST_STEP:g}"
+        )
+    return float(dt)
+
+
+def repeated(name: str, values: Floats, rows: tuple[int, ...]) -> Floats:
+    """Return (*rows, width) from as many rows, or fewer that repeat."""
+    try:
+        return np.broadcast_to(values, (*rows, values.shape[-1]))
+    except ValueError:
+        raise InputError(f"{name} has shape {values.shape}, which does not fit thrusts") from None
+
+
+def _channels(name: str, value: object, least: int) -> int:
+    if (count := whole_number(name, value, least)) > MOST_CHANNELS:
+        raise InputError(f"{name} is {count}, over the limit of {MOST_CHANNELS}")
+    return count

@@ -1,0 +1,143 @@
+"""Finds the physical cause that best explains the latest errors.
+
+Each cause has a signature: the derivative of the rollouts by one thruster's effectiveness, by the
+drag, by the buoyancy or by the current. The errors are regressed on each in turn, once what the
+model's own doubt and the slow drift could explain has been taken out. A new manoeuvre makes the
+errors large, but no single signature explains much of them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.faults.tracker import (
+    CONDITION,
+    CORRELATED,
+    CURRENT,
+    Estimate,
+    Residuals,
+    process_noise,
+)
+from uncertain_dynamics.dynamics.timed.forecast import Belief
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """What it takes to call a change a fault."""
+
+    share: float = 0.7  # of the errors that its signature must explain
+    deviations: float = 5.0  # by which it must exceed what a healthy vehicle shows
+    least_change: float = 0.18  # of a thrust or the drag; less is left to the tracker
+    least_buoyancy: float = 0.03  # m/s²
+    least_windows: int = 3  # must each bear it out; a sensor's glitch spoils only two
+    doubt: float = 2.0  # multiplies the model's deviation, which is a little optimistic
+    unknown_deviations: float = 6.0  # The usual error of a change that nothing explains.
+    unknown_windows: int = 24  # for which it must last
+
+
+CRITERIA = Criteria()
+_USUAL_CHANGE, _USUAL_BUOYANCY, _USUAL_CURRENT_CHANGE = 0.5, 0.3, 0.1  # share, m/s², m/s
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """The best single cause of the errors since an onset.
+
+    Attributes:
+        part: Its index in the tracker's state, or None for a change of current.
+        suspects: Other parts that explain the errors about as well.
+        estimate: The tracker's state if it is the cause.
+        gain: The sum of squared errors that it explains, in units of their variance.
+        share: That as a share of them all.
+        margin: It is a fault, or a new current, from 1 on.
+        unexplained: The windows' median error with no cause at all, in deviations.
+        axis_errors: (velocities,), the RMS error in deviations.
+    """
+
+    part: int | None
+    suspects: tuple[int, ...]
+    estimate: Estimate
+    gain: float
+    share: float
+    margin: float
+    unexplained: float
+    axis_errors: Floats
+
+
+def diagnose(belief: Belief, residuals: Residuals, at: Floats, before: Estimate) -> Diagnosis:
+    """Explain windows that followed the estimate `before`. They were rolled out `at` a state."""
+    (count, axes), size = residuals.error.shape, len(at)
+    deviation = np.sqrt(before.variance(belief))
+    error = (residuals.error + residuals.slopes @ (at - before.mean)) / deviation
+    slopes = (residuals.slopes / deviation[:, None]).reshape(count * axes, size)
+    doubt = CRITERIA.doubt * residuals.doubt / deviation[:, None]
+    drift = before.covariance + np.diag(count * process_noise(belief, size) + 1e-12)
+    drift_root = np.linalg.cholesky(drift)
+    nuisance = np.hstack([slopes @ drift_root, doubt.reshape(count * axes, -1)])
+
+    # Generalised least squares, with the covariance I + nuisance · nuisanceᵀ.
+    data = np.column_stack([slopes, error.ravel()])
+    absorbed = np.linalg.solve(nuisance.T @ nuisance + np.eye(nuisance.shape[1]), nuisance.T @ data)
+    products = data.T @ (data - nuisance @ absorbed)
+    information, pull, total = products[:size, :size], products[:size, size], products[size, size]
+    usual = np.append(np.full(size - 1, _USUAL_CHANGE), _USUAL_BUOYANCY)
+    usual[CURRENT] = _USUAL_CURRENT_CHANGE
+    curvature = information.diagonal() + CORRELATED / usual**2
+    gains, flow_curvature = pull**2 / curvature, information[CURRENT, CURRENT].copy()
+    np.fill_diagonal(flow_curvature, curvature[CURRENT])
+    flow = np.linalg.solve(flow_curvature, pull[CURRENT])
+    gains[CURRENT] = flow @ pull[CURRENT]
+
+    # Log Bayes factors, in units of the error that even the best cause leaves.
+    left = CORRELATED * max((total - gains.max()) / error.size, 1)
+    volumes = np.log1p(np.maximum(information.diagonal(), 0) * usual**2 / left)
+    volumes[CURRENT] = volumes[CURRENT].sum()
+    evidence = (gains / left - volumes) / 2
+    best = int(evidence.argmax())
+    change, variance = np.zeros(size), np.zeros(size)
+    if best < CONDITION.start:
+        change[CURRENT], variance[CURRENT] = flow, left * np.linalg.inv(flow_curvature).diagonal()
+    else:
+        change[best], variance[best] = pull[best] / curvature[best], left / curvature[best]
+
+    effect = (slopes @ change).reshape(count, axes)
+    strengths = np.sum(effect**2, axis=1)
+    lessened = np.sum(error**2 - (error - effect) ** 2, axis=1)
+    borne_out = np.sum(lessened > np.maximum(strengths / 3, 6))
+    share = gains[best] / max(total - error.size / 2, gains[best], 1e-9)
+    margin = min(share / CRITERIA.share, borne_out / CRITERIA.least_windows)
+    if best < CONDITION.start:
+        margin = min(margin, np.sqrt(gains[best] / left) / CRITERIA.deviations)
+    else:
+        lasted = strengths.sum() ** 2 / max(np.sum(strengths**2), 1e-300) / CORRELATED
+        variance[best] += belief.scatter[best - CONDITION.start] ** 2 / max(lasted, 1)
+        least = CRITERIA.least_buoyancy if best == size - 1 else CRITERIA.least_change
+        margin = min(
+            margin, abs(change[best]) / max(least, CRITERIA.deviations * np.sqrt(variance[best]))
+        )
+
+    thrusters = range(CONDITION.start, size - 2)
+    close = evidence > evidence[best] - max(2.5, 0.03 * evidence[best])
+    suspects = tuple(
+        part for part in thrusters if best in thrusters and part != best and close[part]
+    )
+    drifted = drift_root @ (absorbed[:size, size] - absorbed[:size, :size] @ change)
+    drifted[CONDITION] = 0
+    spread = np.sqrt(
+        1
+        + np.sum(doubt**2, axis=2)
+        + np.sum((slopes @ drift_root) ** 2, axis=1).reshape(count, axes)
+    )
+    return Diagnosis(
+        None if best < CONDITION.start else best,
+        suspects,
+        Estimate(
+            before.mean + change + drifted, before.covariance + np.diag(variance), before.noise
+        ),
+        float(gains[best]),
+        float(share),
+        float(margin),
+        float(np.median(np.max(abs(error) / spread, axis=1))),
+        np.sqrt(np.mean(error**2, axis=0)),
+    )

@@ -1,0 +1,61 @@
+"""What the learner tells of the vehicle's health, and of the current."""
+
+from dataclasses import dataclass
+
+from uncertain_dynamics.core.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One alarm.
+
+    Attributes:
+        time: When it was raised, in s on the rows' clock.
+        cause: "thruster", "drag", "buoyancy", "unknown", or "repair" for a return to health.
+        thruster: The index of the thruster, if one was named.
+        acknowledged: An operator has seen it.
+    """
+
+    time: float
+    cause: str
+    thruster: int | None
+    acknowledged: bool = False
+
+
+@dataclass(frozen=True)
+class Health:
+    """The vehicle against its healthy self. Each `_std` is one standard deviation.
+
+    Attributes:
+        cause: Of the fault that stands: None, "thruster", "drag", "buoyancy" or "unknown".
+        thruster: The index of the thruster that has it, or None.
+        suspects: Other thrusters that would explain it as well.
+        since: When it began, in s on the rows' clock.
+        acknowledged: An operator has seen it.
+        effectiveness: (n_thrusters,), each thrust as a share of the healthy one.
+        effectiveness_std: It is 1 for a thruster of which nothing is known.
+        drag: As a multiple of the healthy drag.
+        buoyancy: The change in net buoyancy, as an acceleration along the world's z axis.
+        faults: The latest alarms, oldest first.
+    """
+
+    cause: str | None
+    thruster: int | None
+    suspects: tuple[int, ...]
+    since: float | None
+    acknowledged: bool
+    effectiveness: Floats
+    effectiveness_std: Floats
+    drag: float
+    drag_std: float
+    buoyancy: float
+    buoyancy_std: float
+    faults: tuple[Fault, ...]
+
+
+@dataclass(frozen=True)
+class Current:
+    """The water's velocity in the world frame, (3,), in m/s. Its vertical part is taken as 0."""
+
+    mean: Floats
+    std: Floats

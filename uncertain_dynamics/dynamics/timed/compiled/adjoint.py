@@ -1,0 +1,90 @@
+"""Carries gradients backwards through a rollout."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.compiler import entry_point
+
+
+@entry_point
+def responses(
+    slots: NDArray[np.int64],
+    states: Floats,
+    by_velocity: Floats,
+    by_vertical: Floats,
+    ends: NDArray[np.int64],
+    step: float,
+) -> tuple[Floats, Floats, Floats]:
+    """Carry each target's gradient back through (n, steps, velocities + 6) midpoint `states`.
+
+    Return its response to an acceleration, (n, steps, velocities, targets), its response to the
+    body-frame current at the start, (n, 3, targets), and the stiffness, (n,).
+    """
+    (count, steps, size), axes = states.shape, by_velocity.shape[2]
+    rows = len(ends) * axes
+    response, at_start = np.zeros((count, steps, axes, rows)), np.empty((count, 3, rows))
+    stiffness, jacobian = np.zeros(count), np.empty((size, size))
+    for stretch in range(count):
+        adjoint, half = np.zeros((size, rows)), np.zeros((size, rows))
+        for now in range(steps - 1, -1, -1):
+            for horizon in range(len(ends)):
+                if ends[horizon] == now + 1:
+                    for axis in range(axes):
+                        adjoint[axis, horizon * axes + axis] = 1.0
+            _fill_jacobian(
+                slots,
+                states[stretch, now],
+                by_velocity[stretch, now],
+                by_vertical[stretch, now],
+                jacobian,
+            )
+            for i in range(size):
+                for row in range(rows):
+                    half[i, row] = adjoint[i, row]
+            for source, target, span in ((adjoint, half, step / 2), (half, adjoint, step)):
+                for i in range(size):
+                    for j in range(size):
+                        if jacobian[i, j] != 0:
+                            gain, into, of = span * jacobian[i, j], target[j], source[i]
+                            for row in range(rows):
+                                into[row] += gain * of[row]
+            for axis in range(axes):
+                for row in range(rows):
+                    response[stretch, now, axis, row] = step * half[axis, row]
+                # Each axis's own damping, and its oscillation with any other state.
+                square = 0.0
+                for other in range(size):
+                    square += abs(jacobian[axis, other] * jacobian[other, axis])
+                stiffness[stretch] = max(stiffness[stretch], square**0.5)
+        for component in range(3):
+            for row in range(rows):
+                at_start[stretch, component, row] = adjoint[axes + 3 + component, row]
+    return response, at_start, stiffness
+
+
+@entry_point
+def _fill_jacobian(
+    slots: NDArray[np.int64], state: Floats, by_velocity: Floats, by_vertical: Floats, out: Floats
+) -> None:
+    """Write the derivative of `rates_of_change` by the state. Buoyancy's share is left out."""
+    axes = len(by_velocity)
+    for i in range(axes + 6):
+        for j in range(axes + 6):
+            out[i, j] = by_velocity[i, j] if i < axes and j < axes else 0.0
+    for component in range(3):
+        j, k = (component + 1) % 3, (component + 2) % 3
+        for axis in range(axes):
+            out[axis, axes + component] = by_vertical[axis, component]
+            if slots[component] >= 0:
+                out[axis, axes + 3 + component] = -by_velocity[axis, slots[component]]
+        for base in (axes, axes + 3):
+            if base > axes or component == 2 or slots[4 - component] >= 0:
+                for along, about, sign in ((j, slots[3 + k], 1.0), (k, slots[3 + j], -1.0)):
+                    if about >= 0:
+                        out[base + component, base + along] = sign * state[about]
+                        out[base + component, about] = sign * state[base + along]
+    for component in range(3):
+        if slots[component] >= 0:
+            for j in range(axes + 6):
+                out[slots[component], j] += out[axes + 3 + component, j]

@@ -1,0 +1,67 @@
+"""The model's record on stretches that it had not yet learnt: its score, and its bands' width."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.timed.stretches import HORIZONS
+
+_KEPT = 300  # stretches, or ten minutes
+_SCORE_MEMORY = 30  # stretches, or one minute
+_FIRST_WIDENING, _FIRST_COUNT = 2.0, 10  # What is assumed, and how many stretches that counts as.
+_NORMAL_90 = 1.645
+
+
+class Record(NamedTuple):
+    """It is never altered.
+
+    Attributes:
+        surprises: (stretches, horizons, velocities): each error over its expected deviation, or
+            -1 where there was no measurement.
+        squares: (2, velocities): fading sums of the squared error at 5 s, and of holding's.
+    """
+
+    surprises: Floats
+    squares: Floats
+
+    @classmethod
+    def empty(cls, axes: int) -> "Record":
+        """Return the record before any stretch."""
+        return cls(np.empty((0, len(HORIZONS), axes)), np.zeros((2, axes)))
+
+    def after(self, error: Floats, change: Floats, deviation: Floats, seen: Floats) -> "Record":
+        """Add a stretch's (horizons, velocities) errors, and how far its velocities changed."""
+        surprise = np.where(seen, abs(error) / deviation, -1.0)
+        latest = seen[-1] * np.array([error[-1], change[-1]]) ** 2
+        return Record(
+            np.concatenate([self.surprises[1 - _KEPT :], [surprise]]),
+            (1 - 1 / _SCORE_MEMORY) * self.squares + latest,
+        )
+
+    @property
+    def score(self) -> float:
+        """The recent error at 5 s as a share of holding's, averaged over the axes that change."""
+        error, held = self.squares[:, self.squares[1] > 0]
+        return float(np.mean(np.sqrt(error / held))) if len(held) else np.nan
+
+    def widening(self) -> Floats:
+        """Return the factor that would have made the 90% band true, (horizons, velocities)."""
+        counts = np.sum(self.surprises >= 0, axis=0)
+        ordered = np.sort(np.concatenate([np.zeros((1, *counts.shape)), self.surprises]), axis=0)
+        rank = len(ordered) - 1 - counts // 10
+        measured = np.take_along_axis(ordered, rank[None], axis=0)[0] / _NORMAL_90
+        return np.asarray(
+            (counts * measured + _FIRST_COUNT * _FIRST_WIDENING) / (counts + _FIRST_COUNT)
+        )
+
+    def state(self) -> State:
+        """Return all that `from_state` needs."""
+        return self._asdict()
+
+    @classmethod
+    def from_state(cls, state: State, axes: int) -> "Record":
+        """Rebuild a `state()`."""
+        surprises = stored_array(state, "surprises", None, len(HORIZONS), axes)
+        return cls(surprises, stored_array(state, "squares", 2, axes))

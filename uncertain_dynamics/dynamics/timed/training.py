@@ -1,0 +1,119 @@
+"""One job of the timed learner: take stretches into the buffer, and fit the model to it again."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.timed.fit import Fit, improved
+from uncertain_dynamics.dynamics.timed.prior import Prior
+from uncertain_dynamics.dynamics.timed.recorder import NEW_DIVE
+from uncertain_dynamics.dynamics.timed.scaling import holding_model, is_outgrown, rebased
+from uncertain_dynamics.dynamics.timed.sea import Sea
+from uncertain_dynamics.dynamics.timed.sensitivity import predicted
+from uncertain_dynamics.dynamics.timed.stretches import SECONDS, Stretches
+from uncertain_dynamics.dynamics.timed.terms import Layout
+
+_NEWEST_SHARE = 0.04  # of the buffer is the latest stretches, which show the present current
+_TURNOVER = 0.3  # of the buffer is new before the kernel's points are chosen again
+_SETTLED = 5.0  # A step that lowers the loss by less than this is a job's last.
+_STEP_BUDGET = 1200  # stretches times steps in one job
+_MOST_STEPS, _RESTART_STEPS = 8, 12
+_WORSE_THAN_HOLDING = 1.05
+
+
+class Revision(NamedTuple):
+    """What a change of the vehicle means for stretches that were stored before it was known.
+
+    Attributes:
+        onset: On the stretches' clock.
+        condition: The vehicle's since then, (thrusters + 2,).
+        forget: No condition explains it, so earlier stretches are of another vehicle.
+        new_water: It was the current that changed.
+    """
+
+    onset: float
+    condition: Floats
+    forget: bool
+    new_water: bool
+
+
+def first_fit(layout: Layout, stretches: Stretches) -> Fit:
+    """Return the fit that holds the velocity. Starting from a regression ends in worse optima."""
+    none = np.empty(0)
+    model, prior = holding_model(layout, stretches), Prior.first_guess(layout)
+    return Fit(model, stretches[:0], prior, Sea(), none, 20.0, 1e-2, none, none, none, 0.0, 0)
+
+
+def trained(
+    fit: Fit, new: Stretches, uncertainties: Floats, revisions: list[Revision], capacity: int
+) -> Fit:
+    """Add stretches, drop those that the model is most certain of, and take a few steps."""
+    buffer, leverage = Stretches.joined([fit.buffer, new]), np.append(fit.leverage, uncertainties)
+    for revision in revisions:
+        later = buffer.clock >= revision.onset
+        buffer = replace(
+            buffer, condition=np.where(later[:, None], revision.condition, buffer.condition)
+        )
+        kept = later | ((buffer.clock < revision.onset - SECONDS - 1) & (not revision.forget))
+        if revision.new_water:
+            kept &= ~later | (buffer.clock > revision.onset + NEW_DIVE / 2)
+        if kept.any():
+            buffer, leverage = buffer[kept], leverage[kept]
+        if revision.forget:
+            fit = replace(fit, prior=Prior.first_guess(fit.model.layout), damping=1e-2)
+    buffer = buffer[survivors(leverage, capacity)]
+
+    model, prior, admitted = fit.model, fit.prior, fit.admitted + len(new)
+    if admitted >= _TURNOVER * len(buffer) or is_outgrown(model, buffer):
+        (model, prior), admitted = rebased(model, prior, buffer, True), 0
+    fit = replace(fit, model=model, buffer=buffer, prior=prior, admitted=admitted)
+    fit = _settled(fit, min(max(_STEP_BUDGET // len(buffer), 1), _MOST_STEPS))
+    # Early data can lead into an optimum that later data does not lead out of.
+    shares = _error_shares(fit)
+    if shares.max() > _WORSE_THAN_HOLDING:
+        fresh = first_fit(model.layout, buffer)
+        model, prior = rebased(fresh.model, fresh.prior, buffer, True)
+        buffer = replace(buffer, current=np.zeros_like(buffer.current))
+        fresh = _settled(replace(fresh, model=model, buffer=buffer), _RESTART_STEPS)
+        if _error_shares(fresh).mean() < shares.mean():
+            return fresh
+    return fit
+
+
+def _settled(fit: Fit, most_steps: int) -> Fit:
+    for _ in range(most_steps):
+        fit = improved(fit)
+        if fit.gain < _SETTLED:
+            break
+    return fit
+
+
+def _error_shares(fit: Fit) -> Floats:
+    """Return each axis's error on the buffer as a share of holding's, at the longer horizons."""
+    buffer, scale = fit.buffer, fit.model.velocity_scale
+    errors = buffer.targets - np.stack(
+        np.broadcast_arrays(predicted(fit.model, buffer), buffer.start[:, None])
+    )
+    error, held = np.sum(
+        (buffer.seen * np.minimum(abs(errors / scale), 2) ** 2)[:, :, -3:], axis=(1, 2)
+    )
+    return np.asarray(np.sqrt((error + 1e-4) / (held + 1e-4)))
+
+
+def least_kept(leverage: Floats, capacity: int) -> float:
+    """Return the uncertainty that a new stretch must exceed to earn a lasting place."""
+    settled = leverage[: -_newest(capacity)]
+    return float(settled.min()) if len(leverage) >= capacity and len(settled) else 0.0
+
+
+def _newest(capacity: int) -> int:
+    return max(round(_NEWEST_SHARE * capacity), 1)
+
+
+def survivors(leverage: Floats, capacity: int) -> Floats:
+    """Return the indices, in order, of the newest stretches and the most uncertain of the rest."""
+    worth = leverage.copy()
+    worth[-_newest(capacity) :] = np.inf
+    return np.sort(np.argsort(worth, kind="stable")[-capacity:])
