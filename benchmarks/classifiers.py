@@ -122,7 +122,13 @@ def _run(case: Case) -> tuple[dict[str, list[StreamResult]], dict[str, float]]:
 
 def accuracy_table() -> Iterator[Check]:
     """Print accuracy, calibration and time for every stream."""
-    required = {"checkerboard": 0.805, "elec": 0.773, "weather": 0.80, "keystroke": 0.95}
+    required = {
+        "batches of 20": 0.89,
+        "checkerboard": 0.805,
+        "elec": 0.773,
+        "weather": 0.80,
+        "keystroke": 0.95,
+    }
     heads = [*CONTENDERS, "window GP", "optimum", "ECE adaptive", "ECE forest"]
     heads += ["ms adaptive", "ms paper", "ms forest", "forest / adaptive"]
     print("| Stream |", " | ".join(heads), "|\n|" + "---|" * (1 + len(heads)))
@@ -147,6 +153,8 @@ def accuracy_table() -> Iterator[Check]:
             yield f"{case.name}: accuracy", hits["adaptive"] >= required[case.name]
         if case.name in ("rotating", "checkerboard", "elec", "weather"):
             yield f"{case.name}: calibration", scores["adaptive"]["ece"] <= 0.02
+        if case.name == "batches of 20":
+            yield "small batches: twice as fast as the forest", speed_up >= 2
         if case.name == "rotating":
             for preset in ("adaptive", "paper"):
                 yield f"{preset}: near the optimum", hits[preset] >= case.optimum - 0.019

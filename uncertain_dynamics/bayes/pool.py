@@ -35,7 +35,7 @@ class Pool(Generic[Member]):
         self.experts.append(expert)
         self.log_weights = np.append(self.log_weights, log_weight)
 
-    def reweigh(self, log_scores: Floats) -> None:
+    def reweigh(self, log_scores: Floats | float) -> None:
         """Apply Bayes's rule with each expert's log score, and normalise."""
         joint = self.log_weights + log_scores
         self.log_weights = joint - np.logaddexp.reduce(joint)

@@ -74,20 +74,6 @@ class Likelihood:
             np.concatenate([moment, self.targets[0] * gram @ one[:, None]]),
         )
 
-    def dispersion(self, latent: Floats, labels: Labels) -> float:
-        """Return how much more the labels scatter about latents, (classes, n), than σ² says."""
-        targets, noise = self.regression(labels)
-        scatter = (((targets - latent) / noise) ** 2).sum() / (1 / noise).sum()
-        # One label moves every class's target, but the GPs take them for independent.
-        return float(scatter * self.n_classes / (self.n_classes - 1))
-
-    def frequencies(self, latent: Floats) -> Floats:
-        """Return the class frequency at which plenty of data would give each latent mean."""
-        latent = np.clip(latent, *self.targets)
-        pull_up = (self.targets[1] - latent) / self.noise[1]
-        pull_down = (latent - self.targets[0]) / self.noise[0]
-        return np.asarray(pull_down / (pull_up + pull_down))
-
 
 class ClassPosteriors(NamedTuple):
     """What statistics G and b say about the weights, with A = prior precision P + G.

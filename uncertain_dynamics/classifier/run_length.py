@@ -1,5 +1,6 @@
 """Which batch began the present concept: the run-length posterior, and its alarms."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
@@ -49,7 +50,10 @@ Member = TypeVar("Member", bound=_Started)
 
 
 class RunLengths(Pool[Member], Generic[Member]):
-    """A pool in which each expert stands for "the concept began with my first batch"."""
+    """A pool in which each expert stands for "the concept began with my first batch".
+
+    The experts are in the order of their starts, and `log_weights` are normalised.
+    """
 
     def __init__(self, settings: ClassifierSettings) -> None:
         super().__init__()
@@ -62,16 +66,18 @@ class RunLengths(Pool[Member], Generic[Member]):
         """How many batches before the latest each expert started."""
         return tuple(self.batches - 1 - expert.start for expert in self.experts)
 
-    def log_priors(self, log_prior: LogPrior | None) -> Floats:
+    def log_priors(self, log_prior: LogPrior | None) -> list[float]:
         """Return the user's prior as it will be after the next batch, (experts + 1,)."""
-        return np.array([log_prior(age + 1) if log_prior else 0.0 for age in (*self.ages, -1)])
+        if log_prior is None:
+            return [0.0] * (len(self) + 1)
+        return [log_prior(age + 1) for age in (*self.ages, -1)]
 
     def advance(self, experts: list[Member], scores: Floats, rows: int) -> None:
         """Take the updated experts and a new one last, with their log evidence for one batch."""
         log_survival = -rows / self._settings.rows_between_shifts
-        self.experts = experts[:-1]
-        self.log_weights = self.log_weights + log_survival
-        self.add(experts[-1], np.log(-np.expm1(log_survival)))
+        log_onset = math.log(-math.expm1(log_survival))
+        self.experts = list(experts)
+        self.log_weights = np.concatenate([self.log_weights + log_survival, [log_onset]])
         self.reweigh(scores)
         self.batches += 1
 
@@ -79,22 +85,27 @@ class RunLengths(Pool[Member], Generic[Member]):
         """Drop one expert, but not the newest, which has had no time to show its worth."""
         dropped = int(self.log_weights[:-1].argmin())
         self.keep([index for index in range(len(self)) if index != dropped])
-        self.reweigh(np.zeros(len(self)))
+        self.reweigh(0.0)
         return dropped
 
     def incumbent(self) -> Member:
         """Return the best expert from before the last alarm: the one that a shift must beat."""
-        starts = np.array([expert.start for expert in self.experts])
-        if starts.min() > self._last_alarm:
+        if self.experts[0].start > self._last_alarm:
             # All experts from before that alarm were dropped, after a shift too small to alarm.
-            self._last_alarm = int(starts[self.log_weights.argmax()])
-        eligible = np.where(starts <= self._last_alarm, self.log_weights, -np.inf)
-        return self.experts[int(eligible.argmax())]
+            self._last_alarm = self.experts[self.log_weights.argmax()].start
+        eligible = sum(expert.start <= self._last_alarm for expert in self.experts)
+        return self.experts[self.log_weights[:eligible].argmax()]
 
     def alarm(self, counted: list[bool]) -> Alarm:
         """Raise an alarm if enough weight lies on counted experts that started after the last."""
-        later = np.array([expert.start > self._last_alarm for expert in self.experts])
-        probability = min(float(self.weights[later & counted].sum()), 1.0)
+        weights = [
+            math.exp(log_weight)
+            for expert, log_weight, counts in zip(
+                self.experts, self.log_weights.tolist(), counted, strict=True
+            )
+            if counts and expert.start > self._last_alarm
+        ]
+        probability = min(math.fsum(weights), 1.0)
         if probability > self._settings.alarm_probability:
             self._last_alarm = self.batches - 1
             return Alarm(True, probability)

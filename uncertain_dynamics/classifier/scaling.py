@@ -1,11 +1,14 @@
 """Where the inputs lie: running moments that ignore spikes, and the frame taken from them."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uncertain_dynamics.checkpoints.archive import State, stored_array
 from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.compiler import entry_point, inlined
 
 _MEMORY_ROWS = 10_000
 _MOVED_STDS = 0.5
@@ -23,23 +26,17 @@ class Frame(NamedTuple):
 
     def standardise(self, inputs: Floats) -> Floats:
         """Return (inputs - centre) / scale, with zeros for constant features."""
-        offsets = inputs - self.centre
-        return np.divide(offsets, self.scale, out=np.zeros_like(offsets), where=self.scale > 0)
+        return _standardised(inputs, *self)
 
     def following(self, target: "Frame") -> "Frame | None":
         """Return the frame with each feature that has strayed set to `target`, if any has."""
-        moved = np.abs(target.centre - self.centre) > _MOVED_STDS * target.scale
-        strayed = (
-            (moved & (target.scale > 0))
-            | (target.scale > _STRETCHED * self.scale)
-            | (self.scale > _STRETCHED * target.scale)
-        )
+        strayed = _strayed(*self, *target)
         return Frame(*np.where(strayed, target, self)) if strayed.any() else None
 
     @classmethod
     def of(cls, centre: Floats, scale: Floats) -> "Frame":
         """Return a frame in which rounding error does not pass for variation."""
-        return cls(centre, np.where(scale > 1e-12 * np.abs(centre) + 1e-100, scale, 0.0))
+        return cls(centre, _without_rounding(centre, scale))
 
     @classmethod
     def stored(cls, state: State, width: int | None) -> "Frame":
@@ -73,28 +70,75 @@ class Moments(NamedTuple):
 
     def updated(self, inputs: Floats) -> "Moments":
         """Return the moments with (n, d) more rows."""
-        inputs = self._without_spikes(inputs)
-        share = len(inputs) / (self.rows + len(inputs))
-        step = inputs.mean(axis=0) - self.mean
-        variance = (1 - share) * (self.variance + share * step**2) + share * inputs.var(axis=0)
-        rows = min(self.rows + len(inputs), _MEMORY_ROWS)
-        return Moments(rows, self.mean + share * step, variance)
+        mean, variance = _updated(*self, np.sort(inputs, axis=0))
+        return Moments(min(self.rows + len(inputs), _MEMORY_ROWS), mean, variance)
 
-    def _without_spikes(self, inputs: Floats) -> Floats:
-        """Clip what is far from both the past rows and the bulk of these."""
-        centre, scale = self.frame
-        lows, highs = [], []
-        if self.rows >= _ROWS_TO_JUDGE_SPIKES:
-            lows.append(centre - _SPIKE_STDS * scale)
-            highs.append(centre + _SPIKE_STDS * scale)
-        if len(inputs) >= _ROWS_TO_JUDGE_SPIKES:
-            trimmed = int(np.ceil(_SPIKE_SHARE * len(inputs)))
-            low, high = np.sort(inputs, axis=0)[[trimmed, -1 - trimmed]]
-            lows.append(2 * low - high)
-            highs.append(2 * high - low)
-        if not lows:
-            return inputs
-        low, high = np.min(lows, axis=0), np.max(highs, axis=0)
-        # With no spread so far, the first variation is all there is to go by.
-        has_spread = Frame.of(low, high - low).scale > 0
-        return np.where(has_spread, np.clip(inputs, low, high), inputs)
+
+@inlined
+def _varies(centre: float, scale: float) -> bool:
+    return scale > 1e-12 * abs(centre) + 1e-100
+
+
+@entry_point
+def _without_rounding(centre: Floats, scale: Floats) -> Floats:
+    kept = scale.copy()
+    for column in range(len(kept)):
+        kept[column] *= _varies(centre[column], scale[column])
+    return kept
+
+
+@entry_point
+def _standardised(inputs: Floats, centre: Floats, scale: Floats) -> Floats:
+    standard = np.zeros(inputs.shape)
+    for row in range(len(inputs)):
+        for column in range(len(centre)):
+            if scale[column] > 0:
+                standard[row, column] = (inputs[row, column] - centre[column]) / scale[column]
+    return standard
+
+
+@entry_point
+def _strayed(
+    centre: Floats, scale: Floats, new_centre: Floats, new_scale: Floats
+) -> NDArray[np.bool_]:
+    strayed = np.empty(len(centre), np.bool_)
+    for column in range(len(centre)):
+        old, new = scale[column], new_scale[column]
+        moved = new > 0 and abs(new_centre[column] - centre[column]) > _MOVED_STDS * new
+        strayed[column] = moved or new > _STRETCHED * old or old > _STRETCHED * new
+    return strayed
+
+
+@entry_point
+def _updated(rows: int, means: Floats, variances: Floats, ordered: Floats) -> tuple[Floats, Floats]:
+    """Return the means and variances with more rows, whose columns are each sorted."""
+    means, variances, count = means.copy(), variances.copy(), len(ordered)
+    share = count / (rows + count)
+    for column in range(len(means)):
+        values = ordered[:, column]
+        low, high = _spike_limits(rows, means[column], math.sqrt(variances[column]), values)
+        mean = variance = 0.0
+        for value in values:
+            mean += min(max(value, low), high)
+        mean /= count
+        for value in values:
+            variance += (min(max(value, low), high) - mean) ** 2 / count
+        step = mean - means[column]
+        means[column] += share * step
+        variances[column] = (1 - share) * (variances[column] + share * step**2) + share * variance
+    return means, variances
+
+
+@inlined
+def _spike_limits(rows: int, mean: float, std: float, ordered: Floats) -> tuple[float, float]:
+    """A spike is far from both the past rows and the bulk of the new values."""
+    low, high = math.inf, -math.inf
+    if rows >= _ROWS_TO_JUDGE_SPIKES:
+        reach = _SPIKE_STDS * std * _varies(mean, std)
+        low, high = mean - reach, mean + reach
+    if len(ordered) >= _ROWS_TO_JUDGE_SPIKES:
+        trimmed = math.ceil(_SPIKE_SHARE * len(ordered))
+        least, most = ordered[trimmed], ordered[-1 - trimmed]
+        low, high = min(low, 2 * least - most), max(high, 2 * most - least)
+    # With no spread so far, the first variation is all there is to go by.
+    return (low, high) if _varies(low, high - low) else (-math.inf, math.inf)

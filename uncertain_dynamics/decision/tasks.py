@@ -22,6 +22,14 @@ _SCORED_ROWS = 1000
 _MOST_WAITING_ROWS = 10_000
 
 
+def warm_up() -> None:
+    """Compile the classifier's kernels, which takes seconds the first time after an install."""
+    classifier, rows = ShiftClassifier(), np.linspace(-1, 1, 40).reshape(20, 2)
+    for _ in range(2):
+        classifier.learn_many(rows, rows[:, 0] > 0)
+    classifier.predict_proba(rows)
+
+
 class Task:
     """A classifier, and its scores on recent rows before it learnt them."""
 

@@ -13,7 +13,7 @@ from uncertain_dynamics.classifier.run_length import Report
 from uncertain_dynamics.core.arrays import checked
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.decision.standing_fault import StandingFault, Thruster
-from uncertain_dynamics.decision.tasks import TRUST_CLASSES, ExternalTask, Task, TrustTask
+from uncertain_dynamics.decision.tasks import TRUST_CLASSES, ExternalTask, Task, TrustTask, warm_up
 from uncertain_dynamics.decision.trust_policy import Advice
 from uncertain_dynamics.nodes.parts.alarms import Alarms
 from uncertain_dynamics.nodes.parts.model_store import ModelStore
@@ -40,6 +40,7 @@ class DecisionNode(Shell):
         self._store: ModelStore[Task] = ModelStore(
             self, fresh=self._fresh, load=self._load, dump=self._dump, on_replace=lambda: None
         )
+        warm_up()  # Before subscribing, so that no input waits for the compiler.
         self._alarms = Alarms(self)
         self._fault = StandingFault(self._settings.trust)
         self._heard_at: float | None = None

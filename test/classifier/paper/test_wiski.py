@@ -121,5 +121,5 @@ def test_a_class_that_is_added_later_has_the_statistics_of_one_known_all_along(n
 
     statistics = three.carried_over(two, late.statistics, late.features.one(n_inputs))
 
-    assert statistics.gram == pytest.approx(early.statistics.gram)
+    np.testing.assert_allclose(statistics.gram, early.statistics.gram, atol=1e-9)
     assert statistics.moment == pytest.approx(early.statistics.moment, abs=0.02)

@@ -1,8 +1,9 @@
 """The features of `adaptive`: a linear trend, and products of a grid kernel's eigenfunctions."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations, product
-from math import comb, isqrt
+from math import comb, isqrt, tanh
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from uncertain_dynamics.checkpoints.archive import State, stored_array
 from uncertain_dynamics.classifier import grid
 from uncertain_dynamics.classifier.scaling import Frame
 from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.compiler import entry_point
 
 _Term: TypeAlias = dict[int, int]  # A product: input -> order of its eigenfunction.
 
@@ -67,14 +69,7 @@ class GridBasis:
 
     def __call__(self, standard: Floats) -> Floats:
         """Return the features, (n, m), of standardised inputs, (n, d)."""
-        # Squashing keeps every input on the grid, and resolves most where most rows lie.
-        squashed = np.tanh(standard.T / self.squash_stds)
-        weights = grid.interpolation_weights(squashed, len(self.table))
-        functions = (self.table.T @ weights.transpose(0, 2, 1)).reshape(-1, len(standard))
-        products = functions[self.factors[:, 0]]
-        for factor in self.factors.T[1:]:
-            products *= functions[factor]
-        return np.concatenate([np.clip(standard.T, -self.trend_stds, self.trend_stds), products]).T
+        return _features(standard, self.table, self.factors, self.squash_stds, self.trend_stds)
 
     def translation(self, old: Frame, new: Frame, seed: int) -> Floats:
         """Return T, (m, m), with new features ≈ old features · T where the old frame had rows."""
@@ -86,6 +81,7 @@ class GridBasis:
         return Statistics.of(before, after).posterior_mean(1e-6 * len(probes))
 
     @classmethod
+    @lru_cache(maxsize=8)
     def suited_to(cls, n_inputs: int, n_classes: int) -> "GridBasis":
         """Return a full grid for few inputs; else a grid for each, and their interactions."""
         room = isqrt(_GRAM_ENTRIES // n_classes) - n_inputs - 1
@@ -115,7 +111,39 @@ class GridBasis:
         size = n_inputs + len(factors)
         groups, variances = (stored_array(state, name, size) for name in ("groups", "variances"))
         stds = float(state["squash_stds"]), float(state["trend_stds"])
-        return cls(stored_array(state, "table", None, None), factors, groups, variances, *stds)
+        table = stored_array(state, "table", None, None)
+        # Compiled code indexes with them, and checks no bounds.
+        known = range(n_inputs * table.shape[1])
+        if len(table) < 4 or factors.dtype != np.intp or not np.isin(factors, known).all():
+            raise ValueError("the basis names functions that it does not have")
+        return cls(table, factors, groups, variances, *stds)
+
+
+@entry_point
+def _features(
+    standard: Floats,
+    table: Floats,
+    factors: NDArray[np.intp],
+    squash_stds: float,
+    trend_stds: float,
+) -> Floats:
+    (n_rows, n_inputs), (n_nodes, n_orders) = standard.shape, table.shape
+    features, functions = np.ones((n_rows, n_inputs + len(factors))), np.empty(n_inputs * n_orders)
+    for row in range(n_rows):
+        for axis in range(n_inputs):
+            features[row, axis] = min(max(standard[row, axis], -trend_stds), trend_stds)
+            # Squashing keeps every input on the grid, and resolves most where most rows lie.
+            first, weights = grid.cubic_weights(tanh(standard[row, axis] / squash_stds), n_nodes)
+            for order in range(n_orders):
+                value = 0.0
+                for node in range(4):
+                    value += weights[node] * table[first + node, order]
+                functions[axis * n_orders + order] = value
+        products = features[row, n_inputs:]
+        for place in range(factors.shape[1]):
+            for term in range(len(factors)):
+                products[term] *= functions[factors[term, place]]
+    return features
 
 
 def _eigenfunctions() -> Floats:

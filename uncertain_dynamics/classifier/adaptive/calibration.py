@@ -1,19 +1,22 @@
 """Turns the experts' latents into calibrated probabilities, from predictions made in advance."""
 
+import math
+
 import numpy as np
 
 from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.classifier.adaptive.latents import opinions
 from uncertain_dynamics.classifier.adaptive.opinion_pool import OpinionPool
 from uncertain_dynamics.classifier.dirichlet import Labels, Likelihood
 from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.compiler import entry_point
 
 _MEMORY_ROWS = 5000
-_RATE_ROWS = np.array([[30.0], [300.0]])
-_LEAST_FREQUENCY = 0.02
+_RATE_ROWS = (30.0, 300.0)
 _CALM_BATCHES = 5  # Assumed before the first, so that one early upset does not blur everything.
 _LEAST_DOUBT = 1e-3
 
-# The prior mean and precision of each opinion's weight, in the order of `_opinions`.
+# The prior mean and precision of each opinion's weight, in the order of `latents.opinions`.
 _PRIOR = np.array([(1.15, 1), (0.5, 4), (0, 10), (0.4, 10), (0, 10), (0, 10)])
 _SHARPER_PER_BIT = 0.7  # With more classes, the same latents mean more.
 
@@ -35,30 +38,26 @@ class Calibrator:
         """Return the probabilities, (n, classes), allowing for a shift in the next batch."""
         pooled = np.exp(self._pool.log_probabilities(self._opinions(latents)))
         doubt = max(self._upsets / (self._batches + _CALM_BATCHES), _LEAST_DOUBT)
-        return np.asarray((1 - doubt) * pooled.T + doubt / self._likelihood.n_classes)
+        return np.asarray((1 - doubt) * pooled + doubt / self._likelihood.n_classes)
 
     def learn(self, latents: Floats, labels: Labels, onset_probability: float) -> None:
         """Learn from latents that were predicted before the batch was seen."""
         opinions, chance = self._opinions(latents), 1 / self._likelihood.n_classes
-        log_p = self._pool.log_probabilities(opinions)
+        log_score, confidence, accuracy = _scores(self._pool.log_probabilities(opinions), labels)
         # A batch that a new concept made worse than a guess says nothing about the weights, and
         # one reversal of the labels would turn them negative. It only adds to the doubt.
-        worse_than_chance = log_p[labels, np.arange(len(labels))].mean() < np.log(chance)
-        upset = onset_probability if worse_than_chance else 0.0
-        confidence, accuracy = np.exp(log_p.max(axis=0)).mean(), (log_p.argmax(0) == labels).mean()
-        misplaced = np.clip((confidence - accuracy) / max(confidence - chance, 1e-9), 0, 1)
+        upset = onset_probability if log_score < math.log(chance) else 0.0
+        misplaced = min(max((confidence - accuracy) / max(confidence - chance, 1e-9), 0), 1)
 
-        kept = float(np.exp(-len(labels) / _MEMORY_ROWS))
+        kept = math.exp(-len(labels) / _MEMORY_ROWS)
         self._batches = kept * self._batches + 1
-        self._upsets = kept * self._upsets + upset * float(misplaced)
+        self._upsets = kept * self._upsets + upset * misplaced
         faded = self._pool.faded(self._prior, kept)
         self._pool = faded.updated(opinions, labels, self._tempering * (1 - upset))
 
     def count(self, labels: Labels) -> None:
         """Bring the class rates up to date."""
-        recency = np.exp(-np.arange(len(labels))[::-1] / _RATE_ROWS)
-        counts = [np.bincount(labels, each, self._likelihood.n_classes) for each in recency]
-        self._counts = self._counts * np.exp(-len(labels) / _RATE_ROWS) + counts
+        self._counts = _counted(self._counts, labels)
 
     def add_classes(self, likelihood: Likelihood) -> None:
         """Take a likelihood with further classes, which have not occurred yet."""
@@ -78,12 +77,31 @@ class Calibrator:
         self._batches, self._upsets = float(state["batches"]), float(state["upsets"])
 
     def _opinions(self, latents: Floats) -> Floats:
-        steady, recent, lasting = latents
-        # A latent is nearly linear in the frequency, where the softmax wants its logarithm.
-        curvature = np.log(self._likelihood.frequencies(steady) + _LEAST_FREQUENCY) - steady
-        log_rates = np.log(self._counts + 1 / self._likelihood.n_classes)
-        rates = log_rates[..., None] + np.zeros_like(steady)
-        return np.array([steady, recent - steady, lasting - steady, curvature, *rates])
+        return opinions(latents, self._counts, self._likelihood.targets, self._likelihood.noise)
+
+
+@entry_point
+def _scores(log_p: Floats, labels: Labels) -> tuple[float, float, float]:
+    """Return the means of the labels' log probability, of the confidence and of the hits."""
+    log_score = confidence = hits = 0.0
+    for row, label in enumerate(labels):
+        best = log_p[row].argmax()
+        log_score += log_p[row, label]
+        confidence += math.exp(log_p[row, best])
+        hits += best == label
+    return log_score / len(labels), confidence / len(labels), hits / len(labels)
+
+
+@entry_point
+def _counted(counts: Floats, labels: Labels) -> Floats:
+    """Return each class's count with the labels added, discounted at each of the two rates."""
+    updated = np.empty_like(counts)
+    for rate, rows in enumerate(_RATE_ROWS):
+        for label in range(counts.shape[1]):
+            updated[rate, label] = counts[rate, label] * math.exp(-len(labels) / rows)
+        for row, label in enumerate(labels):
+            updated[rate, label] += math.exp((row + 1 - len(labels)) / rows)
+    return updated
 
 
 def _prior(n_classes: int) -> OpinionPool:

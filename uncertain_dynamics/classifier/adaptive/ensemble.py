@@ -1,14 +1,21 @@
 """The `adaptive` preset: a bounded pool of experts on one basis, calibrated online."""
 
-import numpy as np
-from scipy.special import softmax
+import copy
+import math
 
-from uncertain_dynamics.bayes.linear import Statistics
+import numpy as np
+
 from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.classifier.adaptive import latents, packed
 from uncertain_dynamics.classifier.adaptive.basis import GridBasis
 from uncertain_dynamics.classifier.adaptive.calibration import Calibrator
-from uncertain_dynamics.classifier.adaptive.experts import DirichletExpert
-from uncertain_dynamics.classifier.dirichlet import LARGEST_STATISTICS, Labels, Likelihood
+from uncertain_dynamics.classifier.adaptive.experts import DirichletExpert, posterior
+from uncertain_dynamics.classifier.dirichlet import (
+    LARGEST_STATISTICS,
+    ClassPosteriors,
+    Labels,
+    Likelihood,
+)
 from uncertain_dynamics.classifier.run_length import Alarm, LogPrior, Report, RunLengths
 from uncertain_dynamics.classifier.scaling import Frame, Moments
 from uncertain_dynamics.classifier.settings import ClassifierSettings
@@ -20,7 +27,6 @@ _RECENT_ROWS = 100
 _DISPERSION_ROWS = 500
 _LASTING_ROWS = 10_000
 _REFIT_BATCHES = 8
-_RUN_ROWS, _RUN_ACCURACY = 10, 0.8
 _TOLERATED_NOVELTY = 0.1  # Share of a batch. Below it, setting rows aside is not worth its cost.
 
 
@@ -60,26 +66,23 @@ class AdaptiveEnsemble:
         if self._follow(inputs):
             features = self._features(inputs)
         batch = self._statistics(features, labels)
-        kept = float(np.exp(-len(labels) / _LASTING_ROWS))
-        lasting = self._lasting.statistics.scaled(kept) + batch
-        self._lasting = self._lasting.given(lasting, self._prior_precision)
+        self._lasting.learn(batch, self._prior_precision, math.exp(-len(labels) / _LASTING_ROWS))
 
         if pool.batches:
             alarm = self._advance(features, labels, batch, foreseen[-1])
-            onset = float(pool.weights[-1])
+            onset = math.exp(pool.log_weights[-1])
             self._calibrator.learn(foreseen, labels, onset)
-            share = max(1 / pool.batches, -float(np.expm1(-len(labels) / _DISPERSION_ROWS)))
-            dispersion = self._likelihood.dispersion(foreseen[0], labels)
+            share = max(1 / pool.batches, -math.expm1(-len(labels) / _DISPERSION_ROWS))
+            dispersion = self._scatter(foreseen[0], labels)
             self._dispersion += (1 - onset) * share * (dispersion - self._dispersion)
         else:
             alarm = Alarm(False, 0.0)
-            pool.advance([self._lasting], np.zeros(1), len(labels))
-            fitted = self._lasting.posterior.mean @ features.T
-            self._dispersion = self._likelihood.dispersion(fitted, labels)
+            pool.advance([copy.deepcopy(self._lasting)], np.zeros(1), len(labels))
+            self._dispersion = self._scatter(self._lasting.posterior.mean @ features.T, labels)
         self._calibrator.count(labels)
 
         if len(pool) > self._settings.max_experts:
-            log_priors = np.delete(log_priors, pool.drop_least_probable())
+            del log_priors[pool.drop_least_probable()]
         if pool.batches < _REFIT_BATCHES or pool.batches % _REFIT_BATCHES == 0:
             self._refit_prior()
         return pool.report(alarm, self._update_views(log_priors if log_prior else None))
@@ -89,10 +92,9 @@ class AdaptiveEnsemble:
         old, one = self._likelihood, np.eye(self._basis.size)[self._basis.constant]
         self._require_room(old.n_classes + count)
         self._likelihood = new = Likelihood(old.n_classes + count, self._settings.concentration)
-        self._lasting, *self._pool.experts = (
-            expert.given(new.carried_over(old, expert.statistics, one), self._prior_precision)
-            for expert in (self._lasting, *self._pool.experts)
-        )
+        for expert in self._experts:
+            statistics = new.carried_over(old, expert.unpacked(), one)
+            expert.condition_on(statistics, self._prior_precision)
         self._calibrator.add_classes(new)
         self._views = np.zeros((3, new.n_classes, self._basis.size))
         if self._pool.batches:
@@ -107,75 +109,80 @@ class AdaptiveEnsemble:
                 "extractor"
             )
 
-    def _update_views(self, log_priors: Floats | None) -> Floats:
-        """Mix the experts' means for the next predictions, and return the run-length weights."""
-        pool, bias = self._pool, 0.0 if log_priors is None else log_priors
-        steady = softmax(pool.log_weights + bias)
-        recent = softmax(np.array([expert.recent_score for expert in pool.experts]) + bias)
-        means = np.array([expert.posterior.mean for expert in pool.experts])
-        views = np.tensordot([steady, recent], means, 1)
-        # The lasting expert has no age, so it would get round the user's prior.
-        lasting = self._lasting.posterior.mean if log_priors is None else views[0]
-        self._views = np.array([*views, lasting])
-        return np.asarray(steady)
+    @property
+    def _experts(self) -> list[DirichletExpert]:
+        return [self._lasting, *self._pool.experts]
 
-    def _advance(
-        self, features: Floats, labels: Labels, batch: Statistics, lasting: Floats
-    ) -> Alarm:
+    def _update_views(self, log_priors: list[float] | None) -> Floats:
+        """Mix the experts' means for the next predictions, and return the run-length weights."""
+        pool = self._pool
+        scores = np.array([pool.log_weights, [expert.recent_score for expert in pool.experts]])
+        if log_priors:
+            scores += log_priors
+        weights = np.exp(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
+        means = np.array([expert.posterior.mean.ravel() for expert in pool.experts])
+        views = np.empty((3, means.shape[1]))
+        views[:2] = weights @ means
+        # The lasting expert has no age, so it would get round the user's prior.
+        views[2] = views[0] if log_priors else self._lasting.posterior.mean.ravel()
+        self._views = views.reshape(self._views.shape)
+        return np.asarray(weights[0])
+
+    def _advance(self, features: Floats, labels: Labels, batch: Floats, lasting: Floats) -> Alarm:
         """Score the experts and a new one on a batch, update them, and judge the shift.
 
         `lasting` is what the lasting expert foresaw, (classes, n).
         """
-        pool, precision = self._pool, self._prior_precision
+        pool, precision, likelihood = self._pool, self._prior_precision, self._likelihood
         incumbent = pool.incumbent()
-        kept = float(np.exp(-len(labels) / _RECENT_ROWS))
+        foreseen = incumbent.posterior.mean @ features.T
+        kept = math.exp(-len(labels) / _RECENT_ROWS)
         past = [kept * expert.recent_score for expert in pool.experts]
         past.append(float(np.logaddexp.reduce(pool.log_weights + past)))
-        before = [
-            *pool.experts,
-            DirichletExpert.blank(pool.batches, *incumbent.posterior.mean.shape),
-        ]
-        after = [expert.given(expert.statistics + batch, precision) for expert in before]
+        experts = [*pool.experts, DirichletExpert.blank(pool.batches, *self._views.shape[1:])]
+        before = unscored = [expert.posterior for expert in experts]
 
         # Where the incumbent has seen little, its errors show new inputs and not a new concept.
         # Every expert is given such rows, and is scored on the rest.
         novel = incumbent.novel(features, self._basis, precision)
-        unscored = before
-        if novel.mean() > _TOLERATED_NOVELTY:
+        n_novel = int(np.count_nonzero(novel))
+        if n_novel / len(labels) > _TOLERATED_NOVELTY:
             given = self._statistics(features[novel], labels[novel])
-            unscored = [expert.given(expert.statistics + given, precision) for expert in before]
-        # Noisy labels scatter more than the Gaussian allows, which would pass for shifts.
-        dispersion = max(self._dispersion, 1.0)
-        scores = _evidence(after, dispersion) - _evidence(unscored, dispersion)
-        gains = _evidence(after, 1.0) - _evidence(before, 1.0)
-        if _is_a_known_run(labels, incumbent.posterior.mean @ features.T, lasting):
-            # An expert that has met no other class fits such a run best, and fails on the next.
-            place = [expert.start for expert in before].index(incumbent.start)
-            scores[place:] = np.minimum(scores[place:], scores[place])
-            gains[place:] = np.minimum(gains[place:], gains[place])
-        recent = past + gains
+            unscored = [posterior(expert.statistics + given, precision) for expert in experts]
+        for expert in experts:
+            expert.learn(batch, precision)
 
-        familiar = features[~novel]
-        means = np.array([expert.posterior.mean for expert in (incumbent, *after)])
-        frequencies = self._likelihood.frequencies(means @ familiar.T)
-        distances = 0.5 * ((frequencies[1:] - frequencies[0]) ** 2).sum(axis=(1, 2))
-        experts = [
-            expert._replace(
-                recent_score=float(score),
-                distance=expert.distance + float(distance),
-                compared=expert.compared + len(familiar),
-            )
-            for expert, score, distance in zip(after, recent, distances, strict=True)
-        ]
-        pool.advance(experts, scores, len(labels))
+        # Noisy labels scatter more than the Gaussian allows, which would pass for shifts.
+        scores = _evidence_gained(experts, unscored, max(self._dispersion, 1.0))
+        gains = _evidence_gained(experts, before, 1.0)
+        if latents.is_a_known_run(foreseen, labels) or latents.is_a_known_run(lasting, labels):
+            # An expert that has met no other class fits such a run best, and fails on the next.
+            place = [expert.start for expert in experts].index(incumbent.start)
+            for values in (scores, gains):
+                values[place:] = [min(value, values[place]) for value in values[place:]]
+
+        fitted = np.array([expert.posterior.mean for expert in experts]) @ features.T
+        distances = latents.distances(fitted, foreseen, novel, likelihood.targets, likelihood.noise)
+        for index, expert in enumerate(experts):
+            expert.recent_score = past[index] + gains[index]
+            expert.distance += float(distances[index])
+            expert.compared += len(labels) - n_novel
+        pool.advance(experts, np.array(scores), len(labels))
         least = self._settings.least_shift**2
         return pool.alarm([expert.distance > least * expert.compared for expert in experts])
+
+    def _scatter(self, means: Floats, labels: Labels) -> float:
+        return latents.dispersion(means, labels, self._likelihood.targets, self._likelihood.noise)
 
     def _features(self, inputs: Floats) -> Floats:
         return self._basis(self._frame.standardise(inputs))
 
-    def _statistics(self, features: Floats, labels: Labels) -> Statistics:
-        return self._likelihood.statistics(features, labels).scaled(self._settings.tempering)
+    def _statistics(self, features: Floats, labels: Labels) -> Floats:
+        likelihood = self._likelihood
+        precisions = self._settings.tempering / likelihood.noise
+        return packed.of_batch(
+            features, labels, likelihood.n_classes, likelihood.targets, precisions
+        )
 
     def _follow(self, inputs: Floats) -> bool:
         """Move the grid if the inputs have left it, and say whether it moved."""
@@ -185,19 +192,15 @@ class AdaptiveEnsemble:
             return False
         translation = self._basis.translation(self._frame, frame, self._seed)
         self._frame = frame
-        self._lasting, *self._pool.experts = (
-            expert.given(expert.statistics.transformed(translation), self._prior_precision)
-            for expert in (self._lasting, *self._pool.experts)
-        )
+        for expert in self._experts:
+            expert.condition_on(expert.unpacked().transformed(translation), self._prior_precision)
         return True
 
     def _refit_prior(self) -> None:
         leader = self._pool.experts[int(self._pool.log_weights.argmax())]
         self._prior_precision = leader.likelier_prior(self._basis, self._prior_precision)
-        self._lasting, *self._pool.experts = (
-            expert.given(expert.statistics, self._prior_precision)
-            for expert in (self._lasting, *self._pool.experts)
-        )
+        for expert in self._experts:
+            expert.posterior = posterior(expert.statistics, self._prior_precision)
 
     def state(self) -> State:
         """Return everything that `restore` needs."""
@@ -207,7 +210,7 @@ class AdaptiveEnsemble:
             "frame": self._frame._asdict(),
             "prior_precision": self._prior_precision,
             "pool": self._pool.state(),
-            "experts": [expert.state() for expert in (self._lasting, *self._pool.experts)],
+            "experts": [expert.state() for expert in self._experts],
             "views": self._views,
             "dispersion": self._dispersion,
             "calibrator": self._calibrator.state(),
@@ -230,12 +233,9 @@ class AdaptiveEnsemble:
         self._calibrator.restore(state["calibrator"])
 
 
-def _is_a_known_run(labels: Labels, *latents: Floats) -> bool:
-    """Whether a batch lacks a class, and one of the latents, (classes, n), classifies it well."""
-    if len(labels) < _RUN_ROWS or len(np.unique(labels)) == len(latents[0]):
-        return False
-    return any(np.mean(each.argmax(axis=0) == labels) >= _RUN_ACCURACY for each in latents)
-
-
-def _evidence(experts: list[DirichletExpert], dispersion: float) -> Floats:
-    return np.array([expert.posterior.evidence(dispersion) for expert in experts])
+def _evidence_gained(
+    experts: list[DirichletExpert], before: list[ClassPosteriors], dispersion: float
+) -> list[float]:
+    return [
+        each.evidence_gained(old, dispersion) for each, old in zip(experts, before, strict=True)
+    ]

@@ -1,5 +1,9 @@
-"""A log-linear pool of opinions, softmax(Σ θₖ zₖ), with θ learnt online from the labels."""
+"""A log-linear pool of opinions, softmax(Σ θₖ zₖ), with θ learnt online from the labels.
 
+Its arrays are tiny, so compiled loops are ten times as quick as numpy's calls.
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +11,7 @@ import numpy as np
 from uncertain_dynamics.checkpoints.archive import State, stored_array
 from uncertain_dynamics.classifier.dirichlet import Labels
 from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.compiler import entry_point
 
 _NEWTON_STEPS = 8
 _HALVINGS = 12
@@ -25,47 +30,111 @@ class OpinionPool(NamedTuple):
         return cls(stored_array(state, "mean", size), stored_array(state, "precision", size, size))
 
     def log_probabilities(self, opinions: Floats) -> Floats:
-        """Pool opinions, (k, classes, n), into log probabilities, (classes, n)."""
+        """Pool opinions, (n, classes, k), into log probabilities, (n, classes)."""
         return _log_probabilities(self.mean, opinions)
 
     def faded(self, prior: "OpinionPool", kept: float) -> "OpinionPool":
         """Return the belief with only a share of its evidence kept."""
-        old, fresh = kept * self.precision, (1 - kept) * prior.precision
-        mean = np.linalg.solve(old + fresh, old @ self.mean + fresh @ prior.mean)
-        return OpinionPool(np.asarray(mean, np.float64), old + fresh)
+        return OpinionPool(*_blended(*self, *prior, kept))
 
     def updated(self, opinions: Floats, labels: Labels, weight: float) -> "OpinionPool":
         """Return Laplace's approximation after a batch whose rows each count for `weight`."""
-        rows = np.arange(len(labels))
-        observed = opinions[:, labels, rows].sum(axis=1)
-
-        def judge(theta: Floats) -> tuple[float, Floats]:
-            log_p, offset = _log_probabilities(theta, opinions), theta - self.mean
-            loss = 0.5 * offset @ self.precision @ offset - weight * log_p[labels, rows].sum()
-            return float(loss), np.exp(log_p)
-
-        theta = self.mean
-        loss, probabilities = judge(theta)
-        for _ in range(_NEWTON_STEPS):
-            expected = (opinions * probabilities).sum(axis=1)
-            spread = (opinions - expected[:, None]) * np.sqrt(probabilities)
-            spread = spread.reshape(len(theta), -1)
-            precision = self.precision + weight * spread @ spread.T
-            slope = self.precision @ (theta - self.mean) + weight * (expected.sum(1) - observed)
-            step = np.linalg.solve(precision, slope)
-            if step @ slope < _CONVERGED:
-                return OpinionPool(theta - step, precision)
-            # A full Newton step overshoots after confident mistakes.
-            for _ in range(_HALVINGS):
-                trial_loss, trial = judge(theta - step)
-                if trial_loss < loss:
-                    theta, loss, probabilities = theta - step, trial_loss, trial
-                    break
-                step /= 2
-        return OpinionPool(theta, precision)
+        return OpinionPool(*_newton(*self, opinions, labels, weight))
 
 
+@entry_point
+def _blended(
+    mean: Floats, precision: Floats, prior_mean: Floats, prior_precision: Floats, kept: float
+) -> tuple[Floats, Floats]:
+    """Mix two Gaussians' natural parameters."""
+    blend, pull = np.empty_like(precision), np.zeros(len(mean))
+    for i in range(len(mean)):
+        for j in range(len(mean)):
+            old, fresh = kept * precision[i, j], (1 - kept) * prior_precision[i, j]
+            blend[i, j] = old + fresh
+            pull[i] += old * mean[j] + fresh * prior_mean[j]
+    return _solve(blend, pull), blend
+
+
+@entry_point
+def _newton(
+    mean: Floats, precision: Floats, opinions: Floats, labels: Labels, weight: float
+) -> tuple[Floats, Floats]:
+    """Return the posterior's mode, and the Hessian there."""
+    theta = mean
+    loss, slope, curvature = _loss(theta, mean, precision, opinions, labels, weight)
+    for _ in range(_NEWTON_STEPS):
+        step, gain = _solve(curvature, slope), 0.0
+        for i in range(len(step)):
+            gain += step[i] * slope[i]
+        if gain < _CONVERGED:
+            return theta - step, curvature
+        # A full Newton step overshoots after confident mistakes.
+        for halvings in range(_HALVINGS):
+            trial = theta - step / (1 << halvings)
+            outcome = _loss(trial, mean, precision, opinions, labels, weight)
+            if outcome[0] < loss:
+                theta, (loss, slope, curvature) = trial, outcome
+                break
+    return theta, curvature
+
+
+@entry_point
 def _log_probabilities(theta: Floats, opinions: Floats) -> Floats:
-    logits = (theta @ opinions.reshape(len(theta), -1)).reshape(opinions.shape[1:])
-    logits -= logits.max(axis=0)
-    return np.asarray(logits - np.log(np.exp(logits).sum(axis=0)))
+    logits = np.zeros(opinions.shape[:2])
+    for row in range(len(opinions)):
+        greatest, total = -math.inf, 0.0
+        for label in range(opinions.shape[1]):
+            for opinion in range(len(theta)):
+                logits[row, label] += theta[opinion] * opinions[row, label, opinion]
+            greatest = max(greatest, logits[row, label])
+        for label in range(opinions.shape[1]):
+            total += math.exp(logits[row, label] - greatest)
+        normaliser = greatest + math.log(total)
+        for label in range(opinions.shape[1]):
+            logits[row, label] -= normaliser
+    return logits
+
+
+@entry_point
+def _loss(
+    theta: Floats, mean: Floats, precision: Floats, opinions: Floats, labels: Labels, weight: float
+) -> tuple[float, Floats, Floats]:
+    """Return the negative log posterior at θ, its gradient and its Hessian."""
+    size, log_p = len(theta), _log_probabilities(theta, opinions)
+    loss, slope, curvature, expected = 0.0, np.zeros(size), precision.copy(), np.empty(size)
+    for i in range(size):
+        for j in range(size):
+            slope[i] += precision[i, j] * (theta[j] - mean[j])
+        loss += 0.5 * (theta[i] - mean[i]) * slope[i]
+    probabilities = np.empty(opinions.shape[1])
+    for row, observed in enumerate(labels):
+        loss -= weight * log_p[row, observed]
+        expected[:] = 0.0
+        for label in range(len(probabilities)):
+            probabilities[label] = math.exp(log_p[row, label])
+            for i in range(size):
+                expected[i] += probabilities[label] * opinions[row, label, i]
+        for i in range(size):
+            slope[i] += weight * (expected[i] - opinions[row, observed, i])
+            for label in range(len(probabilities)):
+                spread = weight * probabilities[label] * (opinions[row, label, i] - expected[i])
+                for j in range(size):
+                    curvature[i, j] += spread * (opinions[row, label, j] - expected[j])
+    return loss, slope, curvature
+
+
+@entry_point
+def _solve(matrix: Floats, values: Floats) -> Floats:
+    """Gauss-Jordan elimination, which needs no pivoting for a positive definite matrix."""
+    left, right, size = matrix.copy(), values.copy(), len(values)
+    for pivot in range(size):
+        for row in range(size):
+            if row != pivot:
+                factor = left[row, pivot] / left[pivot, pivot]
+                right[row] -= factor * right[pivot]
+                for column in range(pivot, size):
+                    left[row, column] -= factor * left[pivot, column]
+    for row in range(size):
+        right[row] /= left[row, row]
+    return right
