@@ -18,6 +18,7 @@ from rosbags.interfaces import Connection
 from rosbags.rosbag2.storage_mcap import McapReader
 
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.bag.order import clock_went_back
 from uncertain_dynamics.recordings.bag.salvage import RawMessage, Stream, salvage
 from uncertain_dynamics.recordings.bag.zstandard import zstd
 from uncertain_dynamics.recordings.sheets.headings import natural_order
@@ -107,7 +108,11 @@ class BagStorage:
         try:
             with _reader(path) as reader:
                 counts = [(_stream(c), c.msgcount) for c in reader.connections]
-            indexed = True
+                indexed = not clock_went_back(path, reader)
+            if not indexed:
+                self.notes.append(
+                    f"the clock goes back in {file.name}; it is read as it was written"
+                )
         except Exception as error:  # rosbags passes on whatever its decoders raise on bad bytes
             counts = list(Counter(raw.stream for raw in salvage(path)).items())
             indexed = False
