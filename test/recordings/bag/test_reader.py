@@ -97,7 +97,7 @@ def test_a_wrong_configuration_fails_at_open(tmp_path, given, text):
 
 
 def test_bad_messages_are_counted_for_each_pass(tmp_path):
-    short = message(JOINT_STATE, 2, name=["port"], velocity=np.ones(3))
+    short = message(JOINT_STATE, 2, name=["port", "stern"], velocity=np.ones(1))
     bad = [("/thrusters", 2, short), ("/odom", 2, b"\0\1\0\0cut")]
     recording, readings = read(record(tmp_path / "bag", [*mission([1]), *bad, *mission([3])]))
     assert list(recording.readings()) == readings == expected([1, 3])
