@@ -60,3 +60,25 @@ def simulated_csv(simulated_rows, tmp_path_factory):
     header = "u,v,r,th1,th2,th3,udot,vdot,rdot"
     np.savetxt(file, simulated_rows, delimiter=",", header=header, comments="")
     return file
+
+
+@pytest.fixture(scope="session")
+def rov_checkpoint():
+    """The six-axis vehicle, learnt from five simulated minutes of piloting with dither."""
+    from uncertain_dynamics.dynamics.hosted import HostedLearner
+    from uncertain_dynamics.simulation.dive import dive
+    from uncertain_dynamics.simulation.rov import AXES
+
+    log = dive(300, mission="piloting", seed=0, dither=0.2)
+    learner = HostedLearner(6, 8, axes=AXES)
+    return learner.fit(
+        log.velocity, log.commands, times=log.time, attitudes=log.attitude
+    ).to_bytes()
+
+
+@pytest.fixture
+def rov_learner(rov_checkpoint):
+    """A copy that a test may teach."""
+    from uncertain_dynamics.dynamics.hosted import HostedLearner
+
+    return HostedLearner.load(rov_checkpoint)

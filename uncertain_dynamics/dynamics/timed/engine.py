@@ -14,8 +14,9 @@ from uncertain_dynamics.dynamics.engine import Change, Install, Job, Prediction,
 from uncertain_dynamics.dynamics.faults.monitor import Monitor
 from uncertain_dynamics.dynamics.faults.tracker import CONDITION, CURRENT, WINDOW
 from uncertain_dynamics.dynamics.timed.compiled.actuators import TICK
-from uncertain_dynamics.dynamics.timed.fit import Fit, uncertainty
+from uncertain_dynamics.dynamics.timed.fit import Fit
 from uncertain_dynamics.dynamics.timed.forecast import Belief, Forecaster
+from uncertain_dynamics.dynamics.timed.loss import uncertainty
 from uncertain_dynamics.dynamics.timed.model import frames
 from uncertain_dynamics.dynamics.timed.record import Record
 from uncertain_dynamics.dynamics.timed.recorder import Recorder

@@ -79,6 +79,11 @@ class Belief:
         return np.ascontiguousarray((model.weights + offsets) * model.velocity_scale[:, None])
 
     @cached_property
+    def offsets(self) -> Floats:
+        """Each draw's weights less the model's, (draws, velocities, features)."""
+        return np.asarray(self.weights[1:] - self.weights[0])
+
+    @cached_property
     def variants(self) -> list[VehicleModel]:
         """The model of each draw."""
         model, variants = self.model, []
@@ -128,10 +133,13 @@ class Forecaster:
     ) -> tuple[Floats, Floats]:
         """Return the mean and the model's doubt, or zeros for it; each (n, velocities)."""
         state, hull = self._state(velocity, frame), self._each(len(velocity))[DRAG:]
-        weights, equations = self.belief.weights[: None if std else 1], self.belief.model.equations
-        values = accelerations(equations, weights, state, drive, hull)
-        variance = np.sum((values - values[0]) ** 2, axis=0) / len(self.belief.draws)
-        return values[0].T, np.sqrt(variance).T * self.belief.widening[1]
+        model, weights = self.belief.model, self.belief.weights
+        mean = accelerations(model.equations, weights[:1], state, drive, hull)[0].T
+        if not std:
+            return mean, np.zeros_like(mean)
+        offsets = self.belief.offsets @ model.features(state.T, drive.T).T
+        variance = np.einsum("dan,dan->na", offsets, offsets) / len(offsets)
+        return mean, np.sqrt(variance) * self.belief.widening[1]
 
     def slopes(self, velocity: Floats, inputs: Floats, frame: Floats | None = None) -> Floats:
         """Return (n, velocities, velocities + thrusters): the derivative under a held command."""

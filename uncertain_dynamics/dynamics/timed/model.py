@@ -161,6 +161,12 @@ class VehicleModel:
         denominator += np.sum(scaled**2, axis=1)[:, None]
         return np.asarray(np.reciprocal(denominator, out=denominator))
 
+    def features(self, state: Floats, drive: Floats) -> Floats:
+        """Return φ, (n, terms + points), for (n, velocities + 6) states and (n, drives)."""
+        factors, (left, right) = self.factors(state, drive), self.layout.terms.T
+        kernel = self.kernel(factors[:, self.layout.kernel_factors])
+        return np.concatenate([factors[:, left] * factors[:, right], kernel], axis=1)
+
     def linearised(self, state: Floats, drive: Floats, drag: Floats) -> Linearisation:
         """Linearise W φ at (n, velocities + 6) states, (n, drives) and (n,) factors on drag."""
         layout, weights = self.layout, self.equations.weights

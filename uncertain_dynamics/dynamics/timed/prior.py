@@ -67,6 +67,11 @@ class Prior(NamedTuple):
         deviations = np.array([_DEVIATION[kind] for kind in Kind])[layout.kinds]
         return cls(deviations**2, np.full(layout.n_velocities, _KERNEL_DEVIATION**2))
 
+    @property
+    def wants_kernel(self) -> bool:
+        """Whether the data has shown anything that the terms miss and the kernel could cover."""
+        return bool(self.kernel.max() > (1.5 * _LEAST_KERNEL_DEVIATION) ** 2)
+
     def precision(self, model: VehicleModel) -> Floats:
         """Return the inverse covariance of the weights and then the actuators' parameters."""
         gram, blocks = kernel_matrix(model), []

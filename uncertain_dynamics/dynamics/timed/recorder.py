@@ -2,12 +2,14 @@
 
 import copy
 import math
+from bisect import bisect_left
 
 import numpy as np
 
 from uncertain_dynamics.checkpoints.archive import State, stored_array
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.timed.compiled.actuators import TICK
+from uncertain_dynamics.dynamics.timed.compiled.resampling import held_means
 from uncertain_dynamics.dynamics.timed.model import LEVEL, frames
 from uncertain_dynamics.dynamics.timed.stretches import HORIZONS, PAST, Stretches
 from uncertain_dynamics.dynamics.timed.terms import Layout
@@ -107,7 +109,7 @@ class Recorder:
     def commands_before(self, edges: Floats) -> Floats:
         """Return the mean inputs between (n + 1,) rising `edges`, in s from the latest row."""
         rows = self._recent(self.time - _KEPT_SECONDS)
-        return self._held_means(rows[:, 0] - self.time, rows, edges)
+        return held_means(rows, 1 + self._axes, self._n_inputs, self.time, edges)
 
     def cut(
         self, start: float, horizons: tuple[int, ...], current: Floats, condition: Floats
@@ -119,7 +121,9 @@ class Recorder:
         velocity = np.array([_measured(times, row, wanted) for row in rows.T[1 : 1 + self._axes]]).T
         if np.isnan(velocity[0]).any():
             return None
-        if horizons == HORIZONS:
+        if horizons == HORIZONS and np.isnan(rows[:, -1]).all():
+            velocity[1] = np.nan
+        elif horizons == HORIZONS:
             within = np.linspace(0, wanted[1], 11)
             rates = np.array([np.interp(within, times, row) for row in rows.T[first + 3 :]])
             velocity[1] = velocity[0] + wanted[1] * (rates[:, 1:] + rates[:, :-1]).mean(axis=1) / 2
@@ -131,7 +135,7 @@ class Recorder:
         seen = ~np.isnan(velocity[1:])
         return Stretches(
             np.array([start + self.clock_offset]),
-            self._held_means(times, rows, edges)[None],
+            held_means(rows, 1 + self._axes, self._n_inputs, start, edges)[None],
             velocity[:1],
             (LEVEL if np.isnan(attitude).any() else frames(attitude))[None],
             np.where(seen, velocity[1:], velocity[0])[None],
@@ -161,16 +165,7 @@ class Recorder:
 
     def _recent(self, since: float) -> Floats:
         rows = self._rows[: self._count]
-        return rows[np.searchsorted(rows[:, 0], since) :]
-
-    def _held_means(self, times: Floats, rows: Floats, edges: Floats) -> Floats:
-        inputs = rows[:, 1 + self._axes :][:, : self._n_inputs]
-        changes = inputs - inputs[0]  # Exactly constant inputs stay so.
-        sums = np.zeros_like(changes)
-        np.cumsum(changes[:-1] * np.diff(times)[:, None], axis=0, out=sums[1:])
-        row = np.maximum(np.searchsorted(times, edges, side="right") - 1, 0)
-        integral = sums[row] + changes[row] * (edges - times[row])[:, None]
-        return np.asarray(inputs[0] + np.diff(integral, axis=0) / np.diff(edges)[:, None])
+        return rows[bisect_left(rows[:, 0], since) :]
 
 
 def _measured(times: Floats, values: Floats, wanted: Floats) -> Floats:

@@ -18,6 +18,7 @@ _LEAST_SHARE = 0.2  # of the largest scale in the same unit
 _TOLERANCE = 1.3  # A scale is kept until it is off by this factor.
 _KERNEL_WEIGHTS = 420  # over all axes; the fit's time grows with the square
 _VELOCITY_LENGTHSCALE, _INPUT_LENGTHSCALE = 0.9, 1.3  # scales, RMS over the inputs
+_PROBING_POINTS = 12  # where the terms miss nothing; enough to notice when they begin to
 _LEAST_SPACING = 0.1  # lengthscales between points
 
 
@@ -44,9 +45,7 @@ def is_outgrown(model: VehicleModel, stretches: Stretches) -> bool:
     return bool(moved.any() or abs(np.log(ratios)).max() > np.log(_TOLERANCE))
 
 
-def rebased(
-    model: VehicleModel, prior: Prior, stretches: Stretches, with_kernel: bool
-) -> tuple[VehicleModel, Prior]:
+def rebased(model: VehicleModel, prior: Prior, stretches: Stretches) -> tuple[VehicleModel, Prior]:
     """Return nearly the same model, with scales and kernel points that suit the stretches."""
     layout, n_terms = model.layout, len(model.layout.terms)
     axes, thrusters = layout.n_velocities, layout.n_thrusters
@@ -72,14 +71,12 @@ def rebased(
         weights=model.weights[:, :n_terms] * gain,
         points=model.points[:0],
     )
-    if with_kernel:
-        points = _spread_points(new, stretches, _KERNEL_WEIGHTS // axes)
-        new = replace(new, points=points, weights=np.pad(new.weights, ((0, 0), (0, len(points)))))
-        values = (
-            model.kernel(points * factors[layout.kernel_factors]) @ model.weights[:, n_terms:].T
-        )
-        on_points = solve(kernel_matrix(new), values / grown, assume_a="pos").T
-        new = replace(new, weights=np.hstack([new.weights[:, :n_terms], on_points]))
+    most = _KERNEL_WEIGHTS // axes if prior.wants_kernel else _PROBING_POINTS
+    points = _spread_points(new, stretches, most)
+    new = replace(new, points=points, weights=np.pad(new.weights, ((0, 0), (0, len(points)))))
+    values = model.kernel(points * factors[layout.kernel_factors]) @ model.weights[:, n_terms:].T
+    on_points = solve(kernel_matrix(new), values / grown, assume_a="pos").T
+    new = replace(new, weights=np.hstack([new.weights[:, :n_terms], on_points]))
     return new, prior._replace(terms=np.maximum(prior.terms, new.weights[:, :n_terms] ** 2))
 
 

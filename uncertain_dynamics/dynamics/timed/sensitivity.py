@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.timed.compiled.actuators import N_PARAMETERS
@@ -23,14 +24,12 @@ class Sensitivity(NamedTuple):
         by_model: By the weights, then by the actuators' parameters, both flattened.
         by_current: By the two components of the current.
         by_condition: By each thruster's effectiveness, the drag and the buoyancy.
-        stiffness: (n,) 1/s, about the fastest rate at which the motion responds to itself.
     """
 
     predicted: Floats
-    by_model: Floats
+    by_model: NDArray[np.float32]
     by_current: Floats
     by_condition: Floats
-    stiffness: Floats
 
 
 def predicted(
@@ -56,7 +55,7 @@ def sensitivity(
         drives.transpose(2, 0, 1).reshape(count * steps, -1),
         np.repeat(drag, steps),
     )
-    response, at_start, stiffness = responses(
+    response, at_start = responses(
         layout.slots,
         middle,
         local.by_velocity.reshape(count, steps, axes, axes),
@@ -66,13 +65,15 @@ def sensitivity(
     )
     rows = len(horizons) * axes
 
-    # Each weight adds its feature to one axis's acceleration.
-    by_weights = response.reshape(count, steps, -1).transpose(0, 2, 1) @ local.features.reshape(
-        count, steps, -1
-    )
-    by_weights = by_weights.reshape(count, axes, rows, -1)
-    for axis in range(axes):
-        by_weights[:, axis, :, axis : 2 * axes : axes] *= drag[:, None, None]
+    # Each weight adds its feature to one axis's acceleration. Single precision is twice as quick,
+    # and the step that these slopes give is checked against the loss.
+    width = model.weights.shape[1]
+    by_model = np.empty((count, rows, model.weights.size + model.actuators.size), np.float32)
+    features = local.features.reshape(count, steps, width).astype(np.float32)
+    for axis, scale in enumerate(model.velocity_scale):
+        pushed = (scale * response[:, :, axis]).astype(np.float32).transpose(0, 2, 1)
+        np.matmul(pushed, features, out=by_model[:, :, axis * width : (axis + 1) * width])
+    by_model[:, :, layout.drag_weights(width)] *= drag[:, None, None]
 
     # Actuators do not affect one another, so one nudge serves all of them.
     nudged = [
@@ -100,17 +101,12 @@ def sensitivity(
         count, steps * axes, -1
     )
 
-    size = model.weights.size
-    by_model = np.empty((count, rows, size + model.actuators.size))
-    for axis, columns in enumerate(np.split(by_model[:, :, :size], axes, axis=2)):
-        np.multiply(by_weights[:, axis], model.velocity_scale[axis], out=columns)
-    by_model[:, :, size:] = by_rest[:, :, : model.actuators.size]
+    by_model[:, :, model.weights.size :] = by_rest[:, :, : model.actuators.size]
     return Sensitivity(
         _at_horizons(model, path, horizons),
         by_model,
         at_start.transpose(0, 2, 1) @ stretches.frame[:, :, :2],
         by_rest[:, :, model.actuators.size :],
-        stiffness,
     )
 
 

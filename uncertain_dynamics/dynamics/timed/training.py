@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.timed.fit import Fit, improved
+from uncertain_dynamics.dynamics.timed.fit import Fit, improved, with_longest_stride
 from uncertain_dynamics.dynamics.timed.prior import Prior
 from uncertain_dynamics.dynamics.timed.recorder import NEW_DIVE
 from uncertain_dynamics.dynamics.timed.scaling import holding_model, is_outgrown, rebased
@@ -67,14 +67,14 @@ def trained(
 
     model, prior, admitted = fit.model, fit.prior, fit.admitted + len(new)
     if admitted >= _TURNOVER * len(buffer) or is_outgrown(model, buffer):
-        (model, prior), admitted = rebased(model, prior, buffer, True), 0
+        (model, prior), admitted = rebased(model, prior, buffer), 0
     fit = replace(fit, model=model, buffer=buffer, prior=prior, admitted=admitted)
     fit = _settled(fit, min(max(_STEP_BUDGET // len(buffer), 1), _MOST_STEPS))
     # Early data can lead into an optimum that later data does not lead out of.
     shares = _error_shares(fit)
     if shares.max() > _WORSE_THAN_HOLDING:
         fresh = first_fit(model.layout, buffer)
-        model, prior = rebased(fresh.model, fresh.prior, buffer, True)
+        model, prior = rebased(fresh.model, fresh.prior, buffer)
         buffer = replace(buffer, current=np.zeros_like(buffer.current))
         fresh = _settled(replace(fresh, model=model, buffer=buffer), _RESTART_STEPS)
         if _error_shares(fresh).mean() < shares.mean():
@@ -87,7 +87,7 @@ def _settled(fit: Fit, most_steps: int) -> Fit:
         fit = improved(fit)
         if fit.gain < _SETTLED:
             break
-    return fit
+    return with_longest_stride(fit)
 
 
 def _error_shares(fit: Fit) -> Floats:

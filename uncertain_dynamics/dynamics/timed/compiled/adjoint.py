@@ -15,16 +15,16 @@ def responses(
     by_vertical: Floats,
     ends: NDArray[np.int64],
     step: float,
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Floats, Floats]:
     """Carry each target's gradient back through (n, steps, velocities + 6) midpoint `states`.
 
-    Return its response to an acceleration, (n, steps, velocities, targets), its response to the
-    body-frame current at the start, (n, 3, targets), and the stiffness, (n,).
+    Return its response to an acceleration, (n, steps, velocities, targets), and to the
+    body-frame current at the start, (n, 3, targets).
     """
     (count, steps, size), axes = states.shape, by_velocity.shape[2]
     rows = len(ends) * axes
     response, at_start = np.zeros((count, steps, axes, rows)), np.empty((count, 3, rows))
-    stiffness, jacobian = np.zeros(count), np.empty((size, size))
+    jacobian = np.empty((size, size))
     for stretch in range(count):
         adjoint, half = np.zeros((size, rows)), np.zeros((size, rows))
         for now in range(steps - 1, -1, -1):
@@ -52,15 +52,10 @@ def responses(
             for axis in range(axes):
                 for row in range(rows):
                     response[stretch, now, axis, row] = step * half[axis, row]
-                # Each axis's own damping, and its oscillation with any other state.
-                square = 0.0
-                for other in range(size):
-                    square += abs(jacobian[axis, other] * jacobian[other, axis])
-                stiffness[stretch] = max(stiffness[stretch], square**0.5)
         for component in range(3):
             for row in range(rows):
                 at_start[stretch, component, row] = adjoint[axes + 3 + component, row]
-    return response, at_start, stiffness
+    return response, at_start
 
 
 @entry_point
