@@ -160,7 +160,7 @@ def test_inspect_lists_the_topics_and_its_output_is_a_working_configuration(own_
     ]
     assert [each["rate"] for each in topics] == pytest.approx([10] * 3)
     data, _ = read_dataset(*open_source(str(own_bag), load_configuration(tmp_path / "draft.yaml")))
-    assert (data.velocity.shape[1], data.thrust.shape[1]) == (3, 8)
+    assert (data.velocity.shape[1], data.thrust.shape[1]) == (6, 8)
 
 
 def test_inspect_reads_a_csv(simulated_csv):

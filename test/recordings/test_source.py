@@ -75,6 +75,20 @@ def test_runs_with_other_thrusters_are_refused(tmp_path):
         read(tmp_path)
 
 
+def test_what_else_lies_in_a_folder_of_runs_is_left_out_with_a_note(tmp_path):
+    write_table(tmp_path / "b.csv", FIRST)
+    write_table(tmp_path / "c.csv", SECOND_RUN)
+    write_table(tmp_path / "a summary.csv", {"dive": [1, 2], "depth": [5, 6]})
+    (tmp_path / "d.csv").write_text("time,u,v,r,th1,th2\n")
+    recording, readings = read(tmp_path)
+    assert speeds(readings) == [*FIRST["u"], *SECOND_RUN["u"]]
+    assert [note[:8] for note in recording.notes[:2]] == ["left out"] * 2
+    with pytest.raises(InputError, match=r"d\.csv has a header but no rows"):
+        read([tmp_path / "b.csv", tmp_path / "d.csv"])
+    with pytest.raises(InputError, match="no such source"):
+        read(f"{tmp_path / 'b.csv'}{os.pathsep}absent.csv")
+
+
 def test_a_folder_of_bags_is_runs(tmp_path):
     for name, seconds in (("morning", [1, 2]), ("noon", [3, 4])):
         record(tmp_path / name, mission(seconds))

@@ -55,6 +55,29 @@ def test_the_draft_reads_the_usual_names(drafted, tmp_path, columns):
     assert log.thrusts[:, 0] == pytest.approx(np.interp(log.times, TIME, CLEAN["th1"]), abs=0.02)
 
 
+def test_a_files_name_completes_its_headings(drafted, tmp_path):
+    files = {"dvl": {"x": "u", "y": "v"}, "gyro": {"z": "r"}}
+    files |= {"thruster_port": {"data": "th1"}, "thruster_stern": {"data": "th2"}}
+    for stem, headings in files.items():
+        columns = {heading: CLEAN[name] for heading, name in headings.items()}
+        write_table(tmp_path / "dive" / f"{stem}.csv", {"time": TIME} | columns)
+    drafted(tmp_path / "dive")
+    log = read_log(tmp_path / "dive", tmp_path / "draft.yaml")
+    assert (log.axes, log.thrusters) == (["u", "v", "r"], ["thruster_port", "thruster_stern"])
+    assert_holds(log, CLEAN)
+
+
+def test_a_bags_draft_has_the_axes_that_move(drafted, tmp_path):
+    rows = list(mission(range(1, 40)))
+    for _, _, state in rows[1::2]:
+        state.name, state.velocity = list("abcde"), np.ones(5)
+    for _, second, odometry in rows[40::2]:
+        odometry.twist.twist.linear.z = second % 3
+    found, draft = drafted(record(tmp_path / "bag", rows))
+    assert draft["velocities"] == ["u", "v", "w", "r"]
+    assert "The axes p, q are left out, since they hardly move." in found.notes
+
+
 def test_guesses_are_marked_and_the_rest_is_listed(drafted):
     pulses = {"pwm_left": 1500 + 400 * CLEAN["th1"], "pwm_right": 1500 + 400 * CLEAN["th2"]}
     others = {"pwm_left_zero": TIME * 0 + 1511, "left_force": TIME % 1, "surge_cmd": TIME % 2}

@@ -92,7 +92,7 @@ def output_folder(path: Path, *inputs: str | Path | None) -> "OutputFolder":
 
 def progress_bar() -> Progress:
     """Return a bar that shows on a terminal only, and goes away at the end."""
-    console = Console(stderr=True)
+    console = Console(file=sys.stderr)  # this very one, even while a reader's output is caught
     return Progress(
         BarColumn(bar_width=20),
         TaskProgressColumn(),

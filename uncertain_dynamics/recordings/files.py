@@ -9,10 +9,11 @@ from pathlib import Path
 
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.paths import user_path
+from uncertain_dynamics.recordings.drafts.usual_names import rank
 from uncertain_dynamics.recordings.formats import BAG, TEXT, format_of, read_workbook
 from uncertain_dynamics.recordings.recording import Progress
 from uncertain_dynamics.recordings.sheets.clock import looks_like_time
-from uncertain_dynamics.recordings.sheets.headings import listed, natural_order, plain
+from uncertain_dynamics.recordings.sheets.headings import listed, natural_order, plain, words
 from uncertain_dynamics.recordings.sheets.sheet import Workbook
 from uncertain_dynamics.signals.settings import SignalSettings
 
@@ -24,10 +25,14 @@ _PAPERWORK = re.compile(r"readme|licen[cs]e|notes?\b|changelog|requirements", re
 
 @dataclass(eq=False)
 class RunFiles:
-    """One run. `workbook` is None for a bag, which is `paths[0]`."""
+    """One run. `workbook` is None for a bag, which is `paths[0]`.
+
+    One that was only `found` in a folder may be left out if it cannot be used.
+    """
 
     paths: list[Path]
     workbook: Workbook | None = None
+    found: bool = False
 
     @property
     def name(self) -> str:
@@ -56,9 +61,8 @@ def paths_of(source: str) -> list[Path]:
         return [path]
     if matches := sorted(glob(str(user_path(source))), key=natural_order):  # noqa: PTH207
         return [Path(match) for match in matches] if source else []
-    if os.pathsep in source.strip(os.pathsep):
-        return [path for part in source.split(os.pathsep) if part for path in paths_of(part)]
-    return []
+    parts = [paths_of(part) for part in source.split(os.pathsep)] if os.pathsep in source else []
+    return [path for part in parts for path in part] if all(parts) else []
 
 
 def find_runs(paths: Sequence[Path], settings: SignalSettings, progress: Progress | None) -> Found:
@@ -78,13 +82,13 @@ def find_runs(paths: Sequence[Path], settings: SignalSettings, progress: Progres
     for path, named_itself in unique.values():
         kind = format_of(path) or TEXT
         try:
-            run = RunFiles([path], None if kind is BAG else read_workbook(path, settings, progress))
+            workbook = None if kind is BAG else read_workbook(path, settings, progress)
         except InputError as error:
             if named_itself or len(unique) == 1:
                 raise
             found.notes.append(f"left out: {error}")
             continue
-        found.runs.append(run)
+        found.runs.append(run := RunFiles([path], workbook, not named_itself))
         if not kind.whole_run:
             tables.append(run)
     if not found.runs:
@@ -123,20 +127,38 @@ def _logs_in(folder: Path, depth: int) -> list[Path]:
 
 
 def _are_topics(tables: list[RunFiles], settings: SignalSettings, notes: list[str]) -> bool:
-    sheets = [run.workbook.sheets if run.workbook else [] for run in tables]
     topics = [*_DEFAULT_TOPICS, *(c.topic for c in settings.channels.values() if c.topic)]
-    stems = [{topic for topic in topics if _names_file(topic, run)} for run in tables]
-    if any(stems):
+    if any(_names_file(topic, run) for topic in topics for run in tables):
         return True
-    names = [
-        {plain(name) for sheet in each for name in sheet.names if not looks_like_time(name)} - {""}
-        for each in sheets
-    ]
-    if all(2 * len(each & names[0]) > min(len(each), len(names[0])) for each in names):
+    names = [_headings(run) for run in tables]
+    # Two files with the same velocities are runs, whatever else lies in their folder.
+    moving = [_headings(run) for run in tables if holds_velocity(run, settings)]
+    first = moving[0] if moving else names[0]
+    alike = [2 * len(each & first) > min(len(each), len(first)) for each in names]
+    stems = {run.paths[0].stem for run in tables}
+    if all(alike) or (moving and sum(alike) > 1 and len(stems) == len(tables)):
         return False
     files = listed([run.paths[0].name for run in tables], 6)
     notes.append(f"{files} have different columns, so they are taken as topics of one run")
     return True
+
+
+def holds_velocity(run: RunFiles, settings: SignalSettings) -> bool:
+    """Whether a run may have the vehicle's motion, as far as its headings tell."""
+    known = run.workbook is None or bool(run.workbook.defaults)
+    return known or any(_is_velocity(name, settings) for name in _headings(run))
+
+
+def _headings(run: RunFiles) -> set[str]:
+    assert run.workbook is not None
+    names = (name for sheet in run.workbook.sheets for name in sheet.names)
+    return {" ".join(words(name)) for name in names if not looks_like_time(name)} - {""}
+
+
+def _is_velocity(heading: str, settings: SignalSettings) -> bool:
+    first = settings.velocities[0]
+    field = settings.channels[first].field if first in settings.channels else None
+    return plain(heading) == plain(field or first) or rank(heading, "u") is not None
 
 
 def _names_file(topic: str, run: RunFiles) -> bool:

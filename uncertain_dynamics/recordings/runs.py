@@ -20,9 +20,11 @@ _SAME_CLOCK = 3600 * SECOND
 _LEAST_GAP = 10.0  # s
 
 
-def join_runs(name: str, openers: Sequence[Opener], settings: SignalSettings) -> Recording:
-    """Open each run with the same signals. Runs with dates are put in their order."""
-    runs, implied = _agreeing(openers, settings)
+def join_runs(
+    name: str, opened: Sequence[tuple[Recording, Opener]], settings: SignalSettings
+) -> Recording:
+    """Join runs, each given with a way to open it again. Those with dates go in their order."""
+    runs, implied = _agreeing(opened, settings)
     wiring = Wiring(settings.replace(**implied))
     starts = {id(run): _start(run, wiring.lead) for run in runs}
     if dated := all(start >= _FIRST_DATE for start in starts.values()):
@@ -56,10 +58,10 @@ def join_runs(name: str, openers: Sequence[Opener], settings: SignalSettings) ->
 
 
 def _agreeing(
-    openers: Sequence[Opener], settings: SignalSettings
+    opened: Sequence[tuple[Recording, Opener]], settings: SignalSettings
 ) -> tuple[list[Recording], dict[str, Any]]:
-    """Open the runs, and again those that settle something in another way than the rest."""
-    runs = [opener(settings) for opener in openers]
+    """Open again those runs that settle something in another way than the rest."""
+    runs = [run for run, _ in opened]
     settled = [settings.replace(**run.implied) for run in runs]
     # The run that needed most channels has the sensors at their own rates, or the most outputs.
     index = max(range(len(runs)), key=lambda at: len(settled[at].channels))
@@ -76,7 +78,7 @@ def _agreeing(
                     f"{run.name} has the {key} {listed(getattr(own, key))}, but {runs[index].name} "
                     f"has {listed(getattr(common, key))}; list those to use under {key}"
                 )
-        runs[at] = openers[at](common)
+        runs[at] = opened[at][1](common)
         _add_once(runs[at].notes, *run.notes)
         if _layout(common.replace(**runs[at].implied)) != _layout(common):
             raise InputError(

@@ -52,12 +52,18 @@ def find_source(
 
 def open_found(found: Found, settings: SignalSettings) -> Recording:
     """Read runs with these settings."""
-    openers = [partial(_open_run, run) for run in found.runs]
-    if len(openers) == 1:
-        recording = openers[0](settings)
-    else:
-        recording = join_runs(found.name, openers, settings)
-    recording.notes[:0] = found.notes
+    opened, notes, errors = [], list(found.notes), []
+    for run in found.runs:
+        try:
+            opened.append((_open_run(run, settings), partial(_open_run, run)))
+        except InputError as error:
+            if not run.found:
+                raise
+            errors.append(error)
+    if not opened:
+        raise errors[0]
+    recording = opened[0][0] if len(opened) == 1 else join_runs(found.name, opened, settings)
+    recording.notes[:0] = [*notes, *(f"left out: {error}" for error in errors)]
     return replace(recording, files=found.files)
 
 

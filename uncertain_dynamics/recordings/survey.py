@@ -14,7 +14,7 @@ from uncertain_dynamics.recordings.bag.types import Decoder
 from uncertain_dynamics.recordings.drafts.bag import draft_bag
 from uncertain_dynamics.recordings.drafts.draft import Draft
 from uncertain_dynamics.recordings.drafts.sheets import draft_sheets
-from uncertain_dynamics.recordings.files import Found
+from uncertain_dynamics.recordings.files import Found, holds_velocity
 from uncertain_dynamics.recordings.recording import Progress, Recording
 from uncertain_dynamics.recordings.source import Source, find_source, open_found, open_source
 from uncertain_dynamics.signals.settings import SignalSettings
@@ -24,6 +24,8 @@ from uncertain_dynamics.signals.types import SECOND
 from uncertain_dynamics.signals.wiring import Wiring
 
 _HEADERS_CHECKED = 9
+_EXAMPLES = 100  # of each topic, spread over the bag
+_LARGEST_EXAMPLE = 4096  # bytes: more is an image or a scan
 _INTERVALS_KEPT = 5000
 _LEAST_INTERVALS = 10
 _USUAL_INTERVALS_PER_TIMEOUT = 5
@@ -79,7 +81,7 @@ class _Timing:
         if len(self._intervals) < _LEAST_INTERVALS:
             return None
         limit = max(_USUAL_INTERVALS_PER_TIMEOUT * median(self._intervals), _SHORTEST_TIMEOUT)
-        steady = 10 * sum(each > limit for each in self._intervals) <= len(self._intervals)
+        steady = 4 * sum(each > limit for each in self._intervals) <= len(self._intervals)
         return float(f"{limit:.2g}") if steady else None
 
     def topic(self, name: str, kind: str) -> Topic:
@@ -98,7 +100,7 @@ def survey(
         draft = Draft()
         draft.keep(given)
         topics = _survey_readings(*open_source(source, configuration), draft)
-    elif workbook := found.runs[0].workbook:
+    elif workbook := max(found.runs, key=lambda run: holds_velocity(run, configuration)).workbook:
         draft = draft_sheets(workbook, configuration)
         draft.keep(given)
         try:
@@ -132,13 +134,16 @@ def _survey_bags(
             timing.add(raw.time)
             if progress and count % 5000 == 0:
                 progress(count / max(storage.streams.total(), 1))
-            if timing.count <= _HEADERS_CHECKED:
+            stride = max(storage.streams[raw.stream] // _EXAMPLES, 1)
+            spread = timing.count % stride == 0 and len(raw.data) < _LARGEST_EXAMPLE
+            if timing.count <= _HEADERS_CHECKED or spread:
                 try:
                     message = decoder.decode(raw)
                 except InputError as error:
                     unreadable.setdefault(raw.stream.type, str(error))
                     continue
-                examples[raw.stream.topic].append(message)
+                if len(raw.data) < _LARGEST_EXAMPLE:
+                    examples[raw.stream.topic].append(message)
                 if (stamp := getattr(getattr(message, "header", None), "stamp", None)) is not None:
                     timing.lags.append((raw.time - stamp.sec * SECOND - stamp.nanosec) / SECOND)
         notes += storage.notes

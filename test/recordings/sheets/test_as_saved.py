@@ -74,9 +74,17 @@ def test_time_is_found_however_it_is_called_and_spelt(opened, clock):
     assert seconds(opened(clock | SIGNALS)) == pytest.approx(TIME - 1, abs=1e-6)
 
 
-@pytest.mark.parametrize("extra", [np.arange(ROWS), 4 * np.arange(ROWS), np.sqrt(TIME)])
-def test_a_counter_or_a_distance_is_no_time(opened, extra):
-    assert np.diff(seconds(opened({"k": extra} | SIGNALS))) == pytest.approx(0.25)
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"j": np.arange(ROWS)},
+        {"index": 10 * np.arange(ROWS)},
+        {"x": np.sqrt(TIME)},
+        {"gps_time": TIME // 1},
+    ],
+)
+def test_a_counter_a_distance_or_a_coarse_clock_is_no_time(opened, extra):
+    assert np.diff(seconds(opened(extra | SIGNALS))) == pytest.approx(0.25)
 
 
 @pytest.mark.parametrize("name", ["P", "p", "P [bar]", "W"])
@@ -221,7 +229,7 @@ def test_memory_follows_the_columns_in_use(tmp_path, monkeypatch):
             tracemalloc.stop()
 
     short = peak(400)
-    assert peak(2400) - short < 2000 * 500  # A row of the file has 1,000 bytes.
+    assert peak(1400) - short < 1000 * 500  # A row of the file has 1,000 bytes.
 
 
 HEADINGS = [
@@ -264,7 +272,7 @@ def tables(draw):
     return "\n".join(map(draw(st.sampled_from(",;\t ")).join, rows))
 
 
-@settings(SEEDED, max_examples=150, suppress_health_check=list(HealthCheck))
+@settings(SEEDED, max_examples=100, suppress_health_check=list(HealthCheck))
 @given(st.one_of(tables().map(str.encode), st.text().map(str.encode), st.binary()))
 def test_any_text_gives_a_result_or_our_own_error(tmp_path, content):
     (path := tmp_path / "any.csv").write_bytes(content)

@@ -3,13 +3,12 @@
 Both are stamped by the time since the autopilot booted, which no GPS fix or ground station sets.
 """
 
-import io
 import math
 import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import closing, redirect_stderr, redirect_stdout
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from uncertain_dynamics.recordings.autopilot.flight import (
     SURFACE_TYPES,
     Flight,
     Messages,
+    damage_noted,
     named_topics,
 )
 from uncertain_dynamics.recordings.recording import Progress
@@ -33,7 +33,6 @@ _DATAFLASH_FIELDS = {
     "ATT": ("Roll", "Pitch", "Yaw"),
     "IMU": ("GyrX", "GyrY", "GyrZ"),
     "RCOU": tuple(f"C{number}" for number in range(1, 15)),
-    "RCO2": tuple(f"C{number}" for number in range(15, 19)),
 }
 _TELEMETRY_FIELDS = {
     "LOCAL_POSITION_NED": ("vx", "vy", "vz"),
@@ -52,7 +51,8 @@ def read_dataflash(path: Path, settings: SignalSettings, progress: Progress | No
     gathered, surface = _Gathered(_DATAFLASH_FIELDS, settings), False
     with path.open("rb") as file:
         reader = DFReader.DFReader_text if file.read(3) == b"FMT" else DFReader.DFReader_binary
-    with _Chatter() as chatter, closing(reader(str(path))) as log:
+    notes: list[str] = []
+    with damage_noted(path, notes), closing(reader(str(path))) as log:
         for message in _messages(log, {*gathered.types, "PARM", "MSG"}, progress):
             name = message.get_type()
             if name == "MSG":
@@ -73,7 +73,7 @@ def read_dataflash(path: Path, settings: SignalSettings, progress: Progress | No
     if gyro := found.get("IMU"):
         flight.rates = gyro.renamed("pqr", _DATAFLASH_FIELDS["IMU"])
     flight.outputs = _outputs(found.get("RCOU"), r"C(\d+)")
-    flight.driving, flight.notes = _driving(parameters), chatter.notes(path)
+    flight.driving, flight.notes = _driving(parameters), notes
     return flight.workbook(settings)
 
 
@@ -85,8 +85,9 @@ def read_telemetry(path: Path, settings: SignalSettings, progress: Progress | No
     parameters: defaultdict[Any, dict[str, float]] = defaultdict(dict)
     kinds: dict[Any, int] = {}
     vehicles: dict[Any, None] = {}
+    notes: list[str] = []
     # Not mavlink_connection, which would take some file names for sockets or programs.
-    with _Chatter() as chatter, closing(mavutil.mavmmaplog(str(path))) as log:
+    with damage_noted(path, notes), closing(mavutil.mavmmaplog(str(path))) as log:
         for message in _messages(log, {*gathered.types, "PARAM_VALUE", "HEARTBEAT"}, progress):
             name, sender = message.get_type(), (message.get_srcSystem(), message.get_srcComponent())
             if name == "PARAM_VALUE":
@@ -109,7 +110,7 @@ def read_telemetry(path: Path, settings: SignalSettings, progress: Progress | No
         flight.attitude = angles.renamed(ANGLES, ANGLES)
         flight.rates = angles.renamed("pqr", ("rollspeed", "pitchspeed", "yawspeed"))
     flight.outputs = _outputs(found.get("SERVO_OUTPUT_RAW"), r"servo(\d+)_raw")
-    flight.driving, flight.notes = _driving(parameters[vehicle]), chatter.notes(path)
+    flight.driving, flight.notes = _driving(parameters[vehicle]), notes
     if vehicle and len({system for system, _ in vehicles}) > 1:
         flight.notes.append(f"the log has several vehicles; system {vehicle[0]} is read")
     return flight.workbook(settings)
@@ -179,20 +180,3 @@ class _BootClock:
         lead = (own - self._since_boot + _WRAP // 2) % _WRAP - _WRAP // 2
         # A message with no time, or one on another clock, takes that of the latest with one.
         return int(self._earlier_boots + self._since_boot + lead * (abs(lead) < _LONGEST_DELAY))
-
-
-class _Chatter(io.StringIO):
-    """Catches what pymavlink prints about damage, which would spoil the output of `--json`."""
-
-    def __enter__(self) -> "_Chatter":
-        self._redirects = [redirect_stdout(self), redirect_stderr(self)]
-        for redirect in self._redirects:
-            redirect.__enter__()
-        return self
-
-    def __exit__(self, *details: Any) -> None:
-        for redirect in reversed(self._redirects):
-            redirect.__exit__(*details)
-
-    def notes(self, path: Path) -> list[str]:
-        return [f"{path.name} is damaged in places; the rest is read"] if self.tell() else []

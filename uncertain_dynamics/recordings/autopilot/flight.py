@@ -1,7 +1,10 @@
 """What every autopilot logs, under the same names whatever the format."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
+from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -89,6 +92,15 @@ class Flight:
                 "rudder to them; list the outputs to use under thrusters"
             )
         return used[:_MOST_OUTPUTS]
+
+
+@contextmanager
+def damage_noted(path: Path, notes: list[str]) -> Iterator[None]:
+    """Turn what a library prints about damage into one note. It would spoil `--json`."""
+    with StringIO() as printed, redirect_stdout(printed), redirect_stderr(printed):
+        yield
+        if re.search("bad|skipped|invalid|failed|corrupt", printed.getvalue(), re.IGNORECASE):
+            notes.append(f"{path.name} is damaged in places; the rest is read")
 
 
 def named_topics(settings: SignalSettings) -> set[str]:

@@ -1,7 +1,5 @@
 """PX4's ULog files, read by pyulog."""
 
-import io
-from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +8,7 @@ from uncertain_dynamics.recordings.autopilot.flight import (
     SURFACE_TYPES,
     Flight,
     Messages,
+    damage_noted,
     named_topics,
 )
 from uncertain_dynamics.recordings.recording import Progress
@@ -32,7 +31,8 @@ def read_ulog(path: Path, settings: SignalSettings, progress: Progress | None) -
 
     named = named_topics(settings)
     wanted = [*_USUAL, *named, *(name.rpartition("_")[0] for name in named)]
-    with redirect_stdout(io.StringIO()), path.open("rb") as file:  # It prints about damage.
+    notes: list[str] = []
+    with damage_noted(path, notes), path.open("rb") as file:
         log = ULog(file, wanted)
     found = {
         each.name + (f"_{each.multi_id}" if each.multi_id else ""): Messages(
@@ -41,8 +41,8 @@ def read_ulog(path: Path, settings: SignalSettings, progress: Progress | None) -
         for each in log.data_list
     }
     on_surface = log.initial_parameters.get("MAV_TYPE") in SURFACE_TYPES
-    flight = Flight(path, found, log.message_formats, on_surface=on_surface)
-    if log.file_corruption:
+    flight = Flight(path, found, log.message_formats, on_surface=on_surface, notes=notes)
+    if log.file_corruption and not notes:
         flight.notes.append(f"{path.name} is damaged in places; the rest is read")
     if estimate := found.get("vehicle_local_position"):
         times, fields = estimate.renamed("xyz", ("vx", "vy", "vz"))

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from uncertain_dynamics.recordings.sheets.names import as_field
 from uncertain_dynamics.signals.settings import Channel, SignalSettings
 from uncertain_dynamics.signals.standard import outlets, rewired
 from uncertain_dynamics.signals.wiring import Wiring
@@ -37,6 +38,7 @@ def recall(custom_data: Mapping[str, str], settings: SignalSettings) -> dict[str
         channels = {name: channel for name, channel in written.channels.items() if name in names}
         # The bag's values have been through the entries of the conversion, so those are spent.
         for name, entry in _plain(settings.channels).items():
+            entry |= {k: as_field(entry[k]) for k in ("field", "valid_field") if entry.get(k)}
             if not entry.items() <= applied.get(name, {}).items():
                 channels[name] = settings.channels[name]
         implied["channels"] = channels

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{group}' ]\d{{3}})+([{mark}]\d*)?")
@@ -37,6 +38,11 @@ def numeral(cell: str, mark: str) -> str | None:
 
 def is_number(cell: str) -> bool:
     """Whether the cell is a number with either decimal mark."""
+    return len(cell) <= _LONGEST and _is_number(cell)
+
+
+@lru_cache(maxsize=2**13)  # Finding the separator and the header asks of each cell many times.
+def _is_number(cell: str) -> bool:
     return (numeral(cell, ".") or numeral(cell, ",")) is not None
 
 

@@ -1,4 +1,4 @@
-"""Guesses a wiring from the first few messages of each of a bag's topics."""
+"""Guesses a wiring from some messages of each of a bag's topics."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,11 +16,20 @@ from uncertain_dynamics.signals.fields import FieldPath
 Channels = dict[str, dict[str, Any]]
 
 # Where an axis is found in the usual messages, best first. The arrays are PX4's.
+_LINEAR = ("twist.twist.linear.{}", "twist.linear.{}", "velocity.{}", "velocity[{}]")
+_ANGULAR = (
+    "twist.twist.angular.{}",
+    "angular_velocity.{}",
+    "twist.angular.{}",
+    "angular_velocity[{}]",
+)
 _PLACES = {
-    "u": ("twist.twist.linear.x", "twist.linear.x", "velocity.x", "velocity[0]"),
-    "v": ("twist.twist.linear.y", "twist.linear.y", "velocity.y", "velocity[1]"),
-    "r": ("twist.twist.angular.z", "angular_velocity.z", "twist.angular.z", "angular_velocity[2]"),
+    axis: [place.format(index if place.endswith("]") else "xyz"[index]) for place in places]
+    for axes, places in (("uvw", _LINEAR), ("pqr", _ANGULAR))
+    for index, axis in enumerate(axes)
 }
+_THRUSTERS_IN_THE_PLANE = 4
+_LEAST_MOTION = 0.2  # of the liveliest axis of its kind, for w, p or q to be worth modelling
 _POSES = {"u": "position.x", "v": "position.y", "r": "orientation.yaw"}
 _COMMANDED = re.compile(r"cmd|command|setpoint|desired|target|ref", re.IGNORECASE)
 _THRUSTER_TOPIC = re.compile(r"thrust|motor|prop|pwm|rpm|setpoints|rc/out", re.IGNORECASE)
@@ -35,6 +44,12 @@ def draft_bag(examples: Mapping[str, Sequence[Any]], lags: Mapping[str, float | 
     """`lags` has every topic's receive time less its stamp, in seconds."""
     velocities = _velocities({topic: messages[-1] for topic, messages in examples.items()})
     thrusters, draft = _thrusters(examples), Draft()
+    left, reason = _still_axes(velocities, examples), "they hardly move"
+    if len(thrusters) <= _THRUSTERS_IN_THE_PLANE:
+        left, reason = [a for a in "wpq" if a in velocities], "so few thrusters seldom drive them"
+    if left:
+        velocities = {axis: entry for axis, entry in velocities.items() if axis not in left}
+        draft.notes.append(f"The axes {', '.join(left)} are left out, since {reason}.")
     draft.notes.append(
         "This draft is a guess from names and types: check it, and each twist's frame."
     )
@@ -64,7 +79,7 @@ def _velocities(examples: Mapping[str, Any]) -> Channels:
         for topic, place in ((topic, place) for place in places for topic in topics):
             is_px4 = place.endswith("]")
             if _has(examples[topic], place) and (not is_px4 or _has(examples[topic], "q[3]")):
-                frame = {"frame": "world", "orientation": "q"} if is_px4 and axis != "r" else {}
+                frame = {"frame": "world", "orientation": "q"} if is_px4 and axis in "uvw" else {}
                 channels[axis] = {"topic": topic, "field": place, **frame}
                 break
     if channels:
@@ -74,6 +89,19 @@ def _velocities(examples: Mapping[str, Any]) -> Channels:
             entry = {"topic": topic, "differentiate": True}
             return {axis: entry | {"field": f"{pose}.{place}"} for axis, place in _POSES.items()}
     return {}
+
+
+def _still_axes(channels: Channels, examples: Mapping[str, Sequence[Any]]) -> list[str]:
+    spreads = {}
+    for axis, entry in channels.items():
+        path, messages = FieldPath(entry["field"]), examples[entry["topic"]]
+        values = np.nan_to_num([path.number(each) for each in messages if _has(each, path.text)])
+        spreads[axis] = float(np.subtract(*np.quantile(values.clip(-1e6, 1e6), [0.95, 0.05])))
+    return [
+        axis
+        for axis, kind in (("w", "uvw"), ("p", "pqr"), ("q", "pqr"))
+        if axis in spreads and spreads[axis] <= _LEAST_MOTION * max(spreads.get(k, 0) for k in kind)
+    ]
 
 
 def _has(message: Any, place: str) -> bool:
@@ -97,11 +125,14 @@ def _thrusters(examples: Mapping[str, Sequence[Any]]) -> Channels:
                     _name(joint): {"topic": topic, "field": field, "joint": joint, "hold": False}
                     for joint in joints[:MOST_CHANNELS]
                 }
-            pwm = PWM if is_pwm(values) else {}
+            rows = np.array(
+                [each for _, (_, each) in signals[topic] if np.shape(each) == values.shape]
+            )
+            pwm = PWM if is_pwm(rows) else {}
             # An unused output reads NaN, or 0 among pulse widths.
-            used = [
-                i for i, value in enumerate(values) if np.isfinite(value) and (value or not pwm)
-            ]
+            used = np.flatnonzero(
+                (np.isfinite(rows) & ((rows != 0) | (not pwm))).any(axis=0)
+            ).tolist()
             return {
                 f"th{i + 1}": {"topic": topic, "field": f"{field}[{i}]", **pwm}
                 for i in used or range(len(values))

@@ -9,7 +9,12 @@ from uncertain_dynamics.core.arrays import MOST_CHANNELS, Floats
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.autopilot.flight import PWM
 from uncertain_dynamics.recordings.drafts.draft import Draft, is_pwm
-from uncertain_dynamics.recordings.drafts.usual_names import SPELLINGS, actuator_kind, rank
+from uncertain_dynamics.recordings.drafts.usual_names import (
+    SPELLINGS,
+    actuator_kind,
+    rank,
+    with_sheet,
+)
 from uncertain_dynamics.recordings.sheets.angles import says_degrees
 from uncertain_dynamics.recordings.sheets.checks import Series, are_degrees
 from uncertain_dynamics.recordings.sheets.clock import find_clock
@@ -62,7 +67,14 @@ class _Guesser:
             except InputError:  # Trying the draft will name it.
                 continue
         self._used = set(self._located.values())
-        self._kinds = {p: kind for p in self._all if (kind := actuator_kind(p.name, p.sheet.name))}
+        several = len(self._sheets) > 1
+        self._headings = {
+            place: with_sheet(place.name, place.sheet.name) if several else place.name
+            for place in self._all
+        }
+        self._kinds = {
+            p: kind for p, name in self._headings.items() if (kind := actuator_kind(name))
+        }
         self._candidates = {quantity: self._spelling(quantity) for quantity in SPELLINGS}
         wanted = {*self._used, *list(self._kinds)[: 4 * MOST_CHANNELS]}
         wanted |= {place for places in self._candidates.values() for place in places}
@@ -121,7 +133,7 @@ class _Guesser:
             taken = [c for place in self._used if place.sheet is sheet for c in place.columns]
             self._used |= {Place(sheet, (column,)) for column in taken}
             try:
-                clock = find_clock(sheet, self._settings, taken, [])
+                clock = find_clock(sheet, self._settings, taken, len(self._sheets) == 1, [])
             except InputError:  # Trying the draft will name it.
                 continue
             self._used |= {Place(sheet, (column,)) for column in clock}
@@ -156,7 +168,10 @@ class _Guesser:
     def _seem_world_frame(self, found: dict[str, Place]) -> bool:
         """Whether vx and vy, turned by the heading, show a vehicle that mostly moves ahead."""
         yaw = self._best("yaw")
-        if not (yaw and found.keys() >= {"u", "v"}) or (rank(found["u"].name, "u") or (0,))[0] == 0:
+        if (
+            not (yaw and found.keys() >= {"u", "v"})
+            or (rank(self._headings[found["u"]], "u") or (0,))[0] == 0
+        ):
             return False
         if not yaw.sheet is found["u"].sheet is found["v"].sheet:
             return False
@@ -167,7 +182,9 @@ class _Guesser:
         return bool(4 * (sideways @ sideways) < y @ y)
 
     def _spelling(self, quantity: str) -> list[Place]:
-        ranks = {place: each for place in self._all if (each := rank(place.name, quantity))}
+        ranks = {
+            place: each for place, name in self._headings.items() if (each := rank(name, quantity))
+        }
         return sorted(ranks, key=ranks.__getitem__)[:_CANDIDATES]
 
     def _best(self, quantity: str) -> Place | None:
@@ -206,6 +223,8 @@ class _Guesser:
 
     def _new_name(self, place: Place, others: dict[str, Place]) -> str:
         member = place.name if "/" in place.name else place.name.rpartition(".")[2]
+        if sum(each.name == place.name for each in self._all) > 1:
+            member = place.sheet.name
         name = re.sub(r"[\W_]+", "_", member).strip("_")
         taken = {*others, *AXES, *ANGLES, *self._settings.context, ""}
         return name if name not in taken else f"th{len(others) + 1}_{name}"

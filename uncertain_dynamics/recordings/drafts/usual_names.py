@@ -39,9 +39,9 @@ SPELLINGS = {
     "north": (rf"^(?:v|{_SPEED})(?:n|north)$|^north{_SPEED}$",),
     "east": (rf"^(?:v|{_SPEED})(?:e|east)$|^east{_SPEED}$",),
     "down": (rf"^(?:v|{_SPEED})(?:d|down)$|^down{_SPEED}$",),
-    "x": (r"^(?:x|north|northing|(?:pos|position|p)(?:x|n)|x(?:pos|position|ned|enu))$",),
-    "y": (r"^(?:y|east|easting|(?:pos|position|p)(?:y|e)|y(?:pos|position|ned|enu))$",),
-    "z": (r"^(?:z|depth|(?:pos|position|p)(?:z|d)|z(?:pos|position|ned|enu))$",),
+    "x": (r"^(?:x|north|northing|(?:pose?|position|p)(?:x|n)|x(?:pos|position|ned|enu))$",),
+    "y": (r"^(?:y|east|easting|(?:pose?|position|p)(?:y|e)|y(?:pos|position|ned|enu))$",),
+    "z": (r"^(?:z|depth|(?:pose?|position|p)(?:z|d)|z(?:pos|position|ned|enu))$",),
     "roll": (r"^(?:roll|phi)$",),
     "pitch": (r"^(?:pitch|theta)$",),
     "yaw": (r"^(?:yaw|psi)$", r"^(?:heading|hdg)$"),
@@ -83,17 +83,31 @@ def rank(heading: str, quantity: str) -> tuple[int, int] | None:
     return None
 
 
-def actuator_kind(heading: str, sheet: str) -> tuple[str, str] | None:
+def with_sheet(heading: str, sheet: str) -> str:
+    """Complete a heading that means nothing without its file's name.
+
+    >>> with_sheet("x", "nav.dvl"), with_sheet("port", "fins"), with_sheet("surge", "dvl")
+    ('dvl x', 'fins port', 'surge')
+    """
+    parts = words(heading[:200])
+    if (
+        parts
+        and all(map(_PLACES.fullmatch, parts))
+        and parts[0] not in ("surge", "sway", "heave", "r")
+    ):
+        return " ".join([*words(sheet)[-1:], heading])
+    return f"{sheet} {heading}" if parts[-1:] in (["data"], ["value"]) else heading
+
+
+def actuator_kind(heading: str) -> tuple[str, str] | None:
     """Return `thruster`, `surface` or `force`, and what the names of its siblings share.
 
-    >>> actuator_kind("thr_left", "log"), actuator_kind("thr_left_pwm_zero_point", "log")
+    >>> actuator_kind("thr_left"), actuator_kind("thr_left_pwm_zero_point")
     (('thruster', 'thr'), None)
     """
     parts = words(heading[:200])
     if any(map(_NOT_COMMAND.fullmatch, parts)):
         return None
-    if parts and all(map(_PLACES.fullmatch, parts)) and len(heading) > 3:
-        parts = words(sheet)[-1:] + parts  # as `port` in fins.csv
     family = " ".join(part for part in parts if not _PLACES.fullmatch(part))
     for kind, pattern in (("force", _FORCE), ("surface", _SURFACE), ("thruster", _THRUSTER)):
         if any(map(pattern.fullmatch, parts)):

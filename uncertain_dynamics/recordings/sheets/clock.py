@@ -16,6 +16,8 @@ from uncertain_dynamics.signals.settings import SignalSettings
 TIME_NAMES = ("time", "timestamp", "stamp", "datetime", "elapsed", "elapsedtime", "seconds", "date")
 _TIME_WORD = re.compile(r"time|stamp|elapsed|epoch|clock|^(tout|ts|utc|secs?|millis|micros)$")
 _NANOSECONDS = re.compile(r"(.*?)(nanosec|nsec)(s|onds)?")
+_COUNTER = re.compile(r"^(|[ikn]|id|no|nr|unnamed0)$|index|idx|seq|row|sample|count|frame|step")
+_LEAST_RISING = 2 / 3  # of the rows: a coarser clock cannot tell them apart
 _LEAST_STEPS = 8  # to call a column steady
 _DEFAULT_PERIOD = SignalSettings.model_fields["sample_period"].default
 
@@ -27,11 +29,11 @@ def looks_like_time(name: str) -> bool:
 
 
 def find_clock(
-    sheet: Sheet, settings: SignalSettings, taken: Collection[int], notes: list[str]
+    sheet: Sheet, settings: SignalSettings, taken: Collection[int], alone: bool, notes: list[str]
 ) -> tuple[int, ...]:
     """Return the time column, or those of seconds and nanoseconds, or none.
 
-    `taken` are the columns that hold signals.
+    `taken` are the columns that hold signals. A sheet that is `alone` in its run can do without.
     """
     name = settings.time_column
     if sheet.clock is not None:
@@ -47,16 +49,19 @@ def find_clock(
     if named is not None:
         return () if named in taken else (named,)
     free = [column for column in range(len(sheet.columns)) if column not in taken]
-    found = [c for c in free if looks_like_time(sheet.names[c]) and _rises(sheet.preview(c))]
-    # A distance may rise steadily too, so this guess gives way to the user's own period.
-    if not found and settings.sample_period == _DEFAULT_PERIOD:
-        found = [column for column in free if _ticks(sheet.preview(column), sheet.columns[column])]
-    if found:
-        notes.append(
-            f"column '{sheet.names[found[0]]}' rises steadily, so it is taken as the time; "
-            "set time_column if it is not"
-        )
-    return tuple(found[:1])
+    named_so = [column for column in free if looks_like_time(sheet.names[column])]
+    shares = {column: _rising_share(sheet.preview(column)) for column in named_so}
+    best = max(shares, key=lambda column: round(shares[column], 1), default=None)
+    if best is None or shares[best] <= (_LEAST_RISING if alone else 0):
+        best = next((c for c in free if _ticks(sheet.preview(c), sheet.columns[c])), None)
+    if best is None:
+        return ()
+    rises = f"column '{sheet.names[best]}' rises steadily"
+    if alone and settings.sample_period != _DEFAULT_PERIOD:
+        notes.append(f"{rises}, but sample_period is set; set time_column if it is the time")
+        return ()
+    notes.append(f"{rises}, so it is taken as the time; set time_column if it is not")
+    return (best,)
 
 
 def given_clock(sheet: Sheet, name: str) -> tuple[int, ...]:
@@ -102,16 +107,18 @@ def _numbers(texts: list[str]) -> list[float]:
     return [number for number in numbers if math.isfinite(number) and abs(number) < 1e30]
 
 
-def _rises(texts: list[str]) -> bool:
+def _rising_share(texts: list[str]) -> float:
+    """Return the share of the rows in which a column rises, or 0 if it also falls often."""
     if 2 * sum(map(is_moment, texts)) > len(texts):
-        return len(set(texts)) > 1
+        return (len(set(texts)) - 1) / max(len(texts) - 1, 1)
     steps = np.diff(_numbers(texts))
-    return bool((steps > 0).sum() > max(9 * (steps < 0).sum(), len(steps) / 10))
+    rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
+    return rises / (len(texts) - 1) if rises > 9 * falls else 0.0
 
 
 def _ticks(texts: list[str], column: Column) -> bool:
     """Whether a column with no telling name rises like a clock, and not like a row counter."""
-    if len(texts) <= _LEAST_STEPS or not _rises(texts):
+    if len(texts) <= _LEAST_STEPS or _rising_share(texts) <= _LEAST_RISING:
         return False
     if is_moment(texts[0]):
         return True
@@ -120,7 +127,8 @@ def _ticks(texts: list[str], column: Column) -> bool:
         return False
     steps = np.diff(values)
     step, middle = float(np.median(steps)), float(np.median(values))
-    counts_rows = step == 1 and middle < 1e9 and not column.unit
+    numbering = step == 1 or (step.is_integer() and _COUNTER.search(plain(column.name)))
+    counts_rows = numbering and middle < 1e9 and not column.unit
     steady = np.mean(np.abs(steps - step) <= step / 2) >= 0.8
     # A speed or a distance that grows has steps that drift, and a clock has not.
     early, late = (np.median(part) for part in np.array_split(steps, 2))

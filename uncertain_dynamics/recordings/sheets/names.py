@@ -10,7 +10,7 @@ from uncertain_dynamics.core.arrays import MOST_CHANNELS
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.sheets.columns import named_by
 from uncertain_dynamics.recordings.sheets.headings import listed, plain
-from uncertain_dynamics.recordings.sheets.sheet import Sheet, Workbook
+from uncertain_dynamics.recordings.sheets.sheet import PREVIEW_ROWS, Sheet, Workbook
 from uncertain_dynamics.signals.settings import ANGLES, Channel, SignalSettings
 from uncertain_dynamics.signals.wiring import AXES
 
@@ -60,6 +60,8 @@ def is_other_quantity(sheet: Sheet, column: int) -> bool:
     stands_out = name.isupper() and name != "U" and not {"u", "v", "w", "r"}.isdisjoint(sheet.names)
     if unit or not (stands_out or plain(name) in ("p", "q")):
         return False
+    if sum(bool(re.match(r"-[\d.]", cell)) for cell in sheet.preview(column)) > PREVIEW_ROWS / 10:
+        return False  # This spares most files a pass.
     values = sheet.cells(column).values
     values = values[np.isfinite(values)]
     if len(values) < 20:

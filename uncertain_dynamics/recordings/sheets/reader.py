@@ -110,7 +110,8 @@ class _Run:
         own = {signal: place for signal, place in places.items() if place.sheet is sheet}
         columns = {column for place in own.values() for column in place.columns}
         columns |= {c for signal in own if (c := validity_column(sheet, signal)) is not None}
-        clock = find_clock(sheet, self._with_own_time_column(sheet), columns, self.notes)
+        alone = len(self._sheets) == 1
+        clock = find_clock(sheet, self._with_own_time_column(sheet), columns, alone, self.notes)
         sheet.load(columns, clock)
         self._skipped[sheet] = deepcopy(sheet.malformed)
         if not len(sheet.lines) and not sheet.malformed.counts:

@@ -53,8 +53,7 @@ def fitted_stamps(columns: Sequence[list[int | None]], name: str) -> list[Intege
     for times in columns:
         _forget_strays(times)
     years = sorted({time // _YEAR for times in columns for time in times if time is not None})
-    known = [[time for time in times if time is not None] for times in columns]
-    first, last = min(map(min, known)), max(map(max, known))
+    first, last = _extremes(columns)
     shifts = dict.fromkeys(years, 0)
     if last - first >= HEADER_LIMIT - 2 * SECOND:
         # The clock was set by a lifetime. The empty years between are of no use to anybody.
@@ -65,7 +64,9 @@ def fitted_stamps(columns: Sequence[list[int | None]], name: str) -> list[Intege
     if last + start >= HEADER_LIMIT:
         raise InputError(f"the times in {name} span over 68 years; check time_column and time_unit")
     return [
-        np.array([UNKNOWN if t is None else t + start + shifts[t // _YEAR] for t in times])
+        np.fromiter(
+            (UNKNOWN if t is None else t + start + shifts[t // _YEAR] for t in times), np.int64
+        )
         for times in columns
     ]
 
@@ -121,8 +122,16 @@ def _overlap(one: Integers, other: Integers) -> float:
     return (min(ends) - max(starts)) / max(max(ends) - min(starts), 1)
 
 
+def _extremes(columns: Sequence[list[int | None]]) -> tuple[int, int]:
+    known = [time for times in columns for time in times if time is not None]
+    return min(known), max(known)
+
+
 def _forget_strays(times: list[int | None]) -> None:
     """Forget times that are decades off, unless the rows beside them show that the clock was."""
+    first, last = _extremes([times])
+    if last - first < HEADER_LIMIT // 4:
+        return
     known = [(row, time) for row, time in enumerate(times) if time is not None]
     middle, limit = median_low(time for _, time in known), HEADER_LIMIT // 4
     far = [index for index, (_, time) in enumerate(known) if abs(time - middle) >= limit]
