@@ -4,9 +4,15 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
+from uncertain_dynamics import msg
+from uncertain_dynamics.configuration import load_configuration
+from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.nodes.runtime.links import Links
 from uncertain_dynamics.nodes.runtime.shell import stamp_of
 from uncertain_dynamics.nodes.runtime.status import STATUS_TOPIC, Status
+from uncertain_dynamics.recordings.source import open_source
+from uncertain_dynamics.signals.sampler import Sampler
+from uncertain_dynamics.signals.wiring import Wiring
 
 
 def test_it_waits_then_plays_under_its_own_name_with_pause_loop_and_clock(bench, tmp_path):
@@ -62,3 +68,21 @@ def test_it_waits_until_an_awaited_node_has_matched_its_own_end(bench):
 
     report(matched=1)
     assert bench.wait(lambda: odom)
+
+
+def test_lockstep_gives_the_learner_the_offline_motion_and_attitude(bench):
+    config = bench.config(simulation={"duration": 30.0}, decision={"enabled": False})
+    recording, settled = open_source("simulated-rov", load_configuration(config))
+    offline = list(Sampler(Wiring(settled)).run(recording.readings()))
+    learner = HostedLearner.for_signals(settled.signal_description(), settled.learner, 0)
+    expected = [learner.learn_sample(sample).prediction.mean.tolist() for sample in offline]
+    whole = bench.listen(msg.SampleWithMotion, "sample_with_motion")
+    predictions = bench.listen(msg.Prediction, "prediction")
+
+    process = bench.run("simulated-rov", "--rate", "max", "--config", config)
+    assert bench.finish(process) == 0, process.log
+
+    assert learner.timed
+    assert [list(each.acceleration) for each in predictions] == expected
+    for message, sample in zip(whole, offline, strict=True):
+        assert list(message.attitude) == sample.motion.attitude.ravel().tolist()
