@@ -11,8 +11,11 @@ import numpy as np
 import pytest
 import yaml
 
-from uncertain_dynamics.configuration import share_directory
+from uncertain_dynamics.configuration import load_configuration, share_directory
+from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.nodes.main import require_ros
+from uncertain_dynamics.recordings.dataset import read_dataset
+from uncertain_dynamics.recordings.source import open_source
 
 require_ros()
 
@@ -189,3 +192,11 @@ class Bench:
 def sample(row):
     row = np.asarray(row, dtype=float).tolist()
     return msg.Sample(velocity=row[:3], thrust=row[3:6], acceleration=row[6:])
+
+
+def untrained_with_samples(source, settings=None):
+    """Return the learner that a node would start with, and the samples that it would get."""
+    recording, configuration = open_source(str(source), load_configuration(None, settings))
+    signals, samples = configuration.signal_description(), []
+    read_dataset(recording, configuration, on_sample=samples.append)
+    return HostedLearner.for_signals(signals, configuration.learner, configuration.seed), samples

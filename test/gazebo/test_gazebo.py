@@ -113,12 +113,13 @@ def gazebo(bench, monkeypatch):
     relay.close()
 
 
-def test_it_learns_survives_the_yaw_spike_and_notices_a_dead_thruster(bench, gazebo):
+def test_it_learns_survives_the_yaw_spike_and_names_a_dead_thruster(bench, gazebo):
     from uncertain_dynamics import msg
 
     relay, start_simulator = gazebo
     predictions = bench.listen(msg.Prediction, "prediction")
     shifts = bench.listen(msg.Shift, "shift")
+    health = bench.listen(msg.Health, "health")
 
     def simulate(seconds):
         end = relay.now + seconds
@@ -161,3 +162,9 @@ def test_it_learns_survives_the_yaw_spike_and_notices_a_dead_thruster(bench, gaz
     bench.wait(lambda: alarms() or relay.now > killed_at + 60, timeout=600)
     assert alarms()
     print(f"alarm {alarms()[0].header.stamp.sec - killed_at:.0f} s after the thruster died")
+    simulate(30)
+    print(health[-1].summary)
+    assert health[-1].cause == "thruster"
+    assert health[-1].thrusters[health[-1].thruster] == "port"
+    assert health[-1].effectiveness[0] < 0.15
+    assert len(alarms()) == 1

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 
-from ros_harness import CLI
+from ros_harness import CLI, untrained_with_samples
 from uncertain_dynamics import DynamicsLearner, msg
 from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.evaluation import scores
@@ -29,6 +29,18 @@ def learn_offline(velocity, thrust, acceleration, **settings):
     return learner, accepted, running
 
 
+def learn_motion_offline(source):
+    learner, samples = untrained_with_samples(source)
+    accepted, running = 0, scores.RunningScores(3)
+    for sample in samples:
+        ready, update = learner.ready, learner.learn_sample(sample)
+        accepted += update.accepted
+        if ready:
+            running.add(sample.acceleration, update.prediction.mean)
+    assert learner.timed
+    return accepted, running
+
+
 def summary_of(bench, process):
     assert bench.finish(process) == 0, process.log
     assert "Traceback" not in process.log
@@ -45,8 +57,11 @@ def test_dagon_in_lockstep_loses_nothing_and_equals_offline(bench, dagon_csv, fo
         subprocess.run([*CLI, "convert", table, source], check=True, capture_output=True)
 
     process = bench.run(source, "--rate", "max", "--preset", preset, "--json")
-    rows = np.loadtxt(table, delimiter=",", skiprows=1)
-    _, accepted, running = learn_offline(*np.hsplit(rows, 3), preset=preset)
+    if form == "bag":  # It has time, so the learner takes the motion too.
+        accepted, running = learn_motion_offline(source)
+    else:
+        rows = np.loadtxt(table, delimiter=",", skiprows=1)
+        _, accepted, running = learn_offline(*np.hsplit(rows, 3), preset=preset)
     summary = summary_of(bench, process)
 
     assert (summary["samples"], summary["predictions"], summary["dropped"]) == (length, length, {})

@@ -12,6 +12,7 @@ import typer
 
 from uncertain_dynamics.cli import common
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.paths import user_path
 
 if TYPE_CHECKING:
     from uncertain_dynamics.configuration import Configuration
@@ -135,7 +136,7 @@ def _plan_for_model(
     from uncertain_dynamics.dynamics.hosted import HostedLearner
     from uncertain_dynamics.evaluation.dynamics.offline import split
 
-    if not (learner := HostedLearner.load(file.expanduser())).ready:
+    if not (learner := HostedLearner.load(user_path(file))).ready:
         raise InputError(f"{file} holds a learner that is not ready, so there is nothing to score")
     stored = learner.signals or {}  # A model that was made in Python has no names.
     log, configuration, facts, recording = common.read_source(sources, _like(stored, given))

@@ -1,5 +1,6 @@
 """The learner node: `sample` in, `prediction` and `shift` out, with training on a worker thread."""
 
+import math
 from collections import deque
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,12 @@ from uncertain_dynamics.checkpoints.folder import require_match
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.dynamics.background import BackgroundTrainer
 from uncertain_dynamics.dynamics.hosted import HostedLearner
-from uncertain_dynamics.dynamics.mlp import warm_up
 from uncertain_dynamics.evaluation.live_scores import RecentError
 from uncertain_dynamics.nodes.parts.alarms import Alarms
 from uncertain_dynamics.nodes.parts.model_services import ModelServices
 from uncertain_dynamics.nodes.parts.model_store import ModelStore
 from uncertain_dynamics.nodes.parts.samples import SampleInput, plain_message, unpack
+from uncertain_dynamics.nodes.parts.vehicle_reports import VehicleReports
 from uncertain_dynamics.nodes.runtime.messages import flat
 from uncertain_dynamics.nodes.runtime.parameters import declare
 from uncertain_dynamics.nodes.runtime.shell import Shell
@@ -52,6 +53,7 @@ class LearnerNode(Shell):
         self._publisher = self.publisher(msg.Prediction, "prediction")
         self._alarms = Alarms(self)
         ModelServices(self, lambda: self._store.model)
+        self._reports = VehicleReports(self, lambda: self._store.model, self._store.save_soon)
         follow_switch(self, "learning_enabled", self._on_switch)
         self._samples = SampleInput(self, self._on_sample)
         self.log.info(f"learning with the {self._store.model.preset} preset")
@@ -59,7 +61,7 @@ class LearnerNode(Shell):
     def refresh_status(self) -> None:
         super().refresh_status()
         self.status.ready = self._samples.connected
-        self.status.problems = [self._store.problem] if self._store.problem else []
+        self.status.problems = [each for each in (self._reports.fault, self._store.problem) if each]
         if self._learning and self._store.read_only:
             self.status.problems.append("checkpoint_dir is read-only, so nothing learnt is saved")
         if self.warned_recently("diverged"):
@@ -75,7 +77,7 @@ class LearnerNode(Shell):
             "rollbacks": self._rollbacks,
             "alarms": self._alarms.count,
             "shift_probability": self._alarms.probability,
-        }
+        } | self._reports.values()
 
     def is_idle(self) -> bool:
         return not self._trainer.busy
@@ -107,18 +109,19 @@ class LearnerNode(Shell):
 
     def _prepared(self, learner: HostedLearner) -> HostedLearner:
         learner.signals = self.configuration.signal_description()
-        if learner.settings.model == "networks":
-            warm_up()  # Compiling at the first sample would stall the vehicle's predictions.
+        learner.warm_up()  # Compiling at the first sample would stall the vehicle's predictions.
         return learner
 
     def _error_share(self) -> float:
-        return self._one_step.share
+        score = self._store.model.rollout_score
+        return self._one_step.share if math.isnan(score) else score
 
     def _on_replace(self) -> None:
         self._trainer.close()
         self._trainer = BackgroundTrainer(self._store.model, self._trained.trigger)
         self._rollbacks = self._store.model.rollbacks
         self._one_step = RecentError()
+        self._reports.publish()
         self._work_off_backlog()
 
     def _on_switch(self, enabled: bool) -> None:
@@ -166,7 +169,9 @@ class LearnerNode(Shell):
         change = update.change
         self._alarms.note(message.header, change.probability)
         if update.shifted:
-            self._alarms.raise_alarm(change.samples_ago, change.axis_scores)
+            self._reports.publish()
+            self._alarms.raise_alarm(change.samples_ago, change.axis_scores, self._reports.fault)
+            self._store.changed = True  # A frozen model keeps its record of faults too.
         self._publisher.publish(
             msg.Prediction(
                 header=message.header,

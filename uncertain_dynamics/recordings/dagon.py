@@ -6,6 +6,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.paths import user_path
 
 FILE_NAME = "dagon_dataset.csv"
 ORIGIN = (
@@ -19,7 +20,7 @@ TIMEOUT_SECONDS = 30.0
 def find_dagon() -> Path:
     """Return the copy in the data folder, or else the downloaded one."""
     if folder := os.environ.get("UNCERTAIN_DYNAMICS_DATA"):
-        path = Path(folder).expanduser() / "dagon" / FILE_NAME
+        path = user_path(folder) / "dagon" / FILE_NAME
         if path.is_file():
             return path
     return fetch_dagon()

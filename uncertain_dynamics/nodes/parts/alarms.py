@@ -25,7 +25,9 @@ class Alarms:
         self._stamps.append(header.stamp)
         self.probability = float(probability)
 
-    def raise_alarm(self, steps_ago: int, axis_scores: Sequence[float] = ()) -> None:
+    def raise_alarm(
+        self, steps_ago: int, axis_scores: Sequence[float] = (), cause: str = ""
+    ) -> None:
         """Publish an alarm at the latest step."""
         message = msg.Shift(
             source=self._shell.NAME,
@@ -39,4 +41,5 @@ class Alarms:
         what = (
             "the vehicle has changed" if self._shell.NAME == "learner" else "the task has shifted"
         )
-        self._shell.warn("shift", f"{what} (probability {self.probability:.2f})")
+        what += f" (probability {self.probability:.2f})"
+        self._shell.warn("shift", f"{what}: {cause}" if cause else what)

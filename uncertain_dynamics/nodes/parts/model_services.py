@@ -45,6 +45,7 @@ class ModelServices:
         thrusts = rows("thrusts", request.thrusts, model.n_thrusters)
         if not len(thrusts) or len(thrusts) % sequences:
             raise InputError(f"{len(thrusts)} rows of thrusts do not make {sequences} sequences")
+        attitude, past = self._current().attitude, self._current().past_commands(request.dt)
         context = _context(request, model)
         if context is not None and len(context) not in (1, len(thrusts)):
             raise InputError(f"context has {len(context)} rows; give 1 or {len(thrusts)}")
@@ -53,7 +54,9 @@ class ModelServices:
             context = context[0] if len(context) == 1 else context.reshape(*thrusts.shape[:2], -1)
         path = await self._rollouts.run(
             sequences * thrusts.shape[1],
-            lambda: model.rollout(request.velocity, thrusts, dt=request.dt, context=context),
+            lambda: model.rollout(
+                request.velocity, thrusts, request.dt, context, attitude=attitude, past=past
+            ),
         )
         assert path.std is not None
         response.velocity, response.std = flat(path.mean), flat(path.std)

@@ -71,6 +71,12 @@ class ModelStore(Generic[_Model]):
         """Whether the model came from a folder to which it cannot be saved."""
         return self._folder is not None and self._folder.read_only
 
+    def save_soon(self) -> None:
+        """Save ahead of the timer, so that a crash cannot undo what an operator has asked for."""
+        self.changed = True
+        if self._folder and not self.read_only:
+            self._shell.node.executor.create_task(self._save_periodically)
+
     def save_at_shutdown(self) -> None:
         """Write what has been learnt since the last save. If that fails, so does the node."""
         self._worker.close(wait=True)

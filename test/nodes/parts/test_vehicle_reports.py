@@ -1,0 +1,130 @@
+"""A thruster fails under the running learner, and an operator deals with it."""
+
+import ast
+import json
+import signal
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from geometry_msgs.msg import TwistWithCovarianceStamped
+from std_msgs.msg import Float64
+from std_srvs.srv import Trigger
+
+from ros_harness import untrained_with_samples
+from uncertain_dynamics import DynamicsLearner, msg, srv
+from uncertain_dynamics.configuration import share_directory
+from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.nodes.parts.vehicle_reports import describe_fault
+from uncertain_dynamics.nodes.runtime.messages import flat, sample_message
+
+ONSET = 240  # s
+MISSION = {
+    "simulation.duration": ONSET + 40,
+    "simulation.fault_time": ONSET,
+    "simulation.fault_gain": 0.4,
+}
+
+
+def with_motion(sample):
+    parts = {name: flat(each) for name, each in sample.motion._asdict().items() if each is not None}
+    return msg.SampleWithMotion(sample=sample_message(sample), **parts)
+
+
+def perspective_curves():
+    """Yield the topic and the path of fields of each curve in the shipped perspective."""
+    document = json.loads((share_directory() / "resource" / "metrics.perspective").read_text())
+    for plot in document["groups"]["pluginmanager"]["groups"].values():
+        for curve in ast.literal_eval(plot["groups"]["plugin"]["keys"]["topics"]["repr"]):
+            yield curve.split("/")[1], curve.split("/")[2:]
+
+
+def test_a_fault_is_named_acknowledged_and_accepted(bench):
+    learner, samples = untrained_with_samples("simulated", MISSION)
+    heard = {
+        topic: bench.listen(kind, topic)
+        for topic, kind in {
+            "health": msg.Health,
+            "model_quality": msg.ModelQuality,
+            "current": TwistWithCovarianceStamped,
+            "metrics": msg.Metrics,
+            "advised_speed_scale": Float64,
+            "prediction": msg.Prediction,
+            "/diagnostics": DiagnosticArray,
+        }.items()
+    }
+    health, folder = heard["health"], bench.folder / "models"
+    bench.start("monitor"), bench.start("decision")
+    for sample in samples[: 4 * (ONSET - 5)]:
+        learner.learn_sample(sample)
+    folder.mkdir()
+    learner.save(folder / "learner.ckpt")
+    process = bench.start("learner", checkpoint_dir=str(folder))
+    publisher = bench.publisher(msg.SampleWithMotion, "sample_with_motion")
+
+    def diagnosis():
+        entries = [entry for report in heard["/diagnostics"] for entry in report.status]
+        return [entry for entry in entries if entry.name.endswith(f"{bench.namespace}/learner")][-1]
+
+    bench.wait(lambda: all(heard[topic] for topic in heard if topic != "prediction"))
+    assert (health[-1].fault, health[-1].thruster, health[-1].summary) == (False, -1, "")
+    assert not bench.call(Trigger, "learner/acknowledge_fault").success
+    assert heard["model_quality"][-1].rollout_score == pytest.approx(learner.rollout_score)
+    assert heard["model_quality"][-1].identified
+    for topic, fields in perspective_curves():
+        value = heard[topic][-1]
+        for field in fields:
+            value = getattr(value, field)
+        assert np.isfinite(value)
+
+    for count, sample in enumerate(samples[4 * (ONSET - 5) :], 1):
+        publisher.publish(with_motion(sample))
+        bench.wait(lambda count=count: len(heard["prediction"]) == count)
+    bench.wait(lambda: "th1: " in diagnosis().message)
+    fault = bench.call(Trigger, "learner/acknowledge_fault")
+    bench.wait(lambda: health[-1].acknowledged)
+
+    assert diagnosis().level == DiagnosticStatus.WARN
+    assert (health[-1].cause, health[-1].thruster, health[-1].faults) == ("thruster", 0, 1)
+    assert health[-1].least_effectiveness == pytest.approx(0.4, abs=0.15)
+    assert fault.message.startswith("th1: ")
+    assert abs(health[-1].since.sec - samples[4 * ONSET].stamp / 1e9) < 10
+
+    bench.wait(lambda: list(folder.glob("auto-*")))
+    assert DynamicsLearner.load(max(folder.glob("auto-*"))).health().acknowledged
+
+    # A rollout starts from the commands that the node last saw.
+    bench.set_parameter("learner", "learning_enabled", False)
+    request = {"velocity": [0.0] * 3, "thrusts": [5.0] * 12}
+    answer = bench.call(srv.Rollout, "learner/rollout", **request)
+    model = HostedLearner.load(bytes(bench.call(srv.GetModel, "learner/get_model").model))
+    expected = model.rollout([0] * 3, np.full((4, 3), 5), past=model.past_commands(0.25)).mean
+    assert list(answer.velocity) == pytest.approx(expected.ravel())
+    assert list(answer.velocity) != pytest.approx(
+        model.rollout([0] * 3, [[5] * 3] * 4).mean.ravel()
+    )
+
+    assert bench.call(Trigger, "learner/accept_as_healthy").success
+    bench.wait(lambda: not health[-1].fault and "th1" not in diagnosis().message)
+    assert health[-1].least_effectiveness == pytest.approx(1, abs=0.05)
+    assert process.stop(signal.SIGINT) == 0
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ({"cause": None}, ""),
+        ({"cause": "thruster", "thruster": 0}, "port: 40% of its thrust since 723 s"),
+        (
+            {"cause": "thruster", "thruster": 0, "suspects": (1,), "acknowledged": True},
+            "port: 40% of its thrust since 723 s (or bow, which cannot be told apart), "
+            "acknowledged",
+        ),
+        ({"cause": "drag", "drag": 1.5}, "drag: 150% of the healthy vehicle's since 723 s"),
+        ({"cause": "unknown"}, "a change of unknown cause since 723 s"),
+    ],
+)
+def test_a_fault_in_words(fault, words):
+    health = replace(DynamicsLearner(1, 2).health(), effectiveness=[0.4, 1], since=723.2, **fault)
+    assert describe_fault(health, ["port", "bow"]) == words

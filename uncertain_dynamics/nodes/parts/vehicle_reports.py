@@ -1,0 +1,160 @@
+"""What the learner tells an operator: `health`, `current` and `model_quality`."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import TwistWithCovarianceStamped
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_srvs.srv import Trigger
+
+from uncertain_dynamics import msg
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.dynamics.faults.health import Health
+from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.nodes.runtime.messages import flat
+from uncertain_dynamics.nodes.runtime.services import serve
+from uncertain_dynamics.nodes.runtime.shell import Shell, set_stamp
+from uncertain_dynamics.signals.types import SECOND, nanoseconds
+
+_PERIOD = 0.5  # seconds
+_WORST_SCORE = 2.0  # A plot's y axis only grows.
+_FIRST_DATE = 1e9  # seconds; a smaller stamp counts from a boot or a simulation's start
+
+
+def describe_fault(health: Health, thrusters: Sequence[str]) -> str:
+    """Return the standing fault in words, such as "port: 40% of its thrust since 12:03"."""
+    if health.cause is None:
+        return ""
+    if health.thruster is not None:
+        share = max(health.effectiveness[health.thruster], 0)
+        what = f"{thrusters[health.thruster]}: {share:.0%} of its thrust"
+    elif health.cause == "thruster":
+        what = "a thruster has changed"
+    elif health.cause == "drag":
+        what = f"drag: {health.drag:.0%} of the healthy vehicle's"
+    elif health.cause == "buoyancy":
+        what = f"buoyancy: changed by {health.buoyancy:+.2g} m/s² along z"
+    else:
+        what = "a change of unknown cause"
+    since = health.since or 0.0
+    when = (
+        time.strftime("%H:%M", time.localtime(since)) if since > _FIRST_DATE else f"{since:.0f} s"
+    )
+    alike = " or ".join(thrusters[index] for index in health.suspects)
+    doubt = f" (or {alike}, which cannot be told apart)" if alike else ""
+    return f"{what} since {when}{doubt}{', acknowledged' * health.acknowledged}"
+
+
+class VehicleReports:
+    """Publishes from start-up with wall-clock stamps and finite values, as rqt_plot needs."""
+
+    def __init__(
+        self, shell: Shell, learner: Callable[[], HostedLearner], on_change: Callable[[], None]
+    ) -> None:
+        self._shell, self._learner, self._on_change = shell, learner, on_change
+        self._names = shell.configuration
+        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self._health = shell.publisher(msg.Health, "health", latched)
+        self._current = shell.publisher(TwistWithCovarianceStamped, "current", 10)
+        self._quality = shell.publisher(msg.ModelQuality, "model_quality", latched)
+        serve(shell.node, Trigger, "acknowledge_fault", self._acknowledge)
+        serve(shell.node, Trigger, "accept_as_healthy", self._accept)
+        shell.every(_PERIOD, self.publish)
+        self.publish()
+
+    @property
+    def fault(self) -> str:
+        """The standing fault in words; empty without one."""
+        return describe_fault(self._learner().health(), self._names.thrusters)
+
+    def values(self) -> dict[str, Any]:
+        """Return the same facts for `/diagnostics`, and for the summary of a run."""
+        learner, names = self._learner(), self._names
+        known = np.concatenate(learner.identified())
+        signals = zip(names.velocities + names.thrusters, known, strict=True)
+        return {
+            "rollout_score": learner.rollout_score
+            if math.isfinite(learner.rollout_score)
+            else None,
+            "fault": self.fault or None,
+            "needs_motion": [name for name, is_known in signals if not is_known],
+        }
+
+    def publish(self) -> None:
+        """Publish all three now."""
+        learner, now = self._learner(), time.time_ns()
+        for publisher, message in (
+            (self._health, _health_message(learner.health(), self._names.thrusters)),
+            (self._current, _current_message(learner)),
+            (
+                self._quality,
+                _quality_message(learner, self._names.velocities, self._names.thrusters),
+            ),
+        ):
+            set_stamp(message.header.stamp, now)
+            publisher.publish(message)
+
+    async def _acknowledge(self, request: Any, response: Any) -> None:
+        if not self.fault:
+            raise InputError("no fault stands, so there is nothing to acknowledge")
+        self._learner().acknowledge_fault()
+        response.message = self._announce(self.fault)
+
+    async def _accept(self, request: Any, response: Any) -> None:
+        self._learner().accept_as_healthy()
+        response.message = self._announce("the vehicle as it is now counts as healthy")
+
+    def _announce(self, news: str) -> str:
+        self._on_change()
+        self.publish()
+        self._shell.log.info(news)
+        return news
+
+
+def _health_message(health: Health, thrusters: Sequence[str]) -> Any:
+    message = msg.Health(
+        thrusters=list(thrusters),
+        effectiveness=flat(health.effectiveness),
+        effectiveness_std=flat(health.effectiveness_std),
+        least_effectiveness=float(health.effectiveness.min()),
+        drag=float(health.drag),
+        drag_std=float(health.drag_std),
+        buoyancy=float(health.buoyancy),
+        buoyancy_std=float(health.buoyancy_std),
+        fault=health.cause is not None,
+        cause=health.cause or "",
+        thruster=-1 if health.thruster is None else int(health.thruster),
+        suspects=[int(index) for index in health.suspects],
+        acknowledged=bool(health.acknowledged),
+        summary=describe_fault(health, thrusters),
+        faults=len(health.faults),
+    )
+    # A model from a log may be on a clock that a Time cannot hold.
+    set_stamp(message.since, min(max(nanoseconds(health.since or 0.0), 0), (2**31 - 1) * SECOND))
+    return message
+
+
+def _current_message(learner: HostedLearner) -> Any:
+    message, current = TwistWithCovarianceStamped(), learner.current
+    linear = message.twist.twist.linear
+    linear.x, linear.y, linear.z = current.mean.tolist()
+    message.twist.covariance = np.diag([*current.std**2, 0, 0, 0]).ravel()
+    return message
+
+
+def _quality_message(
+    learner: HostedLearner, velocities: Sequence[str], thrusters: Sequence[str]
+) -> Any:
+    score, identified = learner.rollout_score, learner.identified()
+    return msg.ModelQuality(
+        has_rollout_score=not math.isnan(score),
+        rollout_score=1.0 if math.isnan(score) else float(min(score, _WORST_SCORE)),
+        velocities=list(velocities),
+        axes_identified=identified.axes.tolist(),
+        thrusters=list(thrusters),
+        thrusters_identified=identified.thrusters.tolist(),
+        identified=bool(identified.axes.all() and identified.thrusters.all()),
+    )
