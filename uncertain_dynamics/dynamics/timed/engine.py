@@ -13,6 +13,7 @@ from uncertain_dynamics.core.threads import one_blas_thread
 from uncertain_dynamics.dynamics.engine import Change, Install, Job, Prediction, Update
 from uncertain_dynamics.dynamics.faults.monitor import Monitor
 from uncertain_dynamics.dynamics.faults.tracker import CONDITION, CURRENT, WINDOW
+from uncertain_dynamics.dynamics.timed import selection
 from uncertain_dynamics.dynamics.timed.compiled.actuators import TICK
 from uncertain_dynamics.dynamics.timed.fit import Fit
 from uncertain_dynamics.dynamics.timed.forecast import Belief, Forecaster
@@ -24,7 +25,7 @@ from uncertain_dynamics.dynamics.timed.sea import EPOCH, has_turned
 from uncertain_dynamics.dynamics.timed.sensitivity import sensitivity
 from uncertain_dynamics.dynamics.timed.stretches import HORIZONS, PAST, SECONDS, Stretches
 from uncertain_dynamics.dynamics.timed.terms import Layout
-from uncertain_dynamics.dynamics.timed.training import Revision, first_fit, least_kept, trained
+from uncertain_dynamics.dynamics.timed.training import Revision, first_fit, trained
 
 _LOG = logging.getLogger(__name__)
 _WAIT = 0.3  # s after a stretch's end, for a slow sensor's next reading
@@ -227,7 +228,7 @@ class TimedEngine:
                 (stretch.targets - stretch.start)[0],
             )
             self.record = self.record.after(error, change, np.hypot(spread, fit.noise), seen)
-            threshold = least_kept(fit.leverage, self.capacity)
+            threshold = selection.threshold(fit.leverage, fit.buffer.clock, self.capacity, stretch.clock[0])
             self._gate = float(uncertainty(error, spread, fit.noise, seen)), threshold
             on_stretch(stretch, error)
         wanted = self._gate[0] > self._gate[1] or stretch.clock[0] - self._last_admitted >= _GLANCE

@@ -87,7 +87,7 @@ def improved(fit: Fit) -> Fit:
     """Take one step on the parameters, and one on the noise, the prior and the sea."""
     model, buffer = fit.model, fit.buffer
     clocks, epoch = sea.epochs(buffer)
-    currents = np.stack([np.bincount(epoch, part) for part in buffer.current.T], axis=1)
+    currents: Floats = np.stack([np.bincount(epoch, part) for part in buffer.current.T], axis=1)
     currents /= np.bincount(epoch)[:, None]
     if not (turned := model.layout.feels_current and sea.has_turned(buffer)):
         clocks, epoch, currents = clocks[:1], epoch * 0, np.zeros((1, 2))

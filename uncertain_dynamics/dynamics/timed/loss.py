@@ -12,7 +12,7 @@ from uncertain_dynamics.dynamics.timed.model import VehicleModel
 from uncertain_dynamics.dynamics.timed.sensitivity import predicted, sensitivity
 from uncertain_dynamics.dynamics.timed.stretches import SECONDS, Stretches
 
-FREEDOM = 4.0  # Student's degrees of freedom
+FREEDOM = 8.0  # Student's degrees of freedom
 _CHUNK = 32  # stretches differentiated at once, to stay in the cache
 _LEAST_NOISE = 1e-3  # scales; no model is exact, even on exact data
 _BLOCK = 20.0  # s; errors further apart than this count as independent

@@ -17,9 +17,9 @@ _PEAK_QUANTILE = 0.95  # of the stretches' peaks is the scale, so that a few wil
 _LEAST_SHARE = 0.2  # of the largest scale in the same unit
 _TOLERANCE = 1.3  # A scale is kept until it is off by this factor.
 _KERNEL_WEIGHTS = 420  # over all axes; the fit's time grows with the square
-_VELOCITY_LENGTHSCALE, _INPUT_LENGTHSCALE = 0.9, 1.3  # scales, RMS over the inputs
+_VELOCITY_LENGTHSCALE, _INPUT_LENGTHSCALE = 0.5, 1.3  # scales, RMS over the inputs
 _PROBING_POINTS = 12  # where the terms miss nothing; enough to notice when they begin to
-_LEAST_SPACING = 0.1  # lengthscales between points
+_LEAST_SPACING = 0.05  # lengthscales between points
 
 
 def holding_model(layout: Layout, stretches: Stretches) -> VehicleModel:

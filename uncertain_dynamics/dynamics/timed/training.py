@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.timed import selection
 from uncertain_dynamics.dynamics.timed.fit import Fit, improved, with_longest_stride
 from uncertain_dynamics.dynamics.timed.prior import Prior
 from uncertain_dynamics.dynamics.timed.recorder import NEW_DIVE
@@ -15,7 +16,6 @@ from uncertain_dynamics.dynamics.timed.sensitivity import predicted
 from uncertain_dynamics.dynamics.timed.stretches import SECONDS, Stretches
 from uncertain_dynamics.dynamics.timed.terms import Layout
 
-_NEWEST_SHARE = 0.04  # of the buffer is the latest stretches, which show the present current
 _TURNOVER = 0.3  # of the buffer is new before the kernel's points are chosen again
 _SETTLED = 5.0  # A step that lowers the loss by less than this is a job's last.
 _STEP_BUDGET = 1200  # stretches times steps in one job
@@ -63,7 +63,7 @@ def trained(
             buffer, leverage = buffer[kept], leverage[kept]
         if revision.forget:
             fit = replace(fit, prior=Prior.first_guess(fit.model.layout), damping=1e-2)
-    buffer = buffer[survivors(leverage, capacity)]
+    buffer = buffer[selection.survivors(leverage, buffer.clock, capacity)]
 
     model, prior, admitted = fit.model, fit.prior, fit.admitted + len(new)
     if admitted >= _TURNOVER * len(buffer) or is_outgrown(model, buffer):
@@ -100,20 +100,3 @@ def _error_shares(fit: Fit) -> Floats:
         (buffer.seen * np.minimum(abs(errors / scale), 2) ** 2)[:, :, -3:], axis=(1, 2)
     )
     return np.asarray(np.sqrt((error + 1e-4) / (held + 1e-4)))
-
-
-def least_kept(leverage: Floats, capacity: int) -> float:
-    """Return the uncertainty that a new stretch must exceed to earn a lasting place."""
-    settled = leverage[: -_newest(capacity)]
-    return float(settled.min()) if len(leverage) >= capacity and len(settled) else 0.0
-
-
-def _newest(capacity: int) -> int:
-    return max(round(_NEWEST_SHARE * capacity), 1)
-
-
-def survivors(leverage: Floats, capacity: int) -> Floats:
-    """Return the indices, in order, of the newest stretches and the most uncertain of the rest."""
-    worth = leverage.copy()
-    worth[-_newest(capacity) :] = np.inf
-    return np.sort(np.argsort(worth, kind="stable")[-capacity:])
