@@ -65,3 +65,21 @@ def test_names_are_drawn_as_text(tmp_path):
     predict(trace, 0)
     trace.plot(tmp_path / "plot.png", [r"$\surge$"], r"$\log$")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_weak_thruster_is_drawn_from_when_it_was_heard_and_is_named(monkeypatch, tmp_path):
+    trace, figures = Trace(), []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
+    trace.add_health({"port": 1.0, "bow": 1.0}, "")  # Before any prediction.
+    for second in LAP:
+        predict(trace, second)
+        if second in (15, 45):
+            weak = second == 45
+            trace.add_health({"port": 0.3 if weak else 1.0, "bow": 1.0}, "port: 30%" * weak)
+
+    trace.plot(tmp_path / "plot.png", ["u"], "title")
+
+    panel = figures[0].axes[-1]
+    assert panel.lines[0].get_xydata() == pytest.approx(np.array([[0.25, 1], [0.75, 0.3]]))
+    assert [text.get_text() for text in panel.get_legend().get_texts()] == ["port", "bow"]
+    assert panel.get_title(loc="right") == "port: 30%"

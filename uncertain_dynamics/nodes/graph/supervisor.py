@@ -25,6 +25,7 @@ from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, listen_to_statuses,
 from uncertain_dynamics.nodes.runtime.status import Status, total_dropped
 
 _REFRESH = 0.25  # seconds
+_INFORMED_STD = 0.5  # A learner that knows nothing of any thruster has no health to draw.
 _STOP_TIMEOUT = 15.0  # seconds
 
 
@@ -110,6 +111,12 @@ def _record(node: Any, trace: Trace) -> None:
         if message.source == "learner":
             trace.add_alarm(stamp_of(message.header.stamp))
 
+    def on_health(message: Any) -> None:
+        if min(message.effectiveness_std) < _INFORMED_STD:
+            shares = zip(message.thrusters, message.effectiveness, strict=True)
+            trace.add_health(dict(shares), message.summary)
+
+    node.create_subscription(msg.Health, "health", on_health, LOSSLESS)
     node.create_subscription(msg.Prediction, "prediction", on_prediction, LOSSLESS)
     node.create_subscription(msg.Decision, "decision", on_decision, LOSSLESS)
     node.create_subscription(msg.Shift, "shift", on_shift, LOSSLESS)

@@ -4,9 +4,11 @@ from bisect import bisect
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.extras import require
 from uncertain_dynamics.evaluation import scores
@@ -18,6 +20,14 @@ _WINDOW = 240  # samples
 _Moment = tuple[int, int]
 
 
+class _Health(NamedTuple):
+    """Its stamp is on the wall clock, so it is placed by how many rows had come."""
+
+    rows: int
+    effectiveness: dict[str, float]
+    fault: str
+
+
 def prepare_plot(file: Path) -> None:
     """Check before a run, not after it, that its plot can be written."""
     require("matplotlib", "--plot", "plots")
@@ -27,12 +37,13 @@ def prepare_plot(file: Path) -> None:
 
 
 class Trace:
-    """The latest rows of measured and predicted accelerations, with the advice and the alarms."""
+    """The latest rows of measured and predicted accelerations, with advice, health and alarms."""
 
     def __init__(self) -> None:
         self._added = 0
         self._advice: deque[tuple[_Moment, float, float]] = deque(maxlen=_MOST_ROWS)
         self._alarms: deque[_Moment] = deque(maxlen=_MOST_ROWS)
+        self._health: deque[_Health] = deque(maxlen=_MOST_ROWS)
         self._stamps: deque[int] = deque(maxlen=_MOST_ROWS)
         self._rows: deque[tuple[Sequence[float], ...]] = deque(maxlen=_MOST_ROWS)
 
@@ -59,8 +70,12 @@ class Trace:
         """Keep one of the learner's alarms."""
         self._alarms.append((stamp, self._added))
 
+    def add_health(self, effectiveness: dict[str, float], fault: str) -> None:
+        """Keep each thruster's share of its healthy thrust, and the standing fault in words."""
+        self._health.append(_Health(self._added, effectiveness, fault))
+
     def plot(self, file: Path, axis_names: Sequence[str], title: str) -> None:
-        """Draw each axis with its 90% interval, then the windowed R², the advice and alarms."""
+        """Draw each axis with its 90% interval, then the windowed R², health, advice, alarms."""
         from matplotlib.figure import Figure
 
         # Time runs on through a loop or a reset.
@@ -71,7 +86,8 @@ class Trace:
         advice = sorted(
             (minutes[row], *rest) for at, *rest in self._advice if (row := row_of(at)) is not None
         )
-        count = len(axis_names) + 1 + bool(advice)
+        health = [each for each in self._health if each.rows > self._added - len(self)]
+        count = len(axis_names) + 1 + bool(health) + bool(advice)
         figure = Figure(figsize=(11, 1.5 * count + 0.6), layout="constrained")
         every_panel = figure.subplots(count, sharex=True)
         panels, bottom = every_panel[: len(axis_names)], every_panel[len(axis_names)]
@@ -90,17 +106,20 @@ class Trace:
         bottom.plot(minutes[ends - 1], [scores.r2(measured[w], predicted[w]) for w in windows])
         bottom.set(ylabel=f"R², last {_WINDOW}", ylim=(-0.05, 1.05))
         bottom.grid(alpha=0.3)
+        if health:
+            times = minutes[[each.rows - 1 - self._added for each in health]]
+            _draw_health(every_panel[len(axis_names) + 1], times, health)
         last = every_panel[-1]
         if advice:
-            times, trust, speed_scale = zip(*advice, strict=True)
-            last.plot(times, trust, "C2", linewidth=0.7, label="probability of trust")
-            last.plot(times, speed_scale, "C1", label="advised speed scale")
+            at, trust, speed_scale = zip(*advice, strict=True)
+            last.plot(at, trust, "C2", linewidth=0.7, label="probability of trust")
+            last.plot(at, speed_scale, "C1", label="advised speed scale")
             last.set(ylabel="advice", ylim=(-0.05, 1.05))
         for index, alarm in enumerate(row for row in map(row_of, self._alarms) if row is not None):
             for panel in every_panel:
                 line = panel.axvline(minutes[alarm], color="C3", linestyle="--")
             line.set_label(None if index else "alarm: the vehicle has changed")
-        if last.get_legend_handles_labels()[0]:
+        if last.get_legend_handles_labels()[0] and not last.get_legend():
             last.legend(loc="lower left", ncols=3, fontsize="small")
         last.set_xlabel("minutes")
         figure.savefig(file, dpi=110)
@@ -121,3 +140,15 @@ class Trace:
             return min(around, key=lambda row: abs(row - heard), default=None)
 
         return row_of
+
+
+def _draw_health(panel: Any, minutes: Floats, health: list[_Health]) -> None:
+    names = list(health[-1].effectiveness)
+    shares = [[each.effectiveness.get(name, np.nan) for name in names] for each in health]
+    lines = panel.plot(minutes, shares, drawstyle="steps-post")
+    legend = panel.legend(lines, names, loc="lower left", ncols=4, fontsize="small")
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    panel.set(ylabel="share of thrust", ylim=(-0.1, 1.4))
+    if fault := next((each.fault for each in reversed(health) if each.fault), ""):
+        panel.set_title(fault, loc="right", color="C3", fontsize="medium", parse_math=False)
