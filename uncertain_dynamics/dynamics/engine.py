@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 from uncertain_dynamics.checkpoints.archive import State
 from uncertain_dynamics.core.arrays import Floats
-
-if TYPE_CHECKING:
-    import torch
+from uncertain_dynamics.dynamics.export.expression import Vector
 
 
 @dataclass(frozen=True)
@@ -94,8 +92,8 @@ class Engine(Protocol):
     def gradient(self, inputs: Floats) -> Floats:
         """Return the mean's derivative, (n, outputs, inputs). Only once ready."""
 
-    def to_torch(self) -> "torch.nn.Module":
-        """Return the mean, (n, inputs) -> (n, outputs). Only once ready."""
+    def expression(self, inputs: Vector) -> Vector:
+        """Return the mean for the exports. Only once ready."""
 
     def observe(self, inputs: Floats, target: Floats, learn: bool) -> Update:
         """Score one sample and, if `learn`, store what the next job needs. This is quick."""

@@ -10,13 +10,16 @@ from numpy.typing import ArrayLike
 from uncertain_dynamics.checkpoints.archive import File, State, read_checkpoint, write_checkpoint
 from uncertain_dynamics.core.arrays import Floats, checked, whole_number
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.extras import require
 from uncertain_dynamics.dynamics import arguments
 from uncertain_dynamics.dynamics.adaptive.engine import AdaptiveGP
 from uncertain_dynamics.dynamics.engine import Engine, Prediction, Update
 from uncertain_dynamics.dynamics.engines import Engines, Row
 from uncertain_dynamics.dynamics.ensemble.engine import GatedEnsemble
+from uncertain_dynamics.dynamics.export.description import Description
 from uncertain_dynamics.dynamics.faults.health import Current, Health
 from uncertain_dynamics.dynamics.faults.monitor import Monitor
+from uncertain_dynamics.dynamics.inverse import BROKEN, Allocation, allocate, limits_of
 from uncertain_dynamics.dynamics.rollout import Rollout, roll_out
 from uncertain_dynamics.dynamics.settings import DEFAULT_PRESET, LearnerSettings
 from uncertain_dynamics.dynamics.timed.engine import TimedEngine
@@ -222,13 +225,57 @@ class DynamicsLearner:
             slopes = self._engines.untimed.gradient(rows)[:, :, :width]
         return slopes if inputs.ndim == 2 else slopes[0]
 
-    def to_torch(self) -> "torch.nn.Module":
-        """Return a copy of the mean as a module: (velocity, thrust[, context]) -> acceleration."""
-        if not self.ready:
-            raise InputError("the learner is not ready, so there is no model to export")
-        from uncertain_dynamics.dynamics.export.torch_modules import Dynamics  # torch is heavy
+    def thrust_for(
+        self,
+        velocity: ArrayLike,
+        acceleration: ArrayLike,
+        limits: tuple[ArrayLike, ArrayLike],
+        *,
+        context: ArrayLike | None = None,
+        attitude: ArrayLike | None = None,
+    ) -> Allocation:
+        """Return the held commands that come nearest an acceleration, for one row.
 
-        return Dynamics(self._engines.untimed.to_torch())
+        `limits` is (low, high), each one number or one for each thruster. Among equals it takes
+        the least effort. A thruster that has lost nearly all of its thrust is left at rest.
+        """
+        axes, count = self.n_velocities, self.n_thrusters
+        row = self._row(velocity, np.zeros(count), None, context, attitude)
+        wanted = checked("acceleration", acceleration, axes, (1,))
+        bounds = limits_of(limits, count)
+        self._require_ready()
+        forecaster = self._engines.leader and self._engines.leader.forecaster
+
+        def accelerate(commands: Floats) -> Floats:
+            rows = np.tile(np.append(row.velocity, row.inputs), (len(commands), 1))
+            rows[:, axes : axes + count] = commands
+            if not forecaster:
+                return self._engines.untimed.predict(rows).mean
+            frame = None if row.attitude is None else frames(row.attitude[None])
+            drive = forecaster.held(rows[:, axes:])
+            return forecaster.acceleration(rows[:, :axes], drive, frame, std=False)[0]
+
+        neutral = forecaster.belief.model.input_centre[:count] if forecaster else None
+        return allocate(accelerate, wanted, bounds, self.health().effectiveness < BROKEN, neutral)
+
+    def to_torch(self, dt: float | None = None) -> "torch.nn.Module":
+        """Return a copy of `predict`'s mean as a module or, with `dt`, of one step of `rollout`.
+
+        It takes velocity, thrust, context, attitude, current and, for a step, actuators.
+        """
+        description = self._description()
+        require("torch", "to_torch", "torch")
+        from uncertain_dynamics.dynamics.export.torch_modules import to_module
+
+        return to_module(description, dt)
+
+    def to_casadi(self, dt: float | None = None) -> Any:
+        """Return the same as `to_torch`, as a `casadi.Function` with named inputs and outputs."""
+        description = self._description()
+        require("casadi", "to_casadi", "casadi")
+        from uncertain_dynamics.dynamics.export.casadi_function import to_function
+
+        return to_function(description, dt)
 
     def learn_one(
         self,
@@ -381,6 +428,16 @@ class DynamicsLearner:
             else f"with the {self.preset} preset"
         )
         raise InputError(f"{cause} the learner cannot learn from time alone; give accelerations")
+
+    def _description(self) -> Description:
+        self._require_ready()
+        timed = self._engines.leader
+        model = timed.forecaster if timed else self._engines.untimed.expression
+        return Description(self._layout, model)
+
+    def _require_ready(self) -> None:
+        if not self.ready:
+            raise InputError("the learner is not ready, so there is no model yet")
 
     def _require_online(self) -> None:
         if self._settings.admission == "none":

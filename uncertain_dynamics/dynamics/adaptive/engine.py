@@ -2,7 +2,6 @@
 
 import logging
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,11 +12,10 @@ from uncertain_dynamics.dynamics.adaptive.basis import LEAST_SPACING
 from uncertain_dynamics.dynamics.adaptive.intake import Averager, Calibration
 from uncertain_dynamics.dynamics.adaptive.memory import Memory
 from uncertain_dynamics.dynamics.engine import Install, Job, Prediction, Update
+from uncertain_dynamics.dynamics.export.expression import Vector
+from uncertain_dynamics.dynamics.export.untimed import posterior_mean
 from uncertain_dynamics.dynamics.faults.detector import SHORTEST, Detector, Reference
 from uncertain_dynamics.dynamics.ranges import MEDIAN_ROWS
-
-if TYPE_CHECKING:
-    import torch
 
 _LOG = logging.getLogger(__name__)
 _STEP = 0.06  # half-ranges that an input must move to start a new row
@@ -62,11 +60,9 @@ class AdaptiveGP:
         assert self._memory
         return self._memory.basis.gradient(inputs, self._memory.posterior.weights)
 
-    def to_torch(self) -> "torch.nn.Module":
-        from uncertain_dynamics.dynamics.export.torch_modules import PosteriorMean  # torch is heavy
-
+    def expression(self, inputs: Vector) -> Vector:
         assert self._memory
-        return PosteriorMean(self._memory.posterior)
+        return posterior_mean(self._memory.posterior, inputs)
 
     @one_blas_thread
     def observe(self, inputs: Floats, target: Floats, learn: bool) -> Update:

@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,11 +13,10 @@ from uncertain_dynamics.dynamics.engine import Install, Job, Prediction, Update
 from uncertain_dynamics.dynamics.ensemble.buffer import Buffer
 from uncertain_dynamics.dynamics.ensemble.networks import Networks, Scaling
 from uncertain_dynamics.dynamics.ensemble.selection import Offer, select
+from uncertain_dynamics.dynamics.export.expression import Vector
+from uncertain_dynamics.dynamics.export.untimed import networks_mean
 from uncertain_dynamics.dynamics.mlp import Ensemble, Training
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-
-if TYPE_CHECKING:
-    import torch
 
 _LOG = logging.getLogger(__name__)
 _ERROR_MEMORY = 200  # samples
@@ -82,10 +80,8 @@ class GatedEnsemble:
     def gradient(self, inputs: Floats) -> Floats:
         return self._networks.gradient(inputs)
 
-    def to_torch(self) -> "torch.nn.Module":
-        from uncertain_dynamics.dynamics.export.torch_modules import NetworksMean  # torch is heavy
-
-        return NetworksMean(self._networks)
+    def expression(self, inputs: Vector) -> Vector:
+        return networks_mean(self._networks, inputs)
 
     def observe(self, inputs: Floats, target: Floats, learn: bool) -> Update:
         rows = self.predict(inputs[None])

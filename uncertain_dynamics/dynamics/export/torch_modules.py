@@ -1,99 +1,140 @@
-"""The learnt mean as torch modules, which TorchScript and `torch.export` both accept."""
+"""A description as torch modules, which TorchScript and `torch.export` both accept."""
 
+import io
+import json
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
 import torch
+from torch import Tensor, fx
 
-from uncertain_dynamics.dynamics.adaptive.posterior import Posterior
-from uncertain_dynamics.dynamics.ensemble.networks import Networks
-from uncertain_dynamics.dynamics.ranges import REACH
+from uncertain_dynamics.dynamics.export.description import Description
+from uncertain_dynamics.dynamics.export.expression import Function
 
 
-class Dynamics(torch.nn.Module):
-    """(velocity, thrust[, context]) -> acceleration, with any leading axes, in their dtype."""
+def to_module(description: Description, dt: float | None) -> torch.nn.Module:
+    """Return the acceleration, or the step of `dt` seconds."""
+    function = description.function(dt)
+    return Dynamics(function) if dt is None else Step(function)
 
-    def __init__(self, mean: torch.nn.Module) -> None:
+
+def to_program(description: Description, dt: float | None, names: Mapping[str, Any]) -> bytes:
+    """Return a .pt2 file, for batches of any size. `names` go in as the extra file names.json.
+
+    A program has no optional inputs. The acceleration takes none of them, and the step takes all.
+    """
+    function, batch = description.function(dt), torch.export.Dim("batch")
+    inputs = {
+        vector.detail: torch.zeros(2, vector.size, dtype=torch.float64)
+        for vector in function.inputs
+        if vector.detail == "thrust"
+        or (vector.size and (dt is not None or vector.detail not in function.optional))
+    }
+    shapes = {name: {0: batch} for name in inputs}
+    ordered = [inputs.pop(name) for name in ("velocity", "thrust", "context") if name in inputs]
+    program = torch.export.export(
+        to_module(description, dt), tuple(ordered), inputs, dynamic_shapes=shapes
+    )
+    torch.export.save(program, file := io.BytesIO(), extra_files={"names.json": json.dumps(names)})
+    return file.getvalue()
+
+
+class _Rows(torch.nn.Module):
+    """Gives a function's graph its inputs side by side, and takes its outputs likewise."""
+
+    one: Tensor
+
+    def __init__(self, function: Function) -> None:
         super().__init__()
-        self.mean = mean
+        self.graph_module = _graph_module(function)
+        self.names = [str(vector.detail) for vector in function.inputs]
+        self.sizes = [vector.size for vector in function.inputs]
+        self.required = len(function.inputs) - len(function.optional)
+        self.register_buffer("one", torch.ones(1, dtype=torch.float64))
+
+    def compute(self, velocity: Tensor, inputs: list[Tensor | None]) -> Tensor:
+        # Multiplying by the buffer gives each row the module's precision.
+        ones = torch.ones_like(velocity[..., :1]) * self.one
+        parts, flags = [], []
+        for index, values in enumerate(inputs):
+            name, size = self.names[index], self.sizes[index]
+            flags.append(ones * 0 if values is None else ones)
+            if values is None:
+                if size > 0 and index < self.required:
+                    raise ValueError(f"this model needs {name}")
+                parts.append(ones * self.one.new_zeros(size))
+            elif size > 0 or index < self.required:
+                if values.shape[-1] != size:
+                    raise ValueError(f"{name} must have {size} values in each row")
+                parts.append(ones * values)
+        outputs: Tensor = self.graph_module(torch.cat(parts + flags, dim=-1))
+        return outputs.type_as(velocity)
+
+
+class Dynamics(_Rows):
+    """The acceleration under a held command, with any leading axes, in the velocity's dtype."""
 
     def forward(
-        self, velocity: torch.Tensor, thrust: torch.Tensor, context: torch.Tensor | None = None
-    ) -> torch.Tensor:
-        inputs = torch.cat([velocity, thrust], dim=-1)
-        if context is not None:
-            inputs = torch.cat([inputs, context], dim=-1)
-        rows: torch.Tensor = self.mean(inputs.reshape(-1, inputs.shape[-1]))
-        return rows.reshape(velocity.shape).to(velocity.dtype)
+        self,
+        velocity: Tensor,
+        thrust: Tensor,
+        context: Tensor | None = None,
+        attitude: Tensor | None = None,
+        current: Tensor | None = None,
+    ) -> Tensor:
+        return self.compute(velocity, [velocity, thrust, context, attitude, current])
 
 
-class _Constants(torch.nn.Module):
-    def __init__(self, **arrays: object) -> None:
-        super().__init__()
-        for name, values in arrays.items():
-            self.register_buffer(name, torch.tensor(values, dtype=torch.float64))
+class Step(_Rows):
+    """The next velocity, attitude and actuators' state. What the model lacks has no columns."""
+
+    def forward(
+        self,
+        velocity: Tensor,
+        thrust: Tensor,
+        context: Tensor | None = None,
+        attitude: Tensor | None = None,
+        current: Tensor | None = None,
+        actuators: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        outputs = self.compute(velocity, [velocity, thrust, context, attitude, current, actuators])
+        parts = torch.split(outputs, [self.sizes[0], self.sizes[3], self.sizes[5]], dim=-1)
+        return parts[0], parts[1], parts[2]
 
 
-class _Layer(_Constants):
-    weights: torch.Tensor
-    biases: torch.Tensor
+def _graph_module(function: Function) -> fx.GraphModule:
+    """Map the inputs, and then a flag for each, to the outputs; all along the last axis."""
+    graph = fx.Graph()
+    buffers: dict[int, tuple[str, Any]] = {}
 
-    def forward(self, values: torch.Tensor) -> torch.Tensor:
-        return values @ self.weights + self.biases
+    def constant(values: Any) -> fx.Node:
+        # The same array comes again in each repetition.
+        name, _ = buffers.setdefault(id(values), (f"constant_{len(buffers)}", values))
+        return graph.get_attr(name)
 
+    def call(target: Callable[..., Any]) -> Callable[..., fx.Node]:
+        return lambda *operands: graph.call_function(target, operands)
 
-class NetworksMean(_Constants):
-    """The mean of `Networks.predict`: (n, inputs) -> (n, outputs)."""
-
-    input_centre: torch.Tensor
-    input_spread: torch.Tensor
-    output_centre: torch.Tensor
-    output_spread: torch.Tensor
-
-    def __init__(self, networks: Networks) -> None:
-        super().__init__(
-            input_centre=networks.inputs.centre,
-            input_spread=networks.inputs.spread,
-            output_centre=networks.outputs.centre,
-            output_spread=networks.outputs.spread,
-        )
-        layers: list[torch.nn.Module] = []
-        for weights, biases in networks.ensemble.layers():
-            layers += [_Layer(weights=weights, biases=biases[:, None]), torch.nn.ReLU()]
-        self.layers = torch.nn.Sequential(*layers[:-1])
-
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        scaled = (inputs.to(self.input_centre.dtype) - self.input_centre) / self.input_spread
-        members: torch.Tensor = self.layers(scaled)
-        return members.mean(dim=0) * self.output_spread + self.output_centre
-
-
-class PosteriorMean(_Constants):
-    """The mean of `Posterior.predict`: (n, inputs) -> (n, outputs)."""
-
-    centre: torch.Tensor
-    spread: torch.Tensor
-    slopes: torch.Tensor
-    offsets: torch.Tensor
-    absolute: torch.Tensor
-    points: torch.Tensor
-    rates: torch.Tensor
-    weights: torch.Tensor
-
-    def __init__(self, posterior: Posterior) -> None:
-        basis = posterior.basis
-        super().__init__(
-            centre=basis.centre,
-            spread=basis.spread,
-            **basis.terms._asdict(),
-            points=basis.scaled_points,
-            rates=basis.rates,
-            weights=posterior.weights,
-        )
-        self.reach = REACH
-
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        scaled = (inputs.to(self.centre.dtype) - self.centre) / self.spread
-        scaled = scaled.clamp(-self.reach, self.reach)
-        factors = scaled @ self.slopes + self.offsets
-        terms = factors[0] * torch.where(self.absolute > 0, factors[1].abs(), factors[1])
-        norms = (scaled**2 @ self.rates)[:, None] + self.points**2 @ self.rates
-        kernel = 1 / (1 + norms - 2 * (scaled * self.rates) @ self.points.T)
-        return torch.cat([terms, kernel], dim=1) @ self.weights
+    operations: dict[str, Callable[..., fx.Node]] = {
+        name: call(getattr(torch, name))
+        for name in ("add", "sub", "mul", "div", "atan2", "abs", "sqrt", "sin", "cos")
+    }
+    operations |= {
+        "max": call(torch.maximum),
+        "min": call(torch.minimum),
+        "constant": constant,
+        "matmul": lambda vector, matrix: call(operator.matmul)(vector, constant(matrix)),
+        "take": lambda vector, indices: call(torch.index_select)(vector, -1, constant(indices)),
+        "join": lambda *parts: call(torch.cat)(list(parts), -1),
+    }
+    sizes = {vector.detail: vector.size for vector in function.inputs}
+    sizes |= {f"has_{name}": 1 for name in sizes}
+    rows, ends = graph.placeholder("rows", Tensor), np.cumsum(list(sizes.values()))
+    inputs = {
+        name: call(torch.narrow)(rows, -1, int(end - size), size)
+        for (name, size), end in zip(sizes.items(), ends, strict=True)
+    }
+    graph.output(operations["join"](*function.evaluate(operations, inputs).values()))
+    return fx.GraphModule({name: torch.tensor(values) for name, values in buffers.values()}, graph)
