@@ -24,12 +24,17 @@ def test_out_holds_the_scored_model_and_a_self_contained_report(
     velocity, thrust, measured = np.hsplit(simulated_rows[900:], 3)
     learner = DynamicsLearner.load(tmp_path / "learner.ckpt")
     assert result["learnt"] == 900
-    assert result["r2"] == pytest.approx(r2_score(measured, learner.predict(velocity, thrust).mean))
+    predicted = np.loadtxt(tmp_path / "predictions.csv", delimiter=",", skiprows=1)[:, 4:7]
+    assert result["r2"] == pytest.approx(r2_score(measured, predicted))
+    commands = np.lib.stride_tricks.sliding_window_view(thrust[:-1], 28, axis=0).swapaxes(1, 2)
+    path = learner.rollout(velocity[8:-20], commands[:, 8:], past=commands[:, :8], std=False)
+    error = np.sqrt(np.mean((path.mean[:, -1] - velocity[28:]) ** 2, axis=0))
+    assert result["rollout_rmse"]["learner"] == pytest.approx(error)
     assert learner._signals["thrusters"] == ["th1", "th2", "th3"]
     baselines = result["baseline_r2"]
     assert baselines["mean"] <= 0 < baselines["linear"] < baselines["fossen"]
     held = np.sqrt(np.mean((velocity[28:] - velocity[8:-20]) ** 2, axis=0))
-    assert result["rollout_rmse"]["held"] == pytest.approx(held, rel=0.02)
+    assert result["rollout_rmse"]["held"] == pytest.approx(held, rel=1e-6)
     assert np.all(result["rollout_rmse"]["fossen"] < held / 2)
     shares = np.divide(result["rollout_rmse"]["learner"], result["rollout_rmse"]["held"])
     assert result["rollout_score"] == pytest.approx(shares.mean())
@@ -39,7 +44,7 @@ def test_out_holds_the_scored_model_and_a_self_contained_report(
         (row,) = (row for row in csv.reader(stream) if row[0] == "0.9")
     assert list(map(float, row[1:])) == pytest.approx(result["coverage"], abs=0.01)
     page = (tmp_path / "report.html").read_text()
-    assert page.count("src=") == page.count('src="data:') == len(list(tmp_path.glob("*.png"))) == 6
+    assert page.count("src=") == page.count('src="data:') == len(list(tmp_path.glob("*.png"))) == 7
     assert page.index("Verdict: good") < page.index('alt="motion"') < page.index("<table")
 
 
@@ -60,9 +65,9 @@ def test_odd_names_reach_the_report_as_text(call, simulated_rows, tmp_path):
 
 
 def test_without_matplotlib_out_still_gets_the_model_and_numbers(
-    call, simulated_csv, tmp_path, without_matplotlib
+    call, simulated_rows, tmp_path, without_matplotlib
 ):
-    call("evaluate", simulated_csv, "--hold-out", 0.8, "--out", tmp_path)
+    call("evaluate", write_log(tmp_path / "log.csv", simulated_rows[:100]), "--out", tmp_path)
 
     assert {"learner.ckpt", "scores.csv", "results.json"} < {f.name for f in tmp_path.iterdir()}
     assert not list(tmp_path.glob("*.png"))
@@ -96,8 +101,8 @@ def write_log(file, rows, header="u,v,r,th1,th2,th3"):
 def test_the_terminal_opens_with_the_verdict_its_reasons_and_what_to_do(
     simulated_rows, tmp_path, capsys
 ):
-    rows = simulated_rows[:600].copy()
-    rows[:, 3:6] = np.random.default_rng(0).normal(size=(600, 3))
+    rows = simulated_rows[:400].copy()
+    rows[:, 3:6] = np.random.default_rng(0).normal(size=(400, 3))
 
     app(["evaluate", str(write_log(tmp_path / "log.csv", rows))], standalone_mode=False)
 
@@ -106,30 +111,29 @@ def test_the_terminal_opens_with_the_verdict_its_reasons_and_what_to_do(
     assert opening.index("commands do not match the motion") < opening.index("What to do: - Check")
 
 
-def test_an_idle_log_gets_a_poor_verdict_and_displaces_no_model(call, tmp_path):
-    (tmp_path / "learner.ckpt").write_text("a good model")
-    log = write_log(tmp_path / "idle.csv", np.zeros((400, 6)))
+def test_an_idle_log_gets_a_poor_verdict_and_a_report(call, tmp_path):
+    log = write_log(tmp_path / "idle.csv", np.zeros((240, 6)))
 
     result = call("evaluate", log, "--out", tmp_path)
 
     assert result["verdict"] == "poor"
     assert "too little motion" in result["reasons"][0]
-    assert (tmp_path / "learner.ckpt").read_text() == "a good model"
+    assert "Verdict: poor" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.usefixtures("without_matplotlib")
 def test_another_log_is_scored_alike_with_test_and_with_the_saved_model(
     call, simulated_rows, tmp_path
 ):
-    first = write_log(tmp_path / "first.csv", simulated_rows[:800])
+    first = write_log(tmp_path / "first.csv", simulated_rows[:500])
     order = [5, 4, 3, 2, 1, 0]
-    second = write_log(tmp_path / "second.csv", simulated_rows[800:, order], "th3,th2,th1,r,v,u")
+    second = write_log(tmp_path / "second.csv", simulated_rows[500:650, order], "th3,th2,th1,r,v,u")
 
     tested = call("evaluate", first, "--test", second, "--out", tmp_path)
     saved = (tmp_path / "learner.ckpt").read_bytes()
     scored = call("evaluate", second, "--model", tmp_path / "learner.ckpt", "--out", tmp_path)
 
-    assert tested["learnt"] == tested["samples"] > 790
+    assert tested["learnt"] == tested["samples"] > 490
     assert (tested["verdict"], tested["test"], scored["learnt"]) == ("good", "second.csv", 0)
     for key in ("rollout_score", "r2"):
         assert scored[key] == pytest.approx(tested[key])
@@ -146,7 +150,7 @@ def test_a_model_of_other_signals_is_refused(call, simulated_csv, simulated_rows
 
 @pytest.mark.usefixtures("without_matplotlib")
 def test_a_model_that_was_learnt_with_another_scale_gets_a_note(simulated_rows, tmp_path, capsys):
-    log = str(write_log(tmp_path / "log.csv", simulated_rows[:200]))
+    log = str(write_log(tmp_path / "log.csv", simulated_rows[:100]))
     scaled = ["--set", "channels.th2.scale=0.01", "--out", str(tmp_path)]
     app(["evaluate", log, *scaled], standalone_mode=False)
 
@@ -170,7 +174,7 @@ def test_flags_that_contradict_each_other_are_refused(call, flags):
 
 @pytest.mark.usefixtures("without_matplotlib")
 def test_out_keeps_its_input_and_the_model_that_it_displaces(call, simulated_rows, tmp_path):
-    log = write_log(tmp_path / "predictions.csv", simulated_rows[:300])
+    log = write_log(tmp_path / "predictions.csv", simulated_rows[:100])
     before = log.read_bytes()
     (tmp_path / "learner.ckpt").write_text("last month's model")
 
@@ -182,9 +186,31 @@ def test_out_keeps_its_input_and_the_model_that_it_displaces(call, simulated_row
 
 
 def test_a_heading_that_turns_against_the_rate_is_among_the_reasons(call, simulated_rows, tmp_path):
-    rows = simulated_rows[:400, :6]
+    rows = simulated_rows[:200, :6]
     rows = np.column_stack([rows, -0.25 * rows[:, 2].cumsum()])
 
     result = call("evaluate", write_log(tmp_path / "log.csv", rows, "u,v,r,th1,th2,th3,yaw"))
 
     assert any("signs and units" in reason for reason in result["reasons"])
+
+
+def test_faults_lists_an_alarm_in_the_scored_part_with_its_time_and_thruster(call, tmp_path):
+    fault = ["simulation.duration=330", "simulation.fault_time=280", "simulation.fault_gain=0.3"]
+
+    result = call("evaluate", "simulated", *(f"--set={setting}" for setting in fault))
+
+    (found,) = result["faults"]
+    assert (found["cause"], found["thruster"], found["scored"]) == ("thruster", "th1", True)
+    assert 280 < found["time"] < 310
+    assert result["alarms"] == 0
+    assert any("the thruster th1 at" in reason for reason in result["reasons"])
+
+
+def test_a_thruster_that_is_never_used_is_not_identified(call, simulated_rows, tmp_path):
+    rows = np.column_stack([simulated_rows[:500, :6], np.zeros(500)])
+
+    result = call("evaluate", write_log(tmp_path / "log.csv", rows, "u,v,r,th1,th2,th3,th4"))
+
+    assert "th4" in result["unidentified"]["thrusters"]
+    assert "th1" not in result["unidentified"]["thrusters"]
+    assert any("determine the effect" in each and "th4" in each for each in result["reasons"])

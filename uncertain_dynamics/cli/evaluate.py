@@ -101,13 +101,13 @@ def evaluate(
         "preset": learner.preset,
         "velocities": list(configuration.velocities),
     }
-    numbers = finite(heading | evaluation.summary() | facts)
+    numbers = finite(heading | evaluation.summary(configuration) | facts)
     result = {"verdict": verdict.grade} | points | numbers
     if as_json:
         common.show(result, as_json)
     else:
         _print_verdict(verdict.grade, points)
-        common.show(numbers, as_json)
+        common.show(numbers | {"faults": len(numbers["faults"])}, as_json)
     if folder:
         _write(folder, evaluation, configuration, result)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.evaluation import scores
@@ -33,6 +34,12 @@ def evaluation_pictures(evaluation: Evaluation, signals: SignalSettings) -> list
         pictures.append(Picture.of("motion", caption, figure, leads=True))
         caption = "The error of the velocity along a rollout. 'held' keeps the first velocity."
         pictures.append(Picture.of("rollouts", caption, _errors(rollouts, axes)))
+    if evaluation.history.moments:
+        caption = (
+            "The vehicle against its healthy self, and the current in the world frame. Bands are "
+            "one standard deviation, red lines are alarms, and the scored part is grey."
+        )
+        pictures.append(Picture.of("health", caption, _health(evaluation, signals.thrusters)))
     caption = "The scored accelerations, with the learner's 90% interval."
     pictures.append(Picture.of("predictions", caption, _predictions(evaluation, axes)))
     caption = "Below the diagonal, the intervals are too narrow for the scored accelerations."
@@ -112,6 +119,41 @@ def _errors(rollouts: Rollouts, axes: Sequence[str]) -> Figure:
     return figure
 
 
+def _health(evaluation: Evaluation, thrusters: Sequence[str]) -> Figure:
+    times, scored, healths, currents = zip(*evaluation.history.moments, strict=True)
+    # Another log is drawn after the learnt one.
+    offset = evaluation.train.seconds.max(initial=0) * evaluation.separate_test
+    seconds = np.array(times) + offset * np.array(scored)
+    figure, (thrust, drag, buoyancy, current) = _stacked(4)
+    figure.set_figheight(9)
+
+    def draw(panel: Axes, means: Sequence[Any], stds: Sequence[Any]) -> list[Line2D]:
+        time, mean, std = _broken_at_gaps(seconds, *(np.vstack(x) for x in (means, stds)))
+        lines = panel.plot(time, mean, linewidth=1.2)
+        for line, low, high in zip(lines, (mean - std).T, (mean + std).T, strict=True):
+            panel.fill_between(time, low, high, color=line.get_color(), alpha=0.12, linewidth=0)
+        return lines
+
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "small"}
+    lines = draw(thrust, [h.effectiveness for h in healths], [h.effectiveness_std for h in healths])
+    _text_legend(thrust, lines, thrusters, ncols=math.ceil(len(lines) / 10), **beside)
+    thrust.set(ylabel="share of healthy thrust", ylim=(-0.05, 1.5))
+    draw(drag, [h.drag for h in healths], [h.drag_std for h in healths])
+    drag.set(ylabel="times healthy drag", ylim=(0, max(2, *(1.1 * h.drag for h in healths))))
+    draw(buoyancy, [h.buoyancy for h in healths], [h.buoyancy_std for h in healths])
+    limit = max(0.1, *(1.2 * abs(h.buoyancy) for h in healths))
+    buoyancy.set(ylabel="change of buoyancy, m/s²", ylim=(-limit, limit))
+    lines = draw(current, [c.mean[:2] for c in currents], [c.std[:2] for c in currents])
+    _text_legend(current, lines, "xy", **beside)
+    current.set(ylabel="current, m/s", xlabel="seconds")
+    for panel in figure.axes:
+        panel.grid(alpha=0.3)
+        panel.axvspan(offset + evaluation.test.seconds[0], seconds[-1], color="0.93", zorder=0)
+        for alarm in evaluation.history.alarms:
+            panel.axvline(alarm.time + offset * alarm.scored, color="red", linewidth=0.8)
+    return figure
+
+
 def _predictions(evaluation: Evaluation, axes: Sequence[str]) -> Figure:
     test, prediction = evaluation.test, evaluation.prediction
     seconds, measured, mean, margin = _broken_at_gaps(
@@ -139,7 +181,7 @@ def _calibration(evaluation: Evaluation, axes: Sequence[str]) -> Figure:
     return figure
 
 
-def _text_legend(panel: Axes, lines: Sequence[Any], names: Sequence[str], **place: Any) -> None:
+def _text_legend(panel: Axes, lines: Sequence[Line2D], names: Sequence[str], **place: Any) -> None:
     """Label lines with the user's names, which may start with _ or hold a $."""
     legend = panel.legend(lines, ["x" * len(name) for name in names], **place)
     for text, name in zip(legend.get_texts(), names, strict=True):

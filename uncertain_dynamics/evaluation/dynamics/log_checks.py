@@ -15,6 +15,8 @@ from uncertain_dynamics.evaluation.dynamics.least_squares import quadratic_terms
 from uncertain_dynamics.recordings.dataset import Dataset
 from uncertain_dynamics.signals.types import SECOND
 
+DITHER = "Record a few minutes with dither on each thruster, as in docs/calibration.md."
+
 _FASTEST_RATE = 8.0  # rad/s, over a turn a second
 _FASTEST_SPEED = 30.0  # m/s
 _DEPENDENT = 0.98  # A command with this share of its variance explained by others adds nothing.
@@ -153,7 +155,7 @@ def _commands(thrust: Floats, names: Sequence[str]) -> Iterator[Finding]:
         yield Finding(
             f"The thrusters {listed(tied)} always move together, so their effects cannot be told "
             "apart.",
-            "Record a few minutes with dither on each thruster: excitation.mode: dither.",
+            DITHER,
         )
 
 

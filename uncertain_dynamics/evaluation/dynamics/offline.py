@@ -1,18 +1,19 @@
 """Learns a recording as the node would, and scores the model on motion that it has not seen."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import asdict, astuple, dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.dynamics.engine import Prediction, Update
+from uncertain_dynamics.dynamics.engine import Prediction
 from uncertain_dynamics.dynamics.hosted import HostedLearner
-from uncertain_dynamics.dynamics.rollout import Rollout
 from uncertain_dynamics.evaluation import scores
 from uncertain_dynamics.evaluation.dynamics import baselines
+from uncertain_dynamics.evaluation.dynamics.health_history import HealthHistory
 from uncertain_dynamics.evaluation.dynamics.least_squares import (
     fitted,
     linear_terms,
@@ -24,8 +25,10 @@ from uncertain_dynamics.evaluation.dynamics.rollout_score import (
     find_windows,
 )
 from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
+from uncertain_dynamics.signals.settings import SignalSettings
 
 _CURVE_POINTS, _CURVE_WINDOWS = 25, 100
+_BASELINE_WINDOWS = 2000
 _RUNAWAY = 10.0  # times an axis's top speed. A rollout is scored as if it had stopped there.
 
 
@@ -90,11 +93,30 @@ class Evaluation:
     test: SampledLog
     separate_test: bool
     learning: Learning
+    history: HealthHistory
     prediction: Prediction
     baselines: dict[str, Floats]
     rollouts: Rollouts | None
 
-    def summary(self) -> dict[str, Any]:
+    def unidentified(self, signals: SignalSettings) -> dict[str, list[str]] | None:
+        """Return the `axes` and `thrusters` that need more motion; None for an untimed model."""
+        if not self.learner.timed:
+            return None
+        known = self.learner.identified()
+        return {
+            "axes": list(compress(signals.velocities, ~known.axes)),
+            "thrusters": list(compress(signals.thrusters, ~known.thrusters)),
+        }
+
+    def faults(self, signals: SignalSettings) -> list[dict[str, Any]]:
+        """Return every alarm, with its thruster's name."""
+        return [
+            asdict(alarm)
+            | {"thruster": None if alarm.thruster is None else signals.thrusters[alarm.thruster]}
+            for alarm in self.history.alarms
+        ]
+
+    def summary(self, signals: SignalSettings) -> dict[str, Any]:
         """Return the scores. Lists have an entry for each velocity."""
         measured, predicted = self.test.table.acceleration, self.prediction.mean
         return self._rollout_summary() | {
@@ -108,6 +130,8 @@ class Evaluation:
             "learnt": len(self.train),
             "accepted": sum(self.learning.accepted) if self.learning.accepted else len(self.train),
             "alarms": sum(self.learning.shifted),
+            "faults": self.faults(signals),
+            "unidentified": self.unidentified(signals),
         }
 
     def _rollout_summary(self) -> dict[str, Any]:
@@ -157,83 +181,107 @@ def evaluate(
 
     With no sample to learn, the baselines are fitted to `test` itself.
     """
-    windows = find_windows(test.motion)
-    learning = Learning()
+    windows, history, learning = find_windows(test.motion), HealthHistory(), Learning()
     if learner.settings.admission != "none":
         curve_windows = find_windows(test.motion, count=_CURVE_WINDOWS) if with_curve else None
-        learning = _learn(learner, train, curve_windows, on_sample)
+        learning = _learn(learner, train, curve_windows, history, on_sample)
     elif len(table := train.table):
         learner.fit(table.velocity, table.thrust, table.acceleration, context=table.context)
     _require_enough(learner, train, test)
-    # A copy follows the actuators and the current, so that `learner` never sees `test`.
-    follower = HostedLearner.load(learner.to_bytes())
-    predictions = [update.prediction for update in _follow(follower, test, on_sample)]
-    prediction = Prediction(
-        *np.array([list(vars(each).values()) for each in predictions]).swapaxes(0, 1)
-    )
+    # Another dive has another current, which the model must first find, as it would on board.
+    on_the_way = windows if separate_test and learner.timed else None
+    prediction, pieces = _follow(learner, test, on_the_way, history, on_sample)
 
     seen, scored = train if len(train) else test, test.table
-    models = {
-        "linear": fitted(linear_terms, seen.table),
-        "fossen": fitted(quadratic_terms, seen.table),
+    linear, fossen = fitted(linear_terms, seen.table), fitted(quadratic_terms, seen.table)
+    accelerations = {
+        "mean": np.tile(seen.table.acceleration.mean(axis=0), (len(test), 1)),
+        "linear": linear(scored.velocity, scored.thrust, scored.context),
+        "fossen": fossen(scored.velocity, scored.thrust, scored.context),
     }
-    accelerations = {"mean": np.tile(seen.table.acceleration.mean(axis=0), (len(test), 1))}
-    for name, model in models.items():
-        accelerations[name] = model(scored.velocity, scored.thrust, scored.context)
     rollouts = None
     if windows:
+        mean, std = np.concatenate(pieces or [_roll_out(learner, windows)], axis=1)
         limit = _RUNAWAY * np.abs(np.vstack([seen.table.velocity, test.motion.velocity])).max(0)
-        rollout = roll_out(learner, windows)
+        learnt = find_windows(seen.motion, windows.period, count=_BASELINE_WINDOWS)
         paths = {
-            "learner": np.clip(rollout.mean, -limit, limit),
+            "learner": np.clip(mean, -limit, limit),
             "held": windows.held,
-            "fossen": baselines.integrated(models["fossen"], windows, limit),
-            "without_commands": baselines.without_commands(
-                find_windows(seen.motion, windows.period, count=2000), windows
-            ),
+            "fossen": baselines.integrated(fossen, windows, limit),
+            "without_commands": baselines.without_commands(learnt, windows),
         }
-        assert rollout.std is not None
-        rollouts = Rollouts(windows, paths, rollout.std)
+        rollouts = Rollouts(windows, paths, std)
     return Evaluation(
-        learner, train, test, separate_test, learning, prediction, accelerations, rollouts
+        learner, train, test, separate_test, learning, history, prediction, accelerations, rollouts
     )
 
 
-def roll_out(learner: HostedLearner, windows: Windows) -> Rollout:
-    """Return the learner's prediction of each window."""
-    return learner.rollout(windows.start, windows.thrust, windows.period, windows.context)
+def _roll_out(learner: HostedLearner, windows: Windows, std: bool = True) -> Floats:
+    """Return the mean and, if asked for, the std: (2 or 1, windows, steps, velocities)."""
+    path = learner.rollout(
+        windows.start,
+        windows.thrust,
+        windows.period,
+        windows.context,
+        attitude=windows.attitude,
+        past=windows.past,
+        std=std,
+    )
+    return np.array([path.mean, path.std] if std else [path.mean])
 
 
 def _learn(
     learner: HostedLearner,
     train: SampledLog,
     curve_windows: Windows | None,
+    history: HealthHistory,
     on_sample: Callable[[], None],
 ) -> Learning:
     learning, running = Learning(), scores.RunningScores(learner.n_velocities)
     scored_after = set(np.linspace(0, len(train), _CURVE_POINTS + 1).astype(int))
-    for count, sample in enumerate(train.samples, start=1):
+    for row, sample in enumerate(train.samples):
         was_ready = learner.ready
         update = learner.learn_sample(sample)
+        history.note(learner, sample, update, float(train.seconds[row]), scored=False)
         learning.accepted.append(bool(update.accepted))
         learning.uncertainty.append(update.uncertainty)
         learning.change_probability.append(update.change.probability)
         learning.shifted.append(bool(update.shifted))
         if was_ready:
             running.add(sample.acceleration, update.prediction.mean)
-        if curve_windows and learner.ready and count in scored_after:
-            learning.curve[count] = curve_windows.score(roll_out(learner, curve_windows).mean)
+        if curve_windows and learner.ready and row + 1 in scored_after:
+            (mean,) = _roll_out(learner, curve_windows, std=False)
+            learning.curve[row + 1] = curve_windows.score(mean)
         on_sample()
     learning.cumulative_mse = running.cumulative_mse
     return learning
 
 
 def _follow(
-    follower: HostedLearner, test: SampledLog, on_sample: Callable[[], None]
-) -> Iterator[Update]:
-    for sample in test.samples:
-        yield follower.observe(sample, learn=False)
+    learner: HostedLearner,
+    test: SampledLog,
+    windows: Windows | None,
+    history: HealthHistory,
+    on_sample: Callable[[], None],
+) -> tuple[Prediction, list[Floats]]:
+    """Show `test` to a frozen copy, which follows the actuators, the current and the health.
+
+    Returns its prediction of each sample. It also rolls out each of `windows`, before it has seen
+    anything from after that window's start.
+    """
+    follower = HostedLearner.load(learner.to_bytes())
+    predictions, pieces, done = [], [], 0
+    for sample, time in zip(test.samples, test.seconds.tolist(), strict=True):
+        if windows and (due := int(np.searchsorted(windows.time, time))) > done:
+            pieces.append(_roll_out(follower, windows[done:due]))
+            done = due
+        update = follower.observe(sample, learn=False)
+        history.note(follower, sample, update, time, scored=True)
+        predictions.append(astuple(update.prediction))
         on_sample()
+    if windows and done < len(windows.time):
+        pieces.append(_roll_out(follower, windows[done:]))
+    return Prediction(*np.swapaxes(predictions, 0, 1)), pieces
 
 
 def _require_enough(learner: HostedLearner, train: SampledLog, test: SampledLog) -> None:

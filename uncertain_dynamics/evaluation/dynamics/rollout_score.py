@@ -6,6 +6,7 @@ commands and context. It gets nothing else from the future. A score below 1 is u
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +46,11 @@ class Windows:
     thrust: Floats
     context: Floats
     velocity: Floats
+
+    def __getitem__(self, chosen: slice) -> "Windows":
+        period, *arrays = vars(self).values()
+        parts: list[Any] = [None if each is None else each[chosen] for each in arrays]
+        return Windows(period, *parts)
 
     @property
     def seconds(self) -> Floats:

@@ -44,12 +44,23 @@ def evaluation_tables(evaluation: Evaluation, signals: SignalSettings) -> list[T
             "'without_commands' forecasts from the first velocity alone.",
         ),
         Table(
+            "faults",
+            evaluation.faults(signals),
+            "Every alarm. 'time' is in seconds since the log's start, and 'stamp' is on its clock.",
+        ),
+        Table(
+            "identification",
+            _identification(evaluation, signals),
+            "Whether the motion determines each axis's drag and each thruster's effect within 20%.",
+        ),
+        Table(
             "scores",
             _acceleration_scores(evaluation, axes),
             "The acceleration at each scored sample. The baselines are the mean, a linear fit and "
             "the least-squares fit above.",
         ),
         Table("alarm_times", alarms, "The learnt samples that raised an alarm."),
+        Table("health", _health(evaluation, signals.thrusters)),
         Table("rollouts", _errors_by_horizon(rollouts, axes) if rollouts else []),
         Table("calibration", coverages),
         Table("learning_curve", curve),
@@ -66,6 +77,25 @@ def _rollout_scores(rollouts: Rollouts, axes: Sequence[str]) -> _Rows:
         {"model": name, "score": rollouts.score(name)}
         | _by_axis("score", axes, rollouts.windows.axis_scores(path))
         for name, path in rollouts.paths.items()
+    ]
+
+
+def _identification(evaluation: Evaluation, signals: SignalSettings) -> _Rows:
+    if (unknown := evaluation.unidentified(signals)) is None:
+        return []
+    return [
+        {"name": name, "state": "needs more motion" if name in unknown[kind] else "identified"}
+        for kind, names in (("axes", signals.velocities), ("thrusters", signals.thrusters))
+        for name in names
+    ]
+
+
+def _health(evaluation: Evaluation, thrusters: Sequence[str]) -> _Rows:
+    return [
+        {"seconds": time, "scored": scored, "drag": health.drag, "buoyancy": health.buoyancy}
+        | _by_axis("effectiveness", thrusters, health.effectiveness)
+        | _by_axis("current", "xyz", current.mean)
+        for time, scored, health, current in evaluation.history.moments
     ]
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertain_dynamics.evaluation.dynamics.log_checks import Finding, check_log, listed
+from uncertain_dynamics.evaluation.dynamics.log_checks import DITHER, Finding, check_log, listed
 from uncertain_dynamics.evaluation.dynamics.offline import Evaluation, Rollouts
 from uncertain_dynamics.evaluation.dynamics.rollout_score import HORIZON
 from uncertain_dynamics.signals.settings import SignalSettings
@@ -24,6 +24,15 @@ _LEAST_CHANGE, _MOMENT, _NOISE_SCORE = 0.01, 0.4, 0.6
 _MANY_DROPPED = 0.2  # per sample kept
 _FAR_OUTSIDE, _OFTEN_OUTSIDE = 0.1, 0.1  # shares of the learnt range, and of the scored samples
 _LEAST_COVERAGE = 0.7
+_NEW_CURRENT = 0.05  # m/s
+_MOST_TOLD = 3  # alarms
+_CAUSES = {
+    "thruster": "the thruster {}",
+    "drag": "its drag",
+    "buoyancy": "its buoyancy",
+    "repair": "a repair",
+    "unknown": "something unexplained",
+}
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,7 @@ def judge(
         assert rollouts is not None
         unused_commands = list(_unused_commands(rollouts))
         findings = [_headline(rollouts), *unused_commands, *_axes(rollouts, axes)]
+        findings += [*_changes(evaluation, signals), *_unidentified(evaluation, signals)]
         if not unused_commands and rollouts.score() < POOR_FROM:
             grade = "good" if rollouts.score() <= GOOD_UP_TO else "fair"
     findings += [Finding(f"The sampler reports: {problem}.") for problem in problems]
@@ -146,6 +156,45 @@ def _axes(rollouts: Rollouts, axes: Sequence[str]) -> Iterator[Finding]:
         )
     if (coverage := rollouts.coverage.mean()) < _LEAST_COVERAGE:
         yield Finding(f"The 90% band is too narrow here: it holds {coverage:.0%} of the rollouts.")
+
+
+def _changes(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Finding]:
+    if faults := evaluation.faults(signals):
+        told = [
+            _CAUSES[fault["cause"]].format(fault["thruster"]) + f" at {fault['time']:.0f} s"
+            for fault in faults[:_MOST_TOLD]
+        ]
+        told += [f"{len(faults) - _MOST_TOLD} more"] * (len(faults) > _MOST_TOLD)
+        reason = f"The vehicle changed during the log: {listed(told)}."
+        if faults[-1]["scored"] and not evaluation.separate_test:
+            yield Finding(
+                f"{reason} The scored model is of the vehicle before the last change.",
+                "Inspect the vehicle. To judge the model, score a log without a change.",
+            )
+        else:
+            yield Finding(reason, "Inspect the vehicle; the report plots its health.")
+    if evaluation.history.moments and not evaluation.separate_test:
+        before, after = evaluation.learner.current, evaluation.history.moments[-1].current
+        change = float(np.linalg.norm(after.mean - before.mean))
+        if change > max(_NEW_CURRENT, 3 * float(np.linalg.norm(after.std))):
+            yield Finding(
+                f"The current changes by {change:.2f} m/s in the scored part, whose rollouts "
+                "assume the earlier one.",
+                "Give another dive as --test, and the model finds its current first.",
+            )
+
+
+def _unidentified(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Finding]:
+    unknown = evaluation.unidentified(signals) or {}
+    if axes := unknown.get("axes"):
+        yield Finding(
+            f"The motion does not yet determine the drag on {listed(axes)}.",
+            f"Record more changes of speed on {listed(axes)}, if you need that drag.",
+        )
+    if thrusters := unknown.get("thrusters"):
+        yield Finding(
+            f"The motion does not yet determine the effect of {listed(thrusters)}.", DITHER
+        )
 
 
 def _losses(dropped: Mapping[str, int], kept: int) -> Iterator[Finding]:

@@ -1,0 +1,62 @@
+"""The vehicle's health and the current along a whole log, and its alarms."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from uncertain_dynamics.dynamics.engine import Update
+from uncertain_dynamics.dynamics.faults.health import Current, Health
+from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.signals.types import SECOND, Sample
+
+_INTERVAL = 2.0  # s between entries
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """An alarm, with the cause that the learner settled on. A model without time names none.
+
+    Attributes:
+        time: Seconds since the start of its log.
+        stamp: The same moment on the log's own clock, s.
+        scored: Whether it came in the scored part, and not in the learnt one.
+    """
+
+    time: float
+    stamp: float
+    scored: bool
+    cause: str = "unknown"
+    thruster: int | None = None
+
+
+class Moment(NamedTuple):
+    """What the learner held `time` seconds after the start of a log."""
+
+    time: float
+    scored: bool
+    health: Health
+    current: Current
+
+
+@dataclass
+class HealthHistory:
+    """`moments` stays empty for a model without time."""
+
+    alarms: list[Alarm] = field(default_factory=list)
+    moments: list[Moment] = field(default_factory=list)
+    _is_named: bool = False
+
+    def note(
+        self, learner: HostedLearner, sample: Sample, update: Update, time: float, scored: bool
+    ) -> None:
+        """Call it after each sample that the learner has taken."""
+        if update.shifted:
+            self.alarms.append(Alarm(time, sample.stamp / SECOND, scored))
+            self._is_named = learner.timed
+        is_due = not self.moments or abs(time - self.moments[-1].time) >= _INTERVAL
+        if not (learner.timed and (is_due or update.shifted)):
+            return
+        health = learner.health()
+        self.moments.append(Moment(time, scored, health, learner.current))
+        if self._is_named and health.faults:  # The cause may change as evidence comes in.
+            fault = health.faults[-1]
+            self.alarms[-1] = replace(self.alarms[-1], cause=fault.cause, thruster=fault.thruster)
