@@ -44,6 +44,12 @@ def test_world_columns_are_turned():
     assert body == pytest.approx(LINEAR[rows][:, [1, 0, 2]])
 
 
+def test_a_sentinel_is_left_as_it_is_for_the_sampler_to_find():
+    _, body = convert(dict.fromkeys("uv", IN_WORLD), np.full((len(TIMES), 2), -32.768))
+
+    assert set(body.flat) == {-32.768}
+
+
 def test_heave_comes_from_depth_beside_a_dvl():
     channels = {"u": {}, "v": {}, "w": POSED | IN_WORLD}
 

@@ -117,10 +117,14 @@ def test_a_world_frame_array_is_turned_by_an_array_with_w_first():
     channels = {"u": entry | {"field": "velocity[0]"}, "v": entry | {"field": "velocity[1]"}}
     state = Message(velocity=[0.1, 2.0, 0.0], q=[0.5**0.5, 0.0, 0.0, 0.5**0.5])
 
-    reading = wire(velocities=["u", "v"], channels=channels).read("state", state, NOW)
+    wiring = wire(velocities=["u", "v"], channels=channels)
+    reading = wiring.read("state", state, NOW)
 
     assert reading.values == pytest.approx((2, -0.1))
     assert reading.attitude == pytest.approx((0, 0, math.pi / 2))
+
+    state.velocity = [-32.768] * 3
+    assert wiring.read("state", state, NOW).values == (-32.768, -32.768)
 
 
 def test_the_attitude_of_a_gyros_message_goes_with_the_dvl_for_a_second():

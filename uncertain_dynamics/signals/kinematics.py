@@ -9,6 +9,7 @@ import numpy as np
 from uncertain_dynamics.core.arrays import LARGEST_VALUE
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.attitude import angle_rates, rotation, turn
+from uncertain_dynamics.signals.reading.signal import is_sentinel_vector
 from uncertain_dynamics.signals.timeline import Pace
 from uncertain_dynamics.signals.types import SECOND, Reading, Triple
 from uncertain_dynamics.signals.wiring import Signal, Wiring
@@ -130,7 +131,7 @@ class Kinematics:
     def _solve(self, axes: tuple[str, ...], attitude: Triple) -> dict[str, float]:
         """Solve world = M body for the axes in the world frame. The rest are known, or zero."""
         world = [name for name in axes if name in self._world]
-        if not world:
+        if not world or is_sentinel_vector(*(self._measured.get(name, 0.0) for name in axes[:2])):
             return {}
         matrix = np.eye(3)
         for index, name in enumerate(axes):

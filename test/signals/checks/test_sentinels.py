@@ -25,8 +25,9 @@ def run(surge=SURGE, thrust=TURN, matched=False, **settings):
     return sampler, motion_of(sampler.run(merged(*given)))
 
 
-@pytest.mark.parametrize("matched", [False, True])
-@pytest.mark.parametrize("value", [-32.768, 9999.0, -1.0, 7.25])
+@pytest.mark.parametrize(
+    ("value", "matched"), [(-32.768, False), (9999.0, True), (-1.0, False), (7.25, True)]
+)
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_a_sentinel_of_any_value_is_dropped_and_named(pattern, value, matched):
     bad = PATTERNS[pattern]

@@ -11,6 +11,7 @@ from itertools import pairwise
 from statistics import median
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE
+from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED
 from uncertain_dynamics.signals.types import SECOND, Reading
 from uncertain_dynamics.signals.wiring import Signal, Wiring
 
@@ -22,7 +23,7 @@ _LONGEST_SPIKE = SECOND // 2
 _LONGEST_DOUBT = 5 * SECOND // 2
 _LONGEST_FIRST_DOUBT = 20 * SECOND
 # Before a velocity has a usual step, all there is to go by is what vehicles do, in SI units.
-_NOTABLE_SPEED, _FASTEST_USUAL_SPEED, _IMPOSSIBLE_SPEED = 1.0, 3.0, 10.0
+_NOTABLE_SPEED, _FASTEST_USUAL_SPEED = 1.0, 3.0
 # Commands jump by any amount, so theirs must look like a sentinel, or be out of all proportion.
 _USUAL_DIGITS = re.compile(r"9{3,}|3276[78]|65535|214748364[78]|4294967295")
 _LEAST_COMMAND_SENTINEL = 30.0
@@ -60,7 +61,7 @@ class Sentinels:
             for value in watch.sentinels:
                 senders.setdefault(value, []).append(watch)
         return [
-            f"{watch.signal.name} jumped beyond {_IMPOSSIBLE_SPEED:g} in {watch.impossible} "
+            f"{watch.signal.name} jumped beyond {IMPOSSIBLE_SPEED:g} in {watch.impossible} "
             "readings, which were dropped; if its sensor marks bad readings, set "
             f"channels.{watch.signal.name}.valid_field or invalid_value"
             for watch in recent
@@ -225,7 +226,7 @@ class _Velocity(_Watch):
 
     @property
     def patience(self) -> int:
-        if self.steps < _STEPS_TO_JUDGE and abs(self.doubt[0][1]) < _IMPOSSIBLE_SPEED:
+        if self.steps < _STEPS_TO_JUDGE and abs(self.doubt[0][1]) < IMPOSSIBLE_SPEED:
             return _LONGEST_FIRST_DOUBT
         return _LONGEST_DOUBT
 
@@ -235,7 +236,7 @@ class _Velocity(_Watch):
 
     def _is_wild(self, value: float) -> bool:
         if self.steps < _STEPS_TO_JUDGE:
-            return abs(value) >= _IMPOSSIBLE_SPEED
+            return abs(value) >= IMPOSSIBLE_SPEED
         margin = _SPANS_TO_BE_WILD * (self._high - self._low)
         return not self._low - margin <= value <= self._high + margin
 
@@ -262,7 +263,7 @@ class _Velocity(_Watch):
         """A sentinel that a driver has turned into another frame is no longer one exact value."""
         peak = max(-self._low, self._high)
         known = self.steps >= _STEPS_TO_JUDGE and peak < _FASTEST_USUAL_SPEED
-        return known and abs(value) >= _IMPOSSIBLE_SPEED
+        return known and abs(value) >= IMPOSSIBLE_SPEED
 
     def _judge(self) -> None:
         if self.steps >= _STEPS_TO_JUDGE:

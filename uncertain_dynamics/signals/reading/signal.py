@@ -23,6 +23,7 @@ AXES = {
     "q": "angular.y",
     "r": "angular.z",
 }
+IMPOSSIBLE_SPEED = 10.0  # m/s or rad/s
 _POSE_FIELDS = {
     "u": "position.x",
     "v": "position.y",
@@ -103,7 +104,10 @@ class Signal:
         """Return the scaled value. A whole `vector` is turned into the body frame by `attitude`."""
         if not self.vector:
             return self.accept(message, self.field.number(message))
-        self.accept(message, self.field.number(message))
+        unturned = self.accept(message, self.field.number(message))
+        world = [path.number(message) for path in self.vector]
+        if is_sentinel_vector(self.scaled(world[0]), self.scaled(world[1])):
+            return unturned
         if attitude is None:
             raise RejectedError(
                 "no_attitude",
@@ -111,8 +115,8 @@ class Signal:
                 "an `orientation`, or say where it is under channels.yaw",
             )
         column = [path.text for path in self.vector].index(self.field.text)
-        rows = zip(rotation(attitude), self.vector, strict=True)
-        return float(self.scaled(sum(row[column] * path.number(message) for row, path in rows)))
+        rows = zip(rotation(attitude), world, strict=True)
+        return float(self.scaled(sum(row[column] * value for row, value in rows)))
 
     def accept(self, message: Any, raw: float) -> float:
         """Return a raw value scaled, unless it or its message is marked as bad."""
@@ -125,6 +129,11 @@ class Signal:
                 cause = f"'{path}' is {flag:g}, which marks {self.name} as bad"
                 raise RejectedError("invalid", cause)
         return value
+
+
+def is_sentinel_vector(x: float, y: float) -> bool:
+    """Such a vector is not turned into the body frame, where the sampler would not know it."""
+    return x == y and abs(x) >= IMPOSSIBLE_SPEED
 
 
 def _is_pwm_offset(offset: float) -> bool:
