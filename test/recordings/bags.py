@@ -3,12 +3,12 @@
 from collections import Counter
 
 import numpy as np
+from recordings import logs
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from uncertain_dynamics.recordings.bag.reader import open_bag
 from uncertain_dynamics.recordings.bag.writer import blank_message
-from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND, Reading
 from uncertain_dynamics.signals.wiring import JOINT_STATE, ODOMETRY
 
@@ -74,10 +74,4 @@ def record(path, messages, storage="mcap", compression="none", definitions=None)
 
 
 def read(path, **given):
-    """Open a bag and read it, checking that explicit settings give the same."""
-    settings = SignalSettings.parse(given)
-    recording = open_bag(path, settings)
-    readings = list(recording.readings())
-    explicit = SignalSettings.parse(settings.replace(**recording.implied).model_dump())
-    assert list(open_bag(path, explicit).readings()) == readings
-    return recording, readings
+    return logs.read(path, open_bag, **given)

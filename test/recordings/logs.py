@@ -3,10 +3,21 @@
 import numpy as np
 
 from uncertain_dynamics.recordings.source import find_source, open_found
+from uncertain_dynamics.signals.settings import SignalSettings
 
 
 def open_table(source, settings):
     return open_found(find_source(source, settings, None), settings)
+
+
+def read(source, opener=open_table, **given):
+    """Open a source and read it, checking that explicit settings give the same."""
+    settings = SignalSettings.parse(given)
+    recording = opener(source, settings)
+    readings = list(recording.readings())
+    explicit = SignalSettings.parse(settings.replace(**recording.implied).model_dump())
+    assert list(opener(source, explicit).readings()) == readings
+    return recording, readings
 
 
 def flight(seconds=40, rate=10, phase=0.0):

@@ -137,6 +137,15 @@ def test_a_cut_log_yields_its_start_and_prints_nothing(tmp_path, capfd, name):
     assert capfd.readouterr() == ("", "")
 
 
+def test_damage_in_a_dataflash_log_is_one_note(tmp_path, capfd):
+    records = list(dataflash())
+    records.insert(500, b"damage" * 10)
+    log = read_log(written(tmp_path / "log.BIN", records))
+    assert_holds(log, TRUTH, tolerance=1e-5)
+    assert log.notes[0] == "log.BIN is damaged; what could be read is used"
+    assert capfd.readouterr() == ("", "")
+
+
 @pytest.mark.parametrize("name", [*WRITERS, "log.mat"])
 @pytest.mark.parametrize("content", [b"", bytes(range(256)) * 4], ids=["empty", "noise"])
 def test_what_is_no_such_log_is_named(tmp_path, name, content):

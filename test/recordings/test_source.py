@@ -5,25 +5,15 @@ import os
 import numpy as np
 import pytest
 from recordings.bags import mission, record
-from recordings.logs import assert_holds, flight, only, open_table, renamed, write_table
+from recordings.logs import assert_holds, flight, only, read, renamed, write_table
 
 from uncertain_dynamics import read_log
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.source import open_source
-from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND
 
 FIRST, SECOND_RUN = flight(20), flight(20, phase=3)
-
-
-def read(source, **given):
-    settings = SignalSettings.parse(given)
-    recording = open_table(source, settings)
-    readings = list(recording.readings())
-    explicit = SignalSettings.parse(settings.replace(**recording.implied).model_dump())
-    assert list(open_table(source, explicit).readings()) == readings
-    return recording, readings
 
 
 def speeds(readings, topic="odom"):

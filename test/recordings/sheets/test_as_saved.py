@@ -12,6 +12,7 @@ from recordings.logs import (
     flight,
     only,
     open_table,
+    read,
     renamed,
     table_text,
     write_table,
@@ -35,13 +36,7 @@ NANOSECONDS = np.rint(TIME * SECOND).astype(int)
 @pytest.fixture
 def opened(tmp_path):
     def opened(columns, **given):
-        path, parsed = write_table(tmp_path / "log.csv", columns), SignalSettings.parse(given)
-        recording = open_table(path, parsed)
-        again = open_table(
-            path, SignalSettings.parse(parsed.replace(**recording.implied).model_dump())
-        )
-        assert list(again.readings()) == list(recording.readings())
-        return recording
+        return read(write_table(tmp_path / "log.csv", columns), **given)[0]
 
     return opened
 

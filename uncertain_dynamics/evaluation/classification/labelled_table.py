@@ -15,7 +15,7 @@ from uncertain_dynamics.classifier.labels import MOST_CLASSES
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats, RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.csv import numerals
-from uncertain_dynamics.recordings.csv.table import Row, TextTable, is_blank
+from uncertain_dynamics.recordings.csv.table import TextRow, TextTable, is_blank
 from uncertain_dynamics.recordings.sheets.clock import TIME_NAMES
 from uncertain_dynamics.recordings.sheets.headings import plain
 from uncertain_dynamics.recordings.sheets.skipped import SkippedRows
@@ -141,7 +141,7 @@ def _label_column(table: TextTable) -> int:
     return named[0] if named else len(table.columns) - 1
 
 
-def _feature_columns(table: TextTable, rows: list[Row], target: int) -> list[int]:
+def _feature_columns(table: TextTable, rows: list[TextRow], target: int) -> list[int]:
     sample = rows[:: 1 + len(rows) // _ROWS_TO_JUDGE]
 
     def holds_numbers(column: int) -> bool:
@@ -155,7 +155,7 @@ def _feature_columns(table: TextTable, rows: list[Row], target: int) -> list[int
     ]
 
 
-def _value(table: TextTable, row: Row, column: int) -> float:
+def _value(table: TextTable, row: TextRow, column: int) -> float:
     value = float(table.numeral(row, column))
     if not abs(value) <= LARGEST_VALUE:
         reason = "out_of_range" if math.isfinite(value) else "non_finite"
@@ -163,7 +163,7 @@ def _value(table: TextTable, row: Row, column: int) -> float:
     return value
 
 
-def _label(table: TextTable, row: Row, column: int) -> str:
+def _label(table: TextTable, row: TextRow, column: int) -> str:
     """Return the label, with 1, 1.0 and 1,0 as one class."""
     cell = " ".join(unicodedata.normalize("NFKC", row.cells[column]).split())
     if numerals.is_number(cell):

@@ -4,6 +4,7 @@ Both are stamped by the time since the autopilot booted, which no GPS fix or gro
 """
 
 import math
+import os
 import re
 from array import array
 from collections import defaultdict
@@ -49,6 +50,8 @@ def read_dataflash(path: Path, settings: SignalSettings, progress: Progress | No
     from pymavlink import DFReader
 
     gathered, surface = _Gathered(_DATAFLASH_FIELDS, settings), False
+    # The compiled indexer prints a line for each damaged byte, where Python cannot catch it.
+    os.environ.setdefault("PYMAVLINK_FAST_INDEX", "0")
     with path.open("rb") as file:
         reader = DFReader.DFReader_text if file.read(3) == b"FMT" else DFReader.DFReader_binary
     notes: list[str] = []

@@ -100,7 +100,7 @@ def damage_noted(path: Path, notes: list[str]) -> Iterator[None]:
     with StringIO() as printed, redirect_stdout(printed), redirect_stderr(printed):
         yield
         if re.search("bad|skipped|invalid|failed|corrupt", printed.getvalue(), re.IGNORECASE):
-            notes.append(f"{path.name} is damaged in places; the rest is read")
+            notes.append(f"{path.name} is damaged; what could be read is used")
 
 
 def named_topics(settings: SignalSettings) -> set[str]:

@@ -43,7 +43,7 @@ def read_ulog(path: Path, settings: SignalSettings, progress: Progress | None) -
     on_surface = log.initial_parameters.get("MAV_TYPE") in SURFACE_TYPES
     flight = Flight(path, found, log.message_formats, on_surface=on_surface, notes=notes)
     if log.file_corruption and not notes:
-        flight.notes.append(f"{path.name} is damaged in places; the rest is read")
+        flight.notes.append(f"{path.name} is damaged; what could be read is used")
     if estimate := found.get("vehicle_local_position"):
         times, fields = estimate.renamed("xyz", ("vx", "vy", "vz"))
         valid = estimate.fields.get("v_xy_valid", np.ones(1)) != 0

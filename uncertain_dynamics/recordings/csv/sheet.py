@@ -10,7 +10,7 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.recordings.csv import numerals
-from uncertain_dynamics.recordings.csv.table import Row, TextTable, is_blank
+from uncertain_dynamics.recordings.csv.table import TextRow, TextTable, is_blank
 from uncertain_dynamics.recordings.recording import Progress
 from uncertain_dynamics.recordings.sheets.sheet import PREVIEW_ROWS, Cells, Sheet, Workbook
 from uncertain_dynamics.recordings.sheets.skipped import SkippedRows
@@ -86,7 +86,7 @@ class TextSheet(Sheet):
         self.load([], [column])
         return self._texts.pop(column)  # They are large, and are read once.
 
-    def _spelled(self, row: Row, column: int) -> str:
+    def _spelled(self, row: TextRow, column: int) -> str:
         try:
             return self._table.numeral(row, column)
         except RejectedError:
@@ -102,7 +102,7 @@ class _Parser:
         self._values, self._flaws = array("d"), bytearray()
         self._examples: dict[int, str] = {}
 
-    def add(self, row: Row) -> None:
+    def add(self, row: TextRow) -> None:
         value, flaw = self._parse(row)
         self._values.append(value)
         self._flaws.append(flaw)
@@ -111,7 +111,7 @@ class _Parser:
         flaws = np.frombuffer(self._flaws, np.uint8)
         return Cells(np.frombuffer(self._values), flaws == _BLANK, flaws == _TEXT, self._examples)
 
-    def _parse(self, row: Row) -> tuple[float, int]:
+    def _parse(self, row: TextRow) -> tuple[float, int]:
         cell = row.cells[self._column]
         if not cell:
             return math.nan, _BLANK

@@ -26,7 +26,7 @@ _COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//|```)+\s*")
 _BLANKS = {"", "-", "?", "na", "n/a", "#n/a", "null", "none"}
 
 
-class Row(NamedTuple):
+class TextRow(NamedTuple):
     """The stripped cells of one record, and the number of its first line in the file."""
 
     line: int
@@ -70,7 +70,7 @@ class TextTable:
             self._take_units(data.pop(0))
         self._least_width = _numeric_width(data, len(self.columns))
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[TextRow]:
         """Yield the data rows. One has the wrong size if it has not one cell per column."""
         width, least, known = len(self.columns), self._least_width, set(self._keys)
         order: list[int | None] | None = None
@@ -103,7 +103,7 @@ class TextTable:
         """Return the column with this name, whatever its letter case and spacing."""
         return find_column([column.name for column in self.columns], name, self.path)
 
-    def numeral(self, row: Row, column: int) -> str:
+    def numeral(self, row: TextRow, column: int) -> str:
         """Return a cell's number as text for `float` or `Decimal`, or raise RejectedError."""
         cell = row.cells[column]
         if self.mark and (text := numerals.numeral(cell, self.mark)):
@@ -126,7 +126,7 @@ class TextTable:
             cell for row in self.rows() for cell in row.cells
         )
 
-    def _sample(self, separator: str) -> list[Row]:
+    def _sample(self, separator: str) -> list[TextRow]:
         sample, cells = [], 0
         for row in islice(_records(self._lines, separator), _ROWS_TO_SNIFF):
             sample.append(row)
@@ -135,7 +135,7 @@ class TextTable:
                 break
         return sample
 
-    def _numbered_header(self, sample: list[Row]) -> Row:
+    def _numbered_header(self, sample: list[TextRow]) -> TextRow:
         """Make up a header, just above the first row that is as wide as the data."""
         width = _data_width(sample)
         rows = [row for row in _data_rows(sample) if len(_trimmed(row.cells)) >= width]
@@ -145,7 +145,7 @@ class TextTable:
                 f"its first {_ROWS_TO_SNIFF} rows"
             )
         width = max(len(_trimmed(row.cells)) for row in rows if len(row.cells) <= 2 * width)
-        return Row(rows[0].line - 1, [str(index) for index in range(width)])
+        return TextRow(rows[0].line - 1, [str(index) for index in range(width)])
 
     def _is_header(self, cells: list[str], known: set[str]) -> bool:
         """Whether a later row repeats most of the names, as where two logs were joined."""
@@ -168,13 +168,13 @@ class TextTable:
                 )
         return order
 
-    def _take_units(self, row: Row) -> None:
+    def _take_units(self, row: TextRow) -> None:
         self._preamble_end, self._units = row.line, row.cells
         for index, (column, cell) in enumerate(zip(self.columns, row.cells, strict=False)):
             self.columns[index] = Column(column.name, column.unit or cell.strip("[]()"))
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[Row]:
+def _records(lines: Iterable[str], separator: str) -> Iterator[TextRow]:
     """Yield every record that has any content."""
     source, number = iter(lines), 1
     ahead: deque[str] = deque()
@@ -191,7 +191,7 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[Row]:
             cells = line.split(None if separator == " " else separator)
         cells = list(map(str.strip, cells))
         if any(cells):
-            yield Row(number, cells, comment is not None)
+            yield TextRow(number, cells, comment is not None)
         number += length
 
 
@@ -223,17 +223,17 @@ def _is_units(cells: list[str]) -> bool:
     return _is_text(cells) and any(cell == "-" or not is_blank(cell) for cell in cells)
 
 
-def _data_rows(sample: list[Row]) -> list[Row]:
+def _data_rows(sample: list[TextRow]) -> list[TextRow]:
     return [row for row in sample if not row.comment and not _is_text(row.cells)]
 
 
-def _data_width(sample: list[Row]) -> int:
+def _data_width(sample: list[TextRow]) -> int:
     """Return the usual number of cells in a row with numbers, less any empty ones at its end."""
     widths = Counter(len(_trimmed(row.cells)) for row in _data_rows(sample))
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
-def _fit(sample: list[Row], separator: str) -> tuple[int, bool, int]:
+def _fit(sample: list[TextRow], separator: str) -> tuple[int, bool, int]:
     """Score a separator by the numbers that it yields under its header."""
     header = _find_header(sample, separator)
     names = len(_trimmed(header.cells)) if header else 0
@@ -242,7 +242,7 @@ def _fit(sample: list[Row], separator: str) -> tuple[int, bool, int]:
     return numbers, header is not None, 0 if header else numbers - len(cells)
 
 
-def _find_header(sample: list[Row], separator: str) -> Row | None:
+def _find_header(sample: list[TextRow], separator: str) -> TextRow | None:
     """Return the row of text with the most names that the data has room for."""
     names = {
         row.line: {cell for cell in row.cells if cell and not numerals.is_number(cell)}
@@ -262,7 +262,7 @@ def _find_header(sample: list[Row], separator: str) -> Row | None:
         and len(row.cells) >= fewest
     ]
 
-    def merit(row: Row) -> tuple[bool, int, bool]:
+    def merit(row: TextRow) -> tuple[bool, int, bool]:
         # Rows may lack an empty last cell or two, but prose has any number of commas.
         room = width if row.comment else 2 * width
         return len(_columns(row.cells, separator)) <= room, len(names[row.line]), not row.comment
@@ -280,7 +280,7 @@ def _columns(cells: list[str], separator: str) -> list[Column]:
     return [Column.of(heading) for heading in headings]
 
 
-def _numeric_width(data: list[Row], width: int) -> int:
+def _numeric_width(data: list[TextRow], width: int) -> int:
     """Return the width up to the last column that usually holds a number."""
     counts = Counter(
         index for row in data for index, cell in enumerate(row.cells) if numerals.is_number(cell)
