@@ -35,6 +35,7 @@ SAVED = {
     "units row of dashes": CLEAN.replace("mode\n", "mode\n-,,-\n"),
     "pasted": f"```csv\n{CLEAN}```\n".replace("0.5", "\uff10.\uff15"),
     "titles": f"sep=,\nBasin test,,\nRate,4,\nPilot,Ada,\n,,\n{CLEAN}",
+    "numbers above": f"1,2,3,4,5,6,7,8\n1,2,3,4,5,6,7,8\n{CLEAN}",
     "comments": f"# one, two, three, four\n{CLEAN}// the end\n",
     "commented header": f"# {CLEAN}",
     "empty rows": CLEAN.replace("\n", "\n\n,,\n"),

@@ -171,6 +171,7 @@ def test_sensors_at_their_own_rates_lose_no_row(tmp_path, opened, empty):
     }
     recording = opened(columns)
     assert (recording.length, recording.dropped) == (200 + 2000 + 400 + 500, {})
+    assert "rows filled: u 10%, v 10%, r 100%, th1 20%, th2 25%" in recording.notes[0]
     assert_holds(read_log(tmp_path / "log.csv"), fast, tolerance=0.002, least=0.09)
 
 

@@ -76,7 +76,7 @@ def test_velocities_are_differentiated_unless_all_accelerations_are_there(read, 
 
 
 def test_bad_rows_are_counted_and_keep_their_time_slot(read):
-    rows = ["1,1", "nan,2", "1", "1,4,4", "fast,5", "1,", "#N/A,7", "1e13,8", "-9,9", "1,10"]
+    rows = ["1,1", "nan,2", "1", "1,4,4", "true,5", "1,", "#N/A,7", "1e13,8", "-9,9", "1,10"]
     recording, readings = read("\n".join(["u,th1", *rows]), channels={"u": {"invalid_value": -9}})
     assert stamps(readings) == [SECOND, SECOND + 9 * QUARTER]
     assert recording.dropped == {

@@ -120,11 +120,9 @@ class _Parser:
                 return float(cell), 0
             except ValueError:
                 pass
-        if cell.lower() in _TRUTH:
-            return _TRUTH[cell.lower()], 0
         try:
             return float(self._table.numeral(row, self._column)), 0
         except RejectedError:
             if len(self._examples) < _EXAMPLES:
                 self._examples[len(self._values)] = cell[:40]
-            return math.nan, _BLANK if is_blank(cell) else _TEXT
+            return _TRUTH.get(cell.lower(), math.nan), _BLANK if is_blank(cell) else _TEXT

@@ -20,6 +20,7 @@ MOST_COLUMNS = 5000
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _ROWS_TO_SNIFF = 200
 _CELLS_TO_SNIFF = 100_000
+_HEADERS_TO_TRY = 5
 _LINES_IN_A_QUOTE = 20
 # A spreadsheet's error values, such as #N/A and #DIV/0!, are cells and not comments.
 _COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//|```)+\s*")
@@ -250,16 +251,17 @@ def _find_header(sample: list[TextRow], separator: str) -> TextRow | None:
     }
     widths = Counter(len(row.cells) for row in _data_rows(sample))
     width = widths.most_common(1)[0][0] if widths else 0
-    # A line with too few names is a title. But unquoted decimal commas double a row's cells,
-    # and that mistake must be named.
-    filled = _data_width(sample)
-    fewest = {",": filled / 2, " ": filled}.get(separator, filled - 1)
+
+    def has_enough_names(row: TextRow) -> bool:
+        # A line with too few is a title. But unquoted decimal commas double a row's cells, and
+        # that mistake must be named.
+        filled = _data_width([each for each in sample if each.line > row.line]) or width
+        return len(row.cells) >= {",": filled / 2, " ": filled}.get(separator, filled - 1)
+
     candidates = [
         row
         for row in sample
-        if len(names[row.line]) >= 2
-        and 2 * len(names[row.line]) > sum(map(bool, row.cells))
-        and len(row.cells) >= fewest
+        if len(names[row.line]) >= 2 and 2 * len(names[row.line]) > sum(map(bool, row.cells))
     ]
 
     def merit(row: TextRow) -> tuple[bool, int, bool]:
@@ -267,7 +269,8 @@ def _find_header(sample: list[TextRow], separator: str) -> TextRow | None:
         room = width if row.comment else 2 * width
         return len(_columns(row.cells, separator)) <= room, len(names[row.line]), not row.comment
 
-    return max(candidates, key=merit, default=None)
+    best_first = sorted(candidates, key=merit, reverse=True)
+    return next(filter(has_enough_names, best_first[:_HEADERS_TO_TRY]), None)
 
 
 def _columns(cells: list[str], separator: str) -> list[Column]:

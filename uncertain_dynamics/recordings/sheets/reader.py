@@ -13,7 +13,7 @@ from uncertain_dynamics.recordings.sheets.angles import says_degrees, to_radians
 from uncertain_dynamics.recordings.sheets.checks import Series, unexplained_share
 from uncertain_dynamics.recordings.sheets.clock import find_clock
 from uncertain_dynamics.recordings.sheets.columns import Place, locate, missing, validity_column
-from uncertain_dynamics.recordings.sheets.headings import plain
+from uncertain_dynamics.recordings.sheets.headings import listed, plain
 from uncertain_dynamics.recordings.sheets.names import as_field, implied_names
 from uncertain_dynamics.recordings.sheets.playlist import Playlist, Sensor
 from uncertain_dynamics.recordings.sheets.sheet import Integers, Sheet, Workbook
@@ -189,7 +189,13 @@ class _Run:
             sheet.names[clock[0]] == "__time"  # PlotJuggler's
             or np.mean(~np.all([column.filled for column in columns], axis=0)) > 0.25
         )
-        if not sparse:  # A row stands or falls whole.
+        if sparse:
+            shares = [f"{column.signal.name} {column.filled.mean():.0%}" for column in columns]
+            self.notes.append(
+                f"empty cells are taken for sensors at their own rates; "
+                f"rows filled: {listed(shares, 12)}"
+            )
+        else:  # A row stands or falls whole.
             known = known if clock else np.ones_like(known)
             for column in columns:
                 known = column.count_flaws(known, skipped)

@@ -21,7 +21,8 @@ PREVIEW_ROWS = 200
 class Cells(NamedTuple):
     """One column, each array (rows,). `values` is NaN where a cell is `blank` or holds `text`.
 
-    `examples` has what the first few of those cells say, by row.
+    The texts true and false have the values 1 and 0, for flags. `examples` has what the first few
+    cells without a number say, by row.
     """
 
     values: Floats
