@@ -115,18 +115,14 @@ class AdaptiveEnsemble:
 
     def _update_views(self, log_priors: list[float] | None) -> Floats:
         """Mix the experts' means for the next predictions, and return the run-length weights."""
-        pool = self._pool
-        scores = np.array([pool.log_weights, [expert.recent_score for expert in pool.experts]])
-        if log_priors:
-            scores += log_priors
-        weights = np.exp(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True))
-        means = np.array([expert.posterior.mean.ravel() for expert in pool.experts])
-        views = np.empty((3, means.shape[1]))
-        views[:2] = weights @ means
-        # The lasting expert has no age, so it would get round the user's prior.
-        views[2] = views[0] if log_priors else self._lasting.posterior.mean.ravel()
-        self._views = views.reshape(self._views.shape)
-        return np.asarray(weights[0])
+        experts = self._pool.experts
+        recent = np.array([expert.recent_score for expert in experts])
+        means = np.array([expert.posterior.mean for expert in (*experts, self._lasting)])
+        bias = np.array(log_priors) if log_priors else np.zeros(len(experts))
+        self._views, steady = latents.views(means, self._pool.log_weights, recent, bias)
+        if log_priors:  # The lasting expert has no age, so it would get round the user's prior.
+            self._views[2] = self._views[0]
+        return steady
 
     def _advance(self, features: Floats, labels: Labels, batch: Floats, lasting: Floats) -> Alarm:
         """Score the experts and a new one on a batch, update them, and judge the shift.

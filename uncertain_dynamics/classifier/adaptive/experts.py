@@ -20,7 +20,10 @@ _PRIOR_STRENGTH = 0.5  # In well-determined weights: holds a group near its firs
 
 def posterior(statistics: Floats, prior_precision: Floats) -> ClassPosteriors:
     """Condition weights with a diagonal prior, (m,), on packed statistics."""
-    mean, fit, complexity = packed.condition(statistics, prior_precision)
+    return _checked(*packed.condition(statistics, prior_precision))
+
+
+def _checked(mean: Floats, fit: float, complexity: float) -> ClassPosteriors:
     if not math.isfinite(fit):
         raise np.linalg.LinAlgError("the posterior precision is not positive definite")
     return ClassPosteriors(mean, fit, complexity)
@@ -57,8 +60,7 @@ class DirichletExpert:
 
     def learn(self, batch: Floats, prior_precision: Floats, kept: float = 1.0) -> None:
         """Add a batch's packed statistics to the share `kept` of those so far."""
-        packed.accumulate(self.statistics, batch, kept)
-        self.posterior = posterior(self.statistics, prior_precision)
+        self.posterior = _checked(*packed.learn(self.statistics, batch, kept, prior_precision))
 
     def unpacked(self) -> Statistics:
         """Return a copy of the statistics as plain matrices."""

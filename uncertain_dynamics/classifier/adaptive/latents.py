@@ -25,6 +25,28 @@ def _frequency(latent: float, targets: Floats, noise: Floats) -> float:
 
 
 @entry_point
+def views(means: Floats, steady: Floats, recent: Floats, bias: Floats) -> tuple[Floats, Floats]:
+    """Mix (experts + 1, classes, m) means under two sets of log weights; the last stays alone.
+
+    Returns (3, classes, m), and the normalised `steady` weights. `bias` is added to both sets.
+    """
+    flat, weights = means.reshape(len(means), -1), np.zeros((3, len(means)))
+    weights[2, -1] = 1.0
+    for view, scores in enumerate((steady + bias, recent + bias)):
+        greatest = scores.max()
+        for expert, score in enumerate(scores):
+            weights[view, expert] = math.exp(score - greatest)
+    mixed = np.zeros((3, flat.shape[1]))
+    for view in range(3):
+        total = weights[view].sum()
+        for expert in range(len(means)):
+            weights[view, expert] = weight = weights[view, expert] / total
+            for index in range(flat.shape[1]):
+                mixed[view, index] += weight * flat[expert, index]
+    return mixed.reshape(3, *means.shape[1:]), weights[0, :-1]
+
+
+@entry_point
 def distances(
     latents: Floats, reference: Floats, skipped: NDArray[np.bool_], targets: Floats, noise: Floats
 ) -> Floats:

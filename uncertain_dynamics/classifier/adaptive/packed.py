@@ -120,14 +120,6 @@ def of_batch(
 
 
 @entry_point
-def accumulate(total: Floats, added: Floats, kept: float) -> None:
-    """Set total = kept · total + added, in one pass."""
-    totals, addends = total.reshape(-1), added.reshape(-1)
-    for index in range(len(totals)):
-        totals[index] = kept * totals[index] + addends[index]
-
-
-@entry_point
 def condition(packed: Floats, prior_precision: Floats) -> tuple[Floats, float, float]:
     """Return the mean, fit and complexity of `ClassPosteriors`."""
     size = len(prior_precision)
@@ -148,6 +140,17 @@ def condition(packed: Floats, prior_precision: Floats) -> tuple[Floats, float, f
             for row in range(column):
                 weights[row] -= weight * element(factor, top + row, lane)
     return mean, fit, complexity
+
+
+@entry_point
+def learn(
+    packed: Floats, added: Floats, kept: float, prior_precision: Floats
+) -> tuple[Floats, float, float]:
+    """Set packed = kept · packed + added, and `condition` on the result."""
+    totals, addends = packed.reshape(-1), added.reshape(-1)
+    for index in range(len(totals)):
+        totals[index] = kept * totals[index] + addends[index]
+    return condition(packed, prior_precision)
 
 
 @entry_point
