@@ -10,6 +10,7 @@ from uncertain_dynamics.dynamics.faults.health import Fault, Health
 from uncertain_dynamics.dynamics.timed.model import BUOYANCY, DRAG
 
 _MOST_ENTRIES = 200
+_SHORTLY = 90.0  # s
 _RECOVERED = 0.12  # A fault ends when its part is back within this of the healthy one.
 _WORN = 0.3  # A slow change becomes a fault here.
 _BUOYANCY_UNIT = 0.15  # m/s² that count as much as the whole of a thrust
@@ -38,6 +39,14 @@ class Ledger:
     def with_alarm(self, entry: Entry) -> "Ledger":
         """Add an alarm."""
         return replace(self, entries=(*self.entries[1 - _MOST_ENTRIES :], entry))
+
+    def just_alarmed(self, time: float) -> bool:
+        """Whether there was an alarm shortly before `time`."""
+        return bool(self.entries) and 0 <= time - self.entries[-1].time <= _SHORTLY
+
+    def just_unexplained(self, time: float) -> bool:
+        """Whether the latest alarm came shortly before `time`, and stands with no cause."""
+        return self.just_alarmed(time) and self.entries[-1].stands and self.entries[-1].part is None
 
     def renamed(self, part: int | None, suspects: tuple[int, ...], condition: Floats) -> "Ledger":
         """Give the latest alarm the cause that more evidence points to."""

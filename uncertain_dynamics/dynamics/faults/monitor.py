@@ -13,6 +13,7 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.faults.diagnosis import CRITERIA, Diagnosis, diagnose
 from uncertain_dynamics.dynamics.faults.health import Current, Health
 from uncertain_dynamics.dynamics.faults.ledger import Entry, Ledger
+from uncertain_dynamics.dynamics.faults.strain import LASTING, straining_thruster
 from uncertain_dynamics.dynamics.faults.tracker import (
     CONDITION,
     CURRENT,
@@ -136,9 +137,16 @@ class Monitor:
         self.estimate, condition = tracked, tracked.mean[CONDITION]
         self.ledger = self.ledger.following(condition)
         if (worn := self.ledger.worn_part(condition, self._condition_std(belief))) is not None:
-            self.ledger = self.ledger.with_alarm(Entry(time, time, worn))
-            self.evidence = (1.0, *self._calm[1:])
-        return worn is not None, None
+            return self._raise(Entry(time, time, worn)), None
+        strained = straining_thruster(belief, self._windows)
+        if strained is not None and not self.ledger.just_alarmed(time):
+            return self._raise(Entry(time, time - LASTING, None, (strained,))), None
+        return False, None
+
+    def _raise(self, entry: Entry) -> bool:
+        self.ledger = self.ledger.with_alarm(entry)
+        self.evidence = (1.0, round(entry.time - entry.since), self._calm[2])
+        return True
 
     def _condition_std(self, belief: Belief | None) -> Floats:
         tracked = np.sqrt(self.estimate.covariance.diagonal()[CONDITION])
@@ -177,7 +185,8 @@ class Monitor:
         return None
 
     def _open(self, diagnosis: Diagnosis, ago: int, time: float) -> bool:
-        self._inquiry = _Inquiry(ago)
+        # It may be the change for which an alarm with no cause was raised a moment ago.
+        self._inquiry = _Inquiry(ago, alarmed=self.ledger.just_unexplained(time))
         return self._revise(self._inquiry, diagnosis, time)
 
     def _inquire(

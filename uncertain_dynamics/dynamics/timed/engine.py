@@ -228,7 +228,9 @@ class TimedEngine:
                 (stretch.targets - stretch.start)[0],
             )
             self.record = self.record.after(error, change, np.hypot(spread, fit.noise), seen)
-            threshold = selection.threshold(fit.leverage, fit.buffer.clock, self.capacity, stretch.clock[0])
+            threshold = selection.threshold(
+                fit.leverage, fit.buffer.clock, self.capacity, stretch.clock[0]
+            )
             self._gate = float(uncertainty(error, spread, fit.noise, seen)), threshold
             on_stretch(stretch, error)
         wanted = self._gate[0] > self._gate[1] or stretch.clock[0] - self._last_admitted >= _GLANCE
