@@ -10,6 +10,7 @@ from uncertain_dynamics.cli import (
     convert,
     doctor,
     evaluate,
+    export,
     fetch,
     inspect,
     reproduce,
@@ -28,6 +29,7 @@ app = typer.Typer(
 for command in (
     run.run,
     evaluate.evaluate,
+    export.export,
     inspect.inspect,
     doctor.doctor,
     convert.convert,

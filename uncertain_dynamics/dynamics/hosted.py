@@ -13,6 +13,7 @@ from uncertain_dynamics.dynamics import mlp
 from uncertain_dynamics.dynamics.arguments import step_of
 from uncertain_dynamics.dynamics.engine import Job, Update
 from uncertain_dynamics.dynamics.engines import Row
+from uncertain_dynamics.dynamics.export.description import Description
 from uncertain_dynamics.dynamics.learner import CHECKPOINT_KIND, DynamicsLearner
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 from uncertain_dynamics.dynamics.timed.compiled.actuators import TICK
@@ -66,6 +67,16 @@ class HostedLearner(DynamicsLearner):
     @signals.setter
     def signals(self, description: dict[str, Any]) -> None:
         self._signals = description
+
+    @property
+    def names(self) -> dict[str, list[str]]:
+        """Those of the velocities, thrusters and context. Without `signals` they are numbered."""
+        return self._names()
+
+    @property
+    def description(self) -> Description:
+        """The model as the exports take it. Only once ready."""
+        return self._description()
 
     @property
     def rollbacks(self) -> int:

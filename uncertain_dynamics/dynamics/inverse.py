@@ -60,6 +60,12 @@ def limits_of(limits: Any, n_thrusters: int) -> tuple[Floats, Floats]:
     return low, high
 
 
+def usual_neutral(low: Floats, high: Floats) -> Floats:
+    """Return 0 for each range of commands, or 1500 where it is that of a pulse width."""
+    is_pwm = (_PWM_RANGE[0] < low) & (high < _PWM_RANGE[1])
+    return np.where(is_pwm & (low <= _PWM_NEUTRAL) & (high >= _PWM_NEUTRAL), _PWM_NEUTRAL, 0.0)
+
+
 def allocate(
     accelerate: Callable[[Floats], Floats],
     wanted: Floats,
@@ -69,15 +75,10 @@ def allocate(
 ) -> Allocation:
     """Minimise |accelerate(commands) - wanted|², and among equals the sum of squared efforts.
 
-    `accelerate` maps (n, thrusters) to (n, velocities). Without a `neutral` command it is 0, or
-    1500 where the limits are those of a pulse width.
+    `accelerate` maps (n, thrusters) to (n, velocities).
     """
     low, high = limits
-    if neutral is None:
-        edges = np.array([_PWM_RANGE[0], _PWM_NEUTRAL, _PWM_RANGE[1]])
-        is_pwm = (edges[0] < low) & (low <= edges[1]) & (edges[1] <= high) & (high < edges[2])
-        neutral = np.where(is_pwm, _PWM_NEUTRAL, 0.0)
-    rest = np.clip(neutral, low, high)
+    rest = np.clip(usual_neutral(low, high) if neutral is None else neutral, low, high)
     free = np.flatnonzero(~spared & (low < high))
     coasting = accelerate(rest[None])[0]
     tolerance = _TOLERANCE[0] * np.linalg.norm(wanted - coasting)

@@ -16,6 +16,11 @@ from uncertain_dynamics.dynamics.adaptive.engine import AdaptiveGP
 from uncertain_dynamics.dynamics.engine import Engine, Prediction, Update
 from uncertain_dynamics.dynamics.engines import Engines, Row
 from uncertain_dynamics.dynamics.ensemble.engine import GatedEnsemble
+from uncertain_dynamics.dynamics.export.coefficients import (
+    Coefficients,
+    timed_coefficients,
+    untimed_coefficients,
+)
 from uncertain_dynamics.dynamics.export.description import Description
 from uncertain_dynamics.dynamics.faults.health import Current, Health
 from uncertain_dynamics.dynamics.faults.monitor import Monitor
@@ -258,6 +263,18 @@ class DynamicsLearner:
         neutral = forecaster.belief.model.input_centre[:count] if forecaster else None
         return allocate(accelerate, wanted, bounds, self.health().effectiveness < BROKEN, neutral)
 
+    def coefficients(self) -> Coefficients:
+        """Return the healthy vehicle's drag, thrusters and terms, with error bars."""
+        self._require_ready()
+        timed, untimed = self._engines.leader, self._engines.untimed
+        if timed and timed.belief and timed.buffer:
+            return timed_coefficients(timed.belief, timed.buffer, self.current, self._names())
+        if not isinstance(untimed, AdaptiveGP):
+            raise InputError(
+                f"the {self.preset} preset learns networks, which have no coefficients"
+            )
+        return untimed_coefficients(untimed, self._layout, self._names())
+
     def to_torch(self, dt: float | None = None) -> "torch.nn.Module":
         """Return a copy of `predict`'s mean as a module or, with `dt`, of one step of `rollout`.
 
@@ -434,6 +451,15 @@ class DynamicsLearner:
         timed = self._engines.leader
         model = timed.forecaster if timed else self._engines.untimed.expression
         return Description(self._layout, model)
+
+    def _names(self) -> dict[str, list[str]]:
+        signals = self._signals or {}
+        unnamed = {
+            "velocities": self.axes or [f"velocity{index}" for index in range(self.n_velocities)],
+            "thrusters": [f"thruster{index}" for index in range(self.n_thrusters)],
+            "context": [f"context{index}" for index in range(self.n_context)],
+        }
+        return {kind: list(signals.get(kind, names)) for kind, names in unnamed.items()}
 
     def _require_ready(self) -> None:
         if not self.ready:

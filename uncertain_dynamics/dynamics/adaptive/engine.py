@@ -11,6 +11,7 @@ from uncertain_dynamics.core.threads import one_blas_thread
 from uncertain_dynamics.dynamics.adaptive.basis import LEAST_SPACING
 from uncertain_dynamics.dynamics.adaptive.intake import Averager, Calibration
 from uncertain_dynamics.dynamics.adaptive.memory import Memory
+from uncertain_dynamics.dynamics.adaptive.posterior import Posterior
 from uncertain_dynamics.dynamics.engine import Install, Job, Prediction, Update
 from uncertain_dynamics.dynamics.export.expression import Vector
 from uncertain_dynamics.dynamics.export.untimed import posterior_mean
@@ -51,6 +52,18 @@ class AdaptiveGP:
     def stored(self) -> Floats:
         return self._memory.basis.points if self._memory else self._points
 
+    @property
+    def posterior(self) -> Posterior:
+        """The model. Only once ready."""
+        assert self._memory
+        return self._memory.posterior
+
+    @property
+    def noise(self) -> Floats:
+        """The deviation of each axis's noise, which is the posterior's unit. Only once ready."""
+        assert self._memory
+        return self._calibration.noise * self._memory.target_spread
+
     @one_blas_thread
     def predict(self, inputs: Floats) -> Prediction:
         return self._predict(inputs)[0]
@@ -61,8 +74,7 @@ class AdaptiveGP:
         return self._memory.basis.gradient(inputs, self._memory.posterior.weights)
 
     def expression(self, inputs: Vector) -> Vector:
-        assert self._memory
-        return posterior_mean(self._memory.posterior, inputs)
+        return posterior_mean(self.posterior, inputs)
 
     @one_blas_thread
     def observe(self, inputs: Floats, target: Floats, learn: bool) -> Update:
@@ -155,7 +167,7 @@ class AdaptiveGP:
             blank = Prediction(np.zeros(shape), np.full(shape, np.inf), np.full(shape, np.inf))
             return blank, np.zeros((len(inputs), 1))
         mean, variance = self._memory.posterior.predict(inputs)
-        noise = self._calibration.noise * self._memory.target_spread
+        noise = self.noise
         return Prediction(mean, noise * np.sqrt(variance), noise * np.sqrt(1 + variance)), variance
 
     def _novelty(self, inputs: Floats) -> tuple[float, float]:

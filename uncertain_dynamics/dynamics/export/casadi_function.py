@@ -3,6 +3,8 @@
 import math
 import operator
 from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import casadi
@@ -51,3 +53,10 @@ def to_function(description: Description, dt: float | None) -> Any:
         list(outputs),
         {"default_in": defaults, "cse": True},
     )
+
+
+def to_bytes(function: Any) -> bytes:
+    """Return a file that `casadi.Function.load` opens."""
+    with TemporaryDirectory() as folder:
+        function.save(str(file := Path(folder, "function.casadi")))
+        return file.read_bytes()

@@ -1,0 +1,108 @@
+"""`export`: from a checkpoint to a file for a controller."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from uncertain_dynamics.cli import common
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.extras import require
+from uncertain_dynamics.core.paths import user_path
+
+if TYPE_CHECKING:
+    from uncertain_dynamics.dynamics.hosted import HostedLearner
+
+_HEADER_DT = 0.1  # s
+
+
+def export(
+    checkpoint: Annotated[str, typer.Argument(metavar="CHECKPOINT", help="A saved learner.")],
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE", help="Its suffix gives the format: .h, .casadi, .pt2 or .yaml."
+        ),
+    ],
+    dt: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="Write a step of this length, in place of the acceleration. "
+            f"A header has both, and its step is {_HEADER_DT} s by default.",
+        ),
+    ] = None,
+    as_json: common.Json = False,
+) -> None:
+    """Write a learnt model as a C header, a CasADi function, a torch program or coefficients."""
+    from uncertain_dynamics.checkpoints.archive import write_atomically
+    from uncertain_dynamics.dynamics.hosted import HostedLearner
+
+    source, target = user_path(checkpoint), user_path(file)
+    if (write := _WRITERS.get(target.suffix.lower())) is None:
+        raise InputError(
+            f"cannot tell a format from {file}; end it with .h, .casadi, .pt2 or .yaml"
+        )
+    learner = HostedLearner.load(source)
+    if target.exists() and target.samefile(source):
+        raise InputError(f"{file} is the checkpoint itself; give another file")
+    content = write(learner, dt, target)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(target, content)
+    if fault := learner.health().cause:
+        common.note(f"a fault stands ({fault}), and the export includes it")
+    common.show({"file": str(target), "timed": learner.timed, **learner.names}, as_json)
+
+
+def _header(learner: "HostedLearner", dt: float | None, file: Path) -> bytes:
+    from uncertain_dynamics.dynamics.export.c_header import to_header
+
+    step = _HEADER_DT if dt is None else dt
+    return to_header(learner.description, step, file.stem, learner.names).encode()
+
+
+def _casadi(learner: "HostedLearner", dt: float | None, _: Path) -> bytes:
+    function = learner.to_casadi(dt)
+    from uncertain_dynamics.dynamics.export.casadi_function import to_bytes
+
+    return to_bytes(function)
+
+
+def _program(learner: "HostedLearner", dt: float | None, _: Path) -> bytes:
+    require("torch", "a .pt2 file", "torch")
+    from uncertain_dynamics.dynamics.export.torch_modules import to_program
+
+    return to_program(learner.description, dt, learner.names)
+
+
+def _yaml(learner: "HostedLearner", dt: float | None, _: Path) -> bytes:
+    import yaml
+
+    if dt is not None:
+        raise InputError("coefficients have no time step; leave out --dt")
+    document = {"channels": learner.names} | learner.coefficients().as_dict()
+    if learner.timed:
+        health = asdict(learner.health())
+        document["health"] = {name: health[name] for name in _CONDITION}
+    plain = json.loads(json.dumps(document, default=list))
+    return yaml.safe_dump(
+        plain,
+        encoding="utf-8",
+        allow_unicode=True,
+        sort_keys=False,
+        default_flow_style=None,
+        width=200,
+    )
+
+
+_CONDITION = "effectiveness", "effectiveness_std", "drag", "drag_std", "buoyancy", "buoyancy_std"
+_WRITERS = {
+    ".h": _header,
+    ".hpp": _header,
+    ".casadi": _casadi,
+    ".pt2": _program,
+    ".yaml": _yaml,
+    ".yml": _yaml,
+}
