@@ -48,7 +48,11 @@ class MonitorSettings(Settings):
 class Configuration(SignalSettings):
     """The whole configuration. Every node gets all of it and uses its own part."""
 
-    source: str = Field("", description="A bag, a CSV file, `simulated` or `dagon`; else live.")
+    source: str = Field(
+        "",
+        description="Logs or folders, joined by `:`; or `simulated`, `simulated-rov` or `dagon`. "
+        "Empty means live topics.",
+    )
     rate: float | Literal["max"] = Field(
         20.0, description="Multiple of real time at which the source plays, or `max` for lockstep."
     )

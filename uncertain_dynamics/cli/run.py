@@ -1,5 +1,6 @@
 """`run`: the node graph, without `ros2 launch`."""
 
+import os
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,8 +15,12 @@ _UNREPORTED = ("played", "length", "paused", "learning_enabled", "action", "spee
 
 
 def run(
-    source: Annotated[
-        str | None, typer.Argument(help="A bag, a CSV file, `simulated` or `dagon`; else live.")
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[SOURCE]...",
+            help="Logs or folders of them; `simulated`, `simulated-rov` or `dagon`; else live.",
+        ),
     ] = None,
     rate: Annotated[
         str | None, typer.Option(help="Multiple of real time (default 20), or `max` for lockstep.")
@@ -38,6 +43,7 @@ def run(
     from uncertain_dynamics.nodes.graph.trace import Trace, prepare_plot
     from uncertain_dynamics.nodes.main import require_ros
 
+    source = os.pathsep.join(sources) if sources else None
     graph = describe(
         {
             "config": config,

@@ -1,1 +1,1 @@
-"""Recorded sources: CSV files, rosbags and the Dagon download."""
+"""Recorded sources: tables, MATLAB files, autopilot logs, rosbags and the Dagon download."""

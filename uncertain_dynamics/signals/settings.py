@@ -114,10 +114,11 @@ class SignalSettings(Settings):
     )
     reliable: bool = Field(False, description="Subscribe to the vehicle's topics as reliable.")
     sample_period: float = Field(
-        0.25, ge=1e-4, le=100, description="Seconds between the rows of a CSV file without time."
+        0.25, ge=1e-4, le=100, description="Seconds between the rows of a table without time."
     )
     time_column: str = Field(
-        "auto", description="A CSV file's time column: its name, `auto` or `none`."
+        "auto",
+        description="A table's time column: its name or number, `sec,nanosec`, `auto` or `none`.",
     )
     time_unit: Literal["auto", "ns", "us", "ms", "s", "min", "h", "d"] = Field(
         "auto", description="Unit of that column. `auto` goes by its header, else by its values."

@@ -29,6 +29,7 @@ _PLACES = {
     for index, axis in enumerate(axes)
 }
 _THRUSTERS_IN_THE_PLANE = 4
+_CLEAR_MOTION = 0.05  # m/s or rad/s from low to high, which no sensor's noise reaches
 _LEAST_MOTION = 0.2  # of the liveliest axis of its kind, for w, p or q to be worth modelling
 _POSES = {"u": "position.x", "v": "position.y", "r": "orientation.yaw"}
 _COMMANDED = re.compile(r"cmd|command|setpoint|desired|target|ref", re.IGNORECASE)
@@ -97,10 +98,11 @@ def _still_axes(channels: Channels, examples: Mapping[str, Sequence[Any]]) -> li
         path, messages = FieldPath(entry["field"]), examples[entry["topic"]]
         values = np.nan_to_num([path.number(each) for each in messages if _has(each, path.text)])
         spreads[axis] = float(np.subtract(*np.quantile(values.clip(-1e6, 1e6), [0.95, 0.05])))
+    liveliest = {kind: max(spreads.get(axis, 0) for axis in kind) for kind in ("uvw", "pqr")}
     return [
         axis
         for axis, kind in (("w", "uvw"), ("p", "pqr"), ("q", "pqr"))
-        if axis in spreads and spreads[axis] <= _LEAST_MOTION * max(spreads.get(k, 0) for k in kind)
+        if axis in spreads and spreads[axis] <= min(_LEAST_MOTION * liveliest[kind], _CLEAR_MOTION)
     ]
 
 
