@@ -26,12 +26,12 @@ setup: .venv/.installed
 	$(BIN)/pip install --quiet --no-build-isolation --no-deps --force-reinstall .
 	touch $@
 
-DEMO_OPTIONS := 30 --set 'thrusters=[port,starboard,bow]' \
+DEMO_OPTIONS := --set 'thrusters=[port,starboard,bow]' \
 	--set simulation.fault_time=720 --set simulation.fault_gain=0.3
 
 demo: setup
 	$(LOOPBACK) ROS_DOMAIN_ID=$$((81 + $$$$ % 20)) $(BIN)/uncertain-dynamics run "$(DATA)" \
-		--rate $(if $(filter simulated,$(DATA)),$(DEMO_OPTIONS),max) --plot output/demo.png
+		--rate max $(if $(filter simulated,$(DATA)),$(DEMO_OPTIONS)) --plot output/demo.png
 
 test: setup
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
