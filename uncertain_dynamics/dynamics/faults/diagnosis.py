@@ -26,8 +26,9 @@ from uncertain_dynamics.dynamics.timed.forecast import Belief
 class Criteria:
     """What it takes to call a change a fault."""
 
-    share: float = 0.7  # of the errors that its signature must explain
-    deviations: float = 5.0  # by which it must exceed what a healthy vehicle shows
+    share: float = 0.55  # of the errors that its signature must explain
+    thruster_deviations: float = 3.1  # by which it must exceed what a healthy vehicle shows
+    deviations: float = 4.5  # The same for the rest, which wind and waves can imitate.
     least_change: float = 0.18  # of a thrust or the drag; less is left to the tracker
     least_buoyancy: float = 0.03  # m/s²
     least_windows: int = 3  # must each bear it out; a sensor's glitch spoils only two
@@ -72,7 +73,7 @@ def diagnose(belief: Belief, residuals: Residuals, at: Floats, before: Estimate)
     error = (residuals.error + residuals.slopes @ (at - before.mean)) / deviation
     slopes = (residuals.slopes / deviation[:, None]).reshape(count * axes, size)
     doubt = CRITERIA.doubt * residuals.doubt / deviation[:, None]
-    drift = before.covariance + np.diag(count * process_noise(belief, size) + 1e-12)
+    drift = before.covariance + np.diag(count * process_noise(belief) + 1e-12)
     drift_root = np.linalg.cholesky(drift)
     nuisance = np.hstack([slopes @ drift_root, doubt.reshape(count * axes, -1)])
 
@@ -104,7 +105,7 @@ def diagnose(belief: Belief, residuals: Residuals, at: Floats, before: Estimate)
     effect = (slopes @ change).reshape(count, axes)
     strengths = np.sum(effect**2, axis=1)
     lessened = np.sum(error**2 - (error - effect) ** 2, axis=1)
-    borne_out = np.sum(lessened > np.maximum(strengths / 3, 6))
+    borne_out = np.sum(lessened > np.maximum(strengths / 3, 4))
     share = gains[best] / max(total - error.size / 2, gains[best], 1e-9)
     margin = min(share / CRITERIA.share, borne_out / CRITERIA.least_windows)
     if best < CONDITION.start:
@@ -113,9 +114,8 @@ def diagnose(belief: Belief, residuals: Residuals, at: Floats, before: Estimate)
         lasted = strengths.sum() ** 2 / max(np.sum(strengths**2), 1e-300) / CORRELATED
         variance[best] += belief.scatter[best - CONDITION.start] ** 2 / max(lasted, 1)
         least = CRITERIA.least_buoyancy if best == size - 1 else CRITERIA.least_change
-        margin = min(
-            margin, abs(change[best]) / max(least, CRITERIA.deviations * np.sqrt(variance[best]))
-        )
+        needed = CRITERIA.thruster_deviations if best < size - 2 else CRITERIA.deviations
+        margin = min(margin, abs(change[best]) / max(least, needed * np.sqrt(variance[best])))
 
     thrusters = range(CONDITION.start, size - 2)
     close = evidence > evidence[best] - max(2.5, 0.03 * evidence[best])

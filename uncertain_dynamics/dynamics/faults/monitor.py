@@ -112,16 +112,14 @@ class Monitor:
         self._before = [e.with_current(e.mean[CURRENT] + shift, covariance) for e in self._before]
         self.estimate = self.estimate.with_current(current, covariance)
 
-    def watch(
-        self, belief: Belief, window: Stretches, time: float, ageing: bool
-    ) -> tuple[bool, Revision | None]:
+    def watch(self, belief: Belief, window: Stretches, time: float) -> tuple[bool, Revision | None]:
         """Take in the latest window. Return whether it raises an alarm, and any verdict."""
         self._watched += 1
         earlier = [] if self._windows is None else [self._windows[1 - _KEPT :]]
         self._windows = Stretches.joined([*earlier, window])
         self._before = [*self._before[1 - _KEPT :], self.estimate]
         residuals = self.estimate.residuals(belief, window)
-        tracked, surprise = self.estimate.after(belief, residuals, ageing and not self._inquiry)
+        tracked, surprise = self.estimate.after(belief, residuals)
         self._surprises = [*self._surprises[1 - _KEPT :], surprise]
         if self._inquiry:
             return self._inquire(belief, self._inquiry, time)
@@ -129,7 +127,7 @@ class Monitor:
         found, self.evidence = None, self._calm
         surprising = np.array(self._surprises) > _SURPRISING
         if self._watched > _FIRST_WINDOWS and (
-            surprising[-6:].sum() > 1 or surprising[-24:].sum() > 5
+            surprising[-6:].sum() > 1 or surprising[-24:].sum() > 3
         ):
             found = self._search(belief, self._residuals(belief), len(self._before), self._before)
         if found:
@@ -176,8 +174,8 @@ class Monitor:
         best, ago = max(found, key=lambda each: each[0].gain * each[0].share)
         if best.part is not None and not self._inquiry:
             self.evidence = (best.margin, ago, tuple(best.axis_errors.tolist()))
-        if best.margin >= 1:
-            return best, ago
+        if sure := [each for each in found if each[0].margin >= 1 and each[0].part == best.part]:
+            return max(sure, key=lambda each: each[0].gain * each[0].share)
         for diagnosis, ago in found:
             lasting = ago == CRITERIA.unknown_windows and not self._inquiry
             if lasting and diagnosis.unexplained > CRITERIA.unknown_deviations:
@@ -214,7 +212,11 @@ class Monitor:
     def _revise(self, inquiry: _Inquiry, diagnosis: Diagnosis, time: float) -> bool:
         """Take over what the diagnosis says. Return whether that raises the inquiry's alarm."""
         same = inquiry.named and (diagnosis.part is None) == (inquiry.part is None)
-        named = diagnosis.margin >= 1 or (same and diagnosis.share > _NAMED_SHARE)
+        # Mild errors that still point the same way have only been diluted by idle seconds.
+        diluted = (
+            diagnosis.part == inquiry.part and diagnosis.unexplained < CRITERIA.unknown_deviations
+        )
+        named = diagnosis.margin >= 1 or (same and (diluted or diagnosis.share > _NAMED_SHARE))
         part = diagnosis.part if named else None
         self.estimate = diagnosis.estimate if named else self._before[-inquiry.windows]
         is_fault = part is not None or (

@@ -25,6 +25,7 @@ _LEAST_WANDER = 0.01  # m/s, where there is a current at all
 _NOISE_MEMORY = 120  # windows
 _QUIET = 4.0  # times less than the buffer's may the variance be, in quiet motion
 _LASTING_DOUBT = 30.0  # windows for which the model's own error stays the same
+_WELL_KNOWN = 0.15  # vagueness
 _OUTLIER = 3.0  # deviations
 
 
@@ -89,13 +90,13 @@ class Estimate(NamedTuple):
         """Return that of a window's error, (velocities,). It is no less than the fit's own."""
         return np.asarray(np.maximum(self.noise, belief.noise[2] ** 2 / _QUIET))
 
-    def after(self, belief: Belief, window: Residuals, ageing: bool) -> tuple["Estimate", float]:
+    def after(self, belief: Belief, window: Residuals) -> tuple["Estimate", float]:
         """Take in one window. Also return its largest error, in deviations.
 
-        Without `ageing` the condition is held, since a poor model's errors would move it.
+        A part that the model knows only vaguely is held, since the model's errors would move it.
         """
         error, slopes, doubt = (part[0] for part in window)
-        covariance = self.covariance + np.diag(process_noise(belief, len(self.mean), ageing))
+        covariance = self.covariance + np.diag(process_noise(belief))
         noise, unsure = self.variance(belief), np.sum(doubt**2, axis=1)
         explained = np.sum(slopes @ covariance * slopes, axis=1)
         surprise = error**2 / (noise + unsure + explained)
@@ -106,18 +107,17 @@ class Estimate(NamedTuple):
         )
         shared = slopes @ covariance
         gain = np.linalg.solve(shared @ slopes.T + np.diag(measured), shared).T
-        if not ageing:
-            gain[CONDITION] = 0
+        gain[CONDITION] *= belief.vagueness[:, None] < _WELL_KNOWN
         kept = np.eye(len(gain)) - gain @ slopes
         covariance = kept @ covariance @ kept.T + gain * measured @ gain.T
         noise = noise * (1 + (error != 0) * (np.minimum(surprise, _OUTLIER**2) - 1) / _NOISE_MEMORY)
         return Estimate(self.mean + gain @ error, covariance, noise), float(np.sqrt(surprise.max()))
 
 
-def process_noise(belief: Belief, size: int, ageing: bool = True) -> Floats:
-    """Return the variance that each part of the state gains in a second, (size,)."""
-    variances = np.full(size, ageing * _DRIFT**2 / 3600)
-    variances[-1] = ageing * _BUOYANCY_DRIFT**2 / 3600
+def process_noise(belief: Belief) -> Floats:
+    """Return the variance that each part of the state gains in a second."""
+    variances = np.full(2 + len(belief.scatter), _DRIFT**2 / 3600)
+    variances[-1] = _BUOYANCY_DRIFT**2 / 3600
     wander = max(belief.sea.wander, _LEAST_WANDER * belief.sea.flows)
     variances[CURRENT] = 2 * wander**2 / WANDER_MEMORY
     return variances

@@ -35,7 +35,6 @@ _FIRST_STRETCHES = 3
 _GROWTH = 0.15  # A job is due when this share of the buffer is waiting,
 _LONGEST_WAIT = 90.0  # or after this many seconds.
 _MOST_PENDING = 200  # stretches, if jobs fall behind; newer ones are then skipped
-_USEFUL_SCORE = 0.6  # Above this, the model's errors say little of the vehicle's condition.
 _NOISE_MEMORY = 200  # measured accelerations
 _PAST_EDGES = TICK * np.arange(-PAST, 2.0)
 
@@ -204,8 +203,7 @@ class TimedEngine:
     @one_blas_thread
     def _watch(self, start: float, time: float) -> None:
         if self.belief and (window := self._cut(start, WINDOW)):
-            ageing = self.record.score < _USEFUL_SCORE
-            alarm, revision = self.monitor.watch(self.belief, window, time, ageing)
+            alarm, revision = self.monitor.watch(self.belief, window, time)
             self._shifted |= alarm
             self._note(revision)
 
