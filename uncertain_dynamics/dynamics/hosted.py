@@ -17,7 +17,6 @@ from uncertain_dynamics.dynamics.export.description import Description
 from uncertain_dynamics.dynamics.learner import CHECKPOINT_KIND, DynamicsLearner
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 from uncertain_dynamics.dynamics.timed.compiled.actuators import TICK
-from uncertain_dynamics.dynamics.timed.forecast import Forecaster
 from uncertain_dynamics.dynamics.timed.model import DRAG
 from uncertain_dynamics.dynamics.timed.stretches import PAST
 from uncertain_dynamics.dynamics.timed.terms import known_axes
@@ -90,11 +89,6 @@ class HostedLearner(DynamicsLearner):
         if (timed := self._engines.leader) and (buffer := timed.buffer):
             return np.hstack([buffer.start, buffer.inputs[:, PAST]])
         return self._engines.untimed.stored
-
-    @property
-    def forecaster(self) -> Forecaster | None:
-        """The timed model in the present current and condition, if it is the one in use."""
-        return self._engines.leader.forecaster if self._engines.leader else None
 
     @property
     def rollout_score(self) -> float:

@@ -28,7 +28,7 @@ from uncertain_dynamics.dynamics.inverse import BROKEN, Allocation, allocate, li
 from uncertain_dynamics.dynamics.rollout import Rollout, roll_out
 from uncertain_dynamics.dynamics.settings import DEFAULT_PRESET, LearnerSettings
 from uncertain_dynamics.dynamics.timed.engine import TimedEngine
-from uncertain_dynamics.dynamics.timed.forecast import Belief
+from uncertain_dynamics.dynamics.timed.forecast import Belief, Forecaster
 from uncertain_dynamics.dynamics.timed.model import frames
 from uncertain_dynamics.dynamics.timed.stretches import SECONDS
 
@@ -121,6 +121,11 @@ class DynamicsLearner:
     def current(self) -> Current:
         """The present current. It is 0, with a wide `std`, until attitude and turns show one."""
         return self._monitor.current(self._belief)
+
+    @property
+    def forecaster(self) -> Forecaster | None:
+        """The timed model as it now is, if it is in use. It is for `Navigator`, and may change."""
+        return self._engines.leader.forecaster if self._engines.leader else None
 
     def health(self) -> Health:
         """Return the thrusters, drag and buoyancy against the healthy ones, and any fault."""

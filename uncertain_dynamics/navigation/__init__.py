@@ -1,0 +1,1 @@
+"""Dead reckoning with the learnt model."""

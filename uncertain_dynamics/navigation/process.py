@@ -1,0 +1,87 @@
+"""The navigator's process model: one step of whichever model the learner has, and its slopes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.dynamics.timed.compiled.integrator import integrate
+from uncertain_dynamics.dynamics.timed.forecast import Forecaster, subdivision
+from uncertain_dynamics.dynamics.timed.model import DRAG, initial_state
+
+_NUDGE = 1e-6  # in the user's units, for a forward difference
+_UNKNOWN_ACCELERATION = 0.3  # m/s² or rad/s², of a vehicle that has no model yet
+
+
+class Step(NamedTuple):
+    """The (velocities,) after a step, and its slopes by the velocity, current and condition."""
+
+    velocity: Floats
+    slopes: Floats
+
+
+class Actuators(NamedTuple):
+    """What the thrusters remember of earlier commands, (2, thrusters, 1), in a command's units."""
+
+    state: Floats
+
+    @classmethod
+    def settled(cls, n_thrusters: int) -> "Actuators":
+        """Return those for which the next command has long been held."""
+        return cls(np.full((2, n_thrusters, 1), math.nan))
+
+
+def timed_step(
+    forecaster: Forecaster,
+    point: Floats,
+    inputs: Floats,
+    frame: Floats,
+    actuators: Actuators,
+    dt: float,
+) -> tuple[Step, Actuators]:
+    """Advance a `point` of velocity, current and condition, in a (3, 3) `frame`."""
+    model = forecaster.belief.model
+    axes, thrusters = model.layout.n_velocities, model.layout.n_thrusters
+    probes = point + _NUDGE * np.eye(len(point) + 1, len(point), -1)
+    condition, scale = probes[:, axes + 2 :].T, model.input_scale[:thrusters, None]
+    state = np.repeat(actuators.state / scale, len(probes), axis=2)
+    substeps, ticks = subdivision(model, dt)
+    drives = model.drives(
+        np.repeat(inputs[None, :, None], len(probes), axis=2),
+        condition[:DRAG],
+        substeps,
+        dt / (substeps * ticks),
+        substeps * ticks,
+        ticks,
+        state,
+    )
+    start = initial_state(
+        probes[:, :axes], np.repeat(frame[None], len(probes), axis=0), probes[:, axes : axes + 2]
+    )
+    hull = np.ascontiguousarray(condition[DRAG:])
+    ends = integrate(model.equations, start, drives, hull, dt / substeps, substeps)[-1, :axes]
+    step = Step(ends[:, 0], (ends[:, 1:] - ends[:, :1]) / _NUDGE)
+    return step, Actuators(state[:, :, :1] * scale)
+
+
+def untimed_step(learner: DynamicsLearner, point: Floats, inputs: Floats, dt: float) -> Step:
+    """Take an Euler step. Such a model knows no current and no condition."""
+    axes = learner.n_velocities
+    probes = point[:axes] + _NUDGE * np.eye(axes + 1, axes, -1)
+    thrust, context = np.hsplit(np.tile(inputs, (axes + 1, 1)), [learner.n_thrusters])
+    ends = (probes + dt * learner.predict(probes, thrust, context=context).mean).T
+    slopes = np.zeros((axes, len(point)))
+    slopes[:, :axes] = (ends[:, 1:] - ends[:, :1]) / _NUDGE
+    return Step(ends[:, 0], slopes)
+
+
+def expected_error(learner: DynamicsLearner, velocity: Floats, inputs: Floats) -> Floats:
+    """Return about how wrong the model's acceleration is, (velocities,), by its own account."""
+    if forecaster := learner.forecaster:
+        return np.asarray(forecaster.belief.noise[2])  # the error after one second
+    if not learner.ready:
+        return np.full(learner.n_velocities, _UNKNOWN_ACCELERATION)
+    thrust, context = np.split(inputs, [learner.n_thrusters])
+    return learner.predict(velocity, thrust, context=context).std

@@ -1,0 +1,87 @@
+"""What the navigator has learnt of the sensor on one axis, and whether to believe a reading."""
+
+import math
+from dataclasses import dataclass
+from enum import Enum, auto
+
+GATE = 5.0  # deviations
+PATIENCE = 3.0  # s for which rejected readings must agree with each other to overrule the filter
+_LONGEST_REPEAT = 0.55  # s that a slow sensor's value may repeat between two readings
+_RECENT = 1.1  # s within which the last reading says something about the next
+_MEMORY = 300  # readings
+_FIRST_COUNT = 5  # The first guess of the noise counts as so many readings.
+
+
+class Verdict(Enum):
+    """What to do with a reading."""
+
+    REPEAT = auto()  # It is the last one again.
+    USE = auto()
+    SURPRISE = auto()  # It follows on from the last one, so it is the prediction that is wrong.
+    REJECT = auto()
+    RESTART = auto()  # It is the first, or the filter has been rejecting the truth.
+
+
+@dataclass
+class Sensor:
+    """One axis. Times are in s.
+
+    Attributes:
+        variance: Of its noise; NaN until there is a first guess.
+        used_at: When a reading was last used.
+    """
+
+    variance: float = math.nan
+    used_at: float = -math.inf
+    _least_variance: float = 0.0
+    _count: int = _FIRST_COUNT
+    _last: float = math.nan
+    _last_at: float = -math.inf
+    _resolution: float = math.inf  # the least change between two readings
+    _squared_change: float = 0.0  # the usual one between two readings
+    _doubted_since: float | None = None
+
+    def begin_segment(self) -> None:
+        """Forget the readings, but not the noise."""
+        self.used_at = self._last_at = -math.inf
+        self._doubted_since = None
+
+    def guess(self, deviation: float) -> None:
+        """Start from this noise, unless some is already known."""
+        if math.isnan(self.variance):
+            self.variance = self._squared_change = deviation**2
+            self._least_variance = 1e-4 * deviation**2
+
+    def judge(self, value: float, time: float, error: float, predicted_variance: float) -> Verdict:
+        """Take in a reading that is `error` away from a prediction."""
+        change, waited = abs(value - self._last), time - self._last_at
+        # A sensor whose noise exceeds its resolution cannot stay still: it has frozen.
+        if change == 0 and (waited < _LONGEST_REPEAT or self._resolution**2 < self.variance):
+            return Verdict.REPEAT
+        self._last, self._last_at = value, time
+        if change > 0:
+            self._resolution = min(self._resolution, change)
+        follows = waited < _RECENT and change**2 < GATE**2 * self._squared_change
+        surprise = error**2 / (predicted_variance + self.variance)
+        if surprise > GATE**2:
+            if not follows:
+                self._doubted_since = time if waited < _RECENT else self._doubted_since or time
+            if self._doubted_since is not None and time - self._doubted_since < PATIENCE:
+                return Verdict.REJECT
+        first = self.used_at == -math.inf
+        overruled = surprise > GATE**2 and self._doubted_since is not None
+        self.used_at, self._doubted_since = time, None
+        if first or overruled:
+            return Verdict.RESTART
+        if waited < _RECENT:
+            self._learn_noise(change, surprise)
+        return Verdict.SURPRISE if surprise > GATE**2 else Verdict.USE
+
+    def _learn_noise(self, change: float, surprise: float) -> None:
+        """Desroziers's estimate: the mean product of the errors before and after an update."""
+        self._count = min(self._count + 1, _MEMORY)
+        self._squared_change += (change**2 - self._squared_change) / self._count
+        self.variance *= 1 + (min(surprise, 9.0) - 1) / math.sqrt(self._count * _FIRST_COUNT * 2)
+        # Whatever the model does, the noise is no more than the readings' own scatter.
+        self.variance = max(min(self.variance, self._squared_change / 2), self._least_variance)
+        self._squared_change = max(self._squared_change, 2 * self._least_variance)
