@@ -68,7 +68,9 @@ def measure_drift(
         (segment, start)
         for segment in segments
         for start in np.arange(
-            rows.time[segment[0]] + _LEAST_LEAD_IN, rows.time[segment[-1]] - seconds[-1], _LEAST_APART
+            rows.time[segment[0]] + _LEAST_LEAD_IN,
+            rows.time[segment[-1]] - seconds[-1],
+            _LEAST_APART,
         )
     ]
     chosen = np.unique(np.linspace(0, len(starts) - 1, most_dropouts).round().astype(int))
