@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from uncertain_dynamics.checkpoints.archive import State
 from uncertain_dynamics.core.arrays import Floats
@@ -60,6 +60,20 @@ class Update:
     change: Change = Change()
 
 
+class Along(NamedTuple):
+    """A model at each step of some sequences.
+
+    Attributes:
+        doubt: (steps, outputs, sequences), the variance of the mean.
+        noise: The same shape: what a measurement adds to it.
+        slopes: (steps, outputs, velocities, sequences), the mean's derivative by the velocity.
+    """
+
+    doubt: Floats
+    noise: Floats
+    slopes: Floats
+
+
 # A job is the slow part of learning. It shares nothing mutable with its engine, so any thread may
 # run it. It returns the quick step that installs its result, for the engine's own thread.
 Install: TypeAlias = Callable[[], None]
@@ -94,6 +108,12 @@ class Engine(Protocol):
 
     def expression(self, inputs: Vector) -> Vector:
         """Return the mean for the exports. Only once ready."""
+
+    def advance(self, path: Floats, dt: float) -> None:
+        """Fill in the velocities of (steps + 1, inputs, sequences) by Euler steps. Once ready."""
+
+    def along(self, inputs: Floats) -> Along:
+        """Describe the model at (steps, inputs, sequences). Only once ready."""
 
     def observe(self, inputs: Floats, target: Floats, learn: bool) -> Update:
         """Score one sample and, if `learn`, store what the next job needs. This is quick."""

@@ -125,6 +125,8 @@ class HostedLearner(DynamicsLearner):
         learner.fit(np.sin(times)[:, None], np.cos(times)[:, None], times=times)
         learner.rollout([0.0], np.zeros((2, 1)))
         learner.predict([0.0], [0.0])
+        learner.fit(np.sin(times)[:, None], np.cos(times)[:, None], np.cos(times)[:, None])
+        learner.rollout([0.0], np.zeros((2, 1)))
 
     def observe(self, sample: Sample, learn: bool) -> Update:
         """Predict a sample and, if `learn`, store what the next job needs. This is quick."""

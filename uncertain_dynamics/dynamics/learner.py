@@ -205,8 +205,7 @@ class DynamicsLearner:
                 *timed.forecaster.rollout(start, inputs, before.shape[1], dt, frame, std)
             )
         else:
-            path = roll_out(self._engines.untimed, start, inputs, dt)
-            path = path if std else Rollout(path.mean, None)
+            path = roll_out(self._engines.untimed, start, inputs, dt, std)
         return path if rows else Rollout(path.mean[0], None if path.std is None else path.std[0])
 
     def jacobian(

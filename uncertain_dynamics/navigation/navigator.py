@@ -10,6 +10,7 @@ position is the integral of ν.
 import copy
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,11 +22,13 @@ from uncertain_dynamics.core.threads import one_blas_thread
 from uncertain_dynamics.dynamics import arguments
 from uncertain_dynamics.dynamics.faults.health import Current
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.dynamics.timed.compiled.actuators import REACH
 from uncertain_dynamics.dynamics.timed.model import LEVEL, frames, healthy
 from uncertain_dynamics.dynamics.timed.recorder import LONGEST_GAP
 from uncertain_dynamics.dynamics.timed.sea import USUAL_CURRENT, WANDER_MEMORY
 from uncertain_dynamics.navigation import process
 from uncertain_dynamics.navigation.sensor import Sensor, Verdict
+from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ class Navigator:
         )
         ends = np.cumsum([0, axes, 2, learner.n_thrusters + 2, axes, axes, 3])
         self._velocity, self._current, self._condition, self._quick, self._slow, self._position = (
-            slice(first, last) for first, last in zip(ends, ends[1:], strict=False)
+            slice(first, last) for first, last in pairwise(ends)
         )
         size = int(ends[-1])
         self._mean, self._covariance = np.zeros(size), np.zeros((size, size))
@@ -274,7 +277,7 @@ class Navigator:
         """Take in one reading, and return whether it was rejected."""
         if math.isnan(value):
             return False
-        if abs(value) > LARGEST_VALUE:
+        if abs(value) > self._fastest(axis):
             return True
         sensor, covariance, error = self._sensors[axis], self._covariance, value - self._mean[axis]
         verdict = sensor.judge(value, self._time, error, covariance[axis, axis])
@@ -294,6 +297,13 @@ class Navigator:
             self._corrections += gain * error
             self._expected += gain * shared
         return verdict is Verdict.REJECT
+
+    def _fastest(self, axis: int) -> float:
+        """Return the largest reading that can be true. Named axes are taken to be in SI units."""
+        if forecaster := self._learner.forecaster:
+            reach = 2 * REACH * forecaster.belief.model.velocity_scale[axis]
+            return max(IMPOSSIBLE_SPEED, float(reach))
+        return IMPOSSIBLE_SPEED if self._layout.axes else LARGEST_VALUE
 
     def _adapt(self, dt: float, measured: NDArray[np.bool_]) -> None:
         """A filter with the right process noise makes corrections that are white.

@@ -12,7 +12,7 @@ from uncertain_dynamics.dynamics.adaptive.basis import LEAST_SPACING
 from uncertain_dynamics.dynamics.adaptive.intake import Averager, Calibration
 from uncertain_dynamics.dynamics.adaptive.memory import Memory
 from uncertain_dynamics.dynamics.adaptive.posterior import Posterior
-from uncertain_dynamics.dynamics.engine import Install, Job, Prediction, Update
+from uncertain_dynamics.dynamics.engine import Along, Install, Job, Prediction, Update
 from uncertain_dynamics.dynamics.export.expression import Vector
 from uncertain_dynamics.dynamics.export.untimed import posterior_mean
 from uncertain_dynamics.dynamics.faults.detector import SHORTEST, Detector, Reference
@@ -67,6 +67,19 @@ class AdaptiveGP:
     @one_blas_thread
     def predict(self, inputs: Floats) -> Prediction:
         return self._predict(inputs)[0]
+
+    def advance(self, path: Floats, dt: float) -> None:
+        assert self._memory
+        self._memory.posterior.paths.advance(path, dt)
+
+    def along(self, inputs: Floats) -> Along:
+        assert self._memory
+        posterior, basis = self._memory.posterior, self._memory.basis
+        form, slopes = posterior.paths.linearise(inputs)
+        scaled = (inputs - basis.centre[:, None]) / basis.spread[:, None]
+        noise = (self._calibration.noise * self._memory.target_spread)[:, None] ** 2
+        doubt = noise * posterior.variance(form, scaled)
+        return Along(doubt, np.broadcast_to(noise, doubt.shape), slopes)
 
     @one_blas_thread
     def gradient(self, inputs: Floats) -> Floats:

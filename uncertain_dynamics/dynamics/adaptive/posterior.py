@@ -1,12 +1,14 @@
 """The model that predictions come from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from uncertain_dynamics.bayes import linear
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.adaptive.basis import Basis
+from uncertain_dynamics.dynamics.adaptive.paths import Paths
 from uncertain_dynamics.dynamics.ranges import REACH
 
 _MOST_WIDENING = 10.0  # A cap is needed, as an input that never varied has a range near zero.
@@ -50,8 +52,17 @@ class Posterior:
             means, variances = zip(*map(self.predict, blocks), strict=True)
             return np.concatenate(means), np.concatenate(variances)
         features = self.basis.features(inputs)
-        variance = ((features @ self.covariance) * features).sum(axis=1, keepdims=True)
-        variance = np.maximum(variance + self.prior_variance, 1e-12)
+        form = ((features @ self.covariance) * features).sum(axis=1, keepdims=True)
+        return features @ self.weights, self.variance(form, self.basis.scaled(inputs))
+
+    @cached_property
+    def paths(self) -> Paths:
+        """The same model, for rollouts."""
+        return Paths(self.basis, self.weights, self.covariance)
+
+    def variance(self, form: Floats, scaled: Floats) -> Floats:
+        """Complete φᵀ · covariance · φ, (n, 1, ...), at `scaled` inputs, (n, inputs, ...)."""
+        variance = np.maximum(form + self.prior_variance, 1e-12)
         # Beyond the reach the inputs are clipped, so the deviation is widened with the distance.
-        farthest = abs(self.basis.scaled(inputs)).max(axis=1, keepdims=True, initial=REACH)
-        return features @ self.weights, variance * np.minimum(farthest / REACH, _MOST_WIDENING) ** 2
+        farthest = abs(scaled).max(axis=1, keepdims=True, initial=REACH)
+        return np.asarray(variance * np.minimum(farthest / REACH, _MOST_WIDENING) ** 2)

@@ -3,13 +3,14 @@
 import logging
 import math
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
 from uncertain_dynamics.checkpoints.archive import State, stored_array
-from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.dynamics.engine import Install, Job, Prediction, Update
+from uncertain_dynamics.dynamics.engine import Along, Install, Job, Prediction, Update
 from uncertain_dynamics.dynamics.ensemble.buffer import Buffer
 from uncertain_dynamics.dynamics.ensemble.networks import Networks, Scaling
 from uncertain_dynamics.dynamics.ensemble.selection import Offer, select
@@ -82,6 +83,20 @@ class GatedEnsemble:
 
     def expression(self, inputs: Vector) -> Vector:
         return networks_mean(self._networks, inputs)
+
+    def advance(self, path: Floats, dt: float) -> None:
+        axes = len(self.persistence)
+        for now, then in pairwise(path):
+            velocity = now[:axes] + dt * self.predict(np.ascontiguousarray(now.T)).mean.T
+            then[:axes] = np.clip(velocity, -LARGEST_VALUE, LARGEST_VALUE)
+
+    def along(self, inputs: Floats) -> Along:
+        axes, steps = len(self.persistence), []
+        for rows in np.ascontiguousarray(inputs.transpose(0, 2, 1)):
+            found, slopes = self.predict(rows), self.gradient(rows)[:, :, :axes]
+            doubt = found.epistemic_std.T**2
+            steps.append((doubt, found.std.T**2 - doubt, slopes.transpose(1, 2, 0)))
+        return Along(*map(np.array, zip(*steps, strict=True)))
 
     def observe(self, inputs: Floats, target: Floats, learn: bool) -> Update:
         rows = self.predict(inputs[None])

@@ -131,7 +131,8 @@ def _integrate(
     (steps, n_drives, sequences), axes, size = drives.shape, len(model.scale), path.shape[1]
     now = rows_of(room)
     middle, rates, limits, hull = now + size, now + 2 * size, now + 3 * size, now + 4 * size
-    factors = hull + 2
+    # A literal 0 would have numba compile the equations a second time.
+    factors, variant = hull + 2, len(model.weights) - 1
     for first in range(0, sequences, WIDTH):
         load(path, 0, size, first, now)
         load(hulls, 0, 2, first, hull)
@@ -141,10 +142,10 @@ def _integrate(
             limits[row] = max(reach + flow * (row < axes or row >= axes + 3), abs(now[row]))
         for index in range(steps):
             load(drives, index * n_drives, n_drives, first, factors + (2 * axes + 5))
-            _rates_of_change(model, np.intp(0), now, hull, factors, n_drives, rates)
+            _rates_of_change(model, variant, now, hull, factors, n_drives, rates)
             for row in range(size):
                 middle[row] = now[row] + step / 2 * rates[row]
-            _rates_of_change(model, np.intp(0), middle, hull, factors, n_drives, rates)
+            _rates_of_change(model, variant, middle, hull, factors, n_drives, rates)
             for row in range(size):
                 now[row] = min(max(now[row] + step * rates[row], -1.0 * limits[row]), limits[row])
             if (index + 1) % every == 0:

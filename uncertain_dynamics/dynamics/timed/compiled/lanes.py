@@ -77,9 +77,11 @@ def numbers_of(_: Any, array: Any) -> Any:
 @_numba.intrinsic
 def filled(_: Any, number: Any) -> Any:
     """Return `Lanes` that all hold a number."""
-    return _LANES(number), lambda context, builder, _, values: _fill(
-        context, builder, *values, number
-    )
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _fill(context, builder, values[0], number)
+
+    return _LANES(number), generate
 
 
 @_numba.intrinsic
@@ -107,7 +109,7 @@ def _rows_at(_: Any, array: Any, index: Any) -> Any:
 
 @inlined
 def load(array: Floats, row: int, count: int, first: int, into: Rows) -> None:
-    """Copy `count` rows from the sequence `first` on, of an array flattened to (rows, sequences)."""
+    """Copy `count` rows from the sequence `first` on. The array counts as (rows, sequences)."""
     sequences = array.shape[-1]
     source = _rows_at(array, row * sequences + first)
     _copy(source, sequences, into, WIDTH, count, sequences - first)
