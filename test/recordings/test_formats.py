@@ -61,7 +61,7 @@ def dataflash():
         yield record("RCOU", time, *outputs)
 
 
-def telemetry(boot=lambda time: time):
+def telemetry(boot=lambda time: time, output_delay=0):
     vehicle, other = mavlink.MAVLink(None, 1, 1), mavlink.MAVLink(None, 2, 1)
 
     def record(link, name, *values):
@@ -77,7 +77,8 @@ def telemetry(boot=lambda time: time):
         for link, error in ((vehicle, 0), (other, 1)):
             yield record(link, "attitude", boot(time) // 1000, 0, 0, yaw, 0, 0, rate + error)
             yield record(link, "local_position_ned", boot(time) // 1000, 0, 0, 0, north, east, 0)
-        yield record(vehicle, "servo_output_raw", boot(time) % 2**32, 0, *outputs, 0, 0, 0, 0)
+        sent = (boot(time) + output_delay) % 2**32
+        yield record(vehicle, "servo_output_raw", sent, 0, *outputs, 0, 0, 0, 0)
 
 
 def ulog():
@@ -160,13 +161,16 @@ def test_what_is_no_such_log_is_named(tmp_path, name, content):
     ids=["the outputs' counter wraps", "the autopilot restarts"],
 )
 def test_telemetry_stays_in_step(tmp_path, boot):
-    recording = open_table(written(tmp_path / "log.tlog", telemetry(boot)), SignalSettings())
+    recording = open_table(
+        written(tmp_path / "log.tlog", telemetry(boot, 20_000)), SignalSettings()
+    )
     stamps = {
         topic: [reading.stamp for reading in recording.readings() if reading.topic == topic]
         for topic in ("velocity", "outputs")
     }
-    assert stamps["velocity"] == stamps["outputs"] == sorted(stamps["outputs"])
+    assert set(np.subtract(stamps["outputs"], stamps["velocity"])) == {20_000_000}
     assert len(stamps["outputs"]) == len(ROWS)
+    assert np.diff(stamps["outputs"]).min() > 0
 
 
 def test_a_channel_may_name_the_logs_own_message_or_a_mavros_topic(tmp_path):
