@@ -5,7 +5,7 @@ from benchmarks.trials import read_log
 from benchmarks.trust import trust_scores
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.checkpoints.archive import pack, read_checkpoint
-from uncertain_dynamics.decision.standing_fault import StandingFault, Thruster
+from uncertain_dynamics.decision.standing_fault import StandingFault, ThrusterHealth
 from uncertain_dynamics.decision.task_settings import DecisionSettings, TrustSettings
 from uncertain_dynamics.decision.tasks import ExternalTask, TrustTask
 from uncertain_dynamics.decision.trust_policy import Action, Policy
@@ -153,7 +153,9 @@ def test_a_thruster_under_half_rules_out_proceeding_until_it_is_repaired():
     fault, policy = StandingFault(settings), Policy(settings)
 
     def advice(effectiveness, summary="", std=0.05, probability=1):
-        fault.update(summary, False, [Thruster("port", effectiveness, std, named=bool(summary))])
+        fault.update(
+            summary, False, [ThrusterHealth("port", effectiveness, std, named=bool(summary))]
+        )
         return fault.applied_to(policy.advise(probability))
 
     steps = [advice(each, "port is weak").action.name for each in (0.52, 0.48, 0.52, 0.6)]

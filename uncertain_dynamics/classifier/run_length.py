@@ -34,7 +34,7 @@ class Report:
     batches_ago: int
 
 
-class Alarm(NamedTuple):
+class ShiftAlarm(NamedTuple):
     """Whether a batch raised an alarm, and the probability of a shift that decided it."""
 
     raised: bool
@@ -96,7 +96,7 @@ class RunLengths(Pool[Member], Generic[Member]):
         eligible = sum(expert.start <= self._last_alarm for expert in self.experts)
         return self.experts[self.log_weights[:eligible].argmax()]
 
-    def alarm(self, counted: list[bool]) -> Alarm:
+    def alarm(self, counted: list[bool]) -> ShiftAlarm:
         """Raise an alarm if enough weight lies on counted experts that started after the last."""
         weights = [
             math.exp(log_weight)
@@ -108,10 +108,10 @@ class RunLengths(Pool[Member], Generic[Member]):
         probability = min(math.fsum(weights), 1.0)
         if probability > self._settings.alarm_probability:
             self._last_alarm = self.batches - 1
-            return Alarm(True, probability)
-        return Alarm(False, probability)
+            return ShiftAlarm(True, probability)
+        return ShiftAlarm(False, probability)
 
-    def report(self, alarm: Alarm, weights: Floats) -> Report:
+    def report(self, alarm: ShiftAlarm, weights: Floats) -> Report:
         """Return the report for the latest batch."""
         ages = self.ages
         onset = ages[int(self.log_weights.argmax())]

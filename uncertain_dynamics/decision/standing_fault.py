@@ -11,7 +11,7 @@ _WEAK_BELOW, _RECOVERED_AT = 0.5, 0.55
 _UNKNOWN_STD = 0.25  # An estimate with a wider error bar says nothing by itself.
 
 
-class Thruster(NamedTuple):
+class ThrusterHealth(NamedTuple):
     """A thruster's share of its healthy thrust. `named` if the standing fault is put down to it."""
 
     name: str
@@ -28,7 +28,7 @@ class StandingFault:
         self._weak: set[str] = set()
         self._text, self._acknowledged = "", False
 
-    def update(self, summary: str, acknowledged: bool, thrusters: Sequence[Thruster]) -> None:
+    def update(self, summary: str, acknowledged: bool, thrusters: Sequence[ThrusterHealth]) -> None:
         """Take the latest health. `summary` is the standing fault in words, or empty."""
         weak = [
             each

@@ -12,7 +12,7 @@ from uncertain_dynamics.checkpoints.folder import require_match
 from uncertain_dynamics.classifier.run_length import Report
 from uncertain_dynamics.core.arrays import checked
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.decision.standing_fault import StandingFault, Thruster
+from uncertain_dynamics.decision.standing_fault import StandingFault, ThrusterHealth
 from uncertain_dynamics.decision.tasks import TRUST_CLASSES, ExternalTask, Task, TrustTask, warm_up
 from uncertain_dynamics.decision.trust_policy import Advice
 from uncertain_dynamics.nodes.parts.alarms import Alarms
@@ -124,7 +124,7 @@ class DecisionNode(Shell):
             message.thrusters, message.effectiveness, message.effectiveness_std, strict=False
         )
         thrusters = [
-            Thruster(*estimate, named=message.fault and index == message.thruster)
+            ThrusterHealth(*estimate, named=message.fault and index == message.thruster)
             for index, estimate in enumerate(estimates)
         ]
         summary = message.summary if message.fault else ""

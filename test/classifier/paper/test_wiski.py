@@ -10,9 +10,9 @@ from scipy.stats import multivariate_normal
 from uncertain_dynamics.classifier import grid
 from uncertain_dynamics.classifier.dirichlet import Likelihood
 from uncertain_dynamics.classifier.paper import hyperparameters, wiski
-from uncertain_dynamics.classifier.paper.hyperparameters import Hyperparameters
+from uncertain_dynamics.classifier.paper.hyperparameters import RbfParameters
 
-KERNEL = Hyperparameters(lengthscale=0.5, variance=2.0)
+KERNEL = RbfParameters(lengthscale=0.5, variance=2.0)
 
 
 def sample(rows, n_inputs, n_classes):

@@ -16,7 +16,7 @@ from uncertain_dynamics.classifier.dirichlet import (
     Labels,
     Likelihood,
 )
-from uncertain_dynamics.classifier.run_length import Alarm, LogPrior, Report, RunLengths
+from uncertain_dynamics.classifier.run_length import LogPrior, Report, RunLengths, ShiftAlarm
 from uncertain_dynamics.classifier.scaling import Frame, Moments
 from uncertain_dynamics.classifier.settings import ClassifierSettings
 from uncertain_dynamics.core.arrays import Floats
@@ -76,7 +76,7 @@ class AdaptiveEnsemble:
             dispersion = self._scatter(foreseen[0], labels)
             self._dispersion += (1 - onset) * share * (dispersion - self._dispersion)
         else:
-            alarm = Alarm(False, 0.0)
+            alarm = ShiftAlarm(False, 0.0)
             pool.advance([copy.deepcopy(self._lasting)], np.zeros(1), len(labels))
             self._dispersion = self._scatter(self._lasting.posterior.mean @ features.T, labels)
         self._calibrator.count(labels)
@@ -124,7 +124,9 @@ class AdaptiveEnsemble:
             self._views[2] = self._views[0]
         return steady
 
-    def _advance(self, features: Floats, labels: Labels, batch: Floats, lasting: Floats) -> Alarm:
+    def _advance(
+        self, features: Floats, labels: Labels, batch: Floats, lasting: Floats
+    ) -> ShiftAlarm:
         """Score the experts and a new one on a batch, update them, and judge the shift.
 
         `lasting` is what the lasting expert foresaw, (classes, n).

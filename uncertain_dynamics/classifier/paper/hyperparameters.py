@@ -16,7 +16,7 @@ _LONGEST = 10.0  # Five times the grid's width: all but linear.
 _START = (0.6, 3.0)
 
 
-class Hyperparameters(NamedTuple):
+class RbfParameters(NamedTuple):
     """The RBF kernel's lengthscale, on the grid's [-1, 1], and its variance."""
 
     lengthscale: float
@@ -36,7 +36,7 @@ def grid_kernel(size: int, lengthscale: float) -> Floats:
 @one_torch_thread()
 def fit(
     points: Floats, targets: Floats, noise: Floats, *, additive: bool, shortest: float
-) -> Hyperparameters:
+) -> RbfParameters:
     """Maximise the marginal likelihood of targets, (classes, n), at points, (n, d).
 
     `additive` averages one kernel per axis. `shortest` is what the grid can resolve.
@@ -69,7 +69,7 @@ def fit(
     with torch.enable_grad():
         options = {"gtol": 1e-3, "maxfun": 30}
         best = minimize(loss, np.log(_START), jac=True, bounds=bounds, options=options)
-    return Hyperparameters(*np.exp(best.x).tolist())
+    return RbfParameters(*np.exp(best.x).tolist())
 
 
 def _logarithmic() -> Any:

@@ -15,7 +15,7 @@ from uncertain_dynamics.checkpoints.archive import State, stored_array
 from uncertain_dynamics.classifier import dirichlet, grid
 from uncertain_dynamics.classifier.dirichlet import ClassPosteriors, Labels, Likelihood
 from uncertain_dynamics.classifier.paper import hyperparameters
-from uncertain_dynamics.classifier.paper.hyperparameters import Hyperparameters
+from uncertain_dynamics.classifier.paper.hyperparameters import RbfParameters
 from uncertain_dynamics.core.arrays import Floats
 
 _FULL_GRID_SIZES = {1: 64, 2: 32, 3: 16}
@@ -49,7 +49,7 @@ class GridFeatures:
     orders: NDArray[np.intp]
 
     @classmethod
-    def of(cls, n_inputs: int, kernel: Hyperparameters, full_rank: bool = False) -> "GridFeatures":
+    def of(cls, n_inputs: int, kernel: RbfParameters, full_rank: bool = False) -> "GridFeatures":
         """Return the features of an RBF kernel, less the negligible ones unless `full_rank`."""
         size = grid_size(n_inputs)
         values, vectors = grid.spectrum(hyperparameters.grid_kernel(size, kernel.lengthscale))

@@ -18,7 +18,7 @@ RESPAWN_DELAY = 1.0  # seconds
 
 # Each launch argument: the setting that it overrides, if any, and its description.
 ARGUMENTS = {
-    "source": ("source", "Logs or folders joined by ':', simulated or dagon. Empty: live topics."),
+    "source": ("source", "Logs joined by ':', simulated, simulated-rov or dagon. Empty: live."),
     "rate": ("rate", "Multiple of real time to play the source at (default 20), or max."),
     "config": (None, "A parameter file, or the name of a shipped profile."),
     "preset": ("learner.preset", "The learner's preset."),
