@@ -94,7 +94,9 @@ case $route in
     touch usr/COLCON_IGNORE
     install_colcon
     export PATH=$work/usr/bin:$PATH AMENT_PREFIX_PATH=$work/usr CMAKE_PREFIX_PATH=$work/usr
-    export LD_LIBRARY_PATH=$work/usr/lib  # With the above, what Jazzy's setup.bash does.
+    # With the above, what Jazzy's setup.bash does. The wheels keep their libraries apart.
+    LD_LIBRARY_PATH=$(printf '%s:' "$work/$stdlib"/site-packages/ros_*.libs)$work/usr/lib
+    export LD_LIBRARY_PATH
     # The manual's recipe, from the line after rosdep's.
     sed -n '/^rosdep/,/^```/p' "$source/docs/install.md" | sed '1d;$d' > recipe.sh
     set +u

@@ -36,6 +36,14 @@ def test_rollouts_match_the_handed_over_model_and_stall_nothing(bench, simulated
     too_large = bench.call(srv.Rollout, "learner/rollout", **request | {"thrusts": [0.0] * 900_000})
     assert "limit" in too_large.message
 
+    wish = {"velocity": [0.1, 0.0, 0.0], "low": [-12.0], "high": [12.0] * 3}
+    found = bench.call(srv.ThrustFor, "learner/thrust_for", acceleration=[0.02, 0.0, 0.0], **wish)
+    assert found.reached
+    assert np.allclose(model.predict([0.1, 0, 0], found.thrust).mean, [0.02, 0, 0], atol=0.003)
+    beyond = bench.call(srv.ThrustFor, "learner/thrust_for", acceleration=[9.0, 0.0, 0.0], **wish)
+    assert (beyond.success, beyond.reached) == (True, False)
+    assert np.abs(beyond.thrust).max() <= 12
+
     client = bench.node.create_client(srv.Rollout, "learner/rollout")
     bench.wait(client.service_is_ready)
     large = request | {"thrusts": [1.0] * 150_000, "n_sequences": 10}
@@ -83,6 +91,7 @@ def test_any_request_is_answered_or_refused_with_a_cause(bench, simulated_rows):
     services = {
         "learner/predict": srv.Predict,
         "learner/rollout": srv.Rollout,
+        "learner/thrust_for": srv.ThrustFor,
         "learner/save": srv.Checkpoint,
         "learner/load": srv.Checkpoint,
         "decision/classify": srv.Classify,

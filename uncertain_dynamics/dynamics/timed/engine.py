@@ -141,7 +141,9 @@ class TimedEngine:
         margin, seconds, errors = self.monitor.evidence
         odds = min(margin, 3.0) ** 8  # even at the alarm
         change = Change(odds / (1 + odds), round(seconds / (self._interval or 1)), errors)
-        update = Update(self._accepted, *self._gate, self._shifted, prediction, change)
+        # The first model comes before the first stretch that it judges, and is ready all the same.
+        gate = (0.0, 0.0) if self._fit and math.isinf(self._gate[0]) else self._gate
+        update = Update(self._accepted, *gate, self._shifted, prediction, change)
         self._accepted = self._shifted = False
         return update
 

@@ -4,6 +4,8 @@ from array import array
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from uncertain_dynamics import srv
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
@@ -23,6 +25,8 @@ class ModelServices:
         self._predictions, self._rollouts = Lanes(shell.worker), Lanes(shell.worker)
         serve(shell.node, srv.Predict, "predict", self._predict, overlap=True)
         serve(shell.node, srv.Rollout, "rollout", self._rollout, overlap=True)
+        self._inverses = shell.worker()
+        serve(shell.node, srv.ThrustFor, "thrust_for", self._thrust_for)
         serve(shell.node, srv.GetModel, "get_model", self._get_model)
 
     async def _predict(self, request: Any, response: Any) -> None:
@@ -62,6 +66,19 @@ class ModelServices:
         response.velocity, response.std = flat(path.mean), flat(path.std)
         _conclude(response, model)
 
+    async def _thrust_for(self, request: Any, response: Any) -> None:
+        model, attitude = self._current().snapshot(), self._current().attitude
+        _conclude(response, model)
+        limits = _limit("low", request.low, model), _limit("high", request.high, model)
+        context = request.context if _context(request, model) is not None else None
+        found = await self._inverses.run(
+            lambda: model.thrust_for(
+                request.velocity, request.acceleration, limits, attitude=attitude, context=context
+            )
+        )
+        response.thrust, response.acceleration = flat(found.thrust), flat(found.acceleration)
+        response.reached = bool(found.reached)
+
     async def _get_model(self, request: Any, response: Any) -> None:
         response.model = array("B", self._current().to_bytes())
         response.model_version = self._current().model_version
@@ -71,6 +88,12 @@ def _context(request: Any, model: HostedLearner) -> Floats | None:
     if len(request.context) and not model.n_context:
         raise InputError("this learner has no context inputs; leave context empty")
     return rows("context", request.context, model.n_context) if model.n_context else None
+
+
+def _limit(name: str, values: "array[float]", model: HostedLearner) -> Floats:
+    if len(values) not in (1, model.n_thrusters):
+        raise InputError(f"{name} has {len(values)} values; give 1 or {model.n_thrusters}")
+    return np.resize(values, model.n_thrusters)
 
 
 def _conclude(response: Any, model: HostedLearner) -> None:
