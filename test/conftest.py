@@ -1,5 +1,6 @@
 """Keeps every test on loopback and on this checkout's code, and finds the real data."""
 
+import io
 import os
 from pathlib import Path
 
@@ -82,3 +83,20 @@ def rov_learner(rov_checkpoint):
     from uncertain_dynamics.dynamics.hosted import HostedLearner
 
     return HostedLearner.load(rov_checkpoint)
+
+
+@pytest.fixture(scope="session")
+def boat_checkpoint():
+    """The simulated boat of `flights.py`, learnt from 200 s in a current of (0.2, -0.1) m/s."""
+    from flights import fitted, fly
+
+    file = io.BytesIO()
+    fitted(fly(200, current=(0.2, -0.1))).save(file)
+    return file.getvalue()
+
+
+@pytest.fixture
+def boat_learner(boat_checkpoint):
+    from uncertain_dynamics.dynamics.hosted import HostedLearner
+
+    return HostedLearner.load(boat_checkpoint)

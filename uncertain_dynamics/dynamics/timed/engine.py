@@ -251,6 +251,8 @@ class TimedEngine:
             self._revisions = self._revisions[len(revisions) :]
             self._fit, self.belief = learnt, _belief(learnt, self.record.widening())
             self.version += 1
+            if fit is None:
+                self._gate = (float(learnt.leverage[-1]), 0.0)
             # The fit has seen more than the tracker, and its weights go with its own current.
             age = self.recorder.time + self.recorder.clock_offset - learnt.buffer.clock[-1]
             if age < 2 * EPOCH and self.belief.has_turned and not self.monitor.inquiring:

@@ -1,0 +1,113 @@
+"""Alarms and health, on a second dive of the simulated boat."""
+
+import numpy as np
+import pytest
+
+from flights import alarm_times, fly, score, teach
+from uncertain_dynamics import DynamicsLearner
+from uncertain_dynamics.simulation.dive import dive
+from uncertain_dynamics.simulation.rov import Fault
+
+CURRENT = (0.2, -0.1)
+
+
+def changing(seconds, gains, until=np.inf):
+    """The change comes at 30 s."""
+    return fly(seconds, 4, current=CURRENT, change=lambda t: gains if 30 < t < until else (1, 1, 1))
+
+
+@pytest.mark.parametrize(
+    ("gains", "cause", "thruster"),
+    [((1, 0.7, 1), "thruster", 1), ((0, 1, 1), "thruster", 0), ((1, 1, 1.5), "drag", None)],
+)
+def test_one_alarm_names_and_sizes_the_change(boat_learner, gains, cause, thruster):
+    (alarm,) = alarm_times(boat_learner, changing(110, gains))
+    assert 30 < alarm < 45
+    health = DynamicsLearner.load(boat_learner.to_bytes()).health()
+    assert (health.cause, health.thruster) == (cause, thruster)
+    assert [*health.effectiveness, health.drag] == pytest.approx(gains, abs=0.06)
+    assert health.since == pytest.approx(30, abs=6)
+    assert score(boat_learner, fly(60, 5, current=CURRENT, change=lambda _: gains)) < 0.06
+
+
+def test_a_repair_ends_the_fault_which_stays_on_record(boat_learner):
+    assert len(alarm_times(boat_learner, changing(120, (0.3, 1, 1), until=80))) == 2
+    health = boat_learner.health()
+    assert health.cause is None
+    assert health.effectiveness == pytest.approx([1, 1], abs=0.06)
+    assert [fault.cause for fault in health.faults] == ["thruster", "repair"]
+
+
+def test_acknowledging_keeps_the_fault_and_accepting_ends_it(boat_learner):
+    flight = changing(90, (0.5, 1, 1))
+    teach(boat_learner, flight.rows(np.s_[:700]))
+    assert not boat_learner.health().acknowledged
+    boat_learner.acknowledge_fault()
+    assert (boat_learner.health().cause, boat_learner.health().acknowledged) == ("thruster", True)
+    boat_learner.accept_as_healthy()
+    assert alarm_times(boat_learner, flight.rows(np.s_[700:])) == []
+    health = boat_learner.health()
+    assert (health.cause, len(health.faults)) == (None, 1)
+    assert health.effectiveness == pytest.approx([1, 1], abs=0.05)
+
+
+def test_a_second_fault_just_after_the_first_has_its_own_alarm(boat_learner):
+    flight = fly(100, 4, current=CURRENT, change=lambda t: (1 - (t > 30) / 2, 1 - (t > 48), 1))
+    assert len(alarm_times(boat_learner, flight)) == 2
+    assert boat_learner.health().effectiveness == pytest.approx([0.5, 0], abs=0.1)
+
+
+def test_crossed_wires_are_an_unknown_change_that_is_learnt_anew(boat_learner):
+    flight = fly(240, 4, current=CURRENT)
+    flight.thrust[300:] = flight.thrust[300:, ::-1].copy()
+    assert len(alarm_times(boat_learner, flight.rows(np.s_[:1900]))) == 1
+    assert boat_learner.health().cause == "unknown"
+    assert score(boat_learner, flight.rows(np.s_[1900:])) < 0.1
+
+
+def test_a_glitch_of_the_sensor_is_no_alarm(boat_learner):
+    flight = changing(90, (1, 1, 1))
+    flight.velocity[400:408, 0] += 1.5
+    assert alarm_times(boat_learner, flight) == []
+    assert score(boat_learner, fly(60, 5, current=CURRENT)) < 0.04
+
+
+def test_slow_fouling_is_followed(boat_learner):
+    flight = fly(400, 4, current=CURRENT, change=lambda time: (1, 1, 1 + time / 2000))
+    assert alarm_times(boat_learner, flight) == []
+    assert boat_learner.health().drag == pytest.approx(1.2, abs=0.07)
+
+
+def test_an_unused_thruster_is_said_to_be_unknown():
+    flight = fly(60)
+    thrust = np.column_stack([flight.thrust, np.zeros(len(flight.time))])
+    std = (
+        DynamicsLearner(3, 3)
+        .fit(flight.velocity, thrust, times=flight.time)
+        .health()
+        .effectiveness_std
+    )
+    assert std[:2].max() < 0.2 < 0.9 < std[2]
+
+
+def test_a_failure_is_noticed_on_a_straight_transit_under_an_autopilot():
+    def pilot(velocity, yaw):
+        ahead, steer = 0.3 + (0.5 - velocity[0]), -2 * (velocity[2] + yaw / 2)
+        force = np.clip([ahead - steer, ahead + steer], 0, 1)
+        return np.sqrt(force)
+
+    flight = fly(240, change=lambda time: (1 - 0.6 * (time > 200), 1, 1), pilot=pilot)
+    (alarm,) = alarm_times(DynamicsLearner(3, 2), flight)
+    assert 200 < alarm < 230
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [(Fault(30, buoyancy=8), "buoyancy"), (Fault(30, current=(-0.1, 0.1, 0)), None)],
+)
+def test_buoyancy_is_a_fault_and_a_change_of_current_is_none(rov_learner, fault, cause):
+    log = dive(65, mission="piloting", seed=3, rate=5, faults=[fault])
+    for row in zip(log.time, log.velocity, log.commands, log.attitude, strict=True):
+        rov_learner.learn_one(row[1], row[2], time=row[0], attitude=row[3])
+    assert [each.cause for each in rov_learner.health().faults] == [cause] * bool(cause)
+    assert rov_learner.current.mean == pytest.approx(log.current[-1], abs=0.03)

@@ -1,0 +1,163 @@
+"""What the learner does with rows that have a time."""
+
+import io
+
+import numpy as np
+import pytest
+
+from flights import AXES, fitted, fly, rolled, score, teach
+from uncertain_dynamics import DynamicsLearner
+from uncertain_dynamics.dynamics.timed.compiled.actuators import LOG_LAG, OFFSET
+from uncertain_dynamics.simulation.dive import dive
+
+CURRENT = (0.2, -0.1)
+
+
+def saved(learner):
+    file = io.BytesIO()
+    learner.save(file)
+    return file.getvalue()
+
+
+def test_it_predicts_an_unseen_flight_and_finds_the_current(boat_learner):
+    assert score(boat_learner, fly(100, seed=1, current=CURRENT)) < 0.04
+    assert boat_learner.current.mean == pytest.approx([*CURRENT, 0], abs=0.01)
+    assert 0 < boat_learner.current.std[0] < 0.02
+
+
+def test_without_an_attitude_it_means_still_water(boat_learner):
+    truth = [0.4 * 0.5 - (0.2 + 0.6 * 0.4) * 0.4, 0, 0]
+    assert boat_learner.predict([0.4, 0, 0], [0.5, 0.5]).mean == pytest.approx(truth, abs=0.01)
+    slopes = boat_learner.jacobian([0.4, 0, 0], [0.5, 0.5])
+    assert slopes[0] == pytest.approx([-0.68, 0, 0, 0.4, 0.4], abs=0.06)
+
+
+def test_a_saved_model_works_on_the_next_dive_in_another_current(boat_learner):
+    flight = fly(100, seed=2, current=(-0.15, 0.25))
+    assert not any(update.shifted for update in teach(boat_learner, flight.rows(np.s_[:200])))
+    assert boat_learner.current.mean[:2] == pytest.approx([-0.15, 0.25], abs=0.02)
+    assert score(boat_learner, flight.rows(np.s_[200:])) < 0.06
+
+
+def test_it_finds_lag_and_dead_time_and_no_current_in_still_water():
+    learner = fitted(fly(150, lag=0.5, delay=0.4))
+    actuators = learner.forecaster.belief.model.actuators
+    assert np.exp(actuators[LOG_LAG]) == pytest.approx([0.5, 0.5], abs=0.12)
+    assert actuators[OFFSET] == pytest.approx([0.4, 0.4], abs=0.12)
+    assert abs(learner.current.mean).max() < 0.005
+
+
+def test_commands_that_are_logged_late_and_in_pwm_do_no_harm():
+    def logged(flight):
+        return flight._replace(thrust=1500 + 400 * np.roll(flight.thrust, 2, axis=0))
+
+    learner = fitted(logged(fly(150, lag=0.5)))
+    assert learner.forecaster.belief.model.actuators[OFFSET].max() < -0.1
+    assert score(learner, logged(fly(100, seed=1, lag=0.5))) < 0.08
+
+
+def test_six_axes_under_an_autopilot(rov_learner):
+    log = dive(100, mission="piloting", seed=5)
+    assert score(rov_learner, (log.time, log.true_velocity, log.commands, log.attitude)) < 0.15
+    rolled_over = rov_learner.rollout(np.zeros(6), np.zeros((2, 8)), 0.1, attitude=(0.2, 0, 0))
+    assert rolled_over.mean[-1, 3] < -0.05  # It rights itself.
+
+
+def test_the_band_is_honest_and_widens_far_from_the_data(boat_learner):
+    windows, path = rolled(boat_learner, fly(150, seed=1, current=CURRENT))
+    assert 0.8 < windows.coverage(path.mean, path.std).mean() <= 1
+    assert path.std[:, -1].mean() < 4 * windows.rmse(path.mean)[-1].mean()
+    assert (np.diff(path.std, axis=1) >= 0).all()
+    wild = boat_learner.rollout([9, -9, 9], np.full((400, 2), 30.0))
+    assert abs(wild.mean).max() <= 9
+    assert wild.std[-1].min() > 100 * path.std[:, -1].mean()
+    near, far = boat_learner.predict([[0.3, 0, 0], [2, 1, 2]], np.zeros((2, 2))).epistemic_std
+    assert (far > 5 * near).all()
+
+
+def test_commands_that_say_nothing_leave_it_near_holding():
+    flight = fly(200)
+    flight = flight._replace(thrust=fly(200, seed=9).thrust)
+    assert score(fitted(flight.rows(np.s_[:400])), flight.rows(np.s_[400:])) < 1.2
+
+
+def test_the_past_commands_set_the_actuators(boat_learner):
+    stopped, running = np.zeros((1, 2)), np.ones((20, 2))
+    coasting = boat_learner.rollout(np.zeros(3), stopped, 0.1, std=False)
+    pushed = boat_learner.rollout(np.zeros(3), stopped, 0.1, past=running)
+    assert coasting.std is None
+    assert abs(coasting.mean[0, 0]) < 0.002
+    assert pushed.mean[0, 0] == pytest.approx(0.8 * 0.15 * (1 - np.exp(-2 / 3)), rel=0.15)
+
+
+def test_a_burst_of_false_values_washes_out():
+    flight = fly(200, current=CURRENT)
+    flight.velocity[:30, :2] = flight.velocity[900:930, :2] = -32.768
+    assert score(fitted(flight), fly(100, seed=1, current=CURRENT)) < 0.06
+
+
+def test_the_buffer_is_bounded_and_keeps_motion_through_a_long_rest():
+    flight = fly(500, pilot=lambda *_: np.zeros(2), seed=3)
+    learner = fitted(fly(120), buffer_size=60)
+    updates = teach(learner, flight._replace(time=flight.time + 130).rows(np.s_[::4]))
+    assert len(learner._engines.timed.buffer) == 60
+    assert 0 < sum(update.accepted for update in updates) < 125
+    assert score(learner, fly(100, seed=1)) < 0.05
+
+
+@pytest.mark.parametrize("split", [30, 417, 890])
+def test_resuming_is_exact(split):
+    flight = fly(95, change=lambda time: (1 - 0.7 * (time > 80), 1, 1))
+    learner = DynamicsLearner(3, 2, axes=AXES)
+    teach(learner, flight.rows(np.s_[:split]))
+    resumed, rest = DynamicsLearner.load(saved(learner)), flight.rows(np.s_[split : split + 60])
+    for one, other in zip(teach(learner, rest), teach(resumed, rest), strict=True):
+        assert one.prediction.std.tolist() == other.prediction.std.tolist()
+        assert (one.accepted, one.shifted, one.change) == (
+            other.accepted,
+            other.shifted,
+            other.change,
+        )
+    assert saved(learner) == saved(resumed)
+
+
+def test_a_ready_learner_reports_finite_numbers():
+    learner, flight = DynamicsLearner(3, 2), fly(12)
+    for row in range(len(flight.time)):
+        was_ready = learner.ready
+        (update,) = teach(learner, flight.rows([row]))
+        assert np.isfinite([update.uncertainty, *update.prediction.std]).all() == was_ready
+    assert learner.timed
+
+
+def test_a_model_without_time_predicts_until_the_timed_one_does_better():
+    flight = fly(150)
+    learner = DynamicsLearner(3, 2, axes=AXES)
+    learner.fit(flight.velocity, flight.thrust, np.gradient(flight.velocity, 0.1, axis=0))
+    before, later = learner.predict([0.3, 0, 0], [0.5, 0.2]).mean, fly(150, seed=1)
+    teach(learner, later.rows(np.s_[:200]))
+    assert learner.predict([0.3, 0, 0], [0.5, 0.2]).mean.tolist() == before.tolist()
+    teach(learner, later.rows(np.s_[200:]))
+    assert learner.timed
+    assert score(learner, flight) < 0.06
+
+
+def test_bad_arguments_are_named_and_change_nothing(boat_learner):
+    before, row = saved(boat_learner), (np.zeros(3), np.zeros(2))
+    for call, cause in [
+        (lambda: boat_learner.learn_one(*row), "give the time"),
+        (lambda: boat_learner.learn_one(*row, time=np.nan), "time is nan"),
+        (lambda: boat_learner.learn_one(*row, time=1.7e18), "in seconds"),
+        (lambda: boat_learner.learn_one(*row, time=1, attitude=(0, 0, 0, 1)), "attitude has shape"),
+        (
+            lambda: boat_learner.fit(np.zeros((9, 3)), np.zeros((9, 2)), times=100 * np.arange(9)),
+            "in seconds",
+        ),
+        (lambda: boat_learner.rollout(row[0], [row[1]], past=np.zeros((4, 3))), "past has shape"),
+        (lambda: boat_learner.rollout(row[0], [row[1]], dt=1e300), "up to 100"),
+        (lambda: DynamicsLearner(3, 2, axes=["u", "u", "r"]), "once"),
+        (lambda: DynamicsLearner(3, 2, preset="fifo").learn_one(*row, time=0), "fifo preset"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            call()
+    assert saved(boat_learner) == before

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+from uncertain_dynamics.dynamics.timed.recorder import Recorder
+from uncertain_dynamics.dynamics.timed.stretches import HORIZONS, PAST
+from uncertain_dynamics.dynamics.timed.terms import Layout
+
+SECONDS = np.array([0.5, 1, 2, 3, 4, 5])
+
+
+def cut(times, velocities, commands, start, accelerations=None):
+    recorder = Recorder(Layout(1, 1, 0, None))
+    for index, time in enumerate(times):
+        acceleration = None if accelerations is None else accelerations[index : index + 1]
+        recorder.add(time, velocities[index : index + 1], commands[[index]], None, acceleration)
+    return recorder.cut(start, HORIZONS, np.zeros(2), np.ones(3))
+
+
+def test_a_tick_holds_the_mean_of_uneven_commands():
+    times = np.array([0, 0.9, 1.01, 1.03, 1.5, 2.4, 3.3, 4.2, 5.1, 6.0, 6.5])
+    stretch = cut(times, times, np.array([7, 1, 2, 4, *[0] * 7], float), start=1.0)
+    assert stretch.inputs[0, 0, 0] == 7  # The first command has long been held.
+    assert stretch.inputs[0, PAST : PAST + 2, 0] == pytest.approx([0.2 + 0.8 + 1.6, 4])
+
+
+def test_a_slow_sensor_is_read_between_its_readings_not_held():
+    times = np.arange(400) / 50
+    stretch = cut(times, np.arange(400) // 10 / 5, times, start=2.1)
+    assert stretch.start[0, 0] == pytest.approx(2.1)
+    assert stretch.targets[0, 1:, 0] == pytest.approx(2.1 + SECONDS)
+
+
+def test_a_value_that_sticks_during_a_dropout_is_not_a_measurement():
+    times = np.arange(80) / 10
+    stuck = np.where((times > 3.5) & (times < 5.5), 3.5, times)
+    assert cut(times, stuck, times, start=2.0).seen[0, 1:, 0].tolist() == [1, 1, 0, 0, 1, 1]
+    assert cut(np.arange(100) / 10, np.append(stuck, 8 + times[:20]), np.zeros(100), 4.0) is None
+
+
+def test_a_measured_acceleration_gives_one_more_target():
+    times = np.arange(80) / 10
+    assert cut(times, times, times, start=2.0).seen[0, 0, 0] == 0
+    stretch = cut(times, times, times, start=2.0, accelerations=np.full(80, 3.0))
+    assert (stretch.seen[0, 0, 0], stretch.targets[0, 0, 0]) == (1, pytest.approx(3.5))
+
+
+@pytest.mark.parametrize("interval", [0.0, 1e-5, 0.05])
+def test_memory_is_bounded_however_densely_rows_come(interval):
+    recorder, row = Recorder(Layout(1, 1, 0, None)), np.zeros(1)
+    for index in range(20_000):
+        recorder.add(index * interval, row, row, None, None)
+    assert len(recorder.state()["rows"]) < 300

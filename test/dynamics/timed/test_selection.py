@@ -1,0 +1,24 @@
+import numpy as np
+
+from uncertain_dynamics.dynamics.timed.selection import survivors, threshold
+
+CLOCKS = 2.0 * np.arange(1000)
+UNCERTAINTIES = np.where(np.arange(1000) < 100, 1.0, 0.05)
+
+
+def test_uncertain_stretches_stay_and_common_and_new_ones_keep_some_places():
+    kept = survivors(UNCERTAINTIES, CLOCKS, 100)
+    assert len(kept) == 100
+    assert 55 < np.sum(kept < 100) < 80
+    assert np.sum((kept >= 100) & (kept < 990)) > 15
+    assert set(range(996, 1000)) <= set(kept)
+
+
+def test_the_gate_opens_for_just_those_that_would_last():
+    kept = survivors(UNCERTAINTIES, CLOCKS, 100)
+    stored = UNCERTAINTIES[kept], CLOCKS[kept]
+    assert threshold(*stored, 101, 5000.0) == 0
+    bar = threshold(*stored, 100, 5000.0)
+    for uncertainty, lasts in ((0.99 * bar, False), (50 * bar, True)):
+        uncertainties = np.concatenate([[uncertainty], stored[0]])
+        assert (0 in survivors(uncertainties, np.append(5000.0, stored[1]), 100)) == lasts

@@ -1,0 +1,85 @@
+"""A simulated two-thruster boat with known dynamics, and how tests teach and score a learner."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from uncertain_dynamics import DynamicsLearner
+from uncertain_dynamics.evaluation.dynamics.rollout_score import find_windows
+from uncertain_dynamics.signals.types import Motion
+
+AXES = ("u", "v", "r")
+_STEP = 0.01
+
+
+class Flight(NamedTuple):
+    time: np.ndarray
+    velocity: np.ndarray
+    thrust: np.ndarray
+    attitude: np.ndarray
+
+    def rows(self, which):
+        return Flight(*(part[which] for part in self))
+
+
+def fly(seconds, seed=0, lag=0.3, delay=0.0, current=(0, 0), noise=0.003, change=None, pilot=None):
+    """Rows at 10 Hz. `change(time)` gives the two thrusters' gains and the factor on drag."""
+    rng = np.random.default_rng(seed)
+    levels = rng.uniform(-0.8, 1, (int(seconds) + 1, 2))
+    u = v = r = yaw = port = starboard = 0.0
+    sent, rows = [], []
+    for tick in range(round(seconds / _STEP)):
+        time = tick * _STEP
+        if tick % 10 == 0:
+            cos, sin = np.cos(yaw), np.sin(yaw)
+            flow = [current[0] * cos + current[1] * sin, current[1] * cos - current[0] * sin, 0]
+            measured = np.array([u, v, r]) + flow + rng.normal(0, noise, 3)
+            command = pilot(measured, yaw) if pilot else levels[int(time / 3)]
+            gains = change(time) if change else (1, 1, 1)
+            rows.append([round(time, 2), *measured, *command, 0, 0, yaw])
+        sent.append((float(command[0]), float(command[1])))
+        late = sent[max(tick - round(delay / _STEP), 0)]
+        port += (late[0] - port) * _STEP / lag
+        starboard += (late[1] - starboard) * _STEP / lag
+        left, right = gains[0] * port * abs(port), gains[1] * starboard * abs(starboard)
+        u, v, r = (
+            u + _STEP * (0.4 * (left + right) + v * r - gains[2] * (0.2 + 0.6 * abs(u)) * u),
+            v + _STEP * (-0.7 * u * r - gains[2] * (0.4 + abs(v)) * v),
+            r + _STEP * (0.5 * (right - left) - gains[2] * (0.7 + abs(r)) * r),
+        )
+        yaw += _STEP * r
+    time, velocity, thrust, attitude = np.hsplit(np.array(rows), [1, 4, 6])
+    return Flight(time[:, 0], velocity, thrust, attitude)
+
+
+def fitted(flight, **settings):
+    learner = DynamicsLearner(3, 2, axes=AXES, **settings)
+    return learner.fit(flight.velocity, flight.thrust, times=flight.time, attitudes=flight.attitude)
+
+
+def teach(learner, flight):
+    """Return the updates."""
+    return [
+        learner.learn_one(velocity, thrust, time=time, attitude=attitude)
+        for time, velocity, thrust, attitude in zip(*flight, strict=True)
+    ]
+
+
+def alarm_times(learner, flight):
+    updates = teach(learner, flight)
+    return [time for time, update in zip(flight.time, updates, strict=True) if update.shifted]
+
+
+def rolled(learner, flight):
+    """Return the flight's windows, and the learner's rollouts over them."""
+    time, velocity, thrust, attitude = flight
+    windows = find_windows(Motion(time, velocity, thrust, thrust[:, :0], attitude), count=100)
+    path = learner.rollout(
+        windows.start, windows.thrust, windows.period, attitude=windows.attitude, past=windows.past
+    )
+    return windows, path
+
+
+def score(learner, flight):
+    windows, path = rolled(learner, flight)
+    return windows.score(path.mean)
