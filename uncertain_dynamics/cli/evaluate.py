@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from uncertain_dynamics.recordings.recording import Recording
 
 _HOLD_OUT = 0.2
+_DROPOUTS = 8  # Each takes about half a second to simulate.
 _NAME_LISTS = ("velocities", "thrusters", "context")
 
 
@@ -180,20 +181,22 @@ def _write(
 ) -> None:
     from uncertain_dynamics.evaluation.dynamics.tables import evaluation_tables
     from uncertain_dynamics.evaluation.report import Opening, ResultsPage
+    from uncertain_dynamics.navigation.drift import measure_drift
 
     if len(evaluation.train) and evaluation.learner.ready:
         folder.write_model("learner.ckpt", evaluation.learner.to_bytes())
+    drift = measure_drift(evaluation.learner, evaluation.test.motion, most_dropouts=_DROPOUTS)
     pictures = []
     if find_spec("matplotlib"):
         from uncertain_dynamics.evaluation.dynamics.figures import evaluation_pictures
 
-        pictures = evaluation_pictures(evaluation, configuration)
+        pictures = evaluation_pictures(evaluation, configuration, drift)
     else:
         common.note("the report has no figures; install this package with its [plots] extra")
     page = ResultsPage(
         f"Evaluation of {result['source']}",
         result | {"seed": configuration.seed},
-        evaluation_tables(evaluation, configuration),
+        evaluation_tables(evaluation, configuration, drift),
         pictures,
         Opening(
             f"Verdict: {result['verdict']}",

@@ -16,13 +16,16 @@ from uncertain_dynamics.evaluation.dynamics.rollout_score import Windows, stretc
 from uncertain_dynamics.evaluation.dynamics.tables import NOMINAL_COVERAGES, calibration
 from uncertain_dynamics.evaluation.report import Picture
 from uncertain_dynamics.evaluation.studies.figures import buffer_coverage, log_scale, side_legend
+from uncertain_dynamics.navigation.drift import Drift
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import Motion
 
 _EXCERPT = 120.0  # s. In a longer one, a rollout is too short to see.
 
 
-def evaluation_pictures(evaluation: Evaluation, signals: SignalSettings) -> list[Picture]:
+def evaluation_pictures(
+    evaluation: Evaluation, signals: SignalSettings, drift: Drift | None
+) -> list[Picture]:
     """Return the figures that apply."""
     axes, pictures = signals.velocities, []
     if rollouts := evaluation.rollouts:
@@ -37,9 +40,15 @@ def evaluation_pictures(evaluation: Evaluation, signals: SignalSettings) -> list
     if evaluation.history.moments:
         caption = (
             "The vehicle against its healthy self, and the current in the world frame. Bands are "
-            "one standard deviation, red lines are alarms, and the scored part is grey."
+            "one standard deviation, red lines are alarms, and grey is past the learnt part."
         )
         pictures.append(Picture.of("health", caption, _health(evaluation, signals.thrusters)))
+    if drift:
+        caption = (
+            "Dead reckoning with the linear velocities hidden. Lines are medians, and each dot is "
+            "one dropout in the scored part."
+        )
+        pictures.append(Picture.of("drift", caption, _drift(drift)))
     caption = "The scored accelerations, with the learner's 90% interval."
     pictures.append(Picture.of("predictions", caption, _predictions(evaluation, axes)))
     caption = "Below the diagonal, the intervals are too narrow for the scored accelerations."
@@ -148,9 +157,21 @@ def _health(evaluation: Evaluation, thrusters: Sequence[str]) -> Figure:
     current.set(ylabel="current, m/s", xlabel="seconds")
     for panel in figure.axes:
         panel.grid(alpha=0.3)
-        panel.axvspan(offset + evaluation.test.seconds[0], seconds[-1], color="0.93", zorder=0)
+        if len(evaluation.train):
+            panel.axvspan(offset + evaluation.test.seconds[0], seconds[-1], color="0.93", zorder=0)
         for alarm in evaluation.history.alarms:
             panel.axvline(alarm.time + offset * alarm.scored, color="red", linewidth=0.8)
+    return figure
+
+
+def _drift(drift: Drift) -> Figure:
+    figure = Figure(figsize=(6.5, 3.8), layout="constrained")
+    panel = figure.add_subplot(xlabel="length of the dropout, seconds", ylabel="drift, m")
+    for name, errors in (("navigator", drift.navigator), ("held velocity", drift.holding)):
+        (line,) = panel.plot([0, *drift.lengths], [0, *np.median(errors, axis=0)], label=name)
+        panel.plot(drift.lengths, errors.T, ".", color=line.get_color(), alpha=0.4)
+    panel.legend()
+    panel.grid(alpha=0.3)
     return figure
 
 

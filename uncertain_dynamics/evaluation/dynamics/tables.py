@@ -8,8 +8,10 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.evaluation import scores
+from uncertain_dynamics.evaluation.dynamics.coefficient_tables import coefficient_tables
 from uncertain_dynamics.evaluation.dynamics.offline import Evaluation, Rollouts
 from uncertain_dynamics.evaluation.report import Table
+from uncertain_dynamics.navigation.drift import Drift
 from uncertain_dynamics.signals.settings import SignalSettings
 
 NOMINAL_COVERAGES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -23,9 +25,13 @@ def calibration(evaluation: Evaluation) -> Floats:
     return np.array([scores.coverage(measured, prediction.mean, prediction.std, z) for z in widths])
 
 
-def evaluation_tables(evaluation: Evaluation, signals: SignalSettings) -> list[Table]:
+def evaluation_tables(
+    evaluation: Evaluation, signals: SignalSettings, drift: Drift | None
+) -> list[Table]:
     """Return every table, in the order of the page."""
     axes, rollouts, learning = signals.velocities, evaluation.rollouts, evaluation.learning
+    learner = evaluation.learner
+    has_coefficients = learner.ready and learner.settings.model == "gp"
     coverages = [
         {"nominal": nominal} | _by_axis("coverage", axes, observed)
         for nominal, observed in zip(NOMINAL_COVERAGES, calibration(evaluation), strict=True)
@@ -53,6 +59,14 @@ def evaluation_tables(evaluation: Evaluation, signals: SignalSettings) -> list[T
             _identification(evaluation, signals),
             "Whether the motion determines each axis's drag and each thruster's effect within 20%.",
         ),
+        Table(
+            "drift",
+            _drift(drift) if drift else [],
+            "The median horizontal error in metres after so many seconds without a DVL, for the "
+            "navigator and for holding the velocity, beside the distance travelled and the "
+            "coverage of the navigator's 90% band.",
+        ),
+        *(coefficient_tables(learner.coefficients()) if has_coefficients else []),
         Table(
             "scores",
             _acceleration_scores(evaluation, axes),
@@ -96,6 +110,14 @@ def _health(evaluation: Evaluation, thrusters: Sequence[str]) -> _Rows:
         | _by_axis("effectiveness", thrusters, health.effectiveness)
         | _by_axis("current", "xyz", current.mean)
         for time, scored, health, current in evaluation.history.moments
+    ]
+
+
+def _drift(drift: Drift) -> _Rows:
+    medians = {name: np.median(x, axis=0) for name, x in vars(drift).items() if name != "lengths"}
+    return [
+        {"seconds": float(seconds)} | {name: float(x[index]) for name, x in medians.items()}
+        for index, seconds in enumerate(drift.lengths)
     ]
 
 

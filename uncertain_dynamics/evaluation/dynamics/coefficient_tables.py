@@ -1,0 +1,62 @@
+"""A model's coefficients as tables of the report."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from uncertain_dynamics.dynamics.export.coefficients import Coefficients, Estimate
+from uncertain_dynamics.evaluation.report import Table
+
+
+def coefficient_tables(coefficients: Coefficients) -> list[Table]:
+    """Return the drag, the thrusters and the current for the page, and every term for a file."""
+    drag = [
+        {"axis": each.axis, "speed": each.speed, "explained": coefficients.explained[each.axis]}
+        | _columns({"drag": each.rate})
+        for each in coefficients.damping
+    ]
+    effects = [
+        {"thruster": each.name, "command": command} | _columns(effect, "d{}/dt")
+        for each in coefficients.thrusters
+        for command, effect in zip(each.commands, (each.astern, each.ahead), strict=True)
+    ]
+    responses = [
+        {"thruster": each.name} | _columns(each.response)
+        for each in coefficients.thrusters
+        if each.response
+    ]
+    return [
+        Table(
+            "drag",
+            drag,
+            "The healthy vehicle's drag per unit of inertia and of speed, in 1/s, at a speed at "
+            "which it cruises. 'explained' is the share of the motion that the physical terms "
+            "explain without the kernel. Error bars are one standard deviation.",
+        ),
+        Table(
+            "thruster_effects",
+            effects,
+            "The acceleration from rest under a large command astern, and one ahead. An effect "
+            "that cannot be told from 0 is undetermined.",
+        ),
+        Table(
+            "thruster_responses",
+            responses,
+            "Lag and delay are in seconds. Neutral and dead band are in the command's unit.",
+        ),
+        Table(
+            "current",
+            [_columns(coefficients.current)] if coefficients.current else [],
+            "When learning stopped, in the world frame, in m/s.",
+        ),
+        Table("terms", [asdict(term) for term in coefficients.terms]),
+    ]
+
+
+def _columns(estimates: Mapping[str, Estimate], heading: str = "{}") -> dict[str, Any]:
+    columns: dict[str, Any] = {}
+    for name, estimate in estimates.items():
+        columns[heading.format(name)] = estimate.value
+        columns[f"{heading.format(name)}_std"] = estimate.std
+    undetermined = [name for name, estimate in estimates.items() if not estimate.determined]
+    return columns | {"undetermined": ", ".join(undetermined)}
