@@ -60,6 +60,7 @@ class Wiring:
         }
         channels = [signal.channel for signal in self.signals]
         self._needs_attitude = any(each.frame == "world" or each.differentiate for each in channels)
+        self.timed_by_arrival: set[str] = set()
         self._lead_offset: int | None = None
         self._shifted: dict[str, int] = {}
 
@@ -113,6 +114,7 @@ class Wiring:
         stamped = header is not None and (stamp != 0 or choice == "header" or received < SECOND)
         if choice == "receive" or not stamped:
             stamp = received
+            self.timed_by_arrival.add(topic)
             if topic != self.lead and abs(self._lead_offset or 0) > SECOND:
                 stamp = self._in_order(topic, stamp + (self._lead_offset or 0))
         if topic == self.lead:

@@ -2,6 +2,11 @@ import numpy as np
 import pytest
 from signals.streams import COMMAND, make, merged, motion_of, stream
 
+from uncertain_dynamics.signals.checks.clocks import Clocks
+from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.types import Reading
+from uncertain_dynamics.signals.wiring import Wiring
+
 ODOMETRY = np.arange(10_000, 10_060, 0.05)
 YEARS = 54 * 365 * 86400
 
@@ -79,3 +84,19 @@ def test_a_count_of_microseconds_may_have_wrapped_before_the_start():
     assert len(measured) >= len(ODOMETRY) - 16
     assert commanded == pytest.approx(measured, abs=0.1)
     assert "jumped by -8589.9 s" in sampler.notes[0]
+
+
+def test_a_topic_timed_by_arrival_is_not_shifted_when_the_lead_is_delivered_late():
+    channels = {"th1": {"topic": "command", "field": "data"}}
+    wiring = Wiring(SignalSettings.parse({"thrusters": ["th1"], "channels": channels}))
+    clocks, sent, settled = Clocks(wiring), [], []
+    clocks.patient = False
+    for tick in range(400):
+        # A stall of 0.9 s, after which the odometry stays that far behind.
+        taken = (10_000 + 0.05 * tick) * 1e9
+        now = round(taken + 0.9e9 * (tick >= 200))
+        sent.append(Reading("command", wiring.stamp("command", object(), now), (0.0,)))
+        settled += clocks.push(Reading("odom", round(taken), (0.0,) * 3)) + clocks.push(sent[-1])
+
+    assert [each for each in settled + clocks.flush() if each.topic == "command"] == sent
+    assert not clocks.notes

@@ -55,7 +55,7 @@ class Clocks:
     def __init__(self, wiring: Wiring) -> None:
         self.notes: dict[str, str] = {}
         self.patient = True
-        self._lead_name = wiring.lead
+        self._lead_name, self._timed_by_arrival = wiring.lead, wiring.timed_by_arrival
         self._topics = {topic: _Topic(Pace(wiring.settings)) for topic in wiring.inputs}
         self._lead = self._topics.pop(wiring.lead)
         self._held: list[Reading] = []
@@ -140,6 +140,11 @@ class Clocks:
 
     def _settle(self, name: str, topic: _Topic) -> None:
         if not topic.odd_leads:
+            return
+        if name in self._timed_by_arrival:
+            # It has no clock of its own to jump, so the lead's messages were only delayed.
+            topic.unexplained = 0
+            topic.odd_leads.clear()
             return
         step = median_low(topic.odd_leads) - median_low(topic.usual_leads)
         latest = list(topic.odd_leads)[-_LEADS_TO_CONFIRM:]
