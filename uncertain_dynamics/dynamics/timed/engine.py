@@ -35,8 +35,8 @@ _FIRST_STRETCHES = 3
 _GROWTH = 0.15  # A job is due when this share of the buffer is waiting,
 _LONGEST_WAIT = 90.0  # or after this many seconds.
 _MOST_PENDING = 200  # stretches, if jobs fall behind; newer ones are then skipped
+_SLOW_ROWS = 0.12  # s apart
 _NOISE_MEMORY = 200  # measured accelerations
-_PAST_EDGES = TICK * np.arange(-PAST, 2.0)
 
 
 class TimedEngine:
@@ -125,7 +125,10 @@ class TimedEngine:
         prediction = Prediction(np.zeros(axes), np.full(axes, np.inf), np.full(axes, np.inf))
         if self.belief and not math.isnan(self.recorder.time):
             forecaster, attitude = self.forecaster, self.recorder.attitude
-            drive = forecaster.after(self.recorder.commands_before(_PAST_EDGES))
+            # At a low rate, a measured acceleration is a mean from the row before to the next.
+            ticks = 2 * round(self._interval / TICK) if self._interval > _SLOW_ROWS else 1
+            edges = TICK * np.arange(-PAST, (ticks + 1) // 2 + 1.0)
+            drive = forecaster.after(self.recorder.commands_before(edges), ticks)
             frame = None if attitude is None else frames(attitude)
             (mean,), (doubt,) = forecaster.acceleration(velocity[None], drive, frame)
             noise = forecaster.acceleration_noise

@@ -123,10 +123,11 @@ class Forecaster:
         drives = self.belief.model.drives(inputs.T[None], self._each(len(inputs))[:DRAG], steps=1)
         return np.asarray(drives[0])
 
-    def after(self, inputs: Floats, steps: int = 1) -> Floats:
-        """Return the (drives, steps) in the last ticks of (ticks, inputs)."""
-        drives = self.belief.model.drives(inputs[:, :, None], self.condition[:DRAG, None], steps)
-        return np.ascontiguousarray(drives[:, :, 0].T)
+    def after(self, inputs: Floats, ticks: int = 1) -> Floats:
+        """Return the mean (drives, 1) over the last `ticks` of (ticks, inputs)."""
+        effectiveness = self.condition[:DRAG, None]
+        drives = self.belief.model.drives(inputs[:, :, None], effectiveness, 1, ticks_per_step=ticks)
+        return np.asarray(drives[0])
 
     def acceleration(
         self, velocity: Floats, drive: Floats, frame: Floats | None = None, std: bool = True

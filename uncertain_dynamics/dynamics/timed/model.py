@@ -212,13 +212,16 @@ class VehicleModel:
 
     def state(self) -> State:
         """Return all that `from_state` needs."""
-        return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        state = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        return state | {"terms": self.layout.terms}
 
     @classmethod
     def from_state(cls, state: State, layout: Layout) -> "VehicleModel":
         """Rebuild a `state()`."""
         axes, inputs = layout.n_velocities, layout.n_thrusters + layout.n_context
         points = stored_array(state, "points", None, axes + inputs)
+        if not np.array_equal(state["terms"], layout.terms):
+            raise ValueError("its terms are not this release's")
         if state["stride"] not in STRIDES:
             raise ValueError(f"the stride is {state['stride']!r}")
         return cls(

@@ -24,7 +24,7 @@ _CORIOLIS = {
     "r": ("uv", "pq", "ur"),
 }
 _RESTORING = {"u": 0, "v": 1, "p": 1, "q": 0}  # The component of the z axis that acts on each.
-_MOST_PAIRED = 4  # Up to this many actuators, one may steer another's thrust, as a rudder does.
+_MOST_PAIRED = 4  # axes, or actuators, up to which every pair has a term; they grow as its square
 
 
 def known_axes(names: list[str]) -> tuple[str, ...] | None:
@@ -153,6 +153,9 @@ class Layout:
                 product = "".join(sorted((names[one], names[other]), key=AXES.index))
                 on = [axis for axis in axes if product in _CORIOLIS[names[axis]]]
             add(1 + one, 1 + other, Kind.CORIOLIS, on)
+        if count <= _MOST_PAIRED:
+            for one, other in permutations(axes, 2):
+                add(1 + one, 1 + count + other, Kind.COUPLING)  # cross-flow drag
         # A tilt is a state of the model only where its rate is one.
         for component, rate in enumerate("qp"):
             if names and rate in names:
@@ -167,7 +170,7 @@ class Layout:
             add(position, position, Kind.OTHER)
         if self.n_thrusters <= _MOST_PAIRED:
             for one, other in permutations(range(self.n_thrusters), 2):
-                add(positions[one], thrusts[other], Kind.OTHER)
+                add(positions[one], thrusts[other], Kind.OTHER)  # a rudder in a propeller's wash
         for context in range(positions.stop, positions.stop + self.n_context):
             add(context, 0, Kind.THRUST)
             for factor in (context, *thrusts):
