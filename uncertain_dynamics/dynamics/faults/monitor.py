@@ -34,6 +34,7 @@ _SECOND_FAULT = 8  # windows after an alarm, from which another cause may raise 
 _KEPT = _ONSETS[-1] + _INQUIRY + 1
 _SURPRISING = 2.5  # deviations. Without two such windows of late, no cause is looked for.
 _FIRST_WINDOWS = 60  # Before these, every error is the model's own.
+_MATURE = 240  # windows. A younger model understates its doubt, so it needs more evidence.
 _HIDDEN_CURRENT = 0.02  # m/s
 _NAMED_SHARE = 0.4  # of the errors, that keeps a cause once it has been named
 
@@ -158,7 +159,8 @@ class Monitor:
         self, belief: Belief, residuals: Residuals, ago: int, before: Estimate
     ) -> Diagnosis:
         latest = Residuals(*(part[-ago:] for part in residuals))
-        return diagnose(belief, latest, self.estimate.mean, before)
+        found = diagnose(belief, latest, self.estimate.mean, before)
+        return replace(found, margin=found.margin * min(self._watched / _MATURE, 1) ** 0.5)
 
     def _search(
         self, belief: Belief, residuals: Residuals, most: int, before: list[Estimate]

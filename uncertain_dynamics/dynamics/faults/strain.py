@@ -6,22 +6,30 @@ harder, and keeps on, while the vehicle gains speed on no axis.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uncertain_dynamics.dynamics.timed.forecast import Belief
-from uncertain_dynamics.dynamics.timed.model import DRAG
+from uncertain_dynamics.dynamics.timed.model import DRAG, VehicleModel
 from uncertain_dynamics.dynamics.timed.stretches import PAST, Stretches
 
 LASTING = 15  # windows
 _STEADY, _TRANSITION = 20, 3  # windows before those
 _HARDER = 1.2  # times the command
-_VAGUE = 0.2  # A thruster that is known better than this is left to the diagnosis.
+_SAME = 0.1  # of a command, or of the largest speed, within which it counts as unchanged
 _IDLE = 0.5  # scatter, above which a thruster moves none of the axes that are modelled
+
+
+def unvaried_thrusters(model: VehicleModel, buffer: Stretches) -> NDArray[np.bool_]:
+    """Tell which thrusters have had one and the same command in nearly all of the buffer."""
+    commands = (buffer.inputs.mean(axis=1) - model.input_centre)[:, : model.layout.n_thrusters]
+    low, usual, high = np.quantile(commands, [0.15, 0.5, 0.85], axis=0)
+    return np.asarray(high - low < _SAME * abs(usual))
 
 
 def straining_thruster(belief: Belief, windows: Stretches) -> int | None:
     """Return the thruster that shows the sign in the latest windows, if one does."""
     count, thrusters = LASTING + _TRANSITION + _STEADY, belief.model.layout.n_thrusters
-    watched = (belief.vagueness[:DRAG] > _VAGUE) & (belief.scatter[:DRAG] < _IDLE)
+    watched = belief.unvaried & (belief.scatter[:DRAG] < _IDLE)
     if len(windows) < count or not watched.any():
         return None
     commands = windows.inputs[-count:, PAST:].mean(axis=1) - belief.model.input_centre
@@ -31,6 +39,9 @@ def straining_thruster(belief: Belief, windows: Stretches) -> int | None:
     harder = np.all(now * usual > _HARDER * usual**2, axis=0)
     speeds = windows.start[-count:]
     allowed = 1.03 * abs(speeds[:_STEADY].mean(axis=0)) + 2 * speeds[:_STEADY].std(axis=0)
-    gained = np.any(abs(speeds[-LASTING // 3 :]).mean(axis=0) > allowed)
-    found = watched & was_steady & harder
+    # A failure swings the vehicle briefly, and a turn for long.
+    swung = abs(speeds[-LASTING - _TRANSITION :]).mean(axis=0) > allowed + _SAME * allowed.max()
+    gained = swung.any() or np.any(abs(speeds[-LASTING // 3 :]).mean(axis=0) > allowed)
+    was_straight = speeds[:_STEADY].std(axis=0).max() < _SAME / 2 * allowed.max()
+    found = watched & was_steady & harder & was_straight
     return int(found.argmax()) if found.any() and not gained else None

@@ -12,6 +12,7 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.threads import one_blas_thread
 from uncertain_dynamics.dynamics.engine import Change, Install, Job, Prediction, Update
 from uncertain_dynamics.dynamics.faults.monitor import Monitor
+from uncertain_dynamics.dynamics.faults.strain import unvaried_thrusters
 from uncertain_dynamics.dynamics.faults.tracker import CONDITION, CURRENT, WINDOW
 from uncertain_dynamics.dynamics.timed import selection
 from uncertain_dynamics.dynamics.timed.compiled.actuators import TICK
@@ -277,4 +278,5 @@ class TimedEngine:
 
 def _belief(fit: Fit, widening: Floats) -> Belief:
     turned = fit.model.layout.feels_current and has_turned(fit.buffer)
-    return Belief(fit.model, fit.draws, fit.noise, widening, fit.sea, turned, fit.scatter)
+    unvaried = unvaried_thrusters(fit.model, fit.buffer)
+    return Belief(fit.model, fit.draws, fit.noise, widening, fit.sea, turned, fit.scatter, unvaried)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.timed.compiled.actuators import REACH, TICK
@@ -33,6 +34,7 @@ class Belief:
         sea: How large the current was, and how much it wandered.
         has_turned: Whether the data could tell a current from the vehicle's own drift.
         scatter: See `Fit`.
+        unvaried: (thrusters,), those that have only ever had one command.
     """
 
     model: VehicleModel
@@ -42,6 +44,7 @@ class Belief:
     sea: Sea
     has_turned: bool
     scatter: Floats
+    unvaried: NDArray[np.bool_]
 
     @cached_property
     def vagueness(self) -> Floats:
