@@ -25,7 +25,7 @@ _LEAST_WANDER = 0.01  # m/s, where there is a current at all
 _NOISE_MEMORY = 120  # windows
 _QUIET = 4.0  # times less than the buffer's may the variance be, in quiet motion
 _LASTING_DOUBT = 30.0  # windows for which the model's own error stays the same
-_WELL_KNOWN = 0.15  # vagueness
+_WELL_KNOWN = 0.25  # vagueness
 _OUTLIER = 3.0  # deviations
 
 
@@ -118,6 +118,7 @@ def process_noise(belief: Belief) -> Floats:
     """Return the variance that each part of the state gains in a second."""
     variances = np.full(2 + len(belief.scatter), _DRIFT**2 / 3600)
     variances[-1] = _BUOYANCY_DRIFT**2 / 3600
+    variances[CONDITION] *= belief.vagueness < _WELL_KNOWN
     wander = max(belief.sea.wander, _LEAST_WANDER * belief.sea.flows)
     variances[CURRENT] = 2 * wander**2 / WANDER_MEMORY
     return variances

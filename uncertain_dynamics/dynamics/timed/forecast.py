@@ -18,6 +18,7 @@ from uncertain_dynamics.dynamics.timed.stretches import HORIZONS, SECONDS
 _LANES = 256  # sequences integrated at once, to stay in the cache
 _MOST_STEPS = 100_000  # of all those sequences together, to bound the memory
 _ROLLED_DRAWS = 12  # Each costs a rollout.
+_PROBES = 12
 _NUDGE = 1e-6  # scales, for a central difference
 _FAMILIAR = 1.5  # scales; beyond this the terms themselves are in doubt, not only their weights
 
@@ -52,26 +53,38 @@ class Belief:
 
         It is at most 1, and 0 for the buoyancy.
         """
-        layout, axes = self.model.layout, np.arange(self.model.layout.n_velocities)
-        weights = self.weights / self.model.velocity_scale[:, None]
-        parts = [
-            weights[:, :, columns].reshape(len(weights), -1) for columns in layout.thruster_terms
-        ]
-        parts.append(weights[:, axes, axes] + weights[:, axes, len(axes) + axes])
-        doubt = [
-            np.mean(np.sum((part[1:] - part[0]) ** 2, axis=1)) / max(np.sum(part[0] ** 2), 1e-30)
-            for part in parts
-        ]
-        return np.append(np.minimum(np.sqrt(doubt), 1), 0.0)
+        axes, thrusters = self.model.layout.n_velocities, self.model.layout.n_thrusters
+        effects = [self._effect(axes + thruster) for thruster in range(thrusters)]
+        return np.array([*map(_relative_doubt, effects), np.median(self.axis_vagueness), 0.0])
 
     @cached_property
     def axis_vagueness(self) -> Floats:
-        """The doubt about each axis's drag at half of its scale, as a share of that drag."""
-        axes = np.arange(self.model.layout.n_velocities)
-        drag = self.weights[:, axes, axes] + self.weights[:, axes, len(axes) + axes] / 2
-        return np.asarray(
-            np.sqrt(np.mean((drag[1:] - drag[0]) ** 2, axis=0)) / (abs(drag[0]) + 1e-30)
+        """The doubt about each axis's own drag, as a share of that drag; (velocities,)."""
+        axes = range(self.model.layout.n_velocities)
+        return np.array([_relative_doubt(self._effect(axis)[:, axis]) for axis in axes])
+
+    def _effect(self, channel: int) -> Floats:
+        """Return what it does to take one velocity or command to 0, at the kernel's first points.
+
+        It is (1 + draws, velocities, points), in scales per second. Single weights would not do,
+        since terms can stand in for one another.
+        """
+        model, axes = self.model, self.model.layout.n_velocities
+        points = np.tile(model.points[:_PROBES], (2, 1))
+        count = len(points) // 2
+        # Far enough from 0 to ask something of a channel that has never been used.
+        points[:count, channel] = np.copysign(
+            np.maximum(abs(points[:count, channel]), 0.3), points[:count, channel]
         )
+        points[count:, channel] = 0
+        inputs = model.input_centre + model.input_scale * points[:, axes:]
+        drive = model.drives(inputs.T[None], np.ones((model.layout.n_thrusters, 2 * count)), 1)[0]
+        state = initial_state(
+            points[:, :axes] * model.velocity_scale, np.tile(LEVEL, (2 * count, 1, 1)), np.zeros(2)
+        )
+        features = model.features(state.T, drive.T)
+        change = (features[:count] - features[count:]).T
+        return np.asarray(self.weights @ change / model.velocity_scale[:, None])
 
     @cached_property
     def weights(self) -> Floats:
@@ -129,7 +142,9 @@ class Forecaster:
     def after(self, inputs: Floats, ticks: int = 1) -> Floats:
         """Return the mean (drives, 1) over the last `ticks` of (ticks, inputs)."""
         effectiveness = self.condition[:DRAG, None]
-        drives = self.belief.model.drives(inputs[:, :, None], effectiveness, 1, ticks_per_step=ticks)
+        drives = self.belief.model.drives(
+            inputs[:, :, None], effectiveness, 1, ticks_per_step=ticks
+        )
         return np.asarray(drives[0])
 
     def acceleration(
@@ -234,6 +249,12 @@ class Forecaster:
     def _state(self, velocity: Floats, frame: Floats | None, shift: Floats | float = 0.0) -> Floats:
         frame = np.broadcast_to(LEVEL if frame is None else frame, (len(velocity), 3, 3))
         return initial_state(velocity, frame, self.current + shift)
+
+
+def _relative_doubt(effects: Floats) -> float:
+    """Return the RMS distance of the draws from the model, which comes first, as a share of it."""
+    doubt = np.mean((effects[1:] - effects[0]) ** 2) / max(np.mean(effects[0] ** 2), 1e-30)
+    return min(math.sqrt(doubt), 1.0)
 
 
 def subdivision(model: VehicleModel, dt: float) -> tuple[int, int]:

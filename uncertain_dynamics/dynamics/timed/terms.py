@@ -101,14 +101,6 @@ class Layout:
         """The `Kind` of each weight, (velocities, terms)."""
         return self._table[1]
 
-    @cached_property
-    def thruster_terms(self) -> list[NDArray[np.int64]]:
-        """For each thruster, the terms of its own effect: its thrust, and its lift as a fin."""
-        own = np.isin(self.kinds[0], (Kind.THRUST, Kind.FIN))
-        positions = self.first_drive + np.arange(self.n_thrusters)
-        thrust = self.n_thrusters + self.n_context
-        return [np.flatnonzero(own & np.isin(self.terms[:, 0], (x, x + thrust))) for x in positions]
-
     def drag_weights(self, width: int) -> NDArray[np.int64]:
         """Return where each axis's own drag is in the flattened (velocities, width) weights."""
         own = np.arange(self.n_velocities) * (width + 1)
