@@ -48,8 +48,7 @@ class Paths:
 
     @cached_property
     def _triangle(self) -> Floats:
-        square = self._padded(self._padded(self._covariance).T)
-        return np.ascontiguousarray(np.tril(square) + np.tril(square.T, -1))
+        return euler.folded(self._padded(self._padded(self._covariance).T))
 
     @cached_property
     def _slope_weights(self) -> Floats:

@@ -47,6 +47,13 @@ class Tables(NamedTuple):
     weights: Floats
 
 
+def folded(covariance: Floats) -> Floats:
+    """Fold a padded matrix onto its lower triangle, and lay that out in the order of reading."""
+    triangle = np.tril(covariance) + np.tril(covariance.T, -1)
+    firsts = range(0, len(triangle), GROUP)
+    return np.concatenate([triangle[first:, first : first + GROUP].ravel() for first in firsts])
+
+
 def advance(tables: Tables, path: Floats, dt: float) -> None:
     """Fill in the velocities of (steps + 1, inputs, sequences) `path`, from those at its start."""
     _advance(tables, path, dt, workspace(4 * path.shape[1]))
@@ -57,7 +64,7 @@ def linearise(
 ) -> tuple[Floats, Floats]:
     """Return φᵀ · covariance · φ, (steps, 1, sequences), and sums, (steps, sums, sequences).
 
-    `inputs` is (steps, inputs, sequences). `covariance` is folded onto its lower triangle.
+    `inputs` is (steps, inputs, sequences). `covariance` is `folded`.
     `slope_weights` is (sums, 2 · terms + points): on each term's derivative by its first factor,
     then by its second, then on the squared kernel.
     """
@@ -66,7 +73,7 @@ def linearise(
         np.empty((steps, 1, sequences)),
         np.empty((steps, len(slope_weights), sequences)),
     )
-    room = workspace(3 * width + len(covariance) + sum(slope_weights.shape) + 1)
+    room = workspace(3 * width + tables.weights.shape[1] + sum(slope_weights.shape) + 1)
     _linearise(tables, covariance, slope_weights, inputs, variance, sums, room)
     return variance, sums
 
@@ -105,7 +112,8 @@ def _linearise(
     results: Floats,
     room: Floats,
 ) -> None:
-    (steps, width, sequences), n_terms, size = path.shape, len(tables.terms), len(covariance)
+    (steps, width, sequences), n_terms = path.shape, len(tables.terms)
+    size = tables.weights.shape[1]
     count, inputs = len(slope_weights), rows_of(room)
     scaled, stretched, features = inputs + width, inputs + 2 * width, inputs + 3 * width
     slopes = features + size
@@ -129,7 +137,7 @@ def _linearise(
                 sums[row] = 0.0
             for column in range(0, size + n_terms, GROUP):
                 add_group(slope_weights, 0, count, column, _group(slopes + column), sums)
-            sums[count] = _quadratic_form(covariance, features)
+            sums[count] = _quadratic_form(covariance, features, size)
             store(sums, results, step * count, count, first)
             store(sums + count, variances, step, 1, first)
 
@@ -160,12 +168,12 @@ def _group(rows: Rows) -> Group:
 
 
 @inlined
-def _quadratic_form(triangle: Floats, features: Rows) -> Lanes:
-    c, size, total = numbers_of(triangle), len(triangle), filled(0.0)
+def _quadratic_form(triangle: Floats, features: Rows, size: int) -> Lanes:
+    c, at, total = numbers_of(triangle), -GROUP, filled(0.0)
     for column in range(0, size, GROUP):
         s0 = s1 = s2 = s3 = s4 = s5 = filled(0.0)
         for row in range(column, size):
-            x, at = features[row], row * size + column
+            x, at = features[row], at + GROUP
             s0, s1, s2 = s0 + x * c[at], s1 + x * c[at + 1], s2 + x * c[at + 2]
             s3, s4, s5 = s3 + x * c[at + 3], s4 + x * c[at + 4], s5 + x * c[at + 5]
         f = features + column

@@ -1,0 +1,252 @@
+"""Time 1,024 rollouts of 20 steps beside the first release, jitted JAX and torch, on one thread.
+
+Run `python -m benchmarks.rollouts [FOLDER]` from the root of a git checkout. FOLDER keeps the
+learnt models between runs. It prints Markdown tables of CPU time, and fails if the contenders
+disagree or if a required ratio is missed.
+"""
+
+import io
+import os
+import subprocess
+import sys
+import tarfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import torch
+
+from benchmarks.navigation import dagon, dagon_learner, kept, rov_learner
+from uncertain_dynamics import DynamicsLearner
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.core.threads import one_blas_thread
+from uncertain_dynamics.dynamics import ranges
+from uncertain_dynamics.dynamics.timed.compiled import actuators
+from uncertain_dynamics.dynamics.timed.forecast import subdivision
+from uncertain_dynamics.simulation.dive import dive
+
+SEQUENCES, STEPS, DT, ROUNDS = 1024, 20, 0.25, 7
+RELEASE = "4c913e6"
+OVER_RELEASE, OVER_RELEASE_WITH_STD, OVER_JAX = 40, 4, 2
+_RELEASED_PROGRAM = """
+import sys, time
+import numpy as np
+from uncertain_dynamics import DynamicsLearner
+given = np.load(sys.argv[1])
+learner = DynamicsLearner(3, 3).fit(*np.hsplit(given["rows"], 3))
+velocity, thrusts, times = given["velocity"], given["thrusts"], []
+for _ in range(3):
+    start = time.process_time()
+    learner.rollout(velocity, thrusts, 0.25)
+    times.append(time.process_time() - start)
+print(1e3 * min(times))
+"""
+
+# A step takes a tuple of (sequences, ...) arrays, velocity first, and the commands.
+Step = Callable[[tuple[Any, ...], Any], tuple[Any, ...]]
+
+
+def _kernel(xp: Any, inputs: Any, cross: Any, norms: Any) -> Any:
+    return 1 / (inputs @ cross + norms + xp.sum(inputs * inputs, 1)[:, None])
+
+
+def _untimed(learner: DynamicsLearner, xp: Any, array: Callable[[Any], Any]) -> Step:
+    posterior = learner._engines.untimed._memory.posterior
+    basis, points = posterior.basis, posterior.basis.scaled_points * posterior.basis.rates**0.5
+    centre, spread, stretch, slopes, offsets, absolute, cross, norms, on_terms, on_points = map(
+        array,
+        (
+            *(basis.centre, basis.spread, basis.rates**0.5, *basis.terms),
+            *(-2 * points.T, 1 + np.sum(points**2, 1)),
+            *np.split(posterior.weights, [basis.n_terms]),
+        ),
+    )
+
+    def step(state: tuple[Any, ...], command: Any) -> tuple[Any, ...]:
+        inputs = xp.concatenate([state[0], command], 1)
+        x = xp.clip((inputs - centre) / spread, -ranges.REACH, ranges.REACH)
+        first, second = x @ slopes[0] + offsets[0], x @ slopes[1] + offsets[1]
+        terms = first * xp.where(absolute > 0, abs(second), second)
+        rates = terms @ on_terms + _kernel(xp, x * stretch, cross, norms) @ on_points
+        return (state[0] + DT * rates, *state[1:])
+
+    return step
+
+
+def _timed(learner: DynamicsLearner, xp: Any, array: Callable[[Any], Any]) -> Step:
+    """It is spared the limits on the state, the buoyancy, and the drag's and thrusts' factors."""
+    model, reach = learner.forecaster.belief.model, actuators.REACH
+    layout, points, (substeps, ticks) = model.layout, model.equations.points, subdivision(model, DT)
+    span, tick = DT / substeps, DT / substeps / ticks
+    neutral, dead_band, offset, log_lag, curvature, asymmetry = model.actuators
+    stage_left = np.exp(-tick / np.array([actuators.delay_stage(each) for each in offset]))
+    lag_left = np.exp(-tick / np.exp(log_lag))
+    stage_mean, lag_mean = offset * (1 - stage_left) / tick, np.exp(log_lag) * (1 - lag_left) / tick
+    stage_left, lag_left, stage_mean, lag_mean, neutral, dead_band, curvature, asymmetry = map(
+        array,
+        (stage_left, lag_left, stage_mean, lag_mean, neutral, dead_band, curvature, asymmetry),
+    )
+    twist = 1.0 * (layout.slots[:, None] == np.arange(layout.n_velocities))
+    factor = np.eye(layout.first_drive + layout.n_drives)  # Products are quicker than gathers.
+    left, right, to_kernel, cross, norms, on_terms, on_points, linear, angular, tilts = map(
+        array,
+        (
+            *(factor[:, each] for each in layout.terms.T),
+            factor[:, layout.kernel_factors] / model.lengthscales,
+            *(-2 * points.T, 1 + np.sum(points**2, 1)),
+            *np.split(model.equations.weights.T, [len(layout.terms)]),
+            *(twist[:3], twist[3:].T, [layout.slots[4] >= 0, layout.slots[3] >= 0, True]),
+        ),
+    )
+    centre, scale, speed = map(array, (model.input_centre, model.input_scale, model.velocity_scale))
+
+    def rates(velocity: Any, vertical: Any, flow: Any, drives: list[Any]) -> tuple[Any, ...]:
+        z = xp.clip((velocity - flow @ linear) / speed, -reach, reach)
+        u, turn = z[:, layout.surge, None], velocity @ angular
+        factors = xp.concatenate([xp.ones_like(u), z, abs(z), u * abs(u), vertical, *drives], 1)
+        total = (factors @ left) * (factors @ right) @ on_terms
+        total += _kernel(xp, factors @ to_kernel, cross, norms) @ on_points
+        turning = xp.linalg.cross(flow, turn)
+        return total + turning @ linear, tilts * xp.linalg.cross(vertical, turn), turning
+
+    def step(state: tuple[Any, ...], command: Any) -> tuple[Any, ...]:
+        *motion, delayed, lagged = state
+        centred = xp.clip((command - centre) / scale - neutral, -reach, reach)
+        demand = centred - xp.clip(centred, -dead_band, dead_band)
+        delayed, lagged = (xp.where(xp.isnan(each), demand, each) for each in (delayed, lagged))
+        for _ in range(substeps):
+            position = thrust = 0.0
+            for _ in range(ticks):
+                late = demand + stage_mean * (delayed - demand)
+                x = late + lag_mean * (lagged - late)
+                delayed = demand + stage_left * (delayed - demand)
+                lagged = late + lag_left * (lagged - late)
+                position += x / ticks
+                thrust += (x + asymmetry * abs(x)) * (1 - curvature + curvature * abs(x)) / ticks
+            now = motion
+            for share in (0.5, 1.0):
+                found = rates(*now, [position, thrust])
+                now = [each + share * span * rate for each, rate in zip(motion, found, strict=True)]
+            motion = now
+        return (*motion, delayed, lagged)
+
+    return step
+
+
+def _peers(learner: DynamicsLearner, velocity: Floats, thrusts: Floats) -> list[Callable[[], Any]]:
+    """Return JAX in float64, JAX in float32 and torch in float32. Their inputs are set up here."""
+    vertical, flow = np.zeros((2, SEQUENCES, 3))
+    vertical[:, 2], unset = 1.0, np.full_like(thrusts[:, 0], np.nan)
+    start, commands = (velocity, vertical, flow, unset, unset), thrusts.transpose(1, 0, 2).copy()
+    build = partial(_timed if learner.timed else _untimed, learner)
+
+    def with_jax(dtype: Any) -> Callable[[], Any]:
+        array = partial(jnp.asarray, dtype=dtype)
+        step, given = build(jnp, array), (tuple(map(array, start)), array(commands))
+        scan = jax.jit(partial(jax.lax.scan, lambda *now: (after := step(*now), after[0])))
+        return lambda: scan(*given)[1].block_until_ready()
+
+    def tensor(values: Any) -> torch.Tensor:
+        return torch.tensor(np.array(values), dtype=torch.float32)
+
+    step, states, sequence = build(torch, tensor), tuple(map(tensor, start)), tensor(commands)
+
+    @torch.inference_mode()
+    def with_torch() -> torch.Tensor:
+        state = states
+        return torch.stack([(state := step(state, command))[0] for command in sequence])
+
+    return [with_jax(jnp.float64), with_jax(jnp.float32), with_torch]
+
+
+def _multiply_adds(learner: DynamicsLearner) -> int:
+    """Count those of the features and their sums. Divisions and actuators count as free."""
+    if learner.forecaster:
+        model = learner.forecaster.belief.model
+        weights, points, calls = model.weights, model.points, 2 * subdivision(model, DT)[0]
+    else:
+        posterior = learner._engines.untimed._memory.posterior
+        weights, points, calls = posterior.weights.T, posterior.basis.points, 1
+    return SEQUENCES * STEPS * calls * (weights.size + points.size + weights.shape[1] - len(points))
+
+
+def _best(jobs: list[Callable[[], Any]]) -> list[float]:
+    """Take turns, so that all feel the same load. Return each one's least CPU time, in ms."""
+    times = np.empty((ROUNDS, len(jobs)))
+    for turn, index in np.ndindex(times.shape):
+        start = time.process_time()
+        jobs[index]()
+        times[turn, index] = time.process_time() - start
+    return list(1e3 * times.min(axis=0))
+
+
+def _released(rows: Floats, velocity: Floats, thrusts: Floats) -> float:
+    archive = subprocess.check_output(["git", "archive", RELEASE, "uncertain_dynamics"])
+    with TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+        np.savez(Path(folder, "given.npz"), rows=rows, velocity=velocity, thrusts=thrusts)
+        command = [sys.executable, "-c", _RELEASED_PROGRAM, "given.npz"]
+        environment = os.environ | {"PYTHONPATH": folder}
+        return float(subprocess.check_output(command, cwd=folder, env=environment))
+
+
+def _requests(velocities: Floats, thrusts: Floats) -> tuple[Floats, Floats]:
+    starts = np.random.default_rng(0).integers(len(thrusts) - STEPS, size=SEQUENCES)
+    return velocities[starts], thrusts[starts[:, None] + np.arange(STEPS)]
+
+
+def _untimed_rov() -> DynamicsLearner:
+    log = dive(1200, mission="piloting", rate=4, dither=0.2)
+    rates = np.gradient(log.true_velocity, log.time, axis=0)
+    return DynamicsLearner(6, 8).fit(log.velocity, log.commands, rates)
+
+
+@one_blas_thread
+def main() -> None:
+    """Print the tables."""
+    # Before JAX starts its threads, which then share one core.
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    jax.config.update("jax_enable_x64", True)
+    torch.set_num_threads(1)
+    rows, log = dagon()[0], dive(300, mission="piloting", seed=1, rate=4, dither=0.2)
+    planar, spatial = _requests(rows[:, :3], rows[:, 3:6]), _requests(log.velocity, log.commands)
+    released, missed, square = _released(rows, *planar), [], np.ones((384, 384))
+    print(f"Commit {RELEASE} takes {released:.0f} ms on Dagon.\n")
+    print(
+        "| Model | Mean, ms | With `std`, ms | Release / mean | Release / `std` "
+        "| JAX float64 / mean "
+        "| JAX float32 / mean | torch float32 / mean | Mean / bound |\n|---" + "|--:" * 8 + "|"
+    )
+    for name, learner, request in (
+        ("Dagon, untimed", dagon_learner(timed=False), planar),
+        ("Dagon, timed", dagon_learner(timed=True), planar),
+        ("Six axes, untimed", kept("rov_untimed", _untimed_rov), spatial),
+        ("Six axes, timed", rov_learner(), spatial),
+    ):
+        ours = [partial(learner.rollout, *request, DT, std=std) for std in (False, True)]
+        peers, path = _peers(learner, *request), ours[0]().mean.transpose(1, 0, 2)
+        for peer in peers:
+            # They take the vehicle as healthy, which it nearly is.
+            assert np.std(np.asarray(peer()) - path) < (0.1 if learner.timed else 1e-3) * path.std()
+        mean, with_std, *others, product = _best([*ours, *peers, lambda: square @ square])
+        bound = _multiply_adds(learner) * product / len(square) ** 3  # at BLAS's float64 rate
+        ratios = [released / mean, released / with_std] if request is planar else []
+        cells = [f"{each:.3g}" for each in (mean, with_std, *ratios)] + [""] * (2 - len(ratios))
+        cells += [f"{each:.2f}" for each in (*np.divide(others, mean), mean / bound)]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        if np.any(np.less(ratios, [OVER_RELEASE, OVER_RELEASE_WITH_STD][: len(ratios)])):
+            missed.append(f"{name}, against the release")
+        if others[0] < OVER_JAX * mean:  # at the same precision
+            missed.append(f"{name}, against JAX")
+    if missed:
+        sys.exit(f"Slower than required: {'; '.join(missed)}")
+
+
+if __name__ == "__main__":
+    main()
