@@ -13,6 +13,7 @@ _NODES = {
     "learner": [[]],
     "decision": [[], ["decision.task:=external"]],
     "monitor": [[]],
+    "navigator": [[]],
     "excitation": [["excitation.mode:=dither", "excitation.limit:=0.2"]],
     "replay": [["source:=simulated", "replay.clock:=true"]],
 }

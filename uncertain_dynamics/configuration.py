@@ -17,12 +17,13 @@ from uncertain_dynamics.core.settings import Settings
 from uncertain_dynamics.core.yaml_text import DEEPEST_NESTING, read_yaml
 from uncertain_dynamics.decision.task_settings import DecisionSettings
 from uncertain_dynamics.dynamics.settings import LearnerSettings
+from uncertain_dynamics.navigation.settings import NavigatorSettings
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.wiring import Signal, Wiring
 from uncertain_dynamics.simulation.excitation import ExcitationSettings
 from uncertain_dynamics.simulation.mission import SimulationSettings
 
-NODE_NAMES = ("replay", "sampler", "learner", "decision", "monitor", "excitation")
+NODE_NAMES = ("replay", "sampler", "learner", "decision", "monitor", "excitation", "navigator")
 _PARAMETERS = "ros__parameters"
 
 
@@ -71,6 +72,7 @@ class Configuration(SignalSettings):
     respawn: bool = Field(False, description="Start a crashed node again.")
     learner: LearnerSettings = Field(default_factory=lambda: LearnerSettings.parse({}))
     decision: DecisionSettings = Field(default_factory=lambda: DecisionSettings.parse({}))
+    navigator: NavigatorSettings = Field(default_factory=lambda: NavigatorSettings.parse({}))
     replay: ReplaySettings = Field(default_factory=lambda: ReplaySettings.parse({}))
     monitor: MonitorSettings = Field(default_factory=lambda: MonitorSettings.parse({}))
     excitation: ExcitationSettings = Field(default_factory=lambda: ExcitationSettings.parse({}))

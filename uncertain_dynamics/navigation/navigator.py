@@ -291,11 +291,18 @@ class Navigator:
                 covariance[axis, axis] += error**2
                 covariance[quick, quick] += (error / TUNING.quick_memory) ** 2
             shared = covariance[axis].copy()
-            gain = shared / (shared[axis] + sensor.variance)
+            spread = shared[axis] + sensor.variance
+            gain = shared / spread
+            if self._twist[3:, axis].any():
+                # A gyro is so exact that the model's small errors in the moments would pass for a
+                # current. Schmidt's update keeps the doubt about these, but does not move them.
+                gain[self._current] = gain[self._condition] = 0.0
+                gain[self._slow] *= self._twist[3:].any(axis=0)
             self._mean += gain * error
-            covariance -= gain[:, None] * shared
+            half = gain[:, None] * (shared - spread / 2 * gain)
+            covariance -= half + half.T
             self._corrections += gain * error
-            self._expected += gain * shared
+            self._expected += gain**2 * spread
         return verdict is Verdict.REJECT
 
     def _fastest(self, axis: int) -> float:

@@ -25,6 +25,7 @@ ARGUMENTS = {
     "namespace": (None, "Namespace of every node and topic."),
     "use_sim_time": ("use_sim_time", "Follow /clock. A source then publishes it."),
     "decision": ("decision.enabled", "Whether to start the decision node."),
+    "navigator": ("navigator.enabled", "Whether to start the navigator node."),
     "checkpoint_dir": ("checkpoint_dir", "Where to save the models, and to resume them from."),
     "respawn": ("respawn", "Start a crashed node again, instead of stopping the rest."),
     "excite": (None, "Drive the thrusters with sinusoids. Only in the simulators' launch files."),
@@ -66,7 +67,10 @@ def describe(arguments: Mapping[str, Any], overrides: Mapping[str, Any] | None =
     asked.require_online_preset()
     if asked.respawn and asked.lockstep:
         raise InputError("a node cannot rejoin lockstep; drop respawn, or give a numeric rate")
+    if asked.navigator.enabled and asked.lockstep:
+        raise InputError("the navigator cannot run in lockstep; give a numeric rate")
     followers = ["sampler", "learner", "monitor"] + ["decision"] * asked.decision.enabled
+    followers += ["navigator"] * asked.navigator.enabled
     nodes = _with_replay(asked, followers) if asked.source else dict.fromkeys(followers, asked)
     # Dither needs no argument: it waits for a call to start, and commands nothing.
     offers_dither = asked.excitation.mode == "dither" and not asked.source
@@ -87,9 +91,10 @@ def _with_replay(asked: Configuration, followers: list[str]) -> dict[str, Config
         wait_for=followers, clock=asked.replay.clock or asked.use_sim_time
     )
     names = settled.model_dump(include={"velocities", "thrusters", "context"})
+    listeners = [name for name in followers if name in ("sampler", "navigator")]
     return dict.fromkeys(followers, settled) | {
         "replay": settled.replace(replay=replay),
-        "sampler": rewired(settled, "replay/"),
+        **dict.fromkeys(listeners, rewired(settled, "replay/")),
         # Its test file shares the source's names, but settles the rest for itself.
         "monitor": asked.replace(**names),
     }

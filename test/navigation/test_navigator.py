@@ -1,0 +1,157 @@
+import numpy as np
+import pytest
+
+from uncertain_dynamics import DynamicsLearner, Navigator
+from uncertain_dynamics.navigation.drift import measure_drift
+from uncertain_dynamics.signals.types import Motion
+from uncertain_dynamics.simulation.dive import dive
+
+CURRENT = (-0.1, 0.22, 0.0)  # not the one that the model was learnt in
+
+
+@pytest.fixture(scope="module")
+def log():
+    return dive(110, mission="piloting", seed=3, rate=10, current=CURRENT, dither=0.2)
+
+
+@pytest.fixture(scope="module")
+def line():
+    """One axis without time: ν' = thrust - ν."""
+    velocity, thrust = np.random.default_rng(0).uniform(-1, 1, (2, 300, 1))
+    noise = np.random.default_rng(1).normal(0, 0.01, (300, 1))
+    return DynamicsLearner(1, 1, axes=["u"]).fit(velocity, thrust, thrust - velocity + noise)
+
+
+def cruise(navigator, readings, thrust=0.5, start=0.0):
+    """Step at 10 Hz through one-axis readings."""
+    return [
+        navigator.step([value], [thrust], time=start + index / 10)
+        for index, value in enumerate(readings)
+    ]
+
+
+def noisy(value, count, seed=0, noise=0.01):
+    return np.random.default_rng(seed).normal(value, noise, count).tolist()
+
+
+def test_it_finds_the_current_and_the_noise_and_coasts_without_teaching(rov_learner, log):
+    navigator, before = Navigator(rov_learner), rov_learner.to_bytes()
+    readings = log.velocity[:700].copy()
+    readings[500:, :3] = np.nan
+
+    states = [
+        navigator.step(reading, log.commands[row], time=log.time[row], attitude=log.attitude[row])
+        for row, reading in enumerate(readings)
+    ]
+
+    locked, last = states[499], states[-1]
+    assert locked.current == pytest.approx(CURRENT, abs=0.03)
+    dvl_noise = np.std((log.velocity - log.true_velocity)[log.pinged, :3])
+    assert locked.sensor_std[:3] == pytest.approx([dvl_noise] * 3, rel=0.5)
+    assert last.coasted[:3] == pytest.approx([20] * 3, abs=0.3)
+    assert last.coasted[3:].max() == 0
+    assert np.all(last.covariance.diagonal()[:2] > 2 * locked.covariance.diagonal()[:2])
+    travelled = log.position[699] - log.position[0]
+    assert np.linalg.norm(last.position - travelled) < 0.6 < np.linalg.norm(travelled) / 3
+    assert not any(state.rejected.any() for state in states)
+    assert rov_learner.to_bytes() == before
+
+
+def test_it_drifts_far_less_than_holding_and_its_band_is_honest(rov_learner, log):
+    motion = Motion(log.time, log.velocity, log.commands, log.commands[:, :0], log.attitude)
+
+    drift = measure_drift(rov_learner, motion, (10, 30, 600), 3, truth=log.true_velocity)
+
+    assert drift.lengths.tolist() == [10, 30]
+    assert np.median(drift.navigator[:, 1]) < min(0.7, np.median(drift.holding[:, 1]) / 4)
+    assert 0.75 < drift.coverage[:, 1].mean() < 0.995
+
+
+def test_there_is_no_drift_to_measure_without_room_or_a_horizontal_axis(line):
+    time, values = np.arange(400) / 4, np.ones((400, 1))
+    motion = Motion(time, values, values, values[:, :0], None)
+    assert measure_drift(DynamicsLearner(1, 1, axes=["r"]), motion) is None
+    assert measure_drift(line, motion._replace(time=time % 10)) is None
+
+
+def test_an_untimed_model_carries_the_velocity_to_a_new_command(line):
+    navigator = Navigator(line)
+    cruise(navigator, noisy(0.5, 50))
+
+    last = cruise(navigator, [np.nan] * 60, thrust=-0.3, start=5)[-1]
+
+    assert last.velocity == pytest.approx([-0.3], abs=0.03)
+    assert last.current.tolist() == [0, 0, 0]
+
+
+def test_without_a_model_it_holds_and_then_follows_the_one_it_is_given(line):
+    navigator = Navigator(DynamicsLearner(1, 1, axes=["u"]))
+    cruise(navigator, noisy(0.5, 100))
+    held = cruise(navigator, [np.nan] * 50, thrust=-0.3, start=10)[-1]
+    navigator.learner = line
+    modelled = cruise(navigator, [np.nan] * 60, thrust=-0.3, start=15)[-1]
+
+    assert held.velocity == pytest.approx([0.5], abs=0.15)
+    assert modelled.velocity == pytest.approx([-0.3], abs=0.03)
+    with pytest.raises(ValueError, match="other axes"):
+        navigator.learner = DynamicsLearner(2, 1)
+
+
+@pytest.mark.parametrize(
+    "bad", [[3.0], [np.inf], [-32.768] * 80, [0.0] * 80, [2.0, -1.0, 4.0] * 20]
+)
+def test_readings_that_cannot_be_true_do_not_move_it(line, bad):
+    states = cruise(Navigator(line), noisy(0.5, 50) + bad + noisy(0.5, 5, seed=1))
+
+    assert states[50].rejected.all()
+    assert max(abs(state.velocity[0] - 0.5) for state in states[20:]) < 0.04
+    assert states[-1].coasted == 0
+
+
+def test_a_sensor_that_starts_without_a_lock_is_not_believed(line):
+    states = cruise(Navigator(line), [-32.768] * 60 + noisy(0.5, 3))
+    assert abs(states[59].velocity) < 1
+    assert states[-1].velocity == pytest.approx([0.5], abs=0.03)
+
+
+def test_readings_that_keep_agreeing_overrule_it(line):
+    states = cruise(Navigator(line), noisy(0.5, 50) + noisy(-0.4, 80, seed=1))
+    assert states[-1].velocity == pytest.approx([-0.4], abs=0.05)
+
+
+def test_a_frozen_reading_is_a_dropout_but_a_noiseless_one_is_not(line):
+    readings = noisy(0.5, 50)
+    assert cruise(Navigator(line), readings + readings[-1:] * 50)[-1].coasted > 4.9
+    assert cruise(Navigator(line), [0.5] * 100)[-1].coasted < 0.7
+
+
+@pytest.mark.parametrize("time", [500.0, -20.0])
+def test_a_gap_or_a_step_back_starts_afresh(line, time):
+    navigator = Navigator(line)
+    cruise(navigator, noisy(0.5, 50))
+
+    blind, seeing = cruise(navigator, [np.nan, -0.6], start=time)
+
+    assert blind.covariance[0, 0] > 0.25
+    assert seeing.velocity == pytest.approx([-0.6], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"velocity": [0.5, 0.5]}, "velocity has shape"),
+        ({"velocity": ["fast"]}, "velocity is not an array"),
+        ({"thrust": [np.nan]}, "thrust has a non-finite"),
+        ({"time": np.nan}, "time is nan"),
+        ({"attitude": [0.0, 0.0]}, "attitude has shape"),
+    ],
+)
+def test_bad_input_is_named_and_changes_nothing(line, change, cause):
+    navigator, row = Navigator(line), {"velocity": [0.51], "thrust": [0.5], "time": 1.0}
+    cruise(navigator, noisy(0.5, 10))
+    twin = navigator.copy()
+
+    with pytest.raises(ValueError, match=cause):
+        navigator.step(**row | change)
+
+    assert navigator.step(**row).covariance == twin.step(**row).covariance

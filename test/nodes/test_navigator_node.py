@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from diagnostic_msgs.msg import DiagnosticArray
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import JointState
+
+from uncertain_dynamics import msg
+from uncertain_dynamics.nodes.graph.description import describe
+from uncertain_dynamics.nodes.runtime.shell import set_stamp, stamp_of
+from uncertain_dynamics.signals.types import nanoseconds
+
+
+def test_it_coasts_on_the_learners_model_and_says_for_how_long(bench, simulated_rows):
+    estimates = bench.listen(Odometry, "navigator/odom")
+    predictions = bench.listen(msg.Prediction, "prediction")
+    reports = bench.listen(DiagnosticArray, "/diagnostics")
+    bench.start("monitor")
+    bench.start("learner")
+    # With simulated time and no /clock, only the stamps move the time on.
+    status = bench.start("navigator", use_sim_time=True).popen.pid
+    bench.feed(bench.publisher(msg.Sample, "sample"), simulated_rows[:600], predictions)
+    odom, thrusters = bench.publisher(Odometry, "odom"), bench.publisher(JointState, "thrusters")
+    bench.wait(
+        lambda: bench.statuses[status].values["model_version"] >= predictions[-1].model_version > 0
+    )
+
+    rows = simulated_rows[600:680]
+    for step, row in enumerate(rows.tolist()):
+        reading, joints = Odometry(), JointState(velocity=row[3:6])
+        twist, stamp = reading.twist.twist, nanoseconds(100 + step / 4)
+        set_stamp(reading.header.stamp, stamp - nanoseconds(0.22))
+        set_stamp(joints.header.stamp, stamp)
+        thrusters.publish(joints)
+        bench.wait(lambda at=stamp: estimates and stamp_of(estimates[-1].header.stamp) == at)
+        if step < 40:
+            twist.linear.x, twist.linear.y, twist.angular.z = simulated_rows[
+                601 + step, :3
+            ].tolist()
+            odom.publish(reading)
+            bench.spin(0.01)
+
+    locked, last = estimates[39], estimates[-1]
+    twist, covariance = last.twist.twist, last.twist.covariance.reshape(6, 6)
+    error = np.subtract([twist.linear.x, twist.linear.y, twist.angular.z], rows[-1, :3])
+    assert np.linalg.norm(error) < np.linalg.norm(rows[40, :3] - rows[-1, :3]) / 3
+    assert (last.header.frame_id, last.child_frame_id) == ("odom", "base_link")
+    assert locked.twist.covariance[0] < covariance[0, 0] < 0.1
+    assert covariance[2, 2] == 1e6
+
+    def warning():
+        entries = [each for report in reports[-1:] for each in report.status]
+        name = f"{bench.namespace}/navigator"
+        return any(name in each.name and "coasting for 10 s" in each.message for each in entries)
+
+    bench.wait(warning)
+
+
+def test_it_is_started_only_on_request_and_listens_to_a_replay():
+    assert "navigator" not in describe({}).nodes
+    nodes = describe({"navigator": "true", "source": "simulated"}).nodes
+    assert nodes["navigator"] == nodes["sampler"]
+    with pytest.raises(ValueError, match="lockstep"):
+        describe({"navigator": "true", "source": "simulated", "rate": "max"})

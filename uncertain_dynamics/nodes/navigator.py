@@ -1,0 +1,171 @@
+"""The navigator node: the vehicle's topics and the learner's model in, `~/odom` out."""
+
+from typing import Any
+
+import numpy as np
+from nav_msgs.msg import Odometry
+
+from uncertain_dynamics import srv
+from uncertain_dynamics.core.arrays import RejectedError
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.timed.terms import AXES
+from uncertain_dynamics.navigation.navigator import NavigationState, Navigator
+from uncertain_dynamics.navigation.rows import Row, Rows
+from uncertain_dynamics.nodes.parts.inputs import Inputs
+from uncertain_dynamics.nodes.runtime.parameters import declare
+from uncertain_dynamics.nodes.runtime.shell import Shell, set_stamp
+from uncertain_dynamics.signals.attitude import has_attitude, quaternion_of
+from uncertain_dynamics.signals.kinematics import Kinematics
+from uncertain_dynamics.signals.types import SECOND, Triple
+from uncertain_dynamics.signals.wiring import Wiring
+
+_UNKNOWN = 1e6  # the variance of what is not estimated
+_SILENCE = 0.3  # s without a stamp, after which the node's own clock moves the time on
+_COASTING = 2.0  # s without a reading that are worth a warning
+_MODEL_PERIOD = 3.0  # s at least between two requests, since each costs the learner a checkpoint
+_MODEL_TIMEOUT = 20.0  # s
+
+
+class NavigatorNode(Shell):
+    """A thin shell around Navigator. The learner never hears from it."""
+
+    NAME = "navigator"
+    UPSTREAM = "replay"
+    NEEDS_CLOCK = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        configuration = self.configuration
+        declare(self.node, configuration, ["navigator"], {})
+        self._settings, self._wiring = configuration.navigator, Wiring(configuration)
+        learner = HostedLearner.for_signals(
+            configuration.signal_description(), configuration.learner, configuration.seed
+        )
+        if not learner.axes:
+            raise InputError(f"odometry needs velocities that are named from {', '.join(AXES)}")
+        learner.warm_up()
+        self._navigator, self._axes = Navigator(learner), learner.axes
+        self._slots = [AXES.index(name) for name in learner.axes]
+        self._kinematics = Kinematics(self._wiring, from_messages=True)
+        self._rows = Rows(self._wiring, self._settings.rate)
+        self._state: NavigationState | None = None
+        self._rejected = 0
+        self._heard: tuple[int, int] | None = None  # the latest stamp, and the clock when it came
+        self._publisher = self.publisher(Odometry, "~/odom", 100)
+        self._inputs = Inputs(self, self._wiring, self._on_message)
+        self._client = self.node.create_client(srv.GetModel, "learner/get_model")
+        self._loader = self.worker()
+        self._request: Any = None
+        self._asked_at, self._model_problem = -_MODEL_PERIOD, ""
+        self.every(0.5, self._ask_for_model)
+        if not configuration.source:  # A replay's time does not pass with the clock.
+            self.every(1 / self._settings.rate, self._coast_in_silence)
+
+    def refresh_status(self) -> None:
+        super().refresh_status()
+        state, learner = self._state, self._navigator.learner
+        coasted = dict(zip(self._axes, state.coasted.tolist(), strict=True)) if state else {}
+        longest = max(coasted.values(), default=0.0)
+        self.status.ready = self._inputs.heard_any or self._inputs.connected([self._wiring.lead])
+        self.status.values = {
+            "coasted_seconds": round(longest, 2),
+            "velocity_std": float(np.sqrt(state.covariance.diagonal().max())) if state else 0.0,
+            "rejected_readings": self._rejected,
+            "late_readings": self._rows.late,
+            "model_version": learner.model_version,
+        }
+        problems = [self._model_problem] if self._model_problem else []
+        if longest > _COASTING:
+            axes = ", ".join(name for name, seconds in coasted.items() if seconds > _COASTING)
+            problems.append(f"coasting for {longest:.0f} s without a reading of {axes}")
+        if not learner.ready:
+            problems.append("no model yet, so a dropout holds the last velocity")
+        if unknown := self._rows.unknown:
+            problems.append(f"no odometry without a value of {', '.join(unknown)}")
+        self.status.problems = problems
+
+    def _on_message(self, topic: str, message: Any) -> None:
+        now, before = self.node.get_clock().now().nanoseconds, self._rows.stamp
+        try:
+            reading = self._wiring.read(topic, message, now)
+        except RejectedError as error:
+            reading = None
+            if error.reason != "invalid":  # That is a dropout, which is what the node is for.
+                self.drop(error.reason, f"'{topic}': {error}")
+        for each in self._kinematics.push(reading) if reading else ():
+            self._step(self._rows.push(each), now)
+        if self._rows.stamp is not None and self._rows.stamp != before:
+            self._heard = self._rows.stamp, now
+        self.barrier.count()
+        self.acknowledge()
+
+    def _coast_in_silence(self) -> None:
+        """Commands may be sent only when they change, and the DVL may be the only other topic."""
+        now = self.node.get_clock().now().nanoseconds
+        if self._heard and now - self._heard[1] > _SILENCE * SECOND:
+            self._step(self._rows.at(self._heard[0] + now - self._heard[1]), now)
+
+    def _step(self, row: Row | None, now: int) -> None:
+        if row is None:
+            return
+        attitude = self._wiring.pose.attitude(now)
+        attitude = attitude if has_attitude(attitude) else None
+        try:
+            self._state = self._navigator.step(
+                row.velocity,
+                row.thrust,
+                time=row.stamp / SECOND,
+                attitude=attitude,
+                context=row.context,
+            )
+        except RejectedError as error:
+            self.drop(error.reason, str(error))
+            return
+        self._rejected += int(self._state.rejected.sum())
+        self._publisher.publish(self._odometry(row.stamp, self._state, attitude))
+        self.sent += 1
+
+    def _odometry(self, stamp: int, state: NavigationState, attitude: Triple | None) -> Any:
+        message = Odometry(child_frame_id=self._settings.child_frame_id)
+        message.header.frame_id = self._settings.frame_id
+        set_stamp(message.header.stamp, stamp)
+        twist, pose, velocity = message.twist.twist, message.pose.pose, np.zeros(6)
+        velocity[self._slots] = state.velocity
+        for vector, values in (
+            (twist.linear, velocity[:3]),
+            (twist.angular, velocity[3:]),
+            (pose.position, state.position),
+        ):
+            vector.x, vector.y, vector.z = values.tolist()
+        turn = pose.orientation
+        turn.w, turn.x, turn.y, turn.z = quaternion_of(attitude or (0.0, 0.0, 0.0))
+        of_twist, of_pose = _UNKNOWN * np.array([np.eye(6)] * 2)
+        of_twist[np.ix_(self._slots, self._slots)] = state.covariance
+        unmodelled = np.diag([_UNKNOWN * (name not in self._axes) for name in AXES[:3]])
+        of_pose[:3, :3] = state.position_covariance + unmodelled
+        message.twist.covariance, message.pose.covariance = of_twist.ravel(), of_pose.ravel()
+        return message
+
+    def _ask_for_model(self) -> None:
+        learner, waited = self.peers.get("learner"), self.uptime - self._asked_at
+        if self._request is not None and waited > _MODEL_TIMEOUT:
+            self._client.remove_pending_request(self._request)
+            self._request = None
+        version = learner.values.get("model_version", 0) if learner else 0
+        # A learner that has started afresh has nothing better than the model that is here.
+        is_new = version not in (0, self._navigator.learner.model_version)
+        is_free = self._request is None and self._client.service_is_ready()
+        if is_new and is_free and waited > _MODEL_PERIOD:
+            self._request = self._client.call_async(srv.GetModel.Request())
+            self._request.add_done_callback(self._on_model)
+            self._asked_at = self.uptime
+
+    async def _on_model(self, future: Any) -> None:
+        content = bytes(future.result().model)
+        try:
+            self._navigator.learner = await self._loader.run(lambda: HostedLearner.load(content))
+            self._model_problem = ""
+        except InputError as error:
+            self._model_problem = f"cannot use the learner's model: {error}"
+        self._request = None
