@@ -17,7 +17,7 @@ from uncertain_dynamics.dynamics.timed.stretches import SECONDS, Stretches
 from uncertain_dynamics.dynamics.timed.terms import Layout
 
 _TURNOVER = 0.3  # of the buffer is new before the kernel's points are chosen again
-_SETTLED = 5.0  # A step that lowers the loss by less than this is a job's last.
+_SETTLED = 0.015  # A step that lowers the loss by less than this for each stretch is a job's last.
 _STEP_BUDGET = 1200  # stretches times steps in one job
 _MOST_STEPS, _RESTART_STEPS = 8, 12
 _WORSE_THAN_HOLDING = 1.05
@@ -85,7 +85,7 @@ def trained(
 def _settled(fit: Fit, most_steps: int) -> Fit:
     for _ in range(most_steps):
         fit = improved(fit)
-        if fit.gain < _SETTLED:
+        if fit.gain < max(_SETTLED * len(fit.buffer), 0.5):
             break
     return with_longest_stride(fit)
 
