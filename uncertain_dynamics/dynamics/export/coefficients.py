@@ -11,9 +11,9 @@ from uncertain_dynamics.dynamics.adaptive.engine import AdaptiveGP
 from uncertain_dynamics.dynamics.faults.health import Current
 from uncertain_dynamics.dynamics.inverse import usual_neutral
 from uncertain_dynamics.dynamics.timed.compiled import actuators
+from uncertain_dynamics.dynamics.timed.fitting.prior import ACTUATOR_PRIOR
 from uncertain_dynamics.dynamics.timed.forecast import Belief, Forecaster
 from uncertain_dynamics.dynamics.timed.model import VehicleModel, healthy
-from uncertain_dynamics.dynamics.timed.prior import ACTUATOR_PRIOR
 from uncertain_dynamics.dynamics.timed.sensitivity import predicted
 from uncertain_dynamics.dynamics.timed.stretches import Stretches
 from uncertain_dynamics.dynamics.timed.terms import Kind, Layout

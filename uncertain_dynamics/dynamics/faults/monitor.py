@@ -21,12 +21,12 @@ from uncertain_dynamics.dynamics.faults.tracker import (
     Estimate,
     Residuals,
 )
+from uncertain_dynamics.dynamics.timed.fitting.training import Revision
 from uncertain_dynamics.dynamics.timed.forecast import Belief
 from uncertain_dynamics.dynamics.timed.model import healthy
 from uncertain_dynamics.dynamics.timed.sea import USUAL_CURRENT
 from uncertain_dynamics.dynamics.timed.stretches import Stretches
 from uncertain_dynamics.dynamics.timed.terms import Layout
-from uncertain_dynamics.dynamics.timed.training import Revision
 
 _ONSETS = (3, 4, 5, 6, 8, 10, 13, 16, 20, 24, 32, 45)  # windows ago
 _INQUIRY = 28  # windows

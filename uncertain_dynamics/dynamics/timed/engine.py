@@ -14,11 +14,12 @@ from uncertain_dynamics.dynamics.engine import Change, Install, Job, Prediction,
 from uncertain_dynamics.dynamics.faults.monitor import Monitor
 from uncertain_dynamics.dynamics.faults.strain import unvaried_thrusters
 from uncertain_dynamics.dynamics.faults.tracker import CONDITION, CURRENT, WINDOW
-from uncertain_dynamics.dynamics.timed import selection
 from uncertain_dynamics.dynamics.timed.compiled.actuators import TICK
-from uncertain_dynamics.dynamics.timed.fit import Fit
+from uncertain_dynamics.dynamics.timed.fitting import selection
+from uncertain_dynamics.dynamics.timed.fitting.fit import Fit
+from uncertain_dynamics.dynamics.timed.fitting.loss import uncertainty
+from uncertain_dynamics.dynamics.timed.fitting.training import Revision, first_fit, trained
 from uncertain_dynamics.dynamics.timed.forecast import Belief, Forecaster
-from uncertain_dynamics.dynamics.timed.loss import uncertainty
 from uncertain_dynamics.dynamics.timed.model import frames
 from uncertain_dynamics.dynamics.timed.record import Record
 from uncertain_dynamics.dynamics.timed.recorder import Recorder
@@ -26,7 +27,6 @@ from uncertain_dynamics.dynamics.timed.sea import EPOCH, has_turned
 from uncertain_dynamics.dynamics.timed.sensitivity import sensitivity
 from uncertain_dynamics.dynamics.timed.stretches import HORIZONS, PAST, SECONDS, Stretches
 from uncertain_dynamics.dynamics.timed.terms import Layout
-from uncertain_dynamics.dynamics.timed.training import Revision, first_fit, trained
 
 _LOG = logging.getLogger(__name__)
 _WAIT = 0.3  # s after a stretch's end, for a slow sensor's next reading

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.timed.compiled.actuators import REACH, TICK
 from uncertain_dynamics.dynamics.timed.compiled.integrator import accelerations, integrate
+from uncertain_dynamics.dynamics.timed.fitting.prior import ACTUATOR_PRIOR
 from uncertain_dynamics.dynamics.timed.model import DRAG, LEVEL, VehicleModel, initial_state
-from uncertain_dynamics.dynamics.timed.prior import ACTUATOR_PRIOR
 from uncertain_dynamics.dynamics.timed.sea import Sea
 from uncertain_dynamics.dynamics.timed.stretches import HORIZONS, SECONDS
 

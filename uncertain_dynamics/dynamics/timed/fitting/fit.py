@@ -14,9 +14,9 @@ from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
 from uncertain_dynamics.checkpoints.archive import State, stored_array
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.timed import sea
-from uncertain_dynamics.dynamics.timed.loss import Loss
+from uncertain_dynamics.dynamics.timed.fitting.loss import Loss
+from uncertain_dynamics.dynamics.timed.fitting.prior import ACTUATOR_PRIOR, Prior, prior_mean
 from uncertain_dynamics.dynamics.timed.model import STRIDES, VehicleModel
-from uncertain_dynamics.dynamics.timed.prior import ACTUATOR_PRIOR, Prior, prior_mean
 from uncertain_dynamics.dynamics.timed.sensitivity import predicted
 from uncertain_dynamics.dynamics.timed.stretches import HORIZONS, Stretches
 from uncertain_dynamics.dynamics.timed.terms import Layout

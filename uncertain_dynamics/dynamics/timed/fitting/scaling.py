@@ -7,8 +7,8 @@ from scipy.linalg import solve
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.timed.compiled.actuators import CURVATURE, DEAD_BAND, NEUTRAL
+from uncertain_dynamics.dynamics.timed.fitting.prior import ACTUATOR_PRIOR, Prior, kernel_matrix
 from uncertain_dynamics.dynamics.timed.model import DRAG, VehicleModel, initial_state
-from uncertain_dynamics.dynamics.timed.prior import ACTUATOR_PRIOR, Prior, kernel_matrix
 from uncertain_dynamics.dynamics.timed.stretches import PAST, Stretches
 from uncertain_dynamics.dynamics.timed.terms import Layout
 

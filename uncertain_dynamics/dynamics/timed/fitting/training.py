@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.timed import selection
-from uncertain_dynamics.dynamics.timed.fit import Fit, improved, with_longest_stride
-from uncertain_dynamics.dynamics.timed.prior import Prior
+from uncertain_dynamics.dynamics.timed.fitting import selection
+from uncertain_dynamics.dynamics.timed.fitting.fit import Fit, improved, with_longest_stride
+from uncertain_dynamics.dynamics.timed.fitting.prior import Prior
+from uncertain_dynamics.dynamics.timed.fitting.scaling import holding_model, is_outgrown, rebased
 from uncertain_dynamics.dynamics.timed.recorder import NEW_DIVE
-from uncertain_dynamics.dynamics.timed.scaling import holding_model, is_outgrown, rebased
 from uncertain_dynamics.dynamics.timed.sea import Sea
 from uncertain_dynamics.dynamics.timed.sensitivity import predicted
 from uncertain_dynamics.dynamics.timed.stretches import SECONDS, Stretches
