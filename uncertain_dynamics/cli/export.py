@@ -1,7 +1,5 @@
 """`export`: from a checkpoint to a file for a controller."""
 
-import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -78,26 +76,14 @@ def _program(learner: "HostedLearner", dt: float | None, _: Path) -> bytes:
 
 
 def _yaml(learner: "HostedLearner", dt: float | None, _: Path) -> bytes:
-    import yaml
+    from uncertain_dynamics.dynamics.export.yaml_document import to_yaml
 
     if dt is not None:
         raise InputError("coefficients have no time step; leave out --dt")
-    document = {"channels": learner.names} | learner.coefficients().as_dict()
-    if learner.timed:
-        health = asdict(learner.health())
-        document["health"] = {name: health[name] for name in _CONDITION}
-    plain = json.loads(json.dumps(document, default=list))
-    return yaml.safe_dump(
-        plain,
-        encoding="utf-8",
-        allow_unicode=True,
-        sort_keys=False,
-        default_flow_style=None,
-        width=200,
-    )
+    health = learner.health() if learner.timed else None
+    return to_yaml(learner.coefficients(), health, learner.names).encode()
 
 
-_CONDITION = "effectiveness", "effectiveness_std", "drag", "drag_std", "buoyancy", "buoyancy_std"
 _WRITERS = {
     ".h": _header,
     ".hpp": _header,

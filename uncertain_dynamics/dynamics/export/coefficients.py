@@ -1,5 +1,6 @@
 """A model as numbers that an engineer can read, in the units that it was learnt in."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -23,6 +24,8 @@ _CRUISING = 2 / 3  # of a large speed
 _CLEAR_OF_ZERO = 3.0  # deviations; with fewer, some of hundreds of terms would pass by chance
 _NARROWED = 0.5  # The data determines an actuator's parameter if it has halved the prior's spread.
 _KNOWN_CURRENT = 0.1  # m/s
+# A posterior cannot see the fit's own bias. In simulation that is about this share of a value.
+_BIAS = 0.05
 
 
 @dataclass(frozen=True)
@@ -261,6 +264,7 @@ def _responses(belief: Belief) -> list[dict[str, Estimate]]:
     responses: list[dict[str, Estimate]] = [{} for _ in range(count)]
     for name, (row, values) in tables[0].items():
         stds = _spread(np.array([table[name][1] for table in tables]))
+        stds = np.hypot(stds, _BIAS * (values - centre * (row == actuators.NEUTRAL)))
         for response, *numbers in zip(
             responses, values.tolist(), stds.tolist(), narrowed[row].tolist(), strict=True
         ):
@@ -274,7 +278,8 @@ def _spread(values: Floats) -> Floats:
 
 
 def _judged(value: float, std: float) -> tuple[float, float, bool]:
-    return float(value), float(std), bool(abs(value) > _CLEAR_OF_ZERO * std)
+    std = math.hypot(std, _BIAS * value)
+    return float(value), std, bool(abs(value) > _CLEAR_OF_ZERO * std)
 
 
 def _shifted(name: str, centre: float) -> str:

@@ -1,0 +1,109 @@
+import json
+import subprocess
+from pathlib import Path
+
+import casadi
+import numpy as np
+import pytest
+import torch
+import yaml
+
+from uncertain_dynamics.dynamics.hosted import HostedLearner
+
+RELEASED = Path(__file__).parents[1] / "checkpoints"
+NAMES = {
+    "velocities": ['u" */ #error', "v??/\n\\", "yes", "1e3", "Gierrate °/s 7", "$name {0} %s"],
+    "thrusters": [f"port: [{index}]" for index in range(8)],
+    "context": [],
+}
+VELOCITY, THRUST = np.full(6, 0.1), np.full(8, 0.3)
+PROGRAM = """
+#include <cstdio>
+#include "3 axis-rov.h"
+#include "3 axis-rov.h"
+#include "other.h"
+int main() {
+    double velocity[] = {.1, .1, .1, .1, .1, .1}, thrust[] = {.3, .3, .3, .3, .3, .3, .3, .3};
+    model_3_axis_rov_step(velocity, thrust, 0, 0, 0, 0, velocity, 0, 0);
+    for (double value : velocity) std::printf("%.17g|", value);
+    for (int i = 0; model_3_axis_rov_velocity_name(i); ++i)
+        std::printf("%s|", model_3_axis_rov_velocity_name(i));
+    return OTHER_DT != 0.1;
+}
+"""
+
+
+@pytest.fixture
+def checkpoint(rov_learner, tmp_path):
+    rov_learner.signals = NAMES
+    rov_learner.save(file := tmp_path / "learner.ckpt")
+    return file
+
+
+def test_two_headers_serve_one_cpp_program_and_names_stay_text(call, checkpoint, tmp_path):
+    call("export", checkpoint, tmp_path / "3 axis-rov.h", "--dt", 0.2)
+    call("export", RELEASED / "learner_adaptive_1.ckpt", tmp_path / "other.h")
+    (tmp_path / "main.cc").write_text(PROGRAM)
+
+    command = "g++ -std=c++11 -pedantic -Wall -Wextra -Werror main.cc -o main"
+    subprocess.run(command.split(), cwd=tmp_path, check=True)
+    printed = subprocess.check_output([tmp_path / "main"]).decode().split("|")
+
+    path = HostedLearner.load(checkpoint).rollout(VELOCITY, [THRUST], dt=0.2)
+    assert list(map(float, printed[:6])) == pytest.approx(path.mean[0])
+    assert printed[6:-1] == NAMES["velocities"]
+
+
+def test_the_yaml_holds_the_coefficients_under_the_users_names(call, checkpoint, tmp_path):
+    result = call("export", checkpoint, tmp_path / "new" / "model.yaml")
+
+    document = yaml.safe_load(Path(result["file"]).read_bytes())
+    learner = HostedLearner.load(checkpoint)
+    assert document.pop("channels") == NAMES
+    assert document.pop("health")["effectiveness"] == pytest.approx(learner.health().effectiveness)
+    expected = json.dumps(learner.coefficients().as_dict())
+    assert document == json.loads(expected, parse_float=lambda text: pytest.approx(float(text)))
+    assert '"1e3"' in Path(result["file"]).read_text("utf-8"), "YAML 1.2 would read a number"
+    assert list(document["explained"]) == NAMES["velocities"]
+
+
+def test_the_casadi_and_torch_files_load_and_predict(call, checkpoint, tmp_path):
+    call("export", checkpoint, tmp_path / "model.casadi")
+    call("export", checkpoint, tmp_path / "model.pt2")
+
+    expected = HostedLearner.load(checkpoint).predict(VELOCITY, THRUST).mean
+    function = casadi.Function.load(str(tmp_path / "model.casadi"))
+    found = function(velocity=VELOCITY, thrust=THRUST)["acceleration"]
+    assert found.full().ravel() == pytest.approx(expected)
+    extras = {"names.json": ""}
+    program = torch.export.load(tmp_path / "model.pt2", extra_files=extras).module()
+    assert json.loads(extras["names.json"]) == NAMES
+    for dtype in (torch.float64, torch.float32):
+        found = program(*(torch.tensor(row[None], dtype=dtype) for row in (VELOCITY, THRUST)))
+        assert found[0].numpy() == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("source", "arguments", "cause"),
+    [
+        ("learner_adaptive_1", ["model.onnx"], "end it with .h"),
+        ("learner_adaptive_1", ["model.h", "--dt", "0"], "dt is 0"),
+        ("learner_adaptive_1", ["model.yaml", "--dt", "1"], "leave out --dt"),
+        ("learner_threshold_1", ["model.yaml"], "no coefficients"),
+        ("classifier_adaptive_1", ["model.h"], "not a learner"),
+        ("missing", ["model.h"], "cannot load"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_keeps_the_old_file(call, tmp_path, source, arguments, cause):
+    (file := tmp_path / arguments[0]).write_text("old")
+
+    with pytest.raises(ValueError, match=cause):
+        call("export", RELEASED / f"{source}.ckpt", file, *arguments[1:])
+    assert file.read_text() == "old"
+
+
+def test_the_checkpoint_is_never_overwritten(call, checkpoint):
+    file = checkpoint.rename(checkpoint.with_suffix(".yaml"))
+
+    with pytest.raises(ValueError, match="the checkpoint itself"):
+        call("export", file, file)

@@ -1,0 +1,53 @@
+"""One learner of each kind that an export must cope with."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from uncertain_dynamics.dynamics.faults.tracker import CONDITION
+from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.simulation.dive import dive
+
+RELEASED = Path(__file__).parents[2] / "checkpoints"
+
+
+def damaged(learner):
+    """Give it a weak first thruster, a dead last one, more drag and more buoyancy."""
+    mean = learner._engines.timed.monitor.estimate.mean
+    mean[CONDITION] = [0.5, *[1] * (learner.n_thrusters - 2), 0.0, 1.3, 0.05]
+    return learner
+
+
+def planar(axes):
+    """Three axes out of order, commands as pulse widths, and a context input."""
+    log = dive(40, mission="piloting", rate=10, dither=0.2)
+    return HostedLearner(3, 4, 1, axes=axes).fit(
+        log.velocity[:, [5, 0, 1]],
+        1500 + 400 * log.commands[:, :4],
+        context=15 + np.sin(log.time)[:, None],
+        times=log.time,
+        attitudes=log.attitude,
+    )
+
+
+def glider():
+    times = np.arange(0, 20, 0.25)
+    return HostedLearner(1, 0).fit(np.exp(-times / 8)[:, None], np.empty((80, 0)), times=times)
+
+
+@pytest.fixture(
+    scope="module",
+    params=["six axes", "planar", "unnamed axes", "no thrusters", "adaptive", "threshold"],
+)
+def learner(request, rov_checkpoint):
+    match request.param:
+        case "six axes":
+            return damaged(HostedLearner.load(rov_checkpoint))
+        case "planar":
+            return damaged(planar("ruv"))
+        case "unnamed axes":
+            return planar(None)
+        case "no thrusters":
+            return glider()
+    return HostedLearner.load(RELEASED / f"learner_{request.param}_1.ckpt")

@@ -1,0 +1,43 @@
+"""A model's coefficients as YAML."""
+
+import re
+from typing import Any
+
+import yaml
+
+from uncertain_dynamics.dynamics.export.coefficients import Coefficients, Names
+from uncertain_dynamics.dynamics.faults.health import Health
+
+_HEADING = """\
+# A vehicle's dynamics, learnt by uncertain_dynamics. Forces are per unit of inertia, and `std` is
+# one standard deviation. All but `health` and `current` describe the healthy vehicle.
+"""
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_data(self, data: Any) -> yaml.Node:
+        # Readers differ on whether 1e3 and y are text, so whatever might not be is quoted.
+        if isinstance(data, str) and not re.fullmatch(r"(?![yYnN]$)[A-Za-z]\w*", data):
+            return yaml.ScalarNode("tag:yaml.org,2002:str", data, style='"')
+        return super().represent_data(float(f"{data:.7g}") if isinstance(data, float) else data)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def to_yaml(coefficients: Coefficients, health: Health | None, names: Names) -> str:
+    """Return the document. A model that was learnt without time has no health."""
+    document: dict[str, Any] = {"channels": names}
+    if health:
+        document["health"] = {
+            "effectiveness": list(health.effectiveness),
+            "effectiveness_std": list(health.effectiveness_std),
+        } | {key: getattr(health, key) for key in ("drag", "drag_std", "buoyancy", "buoyancy_std")}
+    return _HEADING + yaml.dump(
+        document | coefficients.as_dict(),
+        Dumper=_Dumper,
+        allow_unicode=True,
+        sort_keys=False,
+        default_flow_style=None,
+        width=200,
+    )
