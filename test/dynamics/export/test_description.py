@@ -97,12 +97,13 @@ def test_an_export_equals_predict_and_rollout(learner, export, tmp_path):
     velocities, thrusts, context = rows_for(learner, 0.5)
     path = learner.rollout(velocities[0], thrusts, DT, context, attitude=ATTITUDE, std=False)
     state = {"velocity": velocities[0], "attitude": ATTITUDE}
+    turns = learner.timed and learner.axes
     for thrust, held, expected in zip(thrusts, context, path.mean, strict=True):
         after = step(thrust=thrust, context=held, **state)
         state = dict(zip(("velocity", "attitude", "actuators"), after, strict=True))
         # Between steps the attitude is three angles, where a rollout carries two vectors.
-        assert state["velocity"] == pytest.approx(expected, abs=1e-3 if learner.axes else exact)
-    if learner.axes:
+        assert state["velocity"] == pytest.approx(expected, abs=1e-3 if turns else exact)
+    if turns:
         assert abs(state["attitude"][2] - ATTITUDE[2]) < 1.5, "yaw must not wrap"
 
 

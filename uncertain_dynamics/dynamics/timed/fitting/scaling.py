@@ -82,7 +82,7 @@ def rebased(model: VehicleModel, prior: Prior, stretches: Stretches) -> tuple[Ve
 
 def _scales(layout: Layout, stretches: Stretches) -> tuple[Floats, Floats, Floats]:
     """Return the velocities' scales, and the inputs' centres and scales."""
-    low, high = np.quantile(stretches.inputs[:, ::10], [0.02, 0.98], axis=(0, 1))
+    low, high = np.quantile(np.concatenate(stretches.inputs[:, ::10]), [0.02, 0.98], axis=0)
     is_pwm = (low > _PWM_RANGE[0]) & (high < _PWM_RANGE[1])
     centre = np.where(is_pwm, _PWM_NEUTRAL, 0.0)
     centre[layout.n_thrusters :] = ((low + high) / 2)[layout.n_thrusters :]
