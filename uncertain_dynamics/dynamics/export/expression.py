@@ -58,7 +58,7 @@ class Vector:
         return each("abs", self)
 
     def __matmul__(self, matrix: Floats) -> "Vector":
-        return Vector("matmul", matrix.shape[1], (self,), np.array(matrix, np.float64))
+        return Vector("matmul", matrix.shape[1], (self,), np.array(matrix, np.float64, order="C"))
 
     def __getitem__(self, indices: Any) -> "Vector":
         chosen = np.atleast_1d(np.arange(self.size)[indices])
