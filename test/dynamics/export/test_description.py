@@ -128,7 +128,7 @@ def test_torch_and_casadi_differentiate_to_the_jacobian(rov_learner):
     found = rov_learner.to_casadi().factory(
         "slopes", INPUTS[:2] + INPUTS[3:5], ["jac:acceleration:velocity", "jac:acceleration:thrust"]
     )
-    assert np.hstack(found(velocity, thrust, 0, 0)) == pytest.approx(expected, abs=1e-6)
+    assert casadi.hcat(found(velocity, thrust, 0, 0)).full() == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_torch_program_takes_a_batch_of_any_size(rov_learner):
