@@ -133,7 +133,7 @@ class Engines:
 
     def fit_untimed(self, inputs: Floats, targets: Floats) -> None:
         """Train the untimed engine on all rows at once. It leads from then on."""
-        self.untimed.fitting.fit(inputs, targets)
+        self.untimed.fit(inputs, targets)
         self.timed_leads, self._has_rival = False, None if self._has_rival is None else True
 
     def state(self) -> State | None:
