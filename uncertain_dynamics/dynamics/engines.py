@@ -22,7 +22,7 @@ _EULER_TICKS = 5  # in each step of the untimed engine's rollout
 _CONTEST_MEMORY, _LEAST_CONTESTS = 60, 20  # stretches, or samples
 
 
-class Row(NamedTuple):
+class Observation(NamedTuple):
     """One instant. `inputs` is the commands and then the context."""
 
     velocity: Floats
@@ -73,7 +73,7 @@ class Engines:
         mean, doubt = forecaster.acceleration(velocity, forecaster.held(held), frame)
         return Prediction(mean, doubt, np.hypot(doubt, forecaster.acceleration_noise))
 
-    def record(self, time: float, row: Row, learn: bool) -> None:
+    def record(self, time: float, row: Observation, learn: bool) -> None:
         """Give the timed engine a row."""
         assert self.timed
         if self._has_rival is None:
@@ -82,7 +82,7 @@ class Engines:
             time, row.velocity, row.inputs, row.attitude, row.acceleration, learn, self._on_stretch
         )
 
-    def observe(self, row: Row, learn: bool, is_timed: bool) -> Update:
+    def observe(self, row: Observation, learn: bool, is_timed: bool) -> Update:
         """Predict a row, or the instant of the latest recorded one, and teach the untimed engine.
 
         With time that engine learns only while it stands in for the timed one.

@@ -12,7 +12,7 @@ from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats, RejectedError
 from uncertain_dynamics.dynamics import mlp
 from uncertain_dynamics.dynamics.arguments import step_of
 from uncertain_dynamics.dynamics.engine import Job, Update
-from uncertain_dynamics.dynamics.engines import Row
+from uncertain_dynamics.dynamics.engines import Observation
 from uncertain_dynamics.dynamics.export.description import Description
 from uncertain_dynamics.dynamics.learner import CHECKPOINT_KIND, DynamicsLearner
 from uncertain_dynamics.dynamics.settings import LearnerSettings
@@ -173,5 +173,5 @@ class HostedLearner(DynamicsLearner):
                 self._engines.timed.recorder.interrupt()
                 continue
             attitude = None if motion.attitude is None else motion.attitude[index]
-            row = Row(motion.velocity[index], inputs[index], None, attitude)
+            row = Observation(motion.velocity[index], inputs[index], None, attitude)
             self._engines.record(float(motion.time[index]), row, learn)

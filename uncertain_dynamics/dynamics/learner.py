@@ -14,7 +14,7 @@ from uncertain_dynamics.core.extras import require
 from uncertain_dynamics.dynamics import arguments
 from uncertain_dynamics.dynamics.adaptive.engine import AdaptiveGP
 from uncertain_dynamics.dynamics.engine import Engine, Prediction, Update
-from uncertain_dynamics.dynamics.engines import Engines, Row
+from uncertain_dynamics.dynamics.engines import Engines, Observation
 from uncertain_dynamics.dynamics.ensemble.engine import GatedEnsemble
 from uncertain_dynamics.dynamics.export.coefficients import (
     Coefficients,
@@ -356,11 +356,13 @@ class DynamicsLearner:
         for index, time in enumerate(seconds.tolist()):
             velocity, held = inputs[index, : self.n_velocities], inputs[index, self.n_velocities :]
             extras = (None if part is None else part[index] for part in (targets, angles))
-            self._engines.record(time, Row(velocity, held, next(extras), next(extras)), learn=True)
+            self._engines.record(
+                time, Observation(velocity, held, next(extras), next(extras)), learn=True
+            )
             self._train()
         self._train(hurry=True)
         # What happened among these rows is no news of the next one.
-        self._engines.observe(Row(velocity, held, None), learn=False, is_timed=True)
+        self._engines.observe(Observation(velocity, held, None), learn=False, is_timed=True)
         if not self.timed:
             self._engines = earlier
             if targets is None:
@@ -425,9 +427,9 @@ class DynamicsLearner:
         acceleration: ArrayLike | None,
         context: ArrayLike | None,
         attitude: ArrayLike | None,
-    ) -> Row:
+    ) -> Observation:
         inputs = arguments.inputs_of(self._layout, velocity, thrust, context, ndims=(1,))
-        return Row(
+        return Observation(
             inputs[: self.n_velocities],
             inputs[self.n_velocities :],
             None

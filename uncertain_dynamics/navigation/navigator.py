@@ -27,12 +27,12 @@ from uncertain_dynamics.dynamics.timed.model import LEVEL, frames, healthy
 from uncertain_dynamics.dynamics.timed.recorder import LONGEST_GAP
 from uncertain_dynamics.dynamics.timed.sea import USUAL_CURRENT, WANDER_MEMORY
 from uncertain_dynamics.navigation import process
-from uncertain_dynamics.navigation.sensor import Sensor, Verdict
+from uncertain_dynamics.navigation.sensor import Judgement, Sensor
 from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED
 
 
 @dataclass(frozen=True)
-class Tuning:
+class FilterTuning:
     """What the filter assumes until the readings show otherwise."""
 
     quick_memory: float = 1.5  # s, of the error that comes with a manoeuvre
@@ -48,7 +48,7 @@ class Tuning:
     unknown_speed: float = 1.0  # m/s or rad/s, before the first reading
 
 
-TUNING = Tuning()
+TUNING = FilterTuning()
 
 
 @dataclass(frozen=True)
@@ -281,11 +281,11 @@ class Navigator:
             return True
         sensor, covariance, error = self._sensors[axis], self._covariance, value - self._mean[axis]
         verdict = sensor.judge(value, self._time, error, covariance[axis, axis])
-        if verdict is Verdict.RESTART:
+        if verdict is Judgement.RESTART:
             self._mean[axis] = value
             self._forget(slice(axis, axis + 1), sensor.variance)
-        elif verdict in (Verdict.USE, Verdict.SURPRISE):
-            if verdict is Verdict.SURPRISE:
+        elif verdict in (Judgement.USE, Judgement.SURPRISE):
+            if verdict is Judgement.SURPRISE:
                 # Something has pushed the vehicle, which says little of the current.
                 quick = self._quick.start + axis
                 covariance[axis, axis] += error**2
@@ -303,7 +303,7 @@ class Navigator:
             covariance -= half + half.T
             self._corrections += gain * error
             self._expected += gain**2 * spread
-        return verdict is Verdict.REJECT
+        return verdict is Judgement.REJECT
 
     def _fastest(self, axis: int) -> float:
         """Return the largest reading that can be true. Named axes are taken to be in SI units."""

@@ -15,7 +15,7 @@ _NUDGE = 1e-6  # in the user's units, for a forward difference
 _UNKNOWN_ACCELERATION = 0.3  # m/s² or rad/s², of a vehicle that has no model yet
 
 
-class Step(NamedTuple):
+class Transition(NamedTuple):
     """The (velocities,) after a step, and its slopes by the velocity, current and condition."""
 
     velocity: Floats
@@ -40,7 +40,7 @@ def timed_step(
     frame: Floats,
     actuators: Actuators,
     dt: float,
-) -> tuple[Step, Actuators]:
+) -> tuple[Transition, Actuators]:
     """Advance a `point` of velocity, current and condition, in a (3, 3) `frame`."""
     model = forecaster.belief.model
     axes, thrusters = model.layout.n_velocities, model.layout.n_thrusters
@@ -62,11 +62,11 @@ def timed_step(
     )
     hull = np.ascontiguousarray(condition[DRAG:])
     ends = integrate(model.equations, start, drives, hull, dt / substeps, substeps)[-1, :axes]
-    step = Step(ends[:, 0], (ends[:, 1:] - ends[:, :1]) / _NUDGE)
+    step = Transition(ends[:, 0], (ends[:, 1:] - ends[:, :1]) / _NUDGE)
     return step, Actuators(state[:, :, :1] * scale)
 
 
-def untimed_step(learner: DynamicsLearner, point: Floats, inputs: Floats, dt: float) -> Step:
+def untimed_step(learner: DynamicsLearner, point: Floats, inputs: Floats, dt: float) -> Transition:
     """Take an Euler step. Such a model knows no current and no condition."""
     axes = learner.n_velocities
     probes = point[:axes] + _NUDGE * np.eye(axes + 1, axes, -1)
@@ -74,7 +74,7 @@ def untimed_step(learner: DynamicsLearner, point: Floats, inputs: Floats, dt: fl
     ends = (probes + dt * learner.predict(probes, thrust, context=context).mean).T
     slopes = np.zeros((axes, len(point)))
     slopes[:, :axes] = (ends[:, 1:] - ends[:, :1]) / _NUDGE
-    return Step(ends[:, 0], slopes)
+    return Transition(ends[:, 0], slopes)
 
 
 def expected_error(learner: DynamicsLearner, velocity: Floats, inputs: Floats) -> Floats:

@@ -12,7 +12,7 @@ _MEMORY = 300  # readings
 _FIRST_COUNT = 5  # The first guess of the noise counts as so many readings.
 
 
-class Verdict(Enum):
+class Judgement(Enum):
     """What to do with a reading."""
 
     REPEAT = auto()  # It is the last one again.
@@ -52,12 +52,14 @@ class Sensor:
             self.variance = self._squared_change = deviation**2
             self._least_variance = 1e-4 * deviation**2
 
-    def judge(self, value: float, time: float, error: float, predicted_variance: float) -> Verdict:
+    def judge(
+        self, value: float, time: float, error: float, predicted_variance: float
+    ) -> Judgement:
         """Take in a reading that is `error` away from a prediction."""
         change, waited = abs(value - self._last), time - self._last_at
         # A sensor whose noise exceeds its resolution cannot stay still: it has frozen.
         if change == 0 and (waited < _LONGEST_REPEAT or self._resolution**2 < self.variance):
-            return Verdict.REPEAT
+            return Judgement.REPEAT
         self._last, self._last_at = value, time
         if change > 0:
             self._resolution = min(self._resolution, change)
@@ -67,15 +69,15 @@ class Sensor:
             if not follows:
                 self._doubted_since = time if waited < _RECENT else self._doubted_since or time
             if self._doubted_since is not None and time - self._doubted_since < PATIENCE:
-                return Verdict.REJECT
+                return Judgement.REJECT
         first = self.used_at == -math.inf
         overruled = surprise > GATE**2 and self._doubted_since is not None
         self.used_at, self._doubted_since = time, None
         if first or overruled:
-            return Verdict.RESTART
+            return Judgement.RESTART
         if waited < _RECENT:
             self._learn_noise(change, surprise)
-        return Verdict.SURPRISE if surprise > GATE**2 else Verdict.USE
+        return Judgement.SURPRISE if surprise > GATE**2 else Judgement.USE
 
     def _learn_noise(self, change: float, surprise: float) -> None:
         """Desroziers's estimate: the mean product of the errors before and after an update."""

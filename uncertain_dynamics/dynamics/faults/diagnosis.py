@@ -15,8 +15,8 @@ from uncertain_dynamics.dynamics.faults.tracker import (
     CONDITION,
     CORRELATED,
     CURRENT,
-    Estimate,
     Residuals,
+    Track,
     process_noise,
 )
 from uncertain_dynamics.dynamics.timed.forecast import Belief
@@ -58,7 +58,7 @@ class Diagnosis:
 
     part: int | None
     suspects: tuple[int, ...]
-    estimate: Estimate
+    estimate: Track
     gain: float
     share: float
     margin: float
@@ -66,7 +66,7 @@ class Diagnosis:
     axis_errors: Floats
 
 
-def diagnose(belief: Belief, residuals: Residuals, at: Floats, before: Estimate) -> Diagnosis:
+def diagnose(belief: Belief, residuals: Residuals, at: Floats, before: Track) -> Diagnosis:
     """Explain windows that followed the estimate `before`. They were rolled out `at` a state."""
     (count, axes), size = residuals.error.shape, len(at)
     deviation = np.sqrt(before.variance(belief))
@@ -132,9 +132,7 @@ def diagnose(belief: Belief, residuals: Residuals, at: Floats, before: Estimate)
     return Diagnosis(
         None if best < CONDITION.start else best,
         suspects,
-        Estimate(
-            before.mean + change + drifted, before.covariance + np.diag(variance), before.noise
-        ),
+        Track(before.mean + change + drifted, before.covariance + np.diag(variance), before.noise),
         float(gains[best]),
         float(share),
         float(margin),

@@ -6,7 +6,7 @@ from uncertain_dynamics.core.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Fault:
+class Alarm:
     """One alarm.
 
     Attributes:
@@ -50,7 +50,7 @@ class Health:
     drag_std: float
     buoyancy: float
     buoyancy_std: float
-    faults: tuple[Fault, ...]
+    faults: tuple[Alarm, ...]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from uncertain_dynamics.checkpoints.archive import State, stored_array
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.faults.health import Fault, Health
+from uncertain_dynamics.dynamics.faults.health import Alarm, Health
 from uncertain_dynamics.dynamics.timed.model import BUOYANCY, DRAG
 
 _MOST_ENTRIES = 200
@@ -98,11 +98,11 @@ class Ledger:
                 either = [entry.part, *entry.suspects]
                 std[either] = np.maximum(std[either], abs(change[entry.part]))
 
-        def fault(entry: Entry) -> Fault:
+        def fault(entry: Entry) -> Alarm:
             part = entry.part
             names = {None: "unknown", thrusters: "drag", thrusters + 1: "buoyancy"}
             cause = "repair" if entry.repair else names.get(part, "thruster")
-            return Fault(entry.time, cause, None if part in names else part, entry.acknowledged)
+            return Alarm(entry.time, cause, None if part in names else part, entry.acknowledged)
 
         # One that nobody has seen comes first, and a named one says more than an unknown one.
         latest = max(

@@ -18,8 +18,8 @@ from uncertain_dynamics.dynamics.faults.tracker import (
     CONDITION,
     CURRENT,
     WINDOW,
-    Estimate,
     Residuals,
+    Track,
 )
 from uncertain_dynamics.dynamics.timed.fitting.training import Revision
 from uncertain_dynamics.dynamics.timed.forecast import Belief
@@ -61,12 +61,12 @@ class Monitor:
     """
 
     def __init__(self, layout: Layout) -> None:
-        self.estimate = Estimate.first(layout.n_velocities, layout.n_thrusters)
+        self.estimate = Track.first(layout.n_velocities, layout.n_thrusters)
         self.ledger = Ledger(healthy(layout.n_thrusters))
         self._calm = self.evidence = (0.0, 0, (0.0,) * layout.n_velocities)
         self._layout = layout
         self._windows: Stretches | None = None
-        self._before: list[Estimate] = []  # each window
+        self._before: list[Track] = []  # each window
         self._surprises: list[float] = []
         self._inquiry: _Inquiry | None = None
         self._watched = 0
@@ -155,15 +155,13 @@ class Monitor:
         assert self._windows
         return self.estimate.residuals(belief, self._windows)
 
-    def _diagnose(
-        self, belief: Belief, residuals: Residuals, ago: int, before: Estimate
-    ) -> Diagnosis:
+    def _diagnose(self, belief: Belief, residuals: Residuals, ago: int, before: Track) -> Diagnosis:
         latest = Residuals(*(part[-ago:] for part in residuals))
         found = diagnose(belief, latest, self.estimate.mean, before)
         return replace(found, margin=found.margin * min(self._watched / _MATURE, 1) ** 0.5)
 
     def _search(
-        self, belief: Belief, residuals: Residuals, most: int, before: list[Estimate]
+        self, belief: Belief, residuals: Residuals, most: int, before: list[Track]
     ) -> tuple[Diagnosis, int] | None:
         """Return a change of the last `most` windows that is beyond doubt, and its age."""
         found = [
@@ -257,7 +255,7 @@ class Monitor:
         """Return all that `restore` needs."""
         estimates = zip(*self._before, self.estimate, strict=True)
         return {
-            "estimates": dict(zip(Estimate._fields, map(np.array, estimates), strict=True)),
+            "estimates": dict(zip(Track._fields, map(np.array, estimates), strict=True)),
             "ledger": self.ledger.state(),
             "evidence": self.evidence,
             "windows": self._windows.state() if self._windows else None,
@@ -273,9 +271,9 @@ class Monitor:
         count = len(self._windows or ())
         parts = [
             stored_array(state["estimates"], name, count + 1, *part.shape)
-            for name, part in zip(Estimate._fields, self.estimate, strict=True)
+            for name, part in zip(Track._fields, self.estimate, strict=True)
         ]
-        *self._before, self.estimate = map(Estimate, *parts)
+        *self._before, self.estimate = map(Track, *parts)
         self._surprises = stored_array(state, "surprises", count).tolist()
         self.ledger = Ledger.from_state(state["ledger"], layout.n_thrusters)
         margin, ago, errors = state["evidence"]

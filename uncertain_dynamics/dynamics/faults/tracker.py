@@ -11,7 +11,7 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.timed.forecast import Belief
-from uncertain_dynamics.dynamics.timed.model import healthy
+from uncertain_dynamics.dynamics.timed.model import BUOYANCY, healthy
 from uncertain_dynamics.dynamics.timed.sea import USUAL_CURRENT, WANDER_MEMORY
 from uncertain_dynamics.dynamics.timed.sensitivity import sensitivity
 from uncertain_dynamics.dynamics.timed.stretches import Stretches
@@ -26,6 +26,7 @@ _NOISE_MEMORY = 120  # windows
 _QUIET = 4.0  # times less than the buffer's may the variance be, in quiet motion
 _LASTING_DOUBT = 30.0  # windows for which the model's own error stays the same
 _WELL_KNOWN = 0.25  # vagueness
+_INERTIA_MEMORY = 30  # windows
 _OUTLIER = 3.0  # deviations
 
 
@@ -44,7 +45,7 @@ class Residuals(NamedTuple):
     doubt: Floats
 
 
-class Estimate(NamedTuple):
+class Track(NamedTuple):
     """It is never altered.
 
     Attributes:
@@ -58,21 +59,21 @@ class Estimate(NamedTuple):
     noise: Floats
 
     @classmethod
-    def first(cls, n_velocities: int, n_thrusters: int) -> "Estimate":
+    def first(cls, n_velocities: int, n_thrusters: int) -> "Track":
         """Return a healthy vehicle in an unknown current."""
         mean = np.append(np.zeros(2), healthy(n_thrusters))
         return cls(mean, np.zeros((len(mean), len(mean))), np.zeros(n_velocities)).in_new_water()
 
-    def in_new_water(self) -> "Estimate":
+    def in_new_water(self) -> "Track":
         """Forget the current."""
         return self.with_current(np.zeros(2), USUAL_CURRENT**2 * np.eye(2))
 
-    def with_current(self, current: Floats, covariance: Floats) -> "Estimate":
+    def with_current(self, current: Floats, covariance: Floats) -> "Track":
         """Take over a (2,) current that was estimated elsewhere."""
         mean, joint = self.mean.copy(), self.covariance.copy()
         joint[CURRENT], joint[:, CURRENT] = 0.0, 0.0
         mean[CURRENT], joint[CURRENT, CURRENT] = current, covariance
-        return Estimate(mean, joint, self.noise)
+        return Track(mean, joint, self.noise)
 
     def residuals(self, belief: Belief, windows: Stretches) -> Residuals:
         """Roll the model out over windows, in this current and condition."""
@@ -90,7 +91,7 @@ class Estimate(NamedTuple):
         """Return that of a window's error, (velocities,). It is no less than the fit's own."""
         return np.asarray(np.maximum(self.noise, belief.noise[2] ** 2 / _QUIET))
 
-    def after(self, belief: Belief, window: Residuals) -> tuple["Estimate", float]:
+    def after(self, belief: Belief, window: Residuals) -> tuple["Track", float]:
         """Take in one window. Also return its largest error, in deviations.
 
         A part that the model knows only vaguely is held, since the model's errors would move it.
@@ -111,7 +112,19 @@ class Estimate(NamedTuple):
         kept = np.eye(len(gain)) - gain @ slopes
         covariance = kept @ covariance @ kept.T + gain * measured @ gain.T
         noise = noise * (1 + (error != 0) * (np.minimum(surprise, _OUTLIER**2) - 1) / _NOISE_MEMORY)
-        return Estimate(self.mean + gain @ error, covariance, noise), float(np.sqrt(surprise.max()))
+        mean = self.mean + gain @ error
+        mean[CONDITION][:BUOYANCY] *= 1 - _common_change(mean[CONDITION]) / _INERTIA_MEMORY
+        return Track(mean, covariance, noise), float(np.sqrt(surprise.max()))
+
+
+def _common_change(condition: Floats) -> float:
+    """Return the share by which every working thruster and the drag have changed alike.
+
+    That would be a change of inertia. In steady motion only the sensors' noise suggests one, and
+    it always pushes the same way, so the tracker lets it fade.
+    """
+    change = condition[:BUOYANCY][condition[:BUOYANCY] > 0.75] - 1
+    return float(np.clip(0, change.min(), change.max())) if len(change) > 1 else 0.0
 
 
 def process_noise(belief: Belief) -> Floats:

@@ -17,7 +17,7 @@ from uncertain_dynamics.dynamics.timed.stretches import HORIZONS, SECONDS
 
 _LANES = 256  # sequences integrated at once, to stay in the cache
 _MOST_STEPS = 100_000  # of all those sequences together, to bound the memory
-_ROLLED_DRAWS = 12  # Each costs a rollout.
+_ROLLED_DRAWS = 8  # Each costs a rollout.
 _PROBES = 12
 _NUDGE = 1e-6  # scales, for a central difference
 _FAMILIAR = 1.5  # scales; beyond this the terms themselves are in doubt, not only their weights
