@@ -143,7 +143,7 @@ class TimedEngine:
             self._interval += (interval - self._interval) * (0.1 if self._interval else 1)
         self._last_update = 0.0 if math.isnan(self.recorder.time) else self.recorder.time
         margin, seconds, errors = self.monitor.evidence
-        odds = min(margin, 3.0) ** 8  # even at the alarm
+        odds = 19 * min(margin, 3.0) ** 12  # 0.95 at the alarm
         change = Change(odds / (1 + odds), round(seconds / (self._interval or 1)), errors)
         # The first model comes before the first stretch that it judges, and is ready all the same.
         gate = (0.0, 0.0) if self._fit and math.isinf(self._gate[0]) else self._gate
