@@ -127,9 +127,9 @@ class Monitor:
 
         found, self.evidence = None, self._calm
         surprising = np.array(self._surprises) > _SURPRISING
-        if self._watched > _FIRST_WINDOWS and (
-            surprising[-6:].sum() > 1 or surprising[-24:].sum() > 3
-        ):
+        # A faint change builds up slowly, so it need not be looked for every second.
+        faint = surprising[-24:].sum() > 3 and self._watched % 3 == 0
+        if self._watched > _FIRST_WINDOWS and (surprising[-4:].sum() > 1 or faint):
             found = self._search(belief, self._residuals(belief), len(self._before), self._before)
         if found:
             return self._open(*found, time), None
