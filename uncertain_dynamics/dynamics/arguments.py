@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -72,6 +73,50 @@ def attitudes_of(attitude: ArrayLike | None, rows: tuple[int, ...]) -> Floats | 
     if attitude is None:
         return None
     return repeated("attitude", checked("attitude", attitude, 3, (1, 2)), rows)
+
+
+class Plan(NamedTuple):
+    """A rollout's arguments, for n sequences. Inputs are the commands and then the context.
+
+    Attributes:
+        start: (n, velocities).
+        attitude: (n, 3), or None.
+        before: (n, past steps, inputs).
+        inputs: (n, steps, inputs).
+        is_batch: The caller gave sequences, and not a single one.
+    """
+
+    start: Floats
+    attitude: Floats | None
+    before: Floats
+    inputs: Floats
+    is_batch: bool
+
+
+def plan_of(
+    layout: Layout,
+    velocity: ArrayLike,
+    thrusts: ArrayLike,
+    context: ArrayLike | None,
+    attitude: ArrayLike | None,
+    past: ArrayLike | None,
+) -> Plan:
+    """Repeat for each sequence what was given once. The first context has long been held."""
+    given = checked("thrusts", thrusts, layout.n_thrusters, (2, 3))
+    inputs = given if given.ndim == 3 else given[None]
+    start = checked("velocity", velocity, layout.n_velocities, (1, 2))
+    start = np.atleast_2d(repeated("velocity", start, given.shape[:-2]))
+    angles = attitudes_of(attitude, start.shape[:1])
+    before = inputs[:, :0]
+    if past is not None and np.size(past):
+        before = checked("past", past, layout.n_thrusters, (2, 3))
+        before = repeated("past", before, (len(start), before.shape[-2]))
+    if (held := context_of(layout, context, (1, 2, 3))) is not None:
+        held = repeated("context", held, given.shape[:-1])
+        held = held.reshape(*inputs.shape[:2], layout.n_context)
+        inputs = np.concatenate([inputs, held], axis=2)
+        before = np.concatenate([before, np.repeat(held[:, :1], before.shape[1], axis=1)], axis=2)
+    return Plan(start, angles, before, inputs, given.ndim == 3)
 
 
 def time_of(time: object) -> float:

@@ -178,35 +178,21 @@ class DynamicsLearner:
         per sequence. Without it the first command has long been held. `std=False` is much quicker.
         """
         dt = arguments.step_of(dt)
-        given = checked("thrusts", thrusts, self.n_thrusters, (2, 3))
-        inputs, rows = given if given.ndim == 3 else given[None], given.shape[:-2]
-        start = checked("velocity", velocity, self.n_velocities, (1, 2))
-        start = np.atleast_2d(arguments.repeated("velocity", start, rows))
-        angles = arguments.attitudes_of(attitude, start.shape[:1])
-        before = inputs[:, :0]
-        if past is not None and np.size(past):
-            before = checked("past", past, self.n_thrusters, (2, 3))
-            before = arguments.repeated("past", before, (len(start), before.shape[-2]))
-        if (held := arguments.context_of(self._layout, context, (1, 2, 3))) is not None:
-            held = arguments.repeated("context", held, given.shape[:-1])
-            held = held.reshape(*inputs.shape[:2], self.n_context)
-            inputs = np.concatenate([inputs, held], axis=2)
-            before = np.concatenate(
-                [before, np.repeat(held[:, :1], before.shape[1], axis=1)], axis=2
-            )
-        if (timed := self._engines.leader) and inputs.shape[1]:
-            inputs = np.concatenate([before, inputs], axis=1) if before.shape[1] else inputs
+        plan = arguments.plan_of(self._layout, velocity, thrusts, context, attitude, past)
+        if (forecaster := self.forecaster) and plan.inputs.shape[1]:
+            count = plan.before.shape[1]
+            inputs = np.concatenate([plan.before, plan.inputs], axis=1) if count else plan.inputs
             if inputs.shape[1] * dt > arguments.LONGEST_ROLLOUT:
                 raise InputError(
                     f"the rollout is longer than the limit of {arguments.LONGEST_ROLLOUT:g} s"
                 )
-            frame = None if angles is None else frames(angles)
-            path = Rollout(
-                *timed.forecaster.rollout(start, inputs, before.shape[1], dt, frame, std)
-            )
+            frame = None if plan.attitude is None else frames(plan.attitude)
+            path = Rollout(*forecaster.rollout(plan.start, inputs, count, dt, frame, std))
         else:
-            path = roll_out(self._engines.untimed, start, inputs, dt, std)
-        return path if rows else Rollout(path.mean[0], None if path.std is None else path.std[0])
+            path = roll_out(self._engines.untimed, plan.start, plan.inputs, dt, std)
+        if plan.is_batch:
+            return path
+        return Rollout(path.mean[0], None if path.std is None else path.std[0])
 
     def jacobian(
         self,
@@ -253,7 +239,7 @@ class DynamicsLearner:
         wanted = checked("acceleration", acceleration, axes, (1,))
         bounds = limits_of(limits, count)
         self._require_ready()
-        forecaster = self._engines.leader and self._engines.leader.forecaster
+        forecaster = self.forecaster
 
         def accelerate(commands: Floats) -> Floats:
             rows = np.tile(np.append(row.velocity, row.inputs), (len(commands), 1))
@@ -355,10 +341,9 @@ class DynamicsLearner:
         self._engines = earlier.with_new_timed()
         for index, time in enumerate(seconds.tolist()):
             velocity, held = inputs[index, : self.n_velocities], inputs[index, self.n_velocities :]
-            extras = (None if part is None else part[index] for part in (targets, angles))
-            self._engines.record(
-                time, Observation(velocity, held, next(extras), next(extras)), learn=True
-            )
+            measured = None if targets is None else targets[index]
+            attitude = None if angles is None else angles[index]
+            self._engines.record(time, Observation(velocity, held, measured, attitude), learn=True)
             self._train()
         self._train(hurry=True)
         # What happened among these rows is no news of the next one.
@@ -454,9 +439,7 @@ class DynamicsLearner:
 
     def _description(self) -> Description:
         self._require_ready()
-        timed = self._engines.leader
-        model = timed.forecaster if timed else self._engines.untimed.expression
-        return Description(self._layout, model)
+        return Description(self._layout, self.forecaster or self._engines.untimed.expression)
 
     def _names(self) -> dict[str, list[str]]:
         signals = self._signals or {}
