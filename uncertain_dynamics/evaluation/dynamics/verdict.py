@@ -203,7 +203,7 @@ def _losses(dropped: Mapping[str, int], kept: int) -> Iterator[Finding]:
         yield Finding(
             f"Many rows or samples were dropped: {lost:,}, against {kept:,} samples kept. "
             f"The commonest cause is `{cause}`.",
-            f"Mend the cause of `{cause}`; docs/wiring.md and docs/recordings.md describe it.",
+            f"Mend the cause of `{cause}`; docs/wiring.md describes it.",
         )
 
 

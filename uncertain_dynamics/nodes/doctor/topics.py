@@ -159,7 +159,7 @@ def _check_samples(sampler: SamplerNode) -> Iterator[Finding]:
         yield Finding("problem", "no sample came out; listen for longer, with --seconds")
     if sum(status.dropped.values()) > sampler.sent / 4:
         counts = ", ".join(f"{count} {reason}" for reason, count in status.dropped.items())
-        yield Finding("warning", f"much is dropped ({counts}); docs/nodes.md explains each reason")
+        yield Finding("warning", f"much is dropped ({counts}); docs/wiring.md explains each reason")
 
 
 def _cure_for_absence(node: Any, problem: str) -> str:
