@@ -27,7 +27,7 @@ from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.threads import one_blas_thread
 from uncertain_dynamics.dynamics import ranges
-from uncertain_dynamics.dynamics.timed.compiled import actuators
+from uncertain_dynamics.dynamics.compiled import actuators
 from uncertain_dynamics.dynamics.timed.forecast import subdivision
 from uncertain_dynamics.simulation.dive import dive
 

@@ -12,8 +12,9 @@ import numpy as np
 
 from uncertain_dynamics.checkpoints.archive import State, stored_array
 from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.compiled.actuators import TICK
 from uncertain_dynamics.dynamics.engine import Engine, Install, Job, Prediction, Update
-from uncertain_dynamics.dynamics.timed.compiled.actuators import TICK
+from uncertain_dynamics.dynamics.rollout import roll_out
 from uncertain_dynamics.dynamics.timed.engine import TimedEngine
 from uncertain_dynamics.dynamics.timed.model import frames
 from uncertain_dynamics.dynamics.timed.stretches import PAST, Stretches
@@ -164,12 +165,10 @@ class Engines:
     def _on_stretch(self, stretch: Stretches, error: Floats) -> None:
         if self.timed_leads or not self.untimed.version:
             return
-        velocity = stretch.start
-        for inputs in stretch.inputs[0, PAST:].reshape(-1, _EULER_TICKS, stretch.inputs.shape[2]):
-            rates = self.untimed.predict(np.hstack([velocity, inputs.mean(axis=0)[None]])).mean
-            velocity = velocity + _EULER_TICKS * TICK * rates
+        steps = stretch.inputs[:, PAST:].reshape(1, -1, _EULER_TICKS, stretch.inputs.shape[2])
+        path = roll_out(self.untimed, stretch.start, steps.mean(axis=2), _EULER_TICKS * TICK, False)
         self._contest(
-            stretch.seen[0, -1] * (stretch.targets[0, -1] - velocity[0]),
+            stretch.seen[0, -1] * (stretch.targets[0, -1] - path.mean[0, -1]),
             stretch.seen[0, -1] * error[-1],
         )
 

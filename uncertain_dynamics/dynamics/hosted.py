@@ -11,12 +11,12 @@ from uncertain_dynamics.checkpoints.archive import pack
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats, RejectedError
 from uncertain_dynamics.dynamics import mlp
 from uncertain_dynamics.dynamics.arguments import step_of
+from uncertain_dynamics.dynamics.compiled.actuators import TICK
 from uncertain_dynamics.dynamics.engine import Job, Update
 from uncertain_dynamics.dynamics.engines import Observation
 from uncertain_dynamics.dynamics.export.description import Description
 from uncertain_dynamics.dynamics.learner import CHECKPOINT_KIND, DynamicsLearner
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.dynamics.timed.compiled.actuators import TICK
 from uncertain_dynamics.dynamics.timed.model import DRAG
 from uncertain_dynamics.dynamics.timed.stretches import PAST
 from uncertain_dynamics.dynamics.timed.terms import known_axes

@@ -20,9 +20,9 @@ from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats, RejectedError,
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.threads import one_blas_thread
 from uncertain_dynamics.dynamics import arguments
+from uncertain_dynamics.dynamics.compiled.actuators import REACH
 from uncertain_dynamics.dynamics.faults.health import Current
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
-from uncertain_dynamics.dynamics.timed.compiled.actuators import REACH
 from uncertain_dynamics.dynamics.timed.model import LEVEL, frames, healthy
 from uncertain_dynamics.dynamics.timed.recorder import LONGEST_GAP
 from uncertain_dynamics.dynamics.timed.sea import USUAL_CURRENT, WANDER_MEMORY

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.compiled.integrator import integrate
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
-from uncertain_dynamics.dynamics.timed.compiled.integrator import integrate
 from uncertain_dynamics.dynamics.timed.forecast import Forecaster, subdivision
 from uncertain_dynamics.dynamics.timed.model import DRAG, initial_state
 

@@ -7,7 +7,7 @@ import pytest
 
 from flights import AXES, fitted, fly, rolled, score, teach
 from uncertain_dynamics import DynamicsLearner
-from uncertain_dynamics.dynamics.timed.compiled.actuators import LOG_LAG, OFFSET
+from uncertain_dynamics.dynamics.compiled.actuators import LOG_LAG, OFFSET
 from uncertain_dynamics.simulation.dive import dive
 
 CURRENT = (0.2, -0.1)

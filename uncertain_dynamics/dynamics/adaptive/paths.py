@@ -6,9 +6,9 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.adaptive.basis import Basis
+from uncertain_dynamics.dynamics.compiled import euler
+from uncertain_dynamics.dynamics.compiled.sums import kernel_table, padded
 from uncertain_dynamics.dynamics.ranges import REACH
-from uncertain_dynamics.dynamics.timed.compiled import euler
-from uncertain_dynamics.dynamics.timed.compiled.sums import kernel_table, padded
 
 
 class Paths:

@@ -9,9 +9,9 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.adaptive.engine import AdaptiveGP
+from uncertain_dynamics.dynamics.compiled import actuators
 from uncertain_dynamics.dynamics.faults.health import Current
 from uncertain_dynamics.dynamics.inverse import usual_neutral
-from uncertain_dynamics.dynamics.timed.compiled import actuators
 from uncertain_dynamics.dynamics.timed.fitting.prior import ACTUATOR_PRIOR
 from uncertain_dynamics.dynamics.timed.forecast import Belief, Forecaster
 from uncertain_dynamics.dynamics.timed.model import VehicleModel, healthy

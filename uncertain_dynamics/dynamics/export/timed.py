@@ -1,12 +1,11 @@
-"""The equations of `timed/compiled/`, as expressions. The tests hold the two together."""
+"""The equations of `compiled/`, as expressions. The tests hold the two together."""
 
 from functools import partial
 
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.export.expression import Vector, argument, each, join, repeat
-from uncertain_dynamics.dynamics.timed.compiled.actuators import (
+from uncertain_dynamics.dynamics.compiled.actuators import (
     ASYMMETRY,
     CURVATURE,
     DEAD_BAND,
@@ -16,6 +15,7 @@ from uncertain_dynamics.dynamics.timed.compiled.actuators import (
     REACH,
     delay_stage,
 )
+from uncertain_dynamics.dynamics.export.expression import Vector, argument, each, join, repeat
 from uncertain_dynamics.dynamics.timed.forecast import Forecaster, subdivision
 from uncertain_dynamics.dynamics.timed.model import BUOYANCY, DRAG
 

@@ -10,11 +10,11 @@ import numpy as np
 from uncertain_dynamics.checkpoints.archive import State, stored_array
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.threads import one_blas_thread
+from uncertain_dynamics.dynamics.compiled.actuators import TICK
 from uncertain_dynamics.dynamics.engine import Change, Install, Job, Prediction, Update
 from uncertain_dynamics.dynamics.faults.monitor import Monitor
 from uncertain_dynamics.dynamics.faults.strain import unvaried_thrusters
 from uncertain_dynamics.dynamics.faults.tracker import CONDITION, CURRENT, WINDOW
-from uncertain_dynamics.dynamics.timed.compiled.actuators import TICK
 from uncertain_dynamics.dynamics.timed.fitting import selection
 from uncertain_dynamics.dynamics.timed.fitting.fit import Fit
 from uncertain_dynamics.dynamics.timed.fitting.loss import uncertainty

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.timed.compiled.actuators import REACH, TICK
-from uncertain_dynamics.dynamics.timed.compiled.integrator import accelerations, integrate
+from uncertain_dynamics.dynamics.compiled.actuators import REACH, TICK
+from uncertain_dynamics.dynamics.compiled.integrator import accelerations, integrate
 from uncertain_dynamics.dynamics.timed.fitting.prior import ACTUATOR_PRIOR
 from uncertain_dynamics.dynamics.timed.model import DRAG, LEVEL, VehicleModel, initial_state
 from uncertain_dynamics.dynamics.timed.sea import Sea
@@ -152,8 +152,8 @@ class Forecaster:
     ) -> tuple[Floats, Floats]:
         """Return the mean and the model's doubt, or zeros for it; each (n, velocities)."""
         state, hull = self._state(velocity, frame), self._each(len(velocity))[DRAG:]
-        model, weights = self.belief.model, self.belief.weights
-        mean = accelerations(model.equations, weights[:1], state, drive, hull)[0].T
+        model = self.belief.model
+        mean = accelerations(model.equations, state, drive, hull).T
         if not std:
             return mean, np.zeros_like(mean)
         offsets = self.belief.offsets @ model.features(state.T, drive.T).T

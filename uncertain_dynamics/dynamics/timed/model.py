@@ -15,8 +15,8 @@ import numpy as np
 
 from uncertain_dynamics.checkpoints.archive import State, stored_array
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.timed.compiled.actuators import N_PARAMETERS, REACH, TICK, actuate
-from uncertain_dynamics.dynamics.timed.compiled.integrator import Equations
+from uncertain_dynamics.dynamics.compiled.actuators import N_PARAMETERS, REACH, TICK, actuate
+from uncertain_dynamics.dynamics.compiled.integrator import Equations
 from uncertain_dynamics.dynamics.timed.terms import Layout
 
 # A condition is each thruster's effectiveness, then the factor on drag, then the added buoyancy.

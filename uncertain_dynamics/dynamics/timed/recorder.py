@@ -8,8 +8,8 @@ import numpy as np
 
 from uncertain_dynamics.checkpoints.archive import State, stored_array
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.timed.compiled.actuators import TICK
-from uncertain_dynamics.dynamics.timed.compiled.resampling import held_means
+from uncertain_dynamics.dynamics.compiled.actuators import TICK
+from uncertain_dynamics.dynamics.compiled.resampling import held_means
 from uncertain_dynamics.dynamics.timed.model import LEVEL, frames
 from uncertain_dynamics.dynamics.timed.stretches import HORIZONS, PAST, Stretches
 from uncertain_dynamics.dynamics.timed.terms import Layout

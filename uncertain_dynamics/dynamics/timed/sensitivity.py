@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.timed.compiled.actuators import N_PARAMETERS
-from uncertain_dynamics.dynamics.timed.compiled.adjoint import responses
-from uncertain_dynamics.dynamics.timed.compiled.integrator import integrate
+from uncertain_dynamics.dynamics.compiled.actuators import N_PARAMETERS
+from uncertain_dynamics.dynamics.compiled.adjoint import responses
+from uncertain_dynamics.dynamics.compiled.integrator import integrate
 from uncertain_dynamics.dynamics.timed.model import DRAG, VehicleModel, initial_state
 from uncertain_dynamics.dynamics.timed.stretches import HORIZONS, Stretches
 

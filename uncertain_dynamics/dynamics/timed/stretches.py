@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from uncertain_dynamics.checkpoints.archive import State, stored_array
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.timed.compiled.actuators import TICK
+from uncertain_dynamics.dynamics.compiled.actuators import TICK
 from uncertain_dynamics.dynamics.timed.terms import Layout
 
 PAST = 40  # ticks of commands before the start, from which the actuators get their state

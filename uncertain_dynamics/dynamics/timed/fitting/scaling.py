@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.timed.compiled.actuators import CURVATURE, DEAD_BAND, NEUTRAL
+from uncertain_dynamics.dynamics.compiled.actuators import CURVATURE, DEAD_BAND, NEUTRAL
 from uncertain_dynamics.dynamics.timed.fitting.prior import ACTUATOR_PRIOR, Prior, kernel_matrix
 from uncertain_dynamics.dynamics.timed.model import DRAG, VehicleModel, initial_state
 from uncertain_dynamics.dynamics.timed.stretches import PAST, Stretches

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.compiler import inlined
-from uncertain_dynamics.dynamics.timed.compiled.lanes import Lanes, Rows, filled, numbers_of
+from uncertain_dynamics.dynamics.compiled.lanes import Lanes, Rows, filled, numbers_of
 
 GROUP = 6
 Group: TypeAlias = tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]
@@ -32,11 +32,11 @@ def kernel_table(points: Floats) -> Floats:
 
 
 @inlined
-def add_group(weights: Floats, first: int, count: int, column: int, f: Group, sums: Rows) -> None:
+def add_group(weights: Floats, count: int, column: int, f: Group, sums: Rows) -> None:
     """Add the features of a group of columns to the sums of `count` rows of `weights`."""
     w, width = numbers_of(weights), weights.shape[-1]
     for row in range(count):
-        at = (first + row) * width + column
+        at = row * width + column
         half = sums[row] + w[at] * f[0] + w[at + 1] * f[1] + w[at + 2] * f[2]
         sums[row] = half + w[at + 3] * f[3] + w[at + 4] * f[4] + w[at + 5] * f[5]
 

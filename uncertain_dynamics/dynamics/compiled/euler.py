@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
 from uncertain_dynamics.core.compiler import entry_point, inlined
-from uncertain_dynamics.dynamics.ranges import REACH
-from uncertain_dynamics.dynamics.timed.compiled.lanes import (
+from uncertain_dynamics.dynamics.compiled.lanes import (
     WIDTH,
     Lanes,
     Rows,
@@ -20,13 +19,14 @@ from uncertain_dynamics.dynamics.timed.compiled.lanes import (
     store,
     workspace,
 )
-from uncertain_dynamics.dynamics.timed.compiled.sums import (
+from uncertain_dynamics.dynamics.compiled.sums import (
     GROUP,
     Group,
     add_group,
     kernel_group,
     sum_of_squares,
 )
+from uncertain_dynamics.dynamics.ranges import REACH
 
 
 class Tables(NamedTuple):
@@ -95,7 +95,7 @@ def _advance(tables: Tables, path: Floats, dt: float, room: Floats) -> None:
                     rates[axis] += tables.weights[axis, term] * (left * right)
             for point in range(0, tables.kernel.shape[1], GROUP):
                 group = kernel_group(tables.kernel, point, stretched, square)
-                add_group(tables.weights, 0, axes, n_terms + point, group, rates)
+                add_group(tables.weights, axes, n_terms + point, group, rates)
             for axis in range(axes):
                 velocity = inputs[axis] + dt * rates[axis]
                 inputs[axis] = min(max(velocity, -LARGEST_VALUE), LARGEST_VALUE)
@@ -136,7 +136,7 @@ def _linearise(
             for row in range(count):
                 sums[row] = 0.0
             for column in range(0, size + n_terms, GROUP):
-                add_group(slope_weights, 0, count, column, _group(slopes + column), sums)
+                add_group(slope_weights, count, column, _group(slopes + column), sums)
             sums[count] = _quadratic_form(covariance, features, size)
             store(sums, results, step * count, count, first)
             store(sums + count, variances, step, 1, first)

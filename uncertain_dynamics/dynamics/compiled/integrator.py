@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.compiler import entry_point, inlined
-from uncertain_dynamics.dynamics.timed.compiled.actuators import REACH
-from uncertain_dynamics.dynamics.timed.compiled.lanes import (
+from uncertain_dynamics.dynamics.compiled.actuators import REACH
+from uncertain_dynamics.dynamics.compiled.lanes import (
     WIDTH,
     Rows,
     load,
@@ -23,7 +23,7 @@ from uncertain_dynamics.dynamics.timed.compiled.lanes import (
     store,
     workspace,
 )
-from uncertain_dynamics.dynamics.timed.compiled.sums import (
+from uncertain_dynamics.dynamics.compiled.sums import (
     GROUP,
     Group,
     add_group,
@@ -76,12 +76,8 @@ class Equations:
             self.scale,
             kernel_table(self.points),
             self.inverse_lengthscales,
-            self.padded_weights(self.weights[None]),
+            padded(*np.hsplit(self.weights, [len(self.terms)])),
         )
-
-    def padded_weights(self, weights: Floats) -> Floats:
-        """Bring (models, velocities, features) into line with the `tables`."""
-        return padded(weights[..., : len(self.terms)], weights[..., len(self.terms) :])
 
 
 def integrate(
@@ -101,14 +97,11 @@ def integrate(
     return path
 
 
-def accelerations(
-    model: Equations, weights: Floats, state: Floats, drive: Floats, hull: Floats
-) -> Floats:
-    """Return (models, velocities, sequences) for (models, velocities, features) `weights`."""
-    result = np.empty((len(weights), len(model.scale), state.shape[1]))
+def accelerations(model: Equations, state: Floats, drive: Floats, hull: Floats) -> Floats:
+    """Return (velocities, sequences) for one instant of what `integrate` takes."""
+    result = np.empty((len(model.scale), state.shape[1]))
     state, drive, hull = (np.ascontiguousarray(each) for each in (state, drive, hull))
-    tables = model.tables._replace(weights=model.padded_weights(weights))
-    _accelerations(tables, state, drive, hull, result, _room(model, len(drive)))
+    _accelerations(model.tables, state, drive, hull, result, _room(model, len(drive)))
     return result
 
 
@@ -131,8 +124,7 @@ def _integrate(
     (steps, n_drives, sequences), axes, size = drives.shape, len(model.scale), path.shape[1]
     now = rows_of(room)
     middle, rates, limits, hull = now + size, now + 2 * size, now + 3 * size, now + 4 * size
-    # A literal 0 would have numba compile the equations a second time.
-    factors, variant = hull + 2, len(model.weights) - 1
+    factors = hull + 2
     for first in range(0, sequences, WIDTH):
         load(path, 0, size, first, now)
         load(hulls, 0, 2, first, hull)
@@ -142,10 +134,10 @@ def _integrate(
             limits[row] = max(reach + flow * (row < axes or row >= axes + 3), abs(now[row]))
         for index in range(steps):
             load(drives, index * n_drives, n_drives, first, factors + (2 * axes + 5))
-            _rates_of_change(model, variant, now, hull, factors, n_drives, rates)
+            _rates_of_change(model, now, hull, factors, n_drives, rates)
             for row in range(size):
                 middle[row] = now[row] + step / 2 * rates[row]
-            _rates_of_change(model, variant, middle, hull, factors, n_drives, rates)
+            _rates_of_change(model, middle, hull, factors, n_drives, rates)
             for row in range(size):
                 now[row] = min(max(now[row] + step * rates[row], -1.0 * limits[row]), limits[row])
             if (index + 1) % every == 0:
@@ -168,15 +160,13 @@ def _accelerations(
         load(states, 0, size, first, state)
         load(hulls, 0, 2, first, hull)
         load(drives, 0, len(drives), first, factors + (2 * axes + 5))
-        for index in range(len(model.weights)):
-            _rates_of_change(model, index, state, hull, factors, len(drives), rates)
-            store(rates, result, index * axes, axes, first)
+        _rates_of_change(model, state, hull, factors, len(drives), rates)
+        store(rates, result, 0, axes, first)
 
 
 @entry_point
 def _rates_of_change(
     model: _Tables,
-    variant: int,
     state: Rows,
     hull: Rows,
     factors: Rows,
@@ -194,21 +184,21 @@ def _rates_of_change(
     for axis in range(axes):
         z = min(max(factors[1 + axis] * (1 / model.scale[axis]), -REACH), REACH)
         factors[1 + axis], factors[1 + axes + axis] = z, abs(z)
-        linear, quadratic = weights[variant, axis, axis], weights[variant, axis, axes + axis]
+        linear, quadratic = weights[axis, axis], weights[axis, axes + axis]
         rates[axis] = (hull[0] - 1.0) * z * (linear + quadratic * abs(z))
     surge = max(slots[0], 0)
     factors[0], factors[2 * axes + 1] = 1.0, factors[1 + surge] * factors[1 + axes + surge]
 
     for first in range(0, len(model.terms), GROUP):
         group = _term_group(model.terms, first, factors)
-        add_group(weights, variant * axes, axes, first, group, rates)
+        add_group(weights, axes, first, group, rates)
     inputs = factors + (2 * axes + 5 + n_drives)
     for index in range(len(model.kernel_factors)):
         inputs[index] = factors[model.kernel_factors[index]] * model.inverse_lengthscales[index]
     square = sum_of_squares(inputs, len(model.kernel_factors))
     for first in range(0, model.kernel.shape[1], GROUP):
         group = kernel_group(model.kernel, first, inputs, square)
-        add_group(weights, variant * axes, axes, len(model.terms) + first, group, rates)
+        add_group(weights, axes, len(model.terms) + first, group, rates)
 
     for component in range(3):
         # y'[i] = y[j] ω[k] - y[k] ω[j], for the rates that are modelled.
