@@ -24,8 +24,7 @@ _ORDERS = 16
 _SQUASH_STDS = 1.8
 _TREND_STDS = 5.0
 
-_FULL_GRID_INPUTS = 3
-_FULL_GRID_TERMS = 100
+_FULL_GRID_TERMS = {1: 16, 2: 77, 3: 100}  # by inputs; more add time and no accuracy
 _ORDERS_ALONE = 5
 _INTERACTIONS = 128
 _GRAM_ENTRIES = 2**21  # Of one expert, over all classes. Many classes get a smaller basis.
@@ -85,7 +84,7 @@ class GridBasis:
     def suited_to(cls, n_inputs: int, n_classes: int) -> "GridBasis":
         """Return a full grid for few inputs; else a grid for each, and their interactions."""
         room = isqrt(_GRAM_ENTRIES // n_classes) - n_inputs - 1
-        full = n_inputs <= _FULL_GRID_INPUTS
+        full = n_inputs in _FULL_GRID_TERMS
         terms = _full_grid(n_inputs) if full else _sparse_grid(n_inputs, room)
         factors = np.zeros((len(terms), max(map(len, terms))), np.intp)
         for row, term in zip(factors, terms, strict=True):
@@ -160,7 +159,7 @@ def _full_grid(n_inputs: int) -> list[_Term]:
     orders = sorted(product(range(_ORDERS), repeat=n_inputs), key=lambda each: np.dot(each, each))
     return [
         {axis: order for axis, order in enumerate(each) if order}
-        for each in orders[:_FULL_GRID_TERMS]
+        for each in orders[: _FULL_GRID_TERMS[n_inputs]]
     ]
 
 
