@@ -67,7 +67,7 @@ lint: setup
 docs: setup
 	$(BIN)/python -m scripts.reference
 
-BENCHMARKS ?= sea alarms training_speed rollouts navigation learners classifiers trust studies endurance load
+BENCHMARKS ?= sea alarms training_speed rollouts navigation control learners classifiers trust studies endurance load
 
 benchmark: setup
 	$(foreach name,$(BENCHMARKS),$(BIN)/python -m benchmarks.$(name) &&) true

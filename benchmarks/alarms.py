@@ -1,13 +1,14 @@
 """The timed learner's alarms: how rare, how quick, and how well named. It prints Markdown tables.
 
-Run `python -m benchmarks.alarms [faults] [logs] [curve]`.
+Run `python -m benchmarks.alarms [faults] [forced] [logs] [curve]`.
 """
 
 import io
 import sys
 from dataclasses import replace
 from functools import cache
-from itertools import product
+from itertools import pairwise, product
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -24,7 +25,7 @@ from benchmarks.motion import (
 )
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.faults import diagnosis
+from uncertain_dynamics.dynamics.faults import diagnosis, monitor
 from uncertain_dynamics.evaluation.dynamics.rollout_score import joined
 from uncertain_dynamics.signals.types import Motion
 from uncertain_dynamics.simulation.dive import DiveLog, dive
@@ -97,6 +98,38 @@ def faults() -> None:
             teach(control, sound.learnt)
             ratios.append(trial.judge(learner)[0] / sound.judge(control)[0])
         print_row(name, _count(single), max(delays), _count(named), max(ratios))
+
+
+def forced() -> None:
+    """What a false alarm costs: the score on the minute ahead, over that with no alarm."""
+    waits = (5, 35, 120)
+    print_head("False alarm", *(f"{wait} s later" for wait in waits))
+    for mission, moment in product(("survey", "piloting"), (30, 70, 110)):
+        log = _next_dive(400, mission, 0)
+        rows, learner = measured(log), DynamicsLearner.load(_checkpoint(0))
+        teach(learner, part(rows, rows.time < moment))
+        learner.save(file := io.BytesIO())
+        control, now = DynamicsLearner.load(file.getvalue()), moment
+        with patch.multiple(monitor, diagnose=_credulous, _SURPRISING=0):
+            while not learner.health().faults and now < moment + 60:
+                second, now = part(rows, (now <= rows.time) & (rows.time < now + 1)), now + 1
+                teach(learner, second)
+        if not learner.health().faults:
+            sys.exit("no alarm could be forced")
+        teach(control, part(rows, (moment <= rows.time) & (rows.time < now)))
+        ratios = []
+        for start, end in pairwise((0, *waits)):
+            for each in (learner, control):
+                teach(each, part(rows, (now + start <= rows.time) & (rows.time < now + end)))
+            ahead = simulated(log.rows(log.time < now + end + 60), now + end)
+            ratios.append(ahead.judge(learner)[0] / ahead.judge(control)[0])
+        print_row(f"{mission}, at {now} s", *ratios)
+
+
+def _credulous(*evidence: Any) -> diagnosis.Diagnosis:
+    """Take whichever part explains the errors best for a fault."""
+    found = diagnosis.diagnose(*evidence)
+    return found if found.part is None else replace(found, margin=9.0)
 
 
 def logs() -> None:
@@ -214,6 +247,6 @@ def _count(outcomes: list[bool]) -> str:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (faults, logs, curve)}
+    tables = {table.__name__: table for table in (faults, forced, logs, curve)}
     for wanted in sys.argv[1:] or tables:
         tables[wanted]()

@@ -30,6 +30,11 @@ def test_one_alarm_names_and_sizes_the_change(boat_learner, gains, cause, thrust
     assert score(boat_learner, fly(60, 5, current=CURRENT, change=lambda _: gains)) < 0.06
 
 
+@pytest.mark.parametrize(("gain", "alarms"), [(0.77, 1), (1.23, 0), (1.6, 1)])
+def test_more_thrust_than_when_healthy_takes_more_evidence_than_less(boat_learner, gain, alarms):
+    assert len(alarm_times(boat_learner, changing(70, (1, gain, 1)))) == alarms
+
+
 def test_a_repair_ends_the_fault_which_stays_on_record(boat_learner):
     assert len(alarm_times(boat_learner, changing(120, (0.3, 1, 1), until=80))) == 2
     health = boat_learner.health()

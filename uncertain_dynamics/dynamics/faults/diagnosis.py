@@ -32,6 +32,7 @@ class Criteria:
     least_change: float = 0.18  # of a thrust or the drag; less is left to the tracker
     least_buoyancy: float = 0.03  # m/s²
     least_windows: int = 3  # must each bear it out; a sensor's glitch spoils only two
+    improvement: float = 1.5  # times the evidence, for more thrust or less drag than when healthy
     doubt: float = 2.0  # multiplies the model's deviation, which is a little optimistic
     unknown_deviations: float = 6.0  # The usual error of a change that nothing explains.
     unknown_windows: int = 24  # for which it must last
@@ -116,6 +117,10 @@ def diagnose(belief: Belief, residuals: Residuals, at: Floats, before: Track) ->
         least = CRITERIA.least_buoyancy if best == size - 1 else CRITERIA.least_change
         needed = CRITERIA.thruster_deviations if best < size - 2 else CRITERIA.deviations
         margin = min(margin, abs(change[best]) / max(least, needed * np.sqrt(variance[best])))
+        # Vehicles seldom get better at sea, whereas a model errs both ways.
+        past_healthy = before.mean[best] + change[best] - 1
+        if best < size - 1 and (past_healthy if best < size - 2 else -past_healthy) > least:
+            margin /= CRITERIA.improvement
 
     thrusters = range(CONDITION.start, size - 2)
     close = evidence > evidence[best] - max(2.5, 0.03 * evidence[best])
