@@ -1,10 +1,15 @@
 """Alarms and health, on a second dive of the simulated boat."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from flights import alarm_times, fly, score, teach
 from uncertain_dynamics import DynamicsLearner
+from uncertain_dynamics.dynamics.faults.ledger import Entry
+from uncertain_dynamics.dynamics.timed.forecast import Belief
+from uncertain_dynamics.dynamics.timed.model import DRAG
 from uncertain_dynamics.simulation.dive import dive
 from uncertain_dynamics.simulation.rov import Fault
 
@@ -75,6 +80,35 @@ def test_a_glitch_of_the_sensor_is_no_alarm(boat_learner):
     flight.velocity[400:408, 0] += 1.5
     assert alarm_times(boat_learner, flight) == []
     assert score(boat_learner, fly(60, 5, current=CURRENT)) < 0.04
+
+
+def test_a_fault_that_the_stretches_fit_better_without_is_withdrawn(boat_learner):
+    engine = boat_learner._engines.timed
+    buffer = engine.buffer
+    condition = buffer.condition.copy()
+    condition[len(buffer) // 2 :, DRAG] = 1.8
+    buffer = replace(buffer, condition=condition)
+    engine._fit = replace(engine._fit, buffer=buffer, admitted=len(buffer))
+    engine.monitor.take_condition(2, 1.8)
+    engine.monitor.ledger = engine.monitor.ledger.with_alarm(Entry(100.0, 95.0, 2))
+    assert boat_learner.health().cause == "drag"
+    # At rest there is no drag to measure, so only the stored stretches can tell.
+    teach(boat_learner, fly(120, current=CURRENT, pilot=lambda *_: (0, 0)))
+    health = boat_learner.health()
+    assert (health.cause, len(health.faults)) == (None, 1)
+    assert health.drag == pytest.approx(1, abs=0.05)
+    assert score(boat_learner, fly(60, 5, current=CURRENT)) < 0.04
+
+
+def test_a_true_fault_outlasts_the_buffers_turnover(boat_learner):
+    assert len(alarm_times(boat_learner, changing(330, (1, 1, 1.5)))) == 1
+    assert boat_learner.health().drag == pytest.approx(1.5, abs=0.06)
+
+
+def test_drag_is_not_blamed_while_the_model_is_vague_about_it(boat_learner, monkeypatch):
+    monkeypatch.setattr(Belief, "vagueness", np.array([0, 0, 0.24, 0]))
+    teach(boat_learner, changing(50, (1, 1, 1.5)))
+    assert boat_learner.health().cause != "drag"
 
 
 def test_slow_fouling_is_followed(boat_learner):

@@ -20,6 +20,7 @@ from uncertain_dynamics.dynamics.faults.tracker import (
     process_noise,
 )
 from uncertain_dynamics.dynamics.timed.forecast import Belief
+from uncertain_dynamics.dynamics.timed.model import DRAG
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,9 @@ def diagnose(belief: Belief, residuals: Residuals, at: Floats, before: Track) ->
         variance[best] += belief.scatter[best - CONDITION.start] ** 2 / max(lasted, 1)
         least = CRITERIA.least_buoyancy if best == size - 1 else CRITERIA.least_change
         needed = CRITERIA.thruster_deviations if best < size - 2 else CRITERIA.deviations
-        margin = min(margin, abs(change[best]) / max(least, needed * np.sqrt(variance[best])))
+        # A model that has seen one speed only can have the drag wrong, and the current with it.
+        unsure = np.hypot(np.sqrt(variance[best]), (best == size - 2) * belief.vagueness[DRAG])
+        margin = min(margin, abs(change[best]) / max(least, needed * unsure))
         # Vehicles seldom get better at sea, whereas a model errs both ways.
         past_healthy = before.mean[best] + change[best] - 1
         if best < size - 1 and (past_healthy if best < size - 2 else -past_healthy) > least:

@@ -113,6 +113,15 @@ class Monitor:
         self._before = [e.with_current(e.mean[CURRENT] + shift, covariance) for e in self._before]
         self.estimate = self.estimate.with_current(current, covariance)
 
+    def take_condition(self, part: int, value: float) -> None:
+        """Take over the fit's verdict on one part of the condition, in the same way."""
+        is_part = np.arange(len(self.estimate.mean)) == CONDITION.start + part
+        *self._before, self.estimate = (
+            each._replace(mean=np.where(is_part, value, each.mean))
+            for each in (*self._before, self.estimate)
+        )
+        self.ledger = self.ledger.following(self.estimate.mean[CONDITION])
+
     def watch(self, belief: Belief, window: Stretches, time: float) -> tuple[bool, Revision | None]:
         """Take in the latest window. Return whether it raises an alarm, and any verdict."""
         self._watched += 1

@@ -4,6 +4,7 @@ import copy
 import logging
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +19,12 @@ from uncertain_dynamics.dynamics.faults.tracker import CONDITION, CURRENT, WINDO
 from uncertain_dynamics.dynamics.timed.fitting import selection
 from uncertain_dynamics.dynamics.timed.fitting.fit import Fit
 from uncertain_dynamics.dynamics.timed.fitting.loss import uncertainty
-from uncertain_dynamics.dynamics.timed.fitting.training import Revision, first_fit, trained
+from uncertain_dynamics.dynamics.timed.fitting.training import (
+    Revision,
+    acquitted,
+    first_fit,
+    trained,
+)
 from uncertain_dynamics.dynamics.timed.forecast import Belief, Forecaster
 from uncertain_dynamics.dynamics.timed.model import frames
 from uncertain_dynamics.dynamics.timed.record import Record
@@ -242,11 +248,20 @@ class TimedEngine:
             self._pending = [*self._pending, (stretch, min(self._gate[0], 1e6))]
             self._last_admitted, self._accepted = float(stretch.clock[0]), True
 
+    def _restore_part(self, part: int, value: float) -> None:
+        """Undo a change of one part of the condition, also in what waits for the next job."""
+        self.monitor.take_condition(part, value)
+        is_part = np.arange(self.layout.n_thrusters + 2) == part
+        self._pending = [
+            (replace(stretch, condition=np.where(is_part, value, stretch.condition)), worth)
+            for stretch, worth in self._pending
+        ]
+
     def _job(self) -> Job:
         fit, layout, capacity, revisions = self._fit, self.layout, self.capacity, self._revisions
         stretches, uncertainties = zip(*self._pending, strict=True)
 
-        def install(learnt: Fit | None) -> None:
+        def install(learnt: Fit | None, sound_part: int | None = None) -> None:
             self._pending = self._pending[len(stretches) :]
             if learnt is None:
                 _LOG.warning("training diverged; the last good model stays")
@@ -255,6 +270,8 @@ class TimedEngine:
             self._revisions = self._revisions[len(revisions) :]
             self._fit, self.belief = learnt, _belief(learnt, self.record.widening())
             self.version += 1
+            if sound_part is not None:
+                self._restore_part(sound_part, float(learnt.buffer.condition[-1, sound_part]))
             if fit is None:
                 self._gate = (float(learnt.leverage[-1]), 0.0)
             # The fit has seen more than the tracker, and its weights go with its own current.
@@ -269,9 +286,10 @@ class TimedEngine:
             try:
                 start = fit or first_fit(layout, new)
                 learnt = trained(start, new, np.array(uncertainties), revisions, capacity)
+                learnt, sound_part = acquitted(learnt)
             except np.linalg.LinAlgError:
                 return lambda: install(None)
-            return lambda: install(learnt)
+            return lambda: install(learnt, sound_part)
 
         return job
 

@@ -10,6 +10,7 @@ from uncertain_dynamics.dynamics.timed.fitting import selection
 from uncertain_dynamics.dynamics.timed.fitting.fit import Fit, improved, with_longest_stride
 from uncertain_dynamics.dynamics.timed.fitting.prior import Prior
 from uncertain_dynamics.dynamics.timed.fitting.scaling import holding_model, is_outgrown, rebased
+from uncertain_dynamics.dynamics.timed.model import BUOYANCY
 from uncertain_dynamics.dynamics.timed.recorder import NEW_DIVE
 from uncertain_dynamics.dynamics.timed.sea import Sea
 from uncertain_dynamics.dynamics.timed.sensitivity import predicted
@@ -21,6 +22,9 @@ _SETTLED = 0.015  # A step that lowers the loss by less than this for each stret
 _STEP_BUDGET = 1200  # stretches times steps in one job
 _MOST_STEPS, _RESTART_STEPS = 8, 12
 _WORSE_THAN_HOLDING = 1.05
+_SUDDEN = 0.15  # A step this large in a thrust or the drag, between stretches, came from an alarm.
+_LEAST_EVIDENCE = 0.1  # of the buffer, on each side of such a step
+_CLEARLY_BETTER = 0.97  # times the errors
 
 
 class Revision(NamedTuple):
@@ -80,6 +84,26 @@ def trained(
         if _error_shares(fresh).mean() < shares.mean():
             return fresh
     return fit
+
+
+def acquitted(fit: Fit) -> tuple[Fit, int | None]:
+    """Return a fit in which the part that last changed has not, and that part, if it is better.
+
+    A wrong model can blame the vehicle for its own errors, and would then learn to live with that.
+    """
+    condition = fit.buffer.condition.copy()
+    _, parts = np.nonzero(abs(np.diff(condition[:, :BUOYANCY], axis=0)) > _SUDDEN)
+    if fit.admitted or not len(parts):  # It is costly, so it waits for the buffer's turnover.
+        return fit, None
+    part = int(parts[-1])
+    changed = np.mean(abs(condition[:, part] - condition[0, part]) > _SUDDEN)
+    if not _LEAST_EVIDENCE < changed < 1 - _LEAST_EVIDENCE:
+        return fit, None
+    condition[:, part] = condition[0, part]
+    rival = replace(fit, buffer=replace(fit.buffer, condition=condition), damping=1e-2)
+    fit, rival = _settled(fit, _MOST_STEPS), _settled(rival, _MOST_STEPS)
+    ratio = np.exp(np.mean(np.log(_error_shares(rival) / _error_shares(fit))))
+    return (rival, part) if ratio < _CLEARLY_BETTER else (fit, None)
 
 
 def _settled(fit: Fit, most_steps: int) -> Fit:
