@@ -10,6 +10,7 @@ from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.dynamics.faults.ledger import Entry
 from uncertain_dynamics.dynamics.timed.forecast import Belief
 from uncertain_dynamics.dynamics.timed.model import DRAG
+from uncertain_dynamics.dynamics.timed.sea import Sea
 from uncertain_dynamics.simulation.dive import dive
 from uncertain_dynamics.simulation.rov import Fault
 
@@ -105,10 +106,14 @@ def test_a_true_fault_outlasts_the_buffers_turnover(boat_learner):
     assert boat_learner.health().drag == pytest.approx(1.5, abs=0.06)
 
 
-def test_drag_is_not_blamed_while_the_model_is_vague_about_it(boat_learner, monkeypatch):
+@pytest.mark.parametrize(("flows", "blamed"), [(False, False), (True, True)])
+def test_a_vague_drag_is_blamed_only_once_the_current_is_found(
+    boat_learner, monkeypatch, flows, blamed
+):
     monkeypatch.setattr(Belief, "vagueness", np.array([0, 0, 0.24, 0]))
+    monkeypatch.setattr(Sea, "flows", flows)
     teach(boat_learner, changing(50, (1, 1, 1.5)))
-    assert boat_learner.health().cause != "drag"
+    assert (boat_learner.health().cause == "drag") == blamed
 
 
 def test_slow_fouling_is_followed(boat_learner):

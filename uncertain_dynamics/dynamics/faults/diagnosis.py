@@ -117,8 +117,9 @@ def diagnose(belief: Belief, residuals: Residuals, at: Floats, before: Track) ->
         variance[best] += belief.scatter[best - CONDITION.start] ** 2 / max(lasted, 1)
         least = CRITERIA.least_buoyancy if best == size - 1 else CRITERIA.least_change
         needed = CRITERIA.thruster_deviations if best < size - 2 else CRITERIA.deviations
-        # A model that has seen one speed only can have the drag wrong, and the current with it.
-        unsure = np.hypot(np.sqrt(variance[best]), (best == size - 2) * belief.vagueness[DRAG])
+        # A model that has seen one speed only can miss the current, and have the drag wrong.
+        confounded = best == size - 2 and not belief.sea.flows
+        unsure = np.hypot(np.sqrt(variance[best]), confounded * belief.vagueness[DRAG])
         margin = min(margin, abs(change[best]) / max(least, needed * unsure))
         # Vehicles seldom get better at sea, whereas a model errs both ways.
         past_healthy = before.mean[best] + change[best] - 1

@@ -24,7 +24,7 @@ _MOST_STEPS, _RESTART_STEPS = 8, 12
 _WORSE_THAN_HOLDING = 1.05
 _SUDDEN = 0.15  # A step this large in a thrust or the drag, between stretches, came from an alarm.
 _LEAST_EVIDENCE = 0.1  # of the buffer, on each side of such a step
-_CLEARLY_BETTER = 0.97  # times the errors
+_CLEARLY_BETTER, _NO_WORSE = 0.97, 1.05  # times the errors: on average, and on each axis
 
 
 class Revision(NamedTuple):
@@ -100,10 +100,13 @@ def acquitted(fit: Fit) -> tuple[Fit, int | None]:
     if not _LEAST_EVIDENCE < changed < 1 - _LEAST_EVIDENCE:
         return fit, None
     condition[:, part] = condition[0, part]
-    rival = replace(fit, buffer=replace(fit.buffer, condition=condition), damping=1e-2)
-    fit, rival = _settled(fit, _MOST_STEPS), _settled(rival, _MOST_STEPS)
-    ratio = np.exp(np.mean(np.log(_error_shares(rival) / _error_shares(fit))))
-    return (rival, part) if ratio < _CLEARLY_BETTER else (fit, None)
+    fit, rival = (
+        _settled(replace(fit, buffer=buffer, damping=1e-2), _MOST_STEPS)
+        for buffer in (fit.buffer, replace(fit.buffer, condition=condition))
+    )
+    ratios = _error_shares(rival) / _error_shares(fit)
+    is_better = ratios.mean() < _CLEARLY_BETTER and ratios.max() < _NO_WORSE
+    return (rival, part) if is_better else (fit, None)
 
 
 def _settled(fit: Fit, most_steps: int) -> Fit:
