@@ -56,6 +56,18 @@ def test_commands_that_are_logged_late_and_in_pwm_do_no_harm():
     assert score(learner, logged(fly(100, seed=1, lag=0.5))) < 0.08
 
 
+@pytest.mark.parametrize("disarmed", [3, 60])
+def test_zeros_before_the_first_arming_are_forgotten(disarmed):
+    flight, unseen = (
+        each._replace(thrust=1500 + 400 * each.thrust) for each in (fly(120), fly(100, seed=1))
+    )
+    learner = DynamicsLearner(3, 2, axes=AXES)
+    for tick, noise in enumerate(np.random.default_rng(0).normal(0, 0.005, (10 * disarmed, 3))):
+        learner.learn_one(noise, [0, 0], time=tick / 10 - disarmed, attitude=flight.attitude[0])
+    assert not any(update.shifted for update in teach(learner, flight))
+    assert score(learner, unseen) < 1.3 * score(fitted(flight), unseen)
+
+
 def test_six_axes_under_an_autopilot(rov_learner):
     log = dive(100, mission="piloting", seed=5)
     assert score(rov_learner, (log.time, log.true_velocity, log.commands, log.attitude)) < 0.15

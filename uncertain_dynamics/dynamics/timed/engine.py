@@ -19,6 +19,7 @@ from uncertain_dynamics.dynamics.faults.tracker import CONDITION, CURRENT, WINDO
 from uncertain_dynamics.dynamics.timed.fitting import selection
 from uncertain_dynamics.dynamics.timed.fitting.fit import Fit
 from uncertain_dynamics.dynamics.timed.fitting.loss import uncertainty
+from uncertain_dynamics.dynamics.timed.fitting.scaling import PWM_RANGE
 from uncertain_dynamics.dynamics.timed.fitting.training import (
     Revision,
     acquitted,
@@ -109,6 +110,8 @@ class TimedEngine:
     ) -> None:
         """Take in a row. `on_stretch` gets each stretch that it ends, with the model's errors."""
         recorder = self.recorder
+        if learn and self._is_first_arming(inputs):
+            self._forget_until(time)
         if not recorder.continues(time):
             if recorder.starts_dive(time):
                 self._note(self.monitor.begin_dive())
@@ -207,6 +210,24 @@ class TimedEngine:
         self._next_stretch, self._next_window, self._learning_since = map(float, state["schedule"])
         self._last_admitted, self._gate = float(state["last_admitted"]), tuple(state["gate"])
         self._last_update, self._interval = map(float, state["updates"])
+
+    def _is_first_arming(self, inputs: Floats) -> bool:
+        """Whether commands turn out to be PWM, after nothing but the zeros of disarmed outputs."""
+        count, (least, most) = self.layout.n_thrusters, PWM_RANGE
+        if not least < inputs[:count].max(initial=0) < most or math.isnan(self.recorder.time):
+            return False
+        if self.recorder.inputs[:count].max(initial=0) > least:
+            return False
+        known = [self.buffer, *(stretch for stretch, _ in self._pending)]
+        earlier = [each.inputs for each in known if each]
+        earlier.append(self.recorder.commands_before(np.array([-2.0, -_WAIT])))
+        return not any(commands[..., :count].any() for commands in earlier)
+
+    def _forget_until(self, time: float) -> None:
+        self.recorder.interrupt()
+        self.monitor, self._pending = Monitor(self.layout), []
+        condition = self.monitor.estimate.mean[CONDITION]
+        self._note(Revision(time + self.recorder.clock_offset, condition, True, False))
 
     def _cut(self, start: float, horizons: tuple[int, ...]) -> Stretches | None:
         mean = self.monitor.estimate.mean

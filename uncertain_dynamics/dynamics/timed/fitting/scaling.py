@@ -12,7 +12,7 @@ from uncertain_dynamics.dynamics.timed.model import DRAG, VehicleModel, initial_
 from uncertain_dynamics.dynamics.timed.stretches import PAST, Stretches
 from uncertain_dynamics.dynamics.timed.terms import Layout
 
-_PWM_RANGE, _PWM_NEUTRAL = (700, 2300), 1500.0  # µs
+PWM_RANGE, _PWM_NEUTRAL = (700, 2300), 1500.0  # µs
 _PEAK_QUANTILE = 0.95  # of the stretches' peaks is the scale, so that a few wild ones do not set it
 _LEAST_SHARE = 0.2  # of the largest scale in the same unit
 _TOLERANCE = 1.3  # A scale is kept until it is off by this factor.
@@ -83,7 +83,7 @@ def rebased(model: VehicleModel, prior: Prior, stretches: Stretches) -> tuple[Ve
 def _scales(layout: Layout, stretches: Stretches) -> tuple[Floats, Floats, Floats]:
     """Return the velocities' scales, and the inputs' centres and scales."""
     low, high = np.quantile(np.concatenate(stretches.inputs[:, ::10]), [0.02, 0.98], axis=0)
-    is_pwm = (low > _PWM_RANGE[0]) & (high < _PWM_RANGE[1])
+    is_pwm = (low > PWM_RANGE[0]) & (high < PWM_RANGE[1])
     centre = np.where(is_pwm, _PWM_NEUTRAL, 0.0)
     centre[layout.n_thrusters :] = ((low + high) / 2)[layout.n_thrusters :]
     flow = initial_state(stretches.start, stretches.frame, stretches.current)[-3:].T
