@@ -41,6 +41,11 @@ class Stretches:
     current: Floats
     condition: Floats
 
+    def __post_init__(self) -> None:
+        # Sums round by their order in memory, so an exact resume needs the checkpoint's order.
+        for name, values in vars(self).items():
+            object.__setattr__(self, name, np.ascontiguousarray(values))
+
     def __len__(self) -> int:
         return len(self.clock)
 
