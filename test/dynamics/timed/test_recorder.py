@@ -37,6 +37,16 @@ def test_a_value_that_sticks_during_a_dropout_is_not_a_measurement():
     assert cut(np.arange(100) / 10, np.append(stuck, 8 + times[:20]), np.zeros(100), 4.0) is None
 
 
+@pytest.mark.parametrize("rate", [10, 50])
+def test_a_rounded_value_that_rests_is_a_measurement(rate):
+    times = np.arange(10 * rate) / rate
+    rounded = (0.01 * (times - 4) ** 3).round(2)
+    stretch = cut(times, rounded, times, start=3.5)
+    assert stretch.start[0, 0] == 0
+    assert stretch.seen[0, 1:, 0].all()
+    assert stretch.targets[0, 1:, 0] == pytest.approx(0.01 * (SECONDS - 0.5) ** 3, abs=0.01)
+
+
 def test_a_measured_acceleration_gives_one_more_target():
     times = np.arange(80) / 10
     assert cut(times, times, times, start=2.0).seen[0, 0, 0] == 0
