@@ -120,11 +120,14 @@ def diagnose(belief: Belief, residuals: Residuals, at: Floats, before: Track) ->
         # A model that has seen one speed only can miss the current, and have the drag wrong.
         confounded = best == size - 2 and not belief.sea.flows
         unsure = np.hypot(np.sqrt(variance[best]), confounded * belief.vagueness[DRAG])
-        margin = min(margin, abs(change[best]) / max(least, needed * unsure))
+        support = abs(change[best]) / max(least, needed * unsure)
+        margin = min(margin, support)
         # Vehicles seldom get better at sea, whereas a model errs both ways.
         past_healthy = before.mean[best] + change[best] - 1
         if best < size - 1 and (past_healthy if best < size - 2 else -past_healthy) > least:
             margin /= CRITERIA.improvement
+        # A change that a healthy vehicle could show is mostly noise, and would spoil the rollouts.
+        change[best] *= min(support, 1) ** 2
 
     thrusters = range(CONDITION.start, size - 2)
     close = evidence > evidence[best] - max(2.5, 0.03 * evidence[best])
