@@ -60,8 +60,10 @@ case $route in
     main_job venv/bin/uncertain-dynamics evaluate ;;
   lowest)  # The same, with each dependency at the lowest version that is declared.
     pip_install setuptools
+    venv/bin/pip wheel --quiet --no-build-isolation --no-deps --wheel-dir dist "$source"
     venv/bin/python "$source/scripts/dependencies.py" logs plots | sed 's/>=/==/' > pins.txt
-    pip_install --no-build-isolation "$source[logs,plots]"
+    # Apart from our build, since an old version with no wheel needs its own build tools.
+    pip_install "$(echo dist/*.whl)[logs,plots]"
     rm -rf src
     main_job venv/bin/uncertain-dynamics evaluate
     offline_commands venv/bin/uncertain-dynamics ;;
