@@ -1,19 +1,37 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from uncertain_dynamics.dynamics.faults.diagnosis import diagnose
 from uncertain_dynamics.dynamics.faults.tracker import CONDITION, Residuals, Track
+from uncertain_dynamics.dynamics.timed.forecast import Belief
+
+
+def diagnosed(belief, loss, windows):
+    """The errors are exactly those of a loss in the first thruster."""
+    before = Track.first(3, 2).with_current(np.zeros(2), np.zeros((2, 2)))
+    slopes = np.zeros((windows, 3, len(before.mean)))
+    slopes[:, 0, CONDITION.start] = (-1.0) ** np.arange(windows)
+    errors = Residuals(-loss * slopes[:, :, CONDITION.start], slopes, np.zeros((windows, 3, 1)))
+    return diagnose(belief, errors, before.mean, before)
 
 
 @pytest.mark.parametrize(("loss", "believed"), [(0.06, 0.0), (0.4, 0.4)])
 def test_a_change_is_believed_only_as_far_as_it_exceeds_a_healthy_vehicles(
     boat_learner, loss, believed
 ):
-    belief = boat_learner.forecaster.belief
-    before = Track.first(3, 2).with_current(np.zeros(2), np.zeros((2, 2)))
-    slopes = np.zeros((10, 3, len(before.mean)))
-    slopes[:, 0, CONDITION.start] = np.linspace(-1, 1, 10)
-    errors = Residuals(-loss * slopes[:, :, CONDITION.start], slopes, np.zeros((10, 3, 1)))
-    found = diagnose(belief, errors, before.mean, before)
+    found = diagnosed(boat_learner.forecaster.belief, loss, windows=10)
     assert found.part == CONDITION.start
     assert 1 - found.estimate.mean[found.part] == pytest.approx(believed, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("vagueness", "windows", "is_fault"), [(0.05, 4, True), (0.4, 4, False), (0.4, 6, True)]
+)
+def test_blaming_a_vaguely_known_thruster_takes_longer(
+    boat_learner, monkeypatch, vagueness, windows, is_fault
+):
+    belief = replace(boat_learner.forecaster.belief)
+    monkeypatch.setattr(Belief, "vagueness", np.array([vagueness, 0, 0, 0]))
+    assert (diagnosed(belief, 0.4, windows).margin >= 1) == is_fault

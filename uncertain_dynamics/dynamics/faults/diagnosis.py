@@ -33,6 +33,7 @@ class Criteria:
     least_change: float = 0.18  # of a thrust or the drag; less is left to the tracker
     least_buoyancy: float = 0.03  # m/s²
     least_windows: int = 3  # must each bear it out; a sensor's glitch spoils only two
+    vague_windows: int = 6  # The same, for a change within twice the model's doubt of that part.
     improvement: float = 1.5  # times the evidence, for more thrust or less drag than when healthy
     doubt: float = 2.0  # multiplies the model's deviation, which is a little optimistic
     unknown_deviations: float = 6.0  # The usual error of a change that nothing explains.
@@ -122,6 +123,9 @@ def diagnose(belief: Belief, residuals: Residuals, at: Floats, before: Track) ->
         unsure = np.hypot(np.sqrt(variance[best]), confounded * belief.vagueness[DRAG])
         support = abs(change[best]) / max(least, needed * unsure)
         margin = min(margin, support)
+        # What the model misses at the start of a turn is soon over, whereas a fault goes on.
+        if abs(change[best]) < CRITERIA.doubt * belief.vagueness[best - CONDITION.start]:
+            margin = min(margin, borne_out / CRITERIA.vague_windows)
         # Vehicles seldom get better at sea, whereas a model errs both ways.
         past_healthy = before.mean[best] + change[best] - 1
         if best < size - 1 and (past_healthy if best < size - 2 else -past_healthy) > least:
