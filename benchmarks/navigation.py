@@ -20,6 +20,7 @@ from uncertain_dynamics.simulation.rov import AXES
 
 MOST_DRIFT, MOST_OF_HOLDING, COVERAGE, MOST_OF_DISTANCE = 1.2, 0.5, (0.75, 0.99), 0.1
 _LEARNT_SHARE = 0.7  # of Dagon's rows, from the start
+_ALL_DROPOUTS = 100  # Dagon has room for 48, and the median of a subset moves by a quarter
 _NEW_RUNS = (990, 1628, 2681, 6116, 6787, 7957, 10724)  # rows at which the velocity jumps
 
 
@@ -80,7 +81,7 @@ def main() -> None:
     print("|---|--:|--:|--:|--:|--:|")
     missed = []
     for name, timed in (("Dagon, timed", True), ("Dagon, untimed", False)):
-        drift = measure_drift(dagon_learner(timed), dagon()[2], most_dropouts=20)
+        drift = measure_drift(dagon_learner(timed), dagon()[2], most_dropouts=_ALL_DROPOUTS)
         if _row(name, drift)[2] > MOST_OF_DISTANCE:
             missed.append(name)
     learner, name = rov_learner(), "Simulated, in another current that wanders by 0.02 m/s"
