@@ -13,6 +13,7 @@ from uncertain_dynamics.nodes.parts.samples import SIGNATURE, SampleOutput
 from uncertain_dynamics.nodes.runtime.parameters import declare
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, Shell
 from uncertain_dynamics.nodes.runtime.status import ORDER_TOPIC
+from uncertain_dynamics.nodes.runtime.streams import ClockOnDemand
 from uncertain_dynamics.signals.kinematics import Kinematics
 from uncertain_dynamics.signals.sampler import Sampler
 from uncertain_dynamics.signals.settings import SignalSettings
@@ -32,6 +33,7 @@ class SamplerNode(Shell):
     def __init__(self) -> None:
         super().__init__()
         declare(self.node, self.configuration, SignalSettings.model_fields, {})
+        self._clock = ClockOnDemand(self.node)
         self._wiring = Wiring(self.configuration)
         self._kinematics = Kinematics(self._wiring, from_messages=True)
         self._sampler = Sampler(self._wiring)
@@ -48,6 +50,7 @@ class SamplerNode(Shell):
         self.every(1.0, self._report_problems)
 
     def refresh_status(self) -> None:
+        self._clock.catch_up()  # The other nodes take the time from this status.
         self.status.ready = self._inputs.connected(self._sampler.required_topics)
         self.status.dropped = dict(self.dropped + self._sampler.dropped)
         self.status.values = {
@@ -80,7 +83,7 @@ class SamplerNode(Shell):
 
     def _handle(self, topic: str, message: Any) -> None:
         try:
-            reading = self._wiring.read(topic, message, self.node.get_clock().now().nanoseconds)
+            reading = self._wiring.read(topic, message, self._clock.catch_up())
         except RejectedError as error:
             self._sampler.reject(error.reason, self._wiring.last_stamp)
             self.warn(error.reason, f"dropped ({error.reason}) on '{topic}': {error}")

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-import rosgraph_msgs.msg
 from pydantic import ValidationError
 from rclpy.clock import Clock, ClockType
 from rclpy.event_handler import PublisherEventCallbacks
@@ -19,7 +18,7 @@ from uncertain_dynamics.nodes.runtime.links import links_of
 from uncertain_dynamics.nodes.runtime.parameters import read_configuration
 from uncertain_dynamics.nodes.runtime.services import Worker
 from uncertain_dynamics.nodes.runtime.status import STATUS_TOPIC, Barrier, Status
-from uncertain_dynamics.nodes.runtime.streams import Streams
+from uncertain_dynamics.nodes.runtime.streams import Streams, clock_subscriptions
 from uncertain_dynamics.signals.types import SECOND
 
 # Deep enough for every lockstep step in flight.
@@ -70,9 +69,8 @@ class Shell:
         self.log = self.node.get_logger()
         self.configuration = read_configuration(self.node)
         if not self.NEEDS_CLOCK:
-            for subscription in list(self.node.subscriptions):
-                if subscription.msg_type is rosgraph_msgs.msg.Clock:
-                    self.node.destroy_subscription(subscription)
+            for subscription in clock_subscriptions(self.node):
+                self.node.destroy_subscription(subscription)
         self.exit_status = 0
         self.status = Status(node=self.NAME, process=os.getpid())
         self.peers: dict[str, Status] = {}

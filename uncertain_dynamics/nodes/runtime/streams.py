@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from rclpy.callback_groups import CallbackGroup
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
+from rosgraph_msgs.msg import Clock
 
 _MOST_ROUNDS = 16  # Then timers, services and a finished training get their turn.
 
@@ -49,9 +51,49 @@ class Streams:
             waiting = [each for each in waiting if _take_one(*each)]
 
 
-def _take_one(subscription: Any, handle: Callable[[Any, Any], None]) -> bool:
+class ClockOnDemand(CallbackGroup):  # type: ignore[misc]
+    """Keeps `/clock` from waking the executor, and takes its latest tick when asked the time.
+
+    It is for a node with no timer on ROS time, since the time stands still in between.
+    """
+
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self._node = node
+        for subscription in clock_subscriptions(node):
+            # Under Fast DDS an unread message ends every wait on the subscription's events too.
+            for entity in (subscription, *subscription.event_handlers):
+                entity.callback_group = self
+
+    def can_execute(self, entity: Any) -> bool:
+        return False
+
+    def beginning_execution(self, entity: Any) -> bool:
+        return False
+
+    def ending_execution(self, entity: Any) -> None:
+        pass
+
+    def catch_up(self) -> int:
+        """Bring the node's clock up to date, and return its time in nanoseconds."""
+        for subscription in clock_subscriptions(self._node):
+            if taken := _take(subscription):
+                subscription.callback(taken[0])
+        return int(self._node.get_clock().now().nanoseconds)
+
+
+def clock_subscriptions(node: Node) -> list[Any]:
+    """Return the subscription that rclpy makes under `use_sim_time`, if there is one."""
+    return [each for each in node.subscriptions if each.msg_type is Clock]
+
+
+def _take(subscription: Any) -> Any:
     with subscription.handle:
-        taken = subscription.handle.take_message(subscription.msg_type, False)
+        return subscription.handle.take_message(subscription.msg_type, False)
+
+
+def _take_one(subscription: Any, handle: Callable[[Any, Any], None]) -> bool:
+    taken = _take(subscription)
     if taken is not None:
         handle(*taken)
     return taken is not None
