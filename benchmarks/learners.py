@@ -113,59 +113,63 @@ def _parts(dagon: Dataset) -> list[Part]:
         mean_over_seeds(lambda seed: Flight(NOISE_70, seed=seed).fly(400)),
     )
     return [
-        Part("the kernel", {"basis.PRIOR_PRECISIONS": PRIOR_PRECISIONS * [1, 1, 1e12]}),
+        Part("the kernel", {"adaptive.basis.PRIOR_PRECISIONS": PRIOR_PRECISIONS * [1, 1, 1e12]}),
         Part(
-            "Fossen's terms", {"basis.PRIOR_PRECISIONS": PRIOR_PRECISIONS * [1e12, 1e12, 1]}, *noisy
+            "Fossen's terms",
+            {"adaptive.basis.PRIOR_PRECISIONS": PRIOR_PRECISIONS * [1e12, 1e12, 1]},
+            *noisy,
         ),
         Part(
-            "all but one prior strength", {"basis.PRIOR_PRECISIONS": PRIOR_PRECISIONS[:1]}, *noisy
+            "all but one prior strength",
+            {"adaptive.basis.PRIOR_PRECISIONS": PRIOR_PRECISIONS[:1]},
+            *noisy,
         ),
         Part(
             "the thrust splines",
-            {"basis._SPLINE_SIZE": 0.0},
+            {"adaptive.basis._SPLINE_SIZE": 0.0},
             "R², simulated six axes with dead bands",
             mean_over_seeds(lambda seed: six_axes(1200, NOISE_95, seed)),
         ),
         Part(
             "the gate, so the first points stay",
-            {"engine.AdaptiveGP._novelty": _first_come},
+            {"adaptive.engine.AdaptiveGP._novelty": _first_come},
             "R², Dagon with 100 points",
             lambda: final_r2(train, validation, buffer_size=100),
         ),
         Part(
             "rescaling",
-            {"memory._RESCALE_AT": np.inf},
+            {"adaptive.memory._RESCALE_AT": np.inf},
             "R², Dagon after 5 min at rest",
             on_dagon(scenarios.after_rest(train)),
         ),
         Part(
             "the clipping of errors",
-            {"memory._SPIKE": np.inf},
+            {"adaptive.memory._SPIKE": np.inf},
             "R², Dagon with 2% outliers",
             on_dagon(scenarios.with_outliers(train)),
         ),
         Part(
             "averaging",
-            {"engine._STEP": 0.0},
+            {"adaptive.engine._STEP": 0.0},
             "CPU, s, for 100 s simulated at 200 Hz",
             _seconds_at_200_hz,
         ),
         Part(
             "drift",
-            {"expert._PROCESS_NOISE": 0.0},
+            {"adaptive.expert._PROCESS_NOISE": 0.0},
             "R², simulated fouling",
             lambda: scenarios.fouling()[0],
         ),
         Part(
             "the detector",
-            {"detector._THRESHOLD": np.inf},
+            {"faults.detector._THRESHOLD": np.inf},
             "R², Dagon with a thrust negated",
             lambda: scenarios.faults_in(dagon)(0, -1)[1],
         ),
-        Part("the trial, so an alarm always wins", {"memory._HANDICAP": -1.0}),
+        Part("the trial, so an alarm always wins", {"adaptive.memory._HANDICAP": -1.0}),
         Part(
             "earlier states",
-            {"memory._MOST_EXPERTS": 1},
+            {"adaptive.memory._MOST_EXPERTS": 1},
             "R², 2 min after a simulated repair",
             lambda: float(np.mean([scenarios.repair(seed) for seed in SEEDS])),
         ),
@@ -186,7 +190,7 @@ def _first_come(engine: Any, inputs: Any) -> tuple[float, float]:
 def _without(part: Part) -> Iterator[None]:
     with ExitStack() as stack:
         for name, value in part.constants.items():
-            stack.enter_context(patch(f"uncertain_dynamics.dynamics.adaptive.{name}", value))
+            stack.enter_context(patch(f"uncertain_dynamics.dynamics.{name}", value))
         yield
 
 
