@@ -105,5 +105,17 @@ def test_a_refusal_names_its_cause_and_keeps_the_old_file(call, tmp_path, source
 def test_the_checkpoint_is_never_overwritten(call, checkpoint):
     file = checkpoint.rename(checkpoint.with_suffix(".yaml"))
 
-    with pytest.raises(ValueError, match="the checkpoint itself"):
+    with pytest.raises(ValueError, match="export did not write it"):
         call("export", file, file)
+
+
+def test_it_replaces_its_own_file_until_that_is_edited(call, checkpoint, tmp_path):
+    call("export", checkpoint, header := tmp_path / "model.h")
+    first = header.read_text()
+    call("export", checkpoint, header, "--dt", 0.2)
+    assert header.read_text() != first
+
+    header.write_text(first + "// mine")
+    with pytest.raises(ValueError, match="export did not write it, or it was changed"):
+        call("export", checkpoint, header)
+    assert header.read_text() == first + "// mine"

@@ -31,7 +31,7 @@ def test_text_stays_text_in_html(tmp_path):
         Opening(text, {"reasons": [text]}),
     )
 
-    page = Page(report.write(OutputFolder(tmp_path)))
+    page = Page(report.write(OutputFolder(tmp_path, "evaluate")))
 
     assert "script" not in page.tags
     assert page.texts.count(text) == 10
@@ -39,7 +39,9 @@ def test_text_stays_text_in_html(tmp_path):
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t=1"])
 def test_text_stays_text_in_csv(tmp_path, text):
-    ResultsPage("", {}, [Table("t", [{text: text, "number": -1.5}])]).write(OutputFolder(tmp_path))
+    ResultsPage("", {}, [Table("t", [{text: text, "number": -1.5}])]).write(
+        OutputFolder(tmp_path, "evaluate")
+    )
 
     with (tmp_path / "t.csv").open(newline="") as stream:
         assert list(csv.reader(stream)) == [[f"'{text}", "number"], [f"'{text}", "-1.5"]]
@@ -47,7 +49,7 @@ def test_text_stays_text_in_csv(tmp_path, text):
 
 def test_json_has_null_for_what_is_not_finite(tmp_path):
     ResultsPage("", {"a": [float("inf")]}, [Table("t", [{"b": float("nan")}], "shown")]).write(
-        OutputFolder(tmp_path)
+        OutputFolder(tmp_path, "evaluate")
     )
 
     assert json.loads((tmp_path / "results.json").read_text()) == {"a": [None], "t": [{"b": None}]}

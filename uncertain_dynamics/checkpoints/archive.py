@@ -12,12 +12,12 @@ import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar
-from uuid import uuid4
 
 import numpy as np
 
 from uncertain_dynamics.checkpoints.migrations import VERSION, migrate
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.outputs import write_atomically
 
 LARGEST_CHECKPOINT = 1024 * 2**20  # bytes, unpacked
 
@@ -53,26 +53,6 @@ def pack(kind: str, state: State) -> bytes:
         header = json.dumps({"kind": kind, "version": VERSION, "state": state}, default=store)
         archive.writestr(zipfile.ZipInfo("header.json"), header)
     return content.getvalue()
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replace a file so that a crash or a full disk leaves the old one as it was."""
-    partial = path.with_name(f".{path.name}.{uuid4().hex[:8]}.partial")
-    try:
-        with partial.open("xb") as stream:
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(path)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)  # The new name must survive a power cut too.
-        finally:
-            os.close(folder)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def read_checkpoint(file: File | bytes, kind: str, build: Callable[[State], _Model]) -> _Model:

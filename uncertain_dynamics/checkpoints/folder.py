@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from uncertain_dynamics.checkpoints.archive import write_atomically
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.outputs import write_atomically
 from uncertain_dynamics.core.paths import user_path
 
 _Model = TypeVar("_Model")
@@ -53,9 +53,15 @@ def _swap(stored: Mapping[str, list[str]], expected: Mapping[str, list[str]]) ->
     return None
 
 
-def keep_displaced(file: Path) -> Path:
-    """Rename a learner's checkpoint that is about to be replaced, and return its new path."""
-    return file.rename(file.with_name(_next_name(file.parent, "replaced", ".ckpt") + ".ckpt"))
+def write_keeping(file: Path, content: bytes, suffix: str = ".ckpt") -> Path | None:
+    """Write a checkpoint. A different one of that name is kept, and its new path returned."""
+    kept = None
+    if file.is_file() and (earlier := file.read_bytes()) != content:
+        # A copy, so that the name holds a model even if the disk fills or the power fails.
+        kept = file.with_name(_next_name(file.parent, "replaced", suffix) + suffix)
+        write_atomically(kept, earlier)
+    write_atomically(file, content)
+    return kept
 
 
 def _numbered(folder: Path, series: str, suffix: str) -> list[Path]:

@@ -63,7 +63,7 @@ def classify(
         **configuration.decision.classifier.model_dump(),
     )
     batches = in_batches(stream.inputs, stream.labels, batch_size)
-    folder = common.output_folder(out, file, config)
+    folder = common.output_folder(out, "classify", file, config)
     with common.progress_bar() as bar:
         task = bar.add_task("classifying", total=len(batches))
         run = score_stream(classifier, batches, warm_up, lambda: bar.advance(task))

@@ -80,13 +80,13 @@ def read_source(sources: Sequence[str], given: "Configuration") -> ReadSource:
     return ReadSource(SampledLog(samples, table), configuration, facts, recording)
 
 
-def output_folder(path: Path, *inputs: str | Path | None) -> "OutputFolder":
+def output_folder(path: Path, command: str, *inputs: str | Path | None) -> "OutputFolder":
     """Make the folder for `--out`. `inputs` are the command's sources and files, as given."""
     from uncertain_dynamics.evaluation.output_folder import OutputFolder
     from uncertain_dynamics.recordings.files import paths_of
 
     return OutputFolder(
-        path, [file for each in inputs if each for file in paths_of(str(each))], note
+        path, command, [file for each in inputs if each for file in paths_of(str(each))], note
     )
 
 

@@ -82,7 +82,7 @@ def evaluate(
     learner, train, scored, configuration, facts, recordings = plan
     files = [file for recording in recordings for file in recording.files]
     inputs = *sources, *(test or ()), *files, config, model
-    folder = common.output_folder(out, *inputs) if out else None
+    folder = common.output_folder(out, "evaluate", *inputs) if out else None
     with common.progress_bar() as bar:
         task = bar.add_task("scoring" if model else "learning", total=len(train) + len(scored))
         evaluation = offline.evaluate(

@@ -8,6 +8,7 @@ import typer
 from uncertain_dynamics.cli import common
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.extras import require
+from uncertain_dynamics.core.outputs import write_result
 from uncertain_dynamics.core.paths import user_path
 
 if TYPE_CHECKING:
@@ -35,20 +36,15 @@ def export(
     as_json: common.Json = False,
 ) -> None:
     """Write a learnt model as a C header, a CasADi function, a torch program or coefficients."""
-    from uncertain_dynamics.checkpoints.archive import write_atomically
     from uncertain_dynamics.dynamics.hosted import HostedLearner
 
-    source, target = user_path(checkpoint), user_path(file)
+    target = user_path(file)
     if (write := _WRITERS.get(target.suffix.lower())) is None:
         raise InputError(
             f"cannot tell a format from {file}; end it with .h, .casadi, .pt2 or .yaml"
         )
-    learner = HostedLearner.load(source)
-    if target.exists() and target.samefile(source):
-        raise InputError(f"{file} is the checkpoint itself; give another file")
-    content = write(learner, dt, target)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(target, content)
+    learner = HostedLearner.load(user_path(checkpoint))
+    write_result(target, write(learner, dt, target), "export")
     if fault := learner.health().cause:
         common.note(f"a fault stands ({fault}), and the export includes it")
     common.show({"file": str(target), "timed": learner.timed, **learner.names}, as_json)

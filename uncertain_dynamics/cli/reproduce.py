@@ -77,7 +77,7 @@ def reproduce(
         common.show(reproduce_rotating_boundary(out / study, seeds or 10), as_json)
         common.note(f"report: {out / study / 'report.html'}")
         return
-    folder = common.output_folder(out / study, *data or (), config)
+    folder = common.output_folder(out / study, "reproduce", *data or (), config)
     if study == "sine":
         from uncertain_dynamics.evaluation.studies.methods import STRATEGIES
         from uncertain_dynamics.evaluation.studies.sine import sine_report

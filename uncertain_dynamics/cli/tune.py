@@ -10,6 +10,7 @@ import yaml
 from uncertain_dynamics.cli import common
 from uncertain_dynamics.cli.reproduce import Jobs, Scheduler, counting, require_positive
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.outputs import require_replaceable, write_result
 from uncertain_dynamics.core.paths import user_path
 
 if TYPE_CHECKING:
@@ -43,7 +44,6 @@ def tune(
 
     require_positive(trials=trials, jobs=jobs)
     require("optuna", "tune", "studies")
-    from uncertain_dynamics.checkpoints.archive import write_atomically
     from uncertain_dynamics.configuration import load_configuration
     from uncertain_dynamics.evaluation.report import finite
     from uncertain_dynamics.evaluation.studies.protocol import Run, split
@@ -57,9 +57,8 @@ def tune(
         given = load_configuration(config, flags | {"learner.preset": _USUAL_PRESET})
     file = out / "tuned.yaml" if out.is_dir() or not out.suffix else out
     # A parameter file is never taken for a log, so it may lie among the source's files.
-    file = common.output_folder(file.parent, config).file(file.name)
-    if file.is_file() and not _HEADING.encode().startswith(file.read_bytes()[: len(_HEADING)]):
-        raise InputError(f"{file} exists and tune did not write it; give --out another name")
+    file = common.output_folder(file.parent, "tune", config).file(file.name)
+    require_replaceable(file, "tune")
     log, _, facts, _ = common.read_source(sources, given)
     train, validation, _ = split(log.table)
     if not train.acceleration.std(axis=0).any():
@@ -70,7 +69,7 @@ def tune(
     search = Search(start, train, validation, selection, file.with_name(f"{file.name}.journal"))
     with open_workers(jobs, scheduler) as workers, counting("trials") as on_progress:
         tuning = search.run(trials, workers, on_progress)
-    write_atomically(file, _parameter_file(given, tuning.best).encode())
+    write_result(file, _parameter_file(given, tuning.best).encode(), "tune")
     if unnamed:
         common.note(f"tuned {_USUAL_PRESET}; compare it with the default preset by `evaluate`")
     result = facts | {"preset": start.method} | asdict(tuning) | {"file": str(file)}

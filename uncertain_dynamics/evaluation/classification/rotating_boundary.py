@@ -76,7 +76,7 @@ def reproduce_rotating_boundary(out: Path, seeds: int) -> dict[str, Any]:
     caption = "Left: four batches. Right: accuracy one batch ahead, with 2σ bands of the mean."
     picture = Picture.of("figure_2", caption, _figure(list(rotating(boundary, 0)), means, bands))
     ResultsPage("The rotating boundary", summary, [Table("accuracy", rows)], [picture]).write(
-        OutputFolder(out)
+        OutputFolder(out, "reproduce")
     )
     return summary
 
