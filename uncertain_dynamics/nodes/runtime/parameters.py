@@ -9,16 +9,17 @@ from rclpy.parameter import Parameter
 
 from uncertain_dynamics.configuration import Configuration, nested, ros_parameters
 from uncertain_dynamics.core.settings import Settings, subgroup
+from uncertain_dynamics.nodes.runtime.run_memory import remember, remembered
 
 # rclpy declares these itself.
 _BUILT_IN = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 
 def read_configuration(node: Node) -> Configuration:
-    """Validate the parameters that the node was started with."""
+    """Validate the parameters that the node was started with, and any set before a respawn."""
     given = {name: each.value for name, each in node.get_parameters_by_prefix("").items()}
     ours = {name: value for name, value in given.items() if not name.startswith(_BUILT_IN[1:])}
-    return Configuration.parse(nested(ours))
+    return Configuration.parse(nested(ours | remembered(node.get_name())))
 
 
 def declare(
@@ -42,6 +43,8 @@ def declare(
         for parameter in parameters:
             if parameter.name in switches:
                 switches[parameter.name](parameter.value)
+                if warning := remember(node.get_name(), parameter.name, parameter.value):
+                    node.get_logger().warning(warning)
         return SetParametersResult(successful=True)
 
     node.add_on_set_parameters_callback(on_set)
