@@ -44,6 +44,7 @@ def test_the_file_is_fetched_once_and_again_when_damaged(server):
     assert (dagon.fetch_dagon(server.url), path.read_bytes(), server.requests) == (path, CONTENT, 1)
     path.write_bytes(b"damaged")
     assert (dagon.fetch_dagon(server.url).read_bytes(), server.requests) == (CONTENT, 2)
+    assert path.with_name("dagon_dataset.kept-1.csv").read_bytes() == b"damaged"
 
 
 @pytest.mark.parametrize(

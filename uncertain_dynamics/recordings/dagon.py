@@ -1,11 +1,13 @@
 """The Dagon recording. It states no licence, so it is downloaded rather than shipped."""
 
+import logging
 import os
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.outputs import may_replace, set_aside
 from uncertain_dynamics.core.paths import user_path
 
 FILE_NAME = "dagon_dataset.csv"
@@ -35,6 +37,12 @@ def fetch_dagon(url: str = ORIGIN) -> Path:
     cure = f"try again, or save {FILE_NAME} as {folder / FILE_NAME} yourself"
     pooch.get_logger().setLevel("WARNING")
     try:
+        # pooch would overwrite any file but the published one, such as a copy that was edited.
+        file = folder / FILE_NAME
+        if not may_replace(file, "fetch") and pooch.file_hash(file) != SHA256:
+            logging.getLogger(__name__).warning(
+                "%s is not the published file, so it is kept as %s", file, set_aside(file).name
+            )
         downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
         return Path(pooch.retrieve(url, SHA256, FILE_NAME, folder, downloader=downloader))
     except RequestException as error:
