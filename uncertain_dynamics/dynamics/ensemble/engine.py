@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -16,12 +17,24 @@ from uncertain_dynamics.dynamics.ensemble.networks import Networks, Scaling
 from uncertain_dynamics.dynamics.ensemble.selection import Offer, select
 from uncertain_dynamics.dynamics.export.expression import Vector
 from uncertain_dynamics.dynamics.export.untimed import networks_mean
-from uncertain_dynamics.dynamics.mlp import Ensemble, Training
+from uncertain_dynamics.dynamics.mlp import Ensemble, Training, runnable
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 
 _LOG = logging.getLogger(__name__)
 _ERROR_MEMORY = 200  # samples
 _GATE_MEMORY = 200  # samples
+
+
+def for_this_machine(stored: dict[str, Any]) -> dict[str, Any]:
+    """Return a checkpoint's settings, with the CPU in place of a device or back end that is absent.
+
+    The weights are the same on all of them.
+    """
+    wanted = stored["backend"], stored["device"]
+    if stored["model"] != "networks" or (found := runnable(*wanted)) == wanted:
+        return stored
+    _LOG.warning("cannot use %s on '%s' here, so the model runs with %s on '%s'", *wanted, *found)
+    return stored | {"backend": found[0], "device": found[1]}
 
 
 class GatedEnsemble:

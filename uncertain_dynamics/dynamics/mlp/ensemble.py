@@ -17,6 +17,21 @@ if TYPE_CHECKING:
     from .torch_backend import TorchBackend
 
 
+def runnable(backend: str, device: str) -> tuple[str, str]:
+    """Return this back end and device if they work here, or else the nearest pair that does."""
+    if backend != "torch":
+        return backend, device
+    try:
+        from . import torch_backend
+    except ImportError:
+        return "numba", "cpu"
+    try:
+        torch_backend.device_named(device)
+    except ValueError:
+        return backend, "cpu"
+    return backend, device
+
+
 class Ensemble:
     """Independent ReLU networks of one shape, each with its own Adam state, in float32.
 

@@ -11,15 +11,20 @@ from .state import Float32, Float64, Int64, State, block_lengths, split_layers
 from .training import EPSILON, FIRST_MOMENT_DECAY, SECOND_MOMENT_DECAY, Training
 
 
+def device_named(name: str) -> torch.device:
+    """Return a device, or raise ValueError if this machine does not have it."""
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(f"torch cannot use the device {name!r}: {error}") from error
+
+
 class TorchBackend:
     """An ensemble's state as tensors. `Ensemble` validates every argument."""
 
     def __init__(self, sizes: tuple[int, ...], state: State, device: str) -> None:
         self._sizes = sizes
-        try:
-            self._device = torch.empty(0, device=device).device
-        except (RuntimeError, AssertionError, ImportError) as error:
-            raise ValueError(f"torch cannot use the device {device!r}: {error}") from error
+        self._device = device_named(device)
         is_weight = np.zeros_like(state.parameters[:1])
         for weights, _ in split_layers(is_weight, sizes):
             weights[:] = 1
