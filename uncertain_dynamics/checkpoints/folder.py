@@ -27,7 +27,7 @@ class MismatchError(InputError):
     """A sound checkpoint that was learnt from other signals."""
 
 
-def require_match(file: Path, stored: Mapping[str, Any], expected: Mapping[str, Any]) -> None:
+def require_match(file: Path | str, stored: Mapping[str, Any], expected: Mapping[str, Any]) -> None:
     """Refuse a checkpoint whose description differs from the configuration's.
 
     `places` may differ, as between a log and the live vehicle, unless two signals have swapped.
@@ -40,7 +40,7 @@ def require_match(file: Path, stored: Mapping[str, Any], expected: Mapping[str, 
         else:
             continue
         if difference:
-            cure = "change it back, or use another checkpoint_dir"
+            cure = "change it back, or use another model or checkpoint_dir"
             raise MismatchError(f"{file} was learnt with {difference}; {cure}")
 
 

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 _HOLD_OUT = 0.2
 _DROPOUTS = 8  # Each takes about half a second to simulate.
-_NAME_LISTS = ("velocities", "thrusters", "context")
 
 
 class _Plan(NamedTuple):
@@ -134,21 +133,16 @@ def _plan_for_learning(
 def _plan_for_model(
     sources: list[str], given: "Configuration", file: Path, hold_out: float | None
 ) -> _Plan:
-    from uncertain_dynamics.dynamics.hosted import HostedLearner
+    from uncertain_dynamics.dynamics.hosted import NAME_LISTS, HostedLearner
     from uncertain_dynamics.evaluation.dynamics.offline import split
 
     if not (learner := HostedLearner.load(user_path(file))).ready:
         raise InputError(f"{file} holds a learner that is not ready, so there is nothing to score")
-    stored = learner.signals or {}  # A model that was made in Python has no names.
+    # A model that was made in Python has no names but its axes.
+    stored = learner.signals or ({"velocities": learner.axes} if learner.axes else {})
     log, configuration, facts, recording = common.read_source(sources, _like(stored, given))
     signals = configuration.signal_description()
-    sizes = learner.n_velocities, learner.n_thrusters, learner.n_context
-    for key, size in zip(_NAME_LISTS, sizes, strict=True):
-        if stored.get(key, size) not in (signals[key], len(signals[key])):
-            raise InputError(
-                f"{file} was learnt with {key}: {stored.get(key, size)}, but the source has "
-                f"{signals[key]}; list the model's under `{key}`"
-            )
+    learner.require_signals({key: signals[key] for key in NAME_LISTS}, file)
     for key, value in signals.items():
         # This is no error, since another log may need other scales to give the same units.
         if key.startswith(("scale", "offset")) and stored.get(key, value) != value:
@@ -159,7 +153,9 @@ def _plan_for_model(
 
 def _like(signals: Mapping[str, Any], given: "Configuration") -> "Configuration":
     """Read a model's signals, in its order and at its rate, unless the user has set others."""
-    unset = {*_NAME_LISTS, "sample_rate"} - given.model_fields_set
+    from uncertain_dynamics.dynamics.hosted import NAME_LISTS
+
+    unset = {*NAME_LISTS, "sample_rate"} - given.model_fields_set
     return given.replace(**{key: value for key, value in signals.items() if key in unset})
 
 

@@ -2,12 +2,15 @@
 
 import copy
 import math
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from uncertain_dynamics.checkpoints.archive import pack
+from uncertain_dynamics.checkpoints.folder import require_match
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats, RejectedError
 from uncertain_dynamics.dynamics import mlp
 from uncertain_dynamics.dynamics.arguments import step_of
@@ -19,9 +22,10 @@ from uncertain_dynamics.dynamics.learner import CHECKPOINT_KIND, DynamicsLearner
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 from uncertain_dynamics.dynamics.timed.model import DRAG
 from uncertain_dynamics.dynamics.timed.stretches import PAST
-from uncertain_dynamics.dynamics.timed.terms import known_axes
+from uncertain_dynamics.dynamics.timed.terms import AXES, known_axes
 from uncertain_dynamics.signals.types import Motion, Sample
 
+NAME_LISTS = ("velocities", "thrusters", "context")
 _MOST_PAST = 2000  # commands, however small the step
 _IDENTIFIED = 0.2  # The doubt about a thruster's effect or an axis's drag, as a share of it.
 
@@ -41,7 +45,7 @@ class HostedLearner(DynamicsLearner):
         cls, signals: dict[str, Any], settings: LearnerSettings, seed: int
     ) -> "HostedLearner":
         """Return an untrained learner for a configuration's `signal_description()`."""
-        sizes = [len(signals[name]) for name in ("velocities", "thrusters", "context")]
+        sizes = [len(signals[name]) for name in NAME_LISTS]
         learner = cls(
             sizes[0],
             sizes[1],
@@ -99,6 +103,21 @@ class HostedLearner(DynamicsLearner):
     def attitude(self) -> Floats | None:
         """The latest row's, (3,)."""
         return self._engines.timed.recorder.attitude if self._engines.timed else None
+
+    def require_signals(self, expected: Mapping[str, Any], file: Path | str) -> None:
+        """Refuse to meet other signals than those that the model in `file` was learnt from.
+
+        `expected` is a `signal_description()`, or a part of one that has the NAME_LISTS. A model
+        that was made in Python knows only how many signals it has, and perhaps its axes.
+        """
+        require_match(file, self._signals or expected, expected)
+        for key, names in self.names.items():
+            require_match(file, {f"{key}:": len(names)}, {f"{key}:": len(expected[key])})
+        velocities = list(expected["velocities"])
+        # A velocity with a name of the user's own could be any axis.
+        pairs = zip(self.axes or (), velocities, strict=False)
+        if any(name in AXES and name != axis for axis, name in pairs):
+            require_match(file, {"axes": list(self.axes or ())}, {"axes": velocities})
 
     def past_commands(self, dt: float) -> Floats | None:
         """Return the latest commands as `rollout` takes its `past`, if there are timed ones."""
