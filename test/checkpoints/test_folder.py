@@ -21,6 +21,7 @@ from uncertain_dynamics.checkpoints.archive import pack, read_checkpoint
 from uncertain_dynamics.checkpoints.folder import CheckpointFolder, MismatchError, require_match
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.evaluation.output_folder import OutputFolder
 
 
 def content(number, size=10):
@@ -33,7 +34,7 @@ def load(file):
 
 def test_the_last_few_are_kept_and_a_damaged_one_is_passed_over_and_spared(tmp_path):
     folder, warnings = CheckpointFolder(tmp_path, "learner", keep=2), []
-    folder.save(content(0), "mine")
+    folder.save_as("mine", content(0))
     newest = [folder.save(content(number)) for number in (1, 2, 3)][-1]
     newest.write_bytes(newest.read_bytes()[:-30])
 
@@ -236,6 +237,105 @@ def test_a_folder_that_cannot_be_written_to_can_still_be_read(tmp_path):
 
     assert folder.read_only
     assert folder.resume(load, pytest.fail)[0][0] == 5
+
+
+@pytest.mark.parametrize(("owner", "suffix"), [("learner", ""), ("decision", ".decision")])
+def test_a_second_save_of_a_name_keeps_the_first(tmp_path, owner, suffix):
+    folder = CheckpointFolder(tmp_path, owner, keep=1)
+    assert folder.save_as("dive", content(1))[1] is None
+
+    file, kept = folder.save_as("dive", content(2))
+    with file_size_limit(2**20), pytest.raises(InputError, match="cannot save"):
+        folder.save_as("dive", content(3, size=10**6))
+
+    assert kept.name == f"replaced-00000001{suffix}.ckpt"
+    assert (load(kept)[0], load(file)[0]) == (1, 2)
+
+
+def dive(path, *saved, owner="learner", **options):
+    """Start a node, let it save some models, and return what it resumed and its warnings."""
+    folder, warnings = CheckpointFolder(path, owner, keep=2, **options), []
+    resumed = folder.resume(load, warnings.append)
+    for number in saved:
+        folder.save(content(number), error_share=0.1)
+    folder.close()
+    return resumed and resumed[0][0], " ".join(warnings)
+
+
+def copy_in(path, number):
+    (path / "learner.ckpt").write_bytes(content(number))
+    os.utime(path / "learner.ckpt", (0, 0))  # as under a clock that starts anew at each boot
+
+
+@pytest.mark.parametrize("had_one", [True, False])
+def test_a_new_warm_start_is_taken_up_once_and_the_earlier_models_stay(tmp_path, had_one):
+    if had_one:
+        copy_in(tmp_path, 0)
+    dive(tmp_path, 1, 2)
+    copy_in(tmp_path, 10)
+
+    resumed, warning = dive(tmp_path)
+    assert resumed == 10
+    assert load(warning.split()[-1])[0] == 2
+    assert dive(tmp_path, 11, 12, 13) == (10, "")
+    os.utime(tmp_path / "learner.ckpt", (2**32, 2**32))
+    assert dive(tmp_path) == (13, "")
+    assert [load(file)[0] for file in sorted(tmp_path.glob("replaced-*"))] == [1, 1, 2]
+
+
+@pytest.mark.parametrize(("independent", "resumed"), [(False, None), (True, 1)])
+def test_a_new_warm_start_outdates_what_was_learnt_about_the_old(tmp_path, independent, resumed):
+    dive(tmp_path, 1, owner="decision", independent=independent)
+    copy_in(tmp_path, 10)
+
+    assert dive(tmp_path, 2, 3, owner="decision", independent=independent)[0] == resumed
+    assert dive(tmp_path, owner="decision", independent=independent) == (3, "")
+    assert len(list(tmp_path.glob("replaced-*.decision.ckpt"))) == (not independent)
+
+
+def test_a_new_warm_start_that_is_damaged_costs_nothing(tmp_path):
+    dive(tmp_path, 1)
+    (tmp_path / "learner.ckpt").write_bytes(content(10)[:-30])
+
+    for number in (1, 2):
+        resumed, warning = dive(tmp_path, number + 1)
+        assert resumed == number
+        assert "learner.ckpt: it is truncated" in warning
+
+
+def test_a_new_warm_start_is_taken_up_from_a_read_only_folder(tmp_path):
+    dive(tmp_path, 1)
+    copy_in(tmp_path, 10)
+    (tmp_path / ".learner.lock").unlink()
+    (tmp_path / ".learner.lock").mkdir()
+
+    assert dive(tmp_path, may_be_read_only=True)[0] == 10
+    assert (tmp_path / "auto-00000001.ckpt").exists()
+
+
+@pytest.mark.parametrize("action", ["save", "load"])
+def test_a_warm_start_that_a_running_node_has_used_is_not_new(tmp_path, action):
+    folder = CheckpointFolder(tmp_path, "learner", keep=1)
+    if action == "save":
+        folder.save_as("learner", content(10))
+    else:
+        copy_in(tmp_path, 10)
+        folder.replace(content(1), content(10))
+    folder.save(content(11))
+    folder.close()
+
+    assert dive(tmp_path) == (11, "")
+
+
+def test_a_checkpoint_without_an_origin_is_resumed_until_evaluate_writes_a_model(tmp_path):
+    copy_in(tmp_path, 0)
+    (tmp_path / "auto-00000001.ckpt").write_bytes(content(1))
+
+    resumed, warning = dive(tmp_path)
+    assert resumed == 1
+    assert "learner.ckpt" in warning
+    OutputFolder(tmp_path, "evaluate").write_model("learner.ckpt", content(10))
+    assert dive(tmp_path)[0] == 10
 
 
 def wired(**channels):

@@ -1,7 +1,8 @@
 """The checkpoint format: a zip archive of `header.json` and .npy arrays. It holds no pickle.
 
 The header has `kind`, `version` and `state`, a JSON tree in which {"$array": NAME} stands for an
-array. Zip's checksums cover every member. An older version is migrated as it is read.
+array. Zip's checksums cover every member. An older version is migrated as it is read. A node's
+automatic checkpoint also has the member `origin`, which says what warm start it came after.
 """
 
 import io
@@ -24,6 +25,17 @@ LARGEST_CHECKPOINT = 1024 * 2**20  # bytes, unpacked
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 State: TypeAlias = dict[str, Any]
 _Model = TypeVar("_Model")
+_DAMAGE = (
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    MemoryError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+    zlib.error,
+)
 
 
 def write_checkpoint(file: File, kind: str, state: State) -> None:
@@ -55,6 +67,22 @@ def pack(kind: str, state: State) -> bytes:
     return content.getvalue()
 
 
+def with_origin(content: bytes, origin: str) -> bytes:
+    """Return a checkpoint's bytes with an origin added."""
+    with zipfile.ZipFile(extended := io.BytesIO(content), "a") as archive:
+        archive.writestr(zipfile.ZipInfo("origin"), origin)
+    return extended.getvalue()
+
+
+def origin_of(file: Path) -> str | None:
+    """Return a checkpoint's origin, unless it has none or is damaged."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return archive.read("origin").decode()
+    except (zipfile.BadZipFile, OSError, *_DAMAGE):
+        return None
+
+
 def read_checkpoint(file: File | bytes, kind: str, build: Callable[[State], _Model]) -> _Model:
     """Return `build(state)`. Whatever is wrong with the file or its state raises InputError."""
     name = os.fspath(file) if isinstance(file, str | os.PathLike) else "the checkpoint"
@@ -78,17 +106,7 @@ def read_checkpoint(file: File | bytes, kind: str, build: Callable[[State], _Mod
         cause = f"it is truncated, damaged or no checkpoint ({error})"
     except OSError as error:
         cause = error.strerror or f"it is damaged ({error})"
-    except (
-        ArithmeticError,
-        AttributeError,
-        EOFError,
-        LookupError,
-        MemoryError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-        zlib.error,
-    ) as error:
+    except _DAMAGE as error:
         cause = f"it is damaged ({type(error).__name__}: {error})"
     raise InputError(f"cannot load {name}: {cause}")
 

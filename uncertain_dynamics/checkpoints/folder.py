@@ -1,16 +1,18 @@
 """A node's checkpoints in one folder: a few automatic ones, and any that the user has named."""
 
 import fcntl
+import hashlib
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from uncertain_dynamics.checkpoints.archive import origin_of, with_origin
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.core.outputs import write_atomically
+from uncertain_dynamics.core.outputs import may_replace, write_atomically
 from uncertain_dynamics.core.paths import user_path
 
 _Model = TypeVar("_Model")
@@ -64,6 +66,14 @@ def write_keeping(file: Path, content: bytes, suffix: str = ".ckpt") -> Path | N
     return kept
 
 
+@contextmanager
+def _saving(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot save {file}: {error.strerror}") from None
+
+
 def _numbered(folder: Path, series: str, suffix: str) -> list[Path]:
     # By number and not by date, since a vehicle's clock may start anew at each boot.
     return sorted(folder.glob(f"{series}-{'[0-9]' * 8}{suffix}"), reverse=True)
@@ -78,13 +88,27 @@ def _next_name(folder: Path, series: str, suffix: str) -> str:
 class CheckpointFolder:
     """Files are NAME.ckpt for the learner and NAME.decision.ckpt for the decision node.
 
+    A new learner.ckpt outdates the automatic checkpoints, unless the owner's model is
+    `independent` of the learner's. A vehicle's clock cannot tell which is newer, so each automatic
+    checkpoint holds the digest of the learner.ckpt that it came after, as its origin.
+
     Attributes:
         read_only: The folder cannot be written to. Unless `may_be_read_only`, that is refused.
     """
 
-    def __init__(self, path: str, owner: str, keep: int, may_be_read_only: bool = False) -> None:
+    def __init__(
+        self,
+        path: str,
+        owner: str,
+        keep: int,
+        may_be_read_only: bool = False,
+        independent: bool = False,
+    ) -> None:
         self._path, self._keep = user_path(path), keep
         self._suffix = ".ckpt" if owner == "learner" else f".{owner}.ckpt"
+        self._warm_start = self._path / f"{_WARM_START}.ckpt"
+        self._independent = independent
+        self._origin = self._warm_start_digest()
         self._refused: set[Path] = set()
         self._on_trial: tuple[Path, float] | None = None
         self.read_only = False
@@ -130,22 +154,26 @@ class CheckpointFolder:
         stem = name.removesuffix(self._suffix).removesuffix(".ckpt")
         return self._path / f"{stem}{self._suffix}"
 
-    def save(self, content: bytes, name: str = "", error_share: float = math.inf) -> Path:
-        """Write under a name, or else as the next automatic checkpoint.
+    def save(self, content: bytes, error_share: float = math.inf) -> Path:
+        """Write the next automatic checkpoint.
 
         `error_share` is the model's recent error, as a share of that of assuming no change.
         """
-        file = self.file(name or self._next_name("auto"))
-        try:
-            write_atomically(file, content)
-            if not name:
-                self._keep_if_good(file, error_share)
-                sound = [each for each in self._automatic() if each not in self._refused]
-                for old in sound[self._keep :]:
-                    old.unlink(missing_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot save {file}: {error.strerror}") from None
+        with _saving(file := self.file(self._next_name("auto"))):
+            write_atomically(file, with_origin(content, self._origin))
+            self._keep_if_good(file, error_share)
+            sound = [each for each in self._automatic() if each not in self._refused]
+            for old in sound[self._keep :]:
+                old.unlink(missing_ok=True)
         return file
+
+    def save_as(self, name: str, content: bytes) -> tuple[Path, Path | None]:
+        """Write under a name. Returns the file, and where an earlier one of that name is kept."""
+        with _saving(file := self.file(name)):
+            kept = write_keeping(file, content, self._suffix)
+        if file == self._warm_start:  # What is learnt from now on comes after it.
+            self._origin = self._warm_start_digest()
+        return file, kept
 
     def replace(self, outgoing: bytes, incoming: bytes) -> tuple[Path | None, InputError | None]:
         """Keep `outgoing` for good, and make `incoming` the checkpoint that is resumed.
@@ -153,17 +181,18 @@ class CheckpointFolder:
         Where there is no room, the automatic checkpoints are renamed instead, so that they are
         neither pruned nor resumed. Returns the file of the outgoing model, and what failed.
         """
-        self._on_trial = None
+        # The operator's choice is newer than any warm start.
+        self._on_trial, self._origin = None, self._warm_start_digest()
         failure = None
         kept: Path | None
         try:
-            kept = self.save(outgoing, self._next_name("replaced"))
+            kept, _ = self.save_as(self._next_name("replaced"), outgoing)
         except InputError as error:
-            kept, failure = self._set_aside(), error
+            kept, failure = self._set_aside(self._automatic()), error
         try:
             self.save(incoming)
         except InputError as error:
-            self._set_aside()
+            self._set_aside(self._automatic())
             failure = error
         return kept, failure
 
@@ -174,8 +203,12 @@ class CheckpointFolder:
 
         If there is none because the signals differ, raise rather than start afresh beside them.
         """
-        mismatch = None
-        for file in self._resumable():
+        files, mismatch = self._resumable(), None
+        outdated = self._outdated(warn)
+        current = [file for file in files if file not in outdated]
+        # Until the new model has been found usable, the learner can still fall back on the old.
+        falls_back = self._warm_start in current
+        for file in current + outdated * falls_back:
             try:
                 model = load(file)
             except MismatchError as error:
@@ -185,11 +218,42 @@ class CheckpointFolder:
             else:
                 if mismatch:
                     warn(str(mismatch))
+                if file in outdated:
+                    self._origin = ""  # The next start tries the warm start again.
+                else:
+                    self._retire(outdated, warn)
                 return model, file
             self._refused.add(file)
         if mismatch:
             raise mismatch
+        self._retire(outdated, warn)
         return None
+
+    def _outdated(self, warn: Callable[[str], None]) -> list[Path]:
+        """Return the resumable checkpoints, if they came before the present warm start."""
+        files = [file for file in self._resumable() if file != self.file(_WARM_START)]
+        if self._independent or not (files and self._origin):
+            return []
+        origin = next((each for each in map(origin_of, files) if each is not None), None)
+        # Early checkpoints have no origin, and are older than any that `evaluate` has listed.
+        if origin is None and not may_replace(self._warm_start, "evaluate"):
+            if self._warm_start == self.file(_WARM_START):
+                warn(f"cannot tell if {self._warm_start} is new; `~/load` it if it is")
+            return []
+        return [] if origin == self._origin else files
+
+    def _retire(self, outdated: list[Path], warn: Callable[[str], None]) -> None:
+        if outdated:
+            kept = (None if self.read_only else self._set_aside(outdated)) or outdated[0]
+            self._refused.update(file for file in outdated if file.exists())
+            self._good_enough = _POOR
+            warn(f"{self._warm_start} is new, so what was learnt before it is left in {kept}")
+
+    def _warm_start_digest(self) -> str:
+        try:
+            return hashlib.sha256(self._warm_start.read_bytes()).hexdigest()
+        except OSError:  # Resuming reports one that is there but cannot be read.
+            return ""
 
     def _keep_if_good(self, file: Path, error_share: float) -> None:
         """Bad data shows in the error late, so a checkpoint is judged again at the next save."""
@@ -199,10 +263,11 @@ class CheckpointFolder:
                 write_atomically(self.file(_LAST_GOOD), earlier[0].read_bytes())
                 self._good_enough = max(_GOOD, earlier[1], error_share)
 
-    def _set_aside(self) -> Path | None:
+    def _set_aside(self, files: list[Path]) -> Path | None:
+        """Rename checkpoints, given from the latest back, and return the latest's new path."""
         kept = None
         with suppress(OSError):
-            for file in reversed(self._automatic()):
+            for file in reversed(files):
                 kept = file.rename(self.file(self._next_name("replaced")))
         return kept
 

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from std_srvs.srv import Trigger
@@ -42,6 +43,9 @@ def test_evaluate_warm_starts_the_node_and_the_services_lose_nothing(
         for service in ("save", "load"):
             assert "no path" in bench.call(srv.Checkpoint, f"learner/{service}", name=name).message
     assert bench.call(srv.Checkpoint, "learner/save", name="dive1").success
+    (folder / "dive2.ckpt").write_text("the first")
+    answer = bench.call(srv.Checkpoint, "learner/save", name="dive2")
+    assert Path(answer.message.split()[-1]).read_text() == "the first"
     files = set(folder.iterdir())
 
     assert bench.call(Trigger, "learner/reset").success

@@ -11,6 +11,7 @@ from std_srvs.srv import Trigger
 from uncertain_dynamics import srv
 from uncertain_dynamics.checkpoints.folder import RESERVED, CheckpointFolder
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.nodes.runtime.run_memory import remembered
 from uncertain_dynamics.nodes.runtime.services import serve
 from uncertain_dynamics.nodes.runtime.shell import Shell
 
@@ -48,11 +49,15 @@ class ModelStore(Generic[_Model]):
         settings, resumed = shell.configuration, None
         self._folder: CheckpointFolder | None = None
         if settings.checkpoint_dir:
+            # A learner that an operator has thawed in a read-only folder must respawn too.
+            switched = "learning_enabled" in remembered(shell.node.get_name())
             self._folder = CheckpointFolder(
                 settings.checkpoint_dir,
                 shell.NAME,
                 settings.checkpoints_kept,
-                may_be_read_only=not settings.learning_enabled,
+                may_be_read_only=switched or not settings.learning_enabled,
+                # The trust task learns the learner's errors, and an external one the user's labels.
+                independent=shell.NAME == "decision" and settings.decision.task == "external",
             )
             resumed = self._folder.resume(load, lambda text: shell.log.warning(text))
             shell.log.info(f"resumed from {resumed[1]}" if resumed else "no checkpoint to resume")
@@ -82,7 +87,7 @@ class ModelStore(Generic[_Model]):
         self._worker.close(wait=True)
         if self._folder and not self.read_only and (self.changed or self._saving):
             try:
-                file = self._folder.save(self._dump(self.model), "", self._error_share())
+                file = self._folder.save(self._dump(self.model), self._error_share())
                 self._shell.log.info(f"saved {file}")
             except InputError as error:
                 self._shell.log.error(str(error))
@@ -93,16 +98,16 @@ class ModelStore(Generic[_Model]):
             raise InputError("there is nowhere to keep checkpoints; start with checkpoint_dir set")
         return self._folder
 
-    async def _save(self, name: str = "") -> Path:
+    async def _save(self) -> Path:
         folder, content, share = (
             self._required_folder(),
             self._dump(self.model),
             self._error_share(),
         )
-        self.changed = self.changed and bool(name)
+        self.changed = False
         self._saving += 1
         try:
-            return await self._worker.run(lambda: folder.save(content, name, share))
+            return await self._worker.run(lambda: folder.save(content, share))
         except InputError:
             self.changed = True
             raise
@@ -121,7 +126,14 @@ class ModelStore(Generic[_Model]):
     async def _on_save(self, request: Any, response: Any) -> None:
         if RESERVED.fullmatch(request.name):
             raise InputError(f"the node keeps '{request.name}' itself; choose another name")
-        response.message = f"saved {await self._save(request.name)}"
+        if not request.name:
+            response.message = f"saved {await self._save()}"
+            return
+        folder, content = self._required_folder(), self._dump(self.model)
+        file, kept = await self._worker.run(lambda: folder.save_as(request.name, content))
+        response.message = f"saved {file}" + (
+            f"; the earlier one is kept as {kept}" if kept else ""
+        )
 
     async def _on_load(self, request: Any, response: Any) -> None:
         file = self._required_folder().file(request.name)
