@@ -154,6 +154,21 @@ def test_a_model_of_other_signals_is_refused(call, simulated_csv, simulated_rows
         call("evaluate", simulated_csv, "--model", tmp_path / "two.ckpt")
 
 
+def test_a_log_is_read_in_the_order_of_a_python_model_s_axes(call, simulated_rows, tmp_path):
+    log = write_log(tmp_path / "log.csv", simulated_rows[:200, :6], "u,v,r,th1,th2,th3")
+    velocity, thrust, acceleration = np.hsplit(simulated_rows[:200], 3)
+    learner = DynamicsLearner(3, 3, axes=["r", "u", "v"])
+    learner.fit(velocity[:, [2, 0, 1]], thrust, acceleration[:, [2, 0, 1]])
+    learner.save(model := tmp_path / "learner.ckpt")
+
+    result = call("evaluate", log, "--model", model)
+
+    assert result["velocities"] == ["r", "u", "v"]
+    assert result["r2"] > 0.7
+    with pytest.raises(InputError, match=r"learnt with axes \['r', 'u', 'v'\]"):
+        call("evaluate", log, "--model", model, "--set", "velocities=[u,v,r]")
+
+
 @pytest.mark.usefixtures("without_matplotlib")
 def test_a_model_that_was_learnt_with_another_scale_gets_a_note(simulated_rows, tmp_path, capsys):
     log = str(write_log(tmp_path / "log.csv", simulated_rows[:100]))
