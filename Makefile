@@ -8,6 +8,9 @@ SOURCES := CMakeLists.txt package.xml pyproject.toml setup.py \
 # DDS and Gazebo multicast on every interface unless told not to.
 LOOPBACK := ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_STATIC_PEERS= GZ_IP=127.0.0.1
 
+# ROS's logs and a live run's models would otherwise go to the user's home.
+export ROS_HOME := $(CURDIR)/output/ros
+
 # A sourced ROS distribution must not leak into the virtual environment's own ROS.
 unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH RMW_IMPLEMENTATION
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
@@ -30,6 +33,7 @@ DEMO_OPTIONS := --set 'thrusters=[port,starboard,bow]' \
 	--set simulation.fault_time=720 --set simulation.fault_gain=0.3
 
 demo: setup
+	rm -f output/demo.png
 	$(LOOPBACK) ROS_DOMAIN_ID=$$((81 + $$$$ % 20)) $(BIN)/uncertain-dynamics run "$(DATA)" \
 		--rate max $(if $(filter simulated,$(DATA)),$(DEMO_OPTIONS)) --plot output/demo.png
 

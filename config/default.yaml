@@ -30,7 +30,9 @@
     decision:
       task: trust     # or `external`, to learn your own classes from `labeled_batch`
 
-    # checkpoint_dir: ~/auv_models   # save every minute and at shutdown, and resume on start
+    # The models are saved every minute and at shutdown.
+    autosave: true                   # each live run in a new folder, in ~/.ros/uncertain_dynamics
+    # checkpoint_dir: ~/auv_models   # or every run in this one, from which the next resumes
 
     replay:
       loop: false

@@ -38,6 +38,7 @@ def _interfaces(name: str, parameters: list[str]) -> list[tuple[str, str, str]]:
 
     namespace = f"/reference_{os.getpid()}"
     arguments = ["--ros-args", "--log-level", "error", "-r", f"__ns:={namespace}"]
+    parameters = [*parameters, "autosave:=false"]
     rclpy.init(
         args=[*arguments, *(word for each in parameters for word in ("-p", each))],
         signal_handler_options=rclpy.SignalHandlerOptions.NO,

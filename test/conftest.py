@@ -1,4 +1,4 @@
-"""Keeps every test on loopback and on this checkout's code, and finds the real data."""
+"""Keeps every test on loopback, on this checkout's code and out of the home folder."""
 
 import io
 import os
@@ -17,6 +17,11 @@ os.environ["ROS_DOMAIN_ID"] = str(20 + os.getpid() % 60)
 os.environ["GZ_IP"] = "127.0.0.1"
 os.environ.pop("ROS_STATIC_PEERS", None)
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.getenv("PYTHONPATH")]))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ros_home(tmp_path_factory):
+    os.environ["ROS_HOME"] = str(tmp_path_factory.mktemp("ros_home"))
 
 
 @pytest.fixture

@@ -38,14 +38,15 @@ class Process:
     def __init__(self, command, folder, environment=None):
         name = f"process{next(_NUMBERS)}"
         self._out, self._err = folder / f"{name}.out", folder / f"{name}.err"
-        logging = {"ROS_LOG_DIR": str(folder), "PYTHONWARNINGS": f"always:{UNDELIVERED}"}
+        own = {"ROS_HOME": str(folder / "ros_home"), "ROS_LOG_DIR": str(folder)}
+        own["PYTHONWARNINGS"] = f"always:{UNDELIVERED}"
         with self._out.open("w") as out, self._err.open("w") as err:
             self.popen = subprocess.Popen(
                 list(map(str, command)),
                 stdout=out,
                 stderr=err,
                 cwd=folder,
-                env=os.environ | logging | (environment or {}),
+                env=os.environ | own | (environment or {}),
                 start_new_session=True,
             )
 

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatch
 from pathlib import Path
 from textwrap import shorten
-from typing import Any, Literal
+from typing import Any, Literal, get_origin
 
 from pydantic import Field, field_validator
+from pydantic.fields import FieldInfo
 
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.paths import PACKAGE as PACKAGE
 from uncertain_dynamics.core.paths import share_directory as share_directory
 from uncertain_dynamics.core.paths import user_path
-from uncertain_dynamics.core.settings import Settings
+from uncertain_dynamics.core.settings import Settings, subgroup
 from uncertain_dynamics.core.yaml_text import DEEPEST_NESTING, read_yaml
 from uncertain_dynamics.decision.task_settings import DecisionSettings
 from uncertain_dynamics.dynamics.settings import LearnerSettings
@@ -63,11 +64,19 @@ class Configuration(SignalSettings):
     )
     use_sim_time: bool = Field(False, description="Take receive times from `/clock`.")
     checkpoint_dir: str = Field(
-        "", description="Where to save the models and resume them from; by default nowhere."
+        "", description="Where to save the models, and to resume them from."
+    )
+    autosave: bool = Field(
+        True,
+        description="Without `checkpoint_dir`, save each live run in a new folder under the ROS "
+        "home folder.",
     )
     checkpoint_period: float = Field(60.0, ge=0.01, description="Seconds between checkpoints.")
     checkpoints_kept: int = Field(
-        3, ge=1, lt=2**63, description="Automatic checkpoints kept by each node."
+        3,
+        ge=1,
+        lt=2**63,
+        description="Automatic checkpoints kept by each node. If unset, `autosave` keeps 1.",
     )
     respawn: bool = Field(False, description="Start a crashed node again.")
     learner: LearnerSettings = Field(default_factory=lambda: LearnerSettings.parse({}))
@@ -116,9 +125,15 @@ def _places(signal: Signal) -> list[str]:
 
 
 def load_configuration(
-    config: str | Path | None = None, flags: Mapping[str, Any] | None = None, namespace: str = ""
+    config: str | Path | None = None,
+    flags: Mapping[str, Any] | None = None,
+    namespace: str = "",
+    inherited: Mapping[str, Any] | None = None,
 ) -> Configuration:
-    """Read a file or a shipped profile, and lay `flags` (dotted names; None is unset) over it."""
+    """Read a file or a shipped profile, with `flags` over it and `inherited` under it.
+
+    Both have dotted names. A flag of None is unset.
+    """
     values: dict[str, Any] = {}
     if config:
         file = _find(str(config))
@@ -126,7 +141,25 @@ def load_configuration(
         if isinstance(names := values.get("message_files"), list):
             values["message_files"] = [_beside(file, str(name)) for name in names]
     values |= {name: value for name, value in (flags or {}).items() if value is not None}
-    return Configuration.parse(nested(values))
+    return Configuration.parse(nested({**(inherited or {}), **values}))
+
+
+def setting_named(name: str) -> FieldInfo | None:
+    """Return the declaration of the setting with this dotted name. A group is no setting."""
+    group: type[Settings] | None = Configuration
+    parts = iter(name.split("."))
+    for part in parts:
+        if group is None or (field := group.model_fields.get(part)) is None:
+            return None
+        if (group := subgroup(field.annotation)) and get_origin(field.annotation) is dict:
+            next(parts, None)  # the user's name for a channel
+    return None if group else field
+
+
+def shared_parameters(file: Path, namespace: str) -> dict[str, Any]:
+    """Return what a parameter file for many nodes gives to this graph's, under dotted names."""
+    document = read_yaml(file)
+    return _addressed_to_us(document, namespace) if isinstance(document, Mapping) else {}
 
 
 def flattened(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -177,19 +210,24 @@ def _read_file(path: Path, namespace: str) -> dict[str, Any]:
     document = read_yaml(path)
     if not isinstance(document, Mapping):
         raise InputError(f"{path} holds no settings; start from config/default.yaml")
-    sections = list(_sections(document, ""))
-    if not sections:
+    keys = [key for key, _ in _sections(document, "")]
+    if not keys:
         return dict(flattened(document))
-    ours = [values for key, values in sections if _addresses_us(key, namespace)]
-    if not ours:
-        keys = ", ".join(key for key, _ in sections)
-        raise InputError(f"{path} has settings only for {keys}; key them by '/**' instead")
+    if not any(_addresses_us(key, namespace) for key in keys):
+        raise InputError(
+            f"{path} has settings only for {', '.join(keys)}; key them by '/**' instead"
+        )
     if strays := list(_strays(document, "", namespace)):
         logging.getLogger(__name__).warning(
             "warning: %s: ignoring %s; a setting must be indented under ros__parameters",
             path,
             shorten(", ".join(strays), 500),
         )
+    return _addressed_to_us(document, namespace)
+
+
+def _addressed_to_us(document: Mapping[Any, Any], namespace: str) -> dict[str, Any]:
+    ours = [values for key, values in _sections(document, "") if _addresses_us(key, namespace)]
     return {name: value for values in ours for name, value in flattened(values)}
 
 

@@ -65,8 +65,12 @@ def run(
     if plot:
         prepare_plot(plot)
     require_ros()
+    from uncertain_dynamics.nodes.graph.preparation import prepare
     from uncertain_dynamics.nodes.graph.supervisor import supervise
 
+    graph, where_saved = prepare(graph)
+    if where_saved:
+        common.note(where_saved)
     trace, lined_at = Trace() if plot else None, time.monotonic()
     with common.progress_bar() as bar:
         task = bar.add_task("starting", total=None)
@@ -82,6 +86,8 @@ def run(
 
         summary, unclean = supervise(graph, on_progress, trace, log=common.note)
     common.show({key: each for key, each in summary.items() if key not in _UNREPORTED}, as_json)
+    if where_saved:
+        common.note(where_saved)
     if plot and trace:
         title = f"{summary.get('source', 'live topics')}, {summary['preset']} preset"
         trace.plot(plot, graph.configuration.velocities, title)

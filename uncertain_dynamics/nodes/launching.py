@@ -8,16 +8,27 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, GroupAction, LogInfo, OpaqueFunction
 from launch_ros.actions import Node
 
-from uncertain_dynamics.configuration import PACKAGE
+from uncertain_dynamics.configuration import (
+    PACKAGE,
+    Configuration,
+    setting_named,
+    shared_parameters,
+)
+from uncertain_dynamics.core.yaml_text import parse_yaml
 from uncertain_dynamics.nodes.graph.description import (
     ARGUMENTS,
     RESPAWN_DELAY,
     describe,
     is_worth_respawning,
 )
+from uncertain_dynamics.nodes.graph.preparation import prepare
+from uncertain_dynamics.nodes.runtime.parameters import BUILT_IN
+from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE
+
+_GLOBAL_PARAMETERS = "global_params"  # launch_ros keeps (name, value) pairs and files' paths there.
 
 
 def graph_actions(defaults: Mapping[str, str] | None = None) -> list[Any]:
@@ -59,22 +70,61 @@ def relative_namespace(context: Any) -> str | None:
 
 
 def _nodes(context: Any, names: list[str]) -> list[Any]:
-    arguments = {name: context.launch_configurations[name] for name in names}
-    pushed = context.launch_configurations.get("ros_namespace", "").strip("/")
-    graph = describe(arguments | {"namespace": f"{pushed}/{relative_namespace(context) or ''}"})
+    given = context.launch_configurations
+    pushed = given.get("ros_namespace", "").strip("/")
+    namespace = f"{pushed}/{relative_namespace(context) or ''}"
+    settings, inherited = _settings_among_arguments(given), _global_settings(given, namespace)
+    arguments = {name: given[name] for name in names} | {"namespace": namespace}
+    graph, where_saved = prepare(describe(arguments, settings, inherited))
     # launch_ros would write the parameters unquoted, and ROS then takes a field `y` for true.
     folder = Path(mkdtemp(prefix=f"{PACKAGE}_"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return [
+    nodes = [
         Node(
             package=PACKAGE,
             executable=name,
             namespace=relative_namespace(context),
             parameters=[graph.write_parameters(name, folder)],
+            additional_env={RUN_VARIABLE: str(folder)},
             output="screen",
             respawn=name in graph.respawned,
             respawn_delay=RESPAWN_DELAY,
             on_exit=partial(on_exit, respawn=name in graph.respawned),
         )
         for name in graph.nodes
+    ]
+    # An including file's arguments reach this one too, maybe by a mere likeness of names.
+    taken = ", ".join(sorted({*settings, *inherited}))
+    news = [taken and f"settings among the arguments and global parameters: {taken}", where_saved]
+    return [
+        *(LogInfo(msg=text) for text in news if text),
+        GroupAction([OpaqueFunction(function=_hide_global_parameters), *nodes]),
+    ]
+
+
+def _settings_among_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Read them as `--set` does. A name in one of the groups is ours even if it is misspelt."""
+    groups = tuple(f"{name}." for name in Configuration.model_fields)
+    return {
+        name: parse_yaml(text, f"the launch argument {name}")
+        for name, text in given.items()
+        if name not in ARGUMENTS and text and (setting_named(name) or name.startswith(groups))
+    }
+
+
+def _global_settings(given: Mapping[str, Any], namespace: str) -> dict[str, Any]:
+    """Return the settings among what `SetParameter` and `SetParametersFromFile` give every node."""
+    values: dict[str, Any] = {}
+    for each in given.get(_GLOBAL_PARAMETERS, ()):
+        values |= [each] if isinstance(each, tuple) else shared_parameters(Path(each), namespace)
+    return {name: value for name, value in values.items() if setting_named(name)}
+
+
+def _hide_global_parameters(context: Any) -> None:
+    """Each node's own file has our settings by now, so leave it only those of ROS itself."""
+    given = context.launch_configurations
+    given[_GLOBAL_PARAMETERS] = [
+        each
+        for each in given.get(_GLOBAL_PARAMETERS, ())
+        if isinstance(each, tuple) and each[0].startswith(BUILT_IN)
     ]

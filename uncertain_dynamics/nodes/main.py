@@ -54,9 +54,10 @@ def main() -> None:
         sys.exit(REFUSED)
     except MemoryError:
         sys.exit(f"{name}: out of memory; use a smaller model or buffer")
-    for number in _STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-    sys.exit(status)
+    # Python's own exit would end a thread that is still training, and torch then aborts.
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
 
 
 def _spin(name: str) -> int:

@@ -12,7 +12,7 @@ from uncertain_dynamics.nodes.runtime.links import unmatched_topics
 from uncertain_dynamics.nodes.runtime.messages import message_class
 from uncertain_dynamics.nodes.runtime.parameters import declare
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, Shell, set_stamp
-from uncertain_dynamics.nodes.runtime.status import ORDER_TOPIC, Status
+from uncertain_dynamics.nodes.runtime.status import ORDER_TOPIC, Status, namespace_is_taken
 from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.signals.checks.outputs import Outputs
 from uncertain_dynamics.signals.standard import outlets
@@ -25,6 +25,10 @@ _LONGEST_WAIT = 5 * SECOND  # for one gap in the source
 _LONGEST_CATCH_UP = 0.1  # seconds
 _BURST = 192  # messages, and as many sample periods
 _STEPS_IN_FLIGHT = 2
+_CLOCK_IS_TAKEN = (
+    "another node publishes /clock; replay without use_sim_time and replay.clock, or in another "
+    "ROS_DOMAIN_ID"
+)
 
 
 class ReplayNode(Shell):
@@ -76,10 +80,7 @@ class ReplayNode(Shell):
     def on_peer(self, status: Status) -> None:
         rival = status.node == self.NAME and status.process != self.status.process
         if rival and status.ready and not self.status.ready:
-            raise InputError(
-                "another replay is running in this namespace; stop it, or choose another "
-                "namespace or ROS_DOMAIN_ID"
-            )
+            raise InputError(namespace_is_taken(self.node.get_namespace(), "another replay"))
 
     def _set_paused(self, paused: bool) -> None:
         self._paused = paused
@@ -98,6 +99,8 @@ class ReplayNode(Shell):
     def _tick(self) -> None:
         now = time.monotonic()
         elapsed, self._ticked_at = now - self._ticked_at, now
+        if self._yields_the_clock():
+            return
         if not self.status.ready:
             self._await_subscribers(now)
         elif self._paused:
@@ -106,6 +109,18 @@ class ReplayNode(Shell):
             self._play_step()
         else:
             self._play_due(min(elapsed, _LONGEST_CATCH_UP) * self.configuration.rate * SECOND)
+
+    def _yields_the_clock(self) -> bool:
+        """`/clock` is in no namespace, and a second source would upset a simulator's nodes."""
+        clock = self._clock
+        contested = clock is not None and self.node.count_publishers(clock.topic_name) > 1
+        if contested and not self.status.ready:
+            raise InputError(_CLOCK_IS_TAKEN)
+        if self.status.ready:
+            self.status.problems = [f"playback is held: {_CLOCK_IS_TAKEN}"] * contested
+        if contested:
+            self.warn("clock", self.status.problems[0])
+        return contested
 
     def _await_subscribers(self, now: float) -> None:
         missing = [

@@ -53,17 +53,23 @@ def is_worth_respawning(exit_status: int) -> bool:
     return exit_status != REFUSED
 
 
-def describe(arguments: Mapping[str, Any], overrides: Mapping[str, Any] | None = None) -> Graph:
+def describe(
+    arguments: Mapping[str, Any],
+    overrides: Mapping[str, Any] | None = None,
+    inherited: Mapping[str, Any] | None = None,
+) -> Graph:
     """Check the launch arguments, the configuration and the source before any node starts.
 
-    An empty argument is unset. `overrides` are further settings, under their dotted names.
+    An empty argument is unset. `overrides` are further settings, under their dotted names, and
+    `inherited` are those that hold unless the configuration file has them too.
     """
     given = {name: value for name, value in arguments.items() if value not in (None, "")}
     namespace = "/" + given.get("namespace", "").strip("/")
     if not re.fullmatch(r"/|(/[A-Za-z_]\w*)+", namespace, re.ASCII):
         raise InputError(f"'{namespace}' is no ROS namespace; use letters, digits and underscores")
     flags = {key: given[name] for name, (key, _) in ARGUMENTS.items() if key and name in given}
-    asked = load_configuration(given.get("config"), {**(overrides or {}), **flags}, namespace)
+    flags = {**(overrides or {}), **flags}
+    asked = load_configuration(given.get("config"), flags, namespace, inherited)
     asked.require_online_preset()
     if asked.respawn and asked.lockstep:
         raise InputError("a node cannot rejoin lockstep; drop respawn, or give a numeric rate")
@@ -79,8 +85,10 @@ def describe(arguments: Mapping[str, Any], overrides: Mapping[str, Any] | None =
     Wiring(nodes["sampler"])
     if asked.monitor.test_file:
         open_source(asked.monitor.test_file, nodes["monitor"])
-    # Thrusters must not start to turn again by themselves.
-    respawned = [name for name in nodes if asked.respawn and name != "excitation"]
+    # Thrusters must not start to turn again by themselves. Dither waits for a new call.
+    respawned = [
+        name for name in nodes if asked.respawn and (name != "excitation" or offers_dither)
+    ]
     parameters = {name: ros_parameters(each) for name, each in nodes.items()}
     return Graph(nodes["learner"], namespace, parameters, respawned)
 

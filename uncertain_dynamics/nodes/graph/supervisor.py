@@ -21,6 +21,7 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.graph.description import RESPAWN_DELAY, Graph, is_worth_respawning
 from uncertain_dynamics.nodes.graph.trace import Trace
 from uncertain_dynamics.nodes.main import PARENT_VARIABLE
+from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, listen_to_statuses, stamp_of
 from uncertain_dynamics.nodes.runtime.status import Status, total_dropped
 
@@ -134,6 +135,7 @@ def _start(graph: Graph, name: str, folder: Path) -> "subprocess.Popen[bytes]":
     command = [sys.executable, "-c", "from uncertain_dynamics.nodes.main import main; main()", name]
     command += ["--ros-args", "--params-file", str(file), "-r", f"__ns:={graph.namespace}"]
     environment = os.environ | {PARENT_VARIABLE: str(os.getpid()), "PYTHONSAFEPATH": "1"}
+    environment[RUN_VARIABLE] = str(folder)
     # In a session of its own, so that Ctrl-C reaches this process alone and it sets the order.
     return subprocess.Popen(
         command,

@@ -3,6 +3,7 @@
 from bisect import bisect
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.extras import require
+from uncertain_dynamics.core.outputs import require_replaceable, write_result
 from uncertain_dynamics.evaluation import scores
 from uncertain_dynamics.signals.types import SECOND
 
@@ -33,6 +35,7 @@ def prepare_plot(file: Path) -> None:
     require("matplotlib", "--plot", "plots")
     if file.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"cannot draw into {file}; name a .png, .svg or .pdf file")
+    require_replaceable(file, "run")
     file.parent.mkdir(parents=True, exist_ok=True)
 
 
@@ -122,7 +125,8 @@ class Trace:
         if last.get_legend_handles_labels()[0] and not last.get_legend():
             last.legend(loc="lower left", ncols=3, fontsize="small")
         last.set_xlabel("minutes")
-        figure.savefig(file, dpi=110)
+        figure.savefig(image := BytesIO(), format=file.suffix[1:].lower(), dpi=110)
+        write_result(file, image.getvalue(), "run")
 
     def _row_finder(self) -> Callable[[_Moment], int | None]:
         """Return a function that gives the nearest kept row with a moment's stamp, if any."""

@@ -1,25 +1,37 @@
 """Declares a node's ROS parameters from the one declaration of the settings."""
 
 from collections.abc import Callable, Collection, Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from uncertain_dynamics.configuration import Configuration, nested, ros_parameters
-from uncertain_dynamics.core.settings import Settings, subgroup
+from uncertain_dynamics.configuration import (
+    Configuration,
+    nested,
+    ros_parameters,
+    setting_named,
+)
 from uncertain_dynamics.nodes.runtime.run_memory import remember, remembered
 
 # rclpy declares these itself.
-_BUILT_IN = ("use_sim_time", "start_type_description_service", "qos_overrides")
+BUILT_IN = ("use_sim_time", "start_type_description_service", "qos_overrides")
+_MISSPELT = 0.8  # the likeness to a setting's name from which a parameter is taken for a slip
 
 
 def read_configuration(node: Node) -> Configuration:
-    """Validate the parameters that the node was started with, and any set before a respawn."""
+    """Validate the parameters that the node was started with, and any set before a respawn.
+
+    A launch file can give a parameter to every node, so one that is like no setting is left out.
+    """
     given = {name: each.value for name, each in node.get_parameters_by_prefix("").items()}
-    ours = {name: value for name, value in given.items() if not name.startswith(_BUILT_IN[1:])}
-    return Configuration.parse(nested(ours | remembered(node.get_name())))
+    ours = {name: value for name, value in given.items() if not name.startswith(BUILT_IN[1:])}
+    if unrelated := [name for name in ours if not _is_meant_for_us(name)]:
+        node.get_logger().warning(f"ignoring what is no setting: {', '.join(unrelated)}")
+    settings = {name: value for name, value in ours.items() if name not in unrelated}
+    return Configuration.parse(nested(settings | remembered(node.get_name())))
 
 
 def declare(
@@ -30,12 +42,12 @@ def declare(
 ) -> None:
     """Declare the settings that start with one of `groups`. Only `switches` can be changed."""
     for name in node.get_parameters_by_prefix(""):
-        if not name.startswith(_BUILT_IN):
+        if not name.startswith(BUILT_IN):
             node.undeclare_parameter(name)
     for name, value in ros_parameters(configuration).items():
-        if name.startswith(tuple(groups)):
+        if name.startswith(tuple(groups)) and (setting := setting_named(name)):
             descriptor = ParameterDescriptor(
-                description=_description(name), read_only=name not in switches
+                description=setting.description or "", read_only=name not in switches
             )
             node.declare_parameter(name, value, descriptor, ignore_override=True)
 
@@ -50,10 +62,6 @@ def declare(
     node.add_on_set_parameters_callback(on_set)
 
 
-def _description(name: str) -> str:
-    *parents, last = name.split(".")
-    group: type[Settings] = Configuration
-    for parent in parents:
-        if parent in group.model_fields:
-            group = subgroup(group.model_fields[parent].annotation) or group
-    return group.model_fields[last].description or ""
+def _is_meant_for_us(name: str) -> bool:
+    first = name.partition(".")[0]
+    return bool(get_close_matches(first, Configuration.model_fields, cutoff=_MISSPELT))

@@ -14,10 +14,21 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.time import Time
 from std_msgs.msg import String
 
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.runtime.links import links_of
 from uncertain_dynamics.nodes.runtime.parameters import read_configuration
+from uncertain_dynamics.nodes.runtime.run_folder import (
+    how_to_resume,
+    needs_run_folder,
+    new_run_folder,
+)
 from uncertain_dynamics.nodes.runtime.services import Worker
-from uncertain_dynamics.nodes.runtime.status import STATUS_TOPIC, Barrier, Status
+from uncertain_dynamics.nodes.runtime.status import (
+    STATUS_TOPIC,
+    Barrier,
+    Status,
+    namespace_is_taken,
+)
 from uncertain_dynamics.nodes.runtime.streams import Streams, clock_subscriptions
 from uncertain_dynamics.signals.types import SECOND
 
@@ -25,6 +36,9 @@ from uncertain_dynamics.signals.types import SECOND
 LOSSLESS = QoSProfile(depth=2000)
 LOSSY = QoSProfile(depth=400, reliability=ReliabilityPolicy.BEST_EFFORT)
 STATUS_PERIOD = 0.25  # seconds
+# Starts the `header.frame_id` of a replay's samples, and so of the predictions for them.
+REPLAY_MARK = "sampler_replay"
+_KEEP_MODELS = ("learner", "decision")
 _LONGEST_PERIOD = 1e9  # seconds; a timer counts nanoseconds in 64 bits
 _LOG_PERIOD = 9.9  # seconds; a one-second timer then logs every ten
 
@@ -68,11 +82,16 @@ class Shell:
         self.node = Node(self.NAME, automatically_declare_parameters_from_overrides=True)
         self.log = self.node.get_logger()
         self.configuration = read_configuration(self.node)
+        self._unsaved: str | None = None
+        if self.NAME in _KEEP_MODELS and needs_run_folder(self.configuration):
+            self._save_in_a_new_folder()
         if not self.NEEDS_CLOCK:
             for subscription in clock_subscriptions(self.node):
                 self.node.destroy_subscription(subscription)
         self.exit_status = 0
-        self.status = Status(node=self.NAME, process=os.getpid())
+        self.status = Status(
+            node=self.NAME, process=os.getpid(), replaying=bool(self.configuration.source)
+        )
         self.peers: dict[str, Status] = {}
         self.barrier = Barrier(self.configuration.lockstep)
         self.dropped: Counter[str] = Counter()
@@ -99,6 +118,16 @@ class Shell:
 
     def on_peer(self, status: Status) -> None:
         """React to another node's status."""
+
+    def admits(self, header: Any) -> bool:
+        """Whether a sample or prediction is of this graph's kind, live or replayed. Else drop it.
+
+        A replay gives way to a live graph, but only once it has heard a status from it.
+        """
+        replayed = header.frame_id.startswith(REPLAY_MARK)
+        if replayed != self.status.replaying:
+            self.drop("other_graph", "a replay and a live graph share this namespace")
+        return bool(replayed == self.status.replaying)
 
     def is_idle(self) -> bool:
         """Whether all work caused by the messages handled so far is done."""
@@ -156,6 +185,8 @@ class Shell:
     def publish_status(self) -> None:
         """Tell the other nodes now, ahead of the timer."""
         self.refresh_status()
+        if self._unsaved and self._unsaved not in self.status.problems:
+            self.status.problems.append(self._unsaved)
         self.status.clock = self.node.get_clock().now().nanoseconds
         self._status_publisher.publish(String(data=self.status.model_dump_json()))
 
@@ -168,10 +199,25 @@ class Shell:
             self.status.finished = mark.finished
             self.publish_status()
 
+    def _save_in_a_new_folder(self) -> None:
+        try:
+            saving = new_run_folder(self.configuration, self.node.get_namespace())
+        except InputError as error:
+            self._unsaved = str(error)
+            self.log.warning(self._unsaved)
+        else:
+            self.configuration = self.configuration.replace(**saving)
+            self.log.info(how_to_resume(self.configuration.checkpoint_dir))
+
     def _on_loss(self, topic: str, count: int) -> None:
         self.drop("shed", f"'{topic}' comes faster than it is handled", count)
 
     def _on_status(self, status: Status) -> None:
+        # The replay node publishes only under its own name, so it can be wired to any nodes.
+        if status.replaying != self.status.replaying and self.NAME != "replay":
+            if self.status.replaying:
+                raise InputError(namespace_is_taken(self.node.get_namespace(), "a live graph"))
+            return
         if status.node != self.NAME:
             self.peers[status.node] = status
         if status.node == self.UPSTREAM:

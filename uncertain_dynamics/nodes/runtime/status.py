@@ -25,6 +25,7 @@ class Status(BaseModel):
 
     node: str
     process: int
+    replaying: bool = False  # It has a source, and no part in a live graph.
     clock: int = 0  # ROS time, in nanoseconds
     ready: bool = False
     links: Links = Links()
@@ -34,6 +35,14 @@ class Status(BaseModel):
     dropped: dict[str, int] = {}
     problems: list[str] = []
     values: dict[str, Any] = {}
+
+
+def namespace_is_taken(namespace: str, by: str) -> str:
+    """Return why a replay cannot run."""
+    return (
+        f"{by} is running in the namespace '{namespace}', and a replay must keep apart from it; "
+        "give the replay another namespace or ROS_DOMAIN_ID"
+    )
 
 
 def total_dropped(statuses: Iterable[Status]) -> dict[str, int]:
