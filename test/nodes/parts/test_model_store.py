@@ -21,7 +21,7 @@ def predict(bench, row):
 
 def test_without_a_folder_nothing_is_written(bench, simulated_rows):
     predictions = bench.listen(msg.Prediction, "prediction")
-    process = bench.start("learner", checkpoint_period=0.1)
+    process = bench.start("learner", checkpoint_period=0.1, autosave=False)
     bench.feed(bench.publisher(msg.Sample, "sample"), simulated_rows[:200], predictions)
 
     assert "checkpoint_dir" in bench.call(srv.Checkpoint, "learner/save", name="a").message
