@@ -34,3 +34,5 @@ def test_the_tutorial_runs_and_prints_what_it_shows(tmp_path, monkeypatch):
     assert {"motion.png", "drift.png", "drag.csv"} < {f.name for f in tmp_path.glob("report/*")}
     assert (tmp_path / "check" / "health.png").exists()
     assert "model_step" in (tmp_path / "model.h").read_text()
+    launched = re.search(r"checkpoint_dir:=(\w+)", PAGE.read_text())[1]
+    assert [file.name for file in tmp_path.glob(f"{launched}/*.ckpt")] == ["learner.ckpt"]

@@ -49,6 +49,25 @@ def test_a_repair_ends_the_fault_which_stays_on_record(boat_learner):
     assert [fault.cause for fault in health.faults] == ["thruster", "repair"]
 
 
+@pytest.mark.parametrize("gains", [(0.4, 1, 1), (1, 1, 1.5)])
+def test_a_fault_of_an_earlier_dive_ends_within_seconds_only_if_it_is_gone(boat_learner, gains):
+    teach(boat_learner, changing(70, gains))
+    fault, saved = boat_learner.health().cause, boat_learner.to_bytes()
+    assert fault
+    mended, unmended = DynamicsLearner.load(saved), DynamicsLearner.load(saved)
+    next_dive = fly(60, 6, current=(-0.1, 0.15))
+
+    teach(mended, next_dive.rows(np.s_[:100]))
+    teach(unmended, fly(90, 6, current=(-0.1, 0.15), change=lambda _: gains))
+
+    assert (mended.health().cause, unmended.health().cause) == (None, fault)
+    teach(mended, next_dive.rows(np.s_[100:]))
+    health = mended.health()
+    assert [alarm.cause for alarm in health.faults] == [fault, "repair"]
+    assert [*health.effectiveness, health.drag] == pytest.approx([1, 1, 1], abs=0.04)
+    assert score(mended, fly(60, 5, current=(-0.1, 0.15))) < 0.05
+
+
 def test_acknowledging_keeps_the_fault_and_accepting_ends_it(boat_learner):
     flight = changing(90, (0.5, 1, 1))
     teach(boat_learner, flight.rows(np.s_[:700]))

@@ -38,6 +38,7 @@ class Criteria:
     doubt: float = 2.0  # multiplies the model's deviation, which is a little optimistic
     unknown_deviations: float = 6.0  # The usual error of a change that nothing explains.
     unknown_windows: int = 24  # for which it must last
+    repair_log_odds: float = 1.5  # that end a fault of an earlier dive, where a repair is likely
 
 
 CRITERIA = Criteria()
@@ -69,22 +70,63 @@ class Diagnosis:
     axis_errors: Floats
 
 
+class _Regression:
+    """Generalised least squares of some windows' errors on the signatures.
+
+    The windows followed the estimate `before`, and were rolled out `at` a state. The errors'
+    covariance is I + N Nᵀ, where N has the model's doubt and the state's drift.
+    """
+
+    def __init__(self, belief: Belief, residuals: Residuals, at: Floats, before: Track) -> None:
+        count, size = len(residuals.error), len(at)
+        deviation = np.sqrt(before.variance(belief))
+        self.error = (residuals.error + residuals.slopes @ (at - before.mean)) / deviation
+        self.slopes = (residuals.slopes / deviation[:, None]).reshape(-1, size)
+        doubt = CRITERIA.doubt * residuals.doubt / deviation[:, None]
+        drift = before.covariance + np.diag(count * process_noise(belief) + 1e-12)
+        self._before, self._drift_root = before, np.linalg.cholesky(drift)
+        nuisance = np.hstack([self.slopes @ self._drift_root, doubt.reshape(self.error.size, -1)])
+        self.spread = np.sqrt(1 + np.sum(nuisance**2, axis=1)).reshape(self.error.shape)
+
+        data = np.column_stack([self.slopes, self.error.ravel()])
+        gram = nuisance.T @ nuisance + np.eye(nuisance.shape[1])
+        self._absorbed = np.linalg.solve(gram, nuisance.T @ data)
+        products = data.T @ (data - nuisance @ self._absorbed)
+        self.information, self.pull = products[:size, :size], products[:size, size]
+        self.total = products[size, size]
+
+    def left(self, gain: float) -> float:
+        """Return the variance of the errors once a cause has explained `gain` of their squares."""
+        return float(CORRELATED * max((self.total - gain) / self.error.size, 1))
+
+    def estimate(self, change: Floats, variance: Floats) -> Track:
+        """Return the tracker's state after a change, with the current that goes with it."""
+        size, before = len(change), self._before
+        drifted = self._drift_root @ (self._absorbed[:size] @ np.append(-change, 1))
+        drifted[CONDITION] = 0
+        covariance = before.covariance + np.diag(variance)
+        return Track(before.mean + change + drifted, covariance, before.noise)
+
+
+def repaired(
+    belief: Belief, residuals: Residuals, at: Floats, before: Track, part: int, sound: float
+) -> Track | None:
+    """Return the estimate with a faulty part back at its `sound` value, if the windows bear it out.
+
+    It is a likelihood ratio test between two known values, and so is quicker than `diagnose`.
+    """
+    fit, change = _Regression(belief, residuals, at, before), np.zeros(len(at))
+    change[part] = sound - before.mean[part]
+    gain = 2 * change @ fit.pull - change @ fit.information @ change
+    is_likelier = gain / fit.left(gain) / 2 > CRITERIA.repair_log_odds
+    return fit.estimate(change, np.zeros(len(at))) if is_likelier else None
+
+
 def diagnose(belief: Belief, residuals: Residuals, at: Floats, before: Track) -> Diagnosis:
     """Explain windows that followed the estimate `before`. They were rolled out `at` a state."""
     (count, axes), size = residuals.error.shape, len(at)
-    deviation = np.sqrt(before.variance(belief))
-    error = (residuals.error + residuals.slopes @ (at - before.mean)) / deviation
-    slopes = (residuals.slopes / deviation[:, None]).reshape(count * axes, size)
-    doubt = CRITERIA.doubt * residuals.doubt / deviation[:, None]
-    drift = before.covariance + np.diag(count * process_noise(belief) + 1e-12)
-    drift_root = np.linalg.cholesky(drift)
-    nuisance = np.hstack([slopes @ drift_root, doubt.reshape(count * axes, -1)])
-
-    # Generalised least squares, with the covariance I + nuisance · nuisanceᵀ.
-    data = np.column_stack([slopes, error.ravel()])
-    absorbed = np.linalg.solve(nuisance.T @ nuisance + np.eye(nuisance.shape[1]), nuisance.T @ data)
-    products = data.T @ (data - nuisance @ absorbed)
-    information, pull, total = products[:size, :size], products[:size, size], products[size, size]
+    fit = _Regression(belief, residuals, at, before)
+    error, slopes, information, pull = fit.error, fit.slopes, fit.information, fit.pull
     usual = np.append(np.full(size - 1, _USUAL_CHANGE), _USUAL_BUOYANCY)
     usual[CURRENT] = _USUAL_CURRENT_CHANGE
     curvature = information.diagonal() + CORRELATED / usual**2
@@ -94,7 +136,7 @@ def diagnose(belief: Belief, residuals: Residuals, at: Floats, before: Track) ->
     gains[CURRENT] = flow @ pull[CURRENT]
 
     # Log Bayes factors, in units of the error that even the best cause leaves.
-    left = CORRELATED * max((total - gains.max()) / error.size, 1)
+    left = fit.left(gains.max())
     volumes = np.log1p(np.maximum(information.diagonal(), 0) * usual**2 / left)
     volumes[CURRENT] = volumes[CURRENT].sum()
     evidence = (gains / left - volumes) / 2
@@ -109,7 +151,7 @@ def diagnose(belief: Belief, residuals: Residuals, at: Floats, before: Track) ->
     strengths = np.sum(effect**2, axis=1)
     lessened = np.sum(error**2 - (error - effect) ** 2, axis=1)
     borne_out = np.sum(lessened > np.maximum(strengths / 3, 4))
-    share = gains[best] / max(total - error.size / 2, gains[best], 1e-9)
+    share = gains[best] / max(fit.total - error.size / 2, gains[best], 1e-9)
     margin = min(share / CRITERIA.share, borne_out / CRITERIA.least_windows)
     if best < CONDITION.start:
         margin = min(margin, np.sqrt(gains[best] / left) / CRITERIA.deviations)
@@ -138,20 +180,13 @@ def diagnose(belief: Belief, residuals: Residuals, at: Floats, before: Track) ->
     suspects = tuple(
         part for part in thrusters if best in thrusters and part != best and close[part]
     )
-    drifted = drift_root @ (absorbed[:size, size] - absorbed[:size, :size] @ change)
-    drifted[CONDITION] = 0
-    spread = np.sqrt(
-        1
-        + np.sum(doubt**2, axis=2)
-        + np.sum((slopes @ drift_root) ** 2, axis=1).reshape(count, axes)
-    )
     return Diagnosis(
         None if best < CONDITION.start else best,
         suspects,
-        Track(before.mean + change + drifted, before.covariance + np.diag(variance), before.noise),
+        fit.estimate(change, variance),
         float(gains[best]),
         float(share),
         float(margin),
-        float(np.median(np.max(abs(error) / spread, axis=1))),
+        float(np.median(np.max(abs(error) / fit.spread, axis=1))),
         np.sqrt(np.mean(error**2, axis=0)),
     )

@@ -27,6 +27,7 @@ class Entry:
     repair: bool = False
     stands: bool = True
     acknowledged: bool = False
+    earlier_dive: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,16 @@ class Ledger:
     def with_alarm(self, entry: Entry) -> "Ledger":
         """Add an alarm."""
         return replace(self, entries=(*self.entries[1 - _MOST_ENTRIES :], entry))
+
+    def in_new_dive(self) -> "Ledger":
+        """Mark every alarm as one of an earlier dive."""
+        return replace(self, entries=tuple(replace(e, earlier_dive=True) for e in self.entries))
+
+    @property
+    def maybe_repaired(self) -> list[int]:
+        """The parts whose fault stands from an earlier dive, and may have been mended on deck."""
+        standing = (entry for entry in self.entries if entry.stands and entry.earlier_dive)
+        return sorted({entry.part for entry in standing if entry.part is not None})
 
     def just_alarmed(self, time: float) -> bool:
         """Whether there was an alarm shortly before `time`."""

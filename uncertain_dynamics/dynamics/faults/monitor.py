@@ -10,7 +10,8 @@ import numpy as np
 
 from uncertain_dynamics.checkpoints.archive import State, stored_array
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.faults.diagnosis import CRITERIA, Diagnosis, diagnose
+from uncertain_dynamics.dynamics.compiled.actuators import TICK
+from uncertain_dynamics.dynamics.faults.diagnosis import CRITERIA, Diagnosis, diagnose, repaired
 from uncertain_dynamics.dynamics.faults.health import Current, Health
 from uncertain_dynamics.dynamics.faults.ledger import Entry, Ledger
 from uncertain_dynamics.dynamics.faults.strain import LASTING, straining_thruster
@@ -25,7 +26,7 @@ from uncertain_dynamics.dynamics.timed.fitting.training import Revision
 from uncertain_dynamics.dynamics.timed.forecast import Belief
 from uncertain_dynamics.dynamics.timed.model import healthy
 from uncertain_dynamics.dynamics.timed.sea import USUAL_CURRENT
-from uncertain_dynamics.dynamics.timed.stretches import Stretches
+from uncertain_dynamics.dynamics.timed.stretches import PAST, Stretches
 from uncertain_dynamics.dynamics.timed.terms import Layout
 
 _ONSETS = (3, 4, 5, 6, 8, 10, 13, 16, 20, 24, 32, 45)  # windows ago
@@ -105,6 +106,7 @@ class Monitor:
         revision = self._close(forget=False) if self._inquiry else None
         self.estimate, self._windows = self.estimate.in_new_water(), None
         self._before, self._surprises, self.evidence = [], [], self._calm
+        self.ledger = self.ledger.in_new_dive()
         return revision
 
     def take_current(self, current: Floats, covariance: Floats) -> None:
@@ -131,6 +133,8 @@ class Monitor:
         residuals = self.estimate.residuals(belief, window)
         tracked, surprise = self.estimate.after(belief, residuals)
         self._surprises = [*self._surprises[1 - _KEPT :], surprise]
+        if revision := self._end_old_fault(belief, time):
+            return True, revision
         if self._inquiry:
             return self._inquire(belief, self._inquiry, time)
 
@@ -150,6 +154,23 @@ class Monitor:
         if strained is not None and not self.ledger.just_alarmed(time):
             return self._raise(Entry(time, time - LASTING, None, (strained,))), None
         return False, None
+
+    def _end_old_fault(self, belief: Belief, time: float) -> Revision | None:
+        """End a fault of an earlier dive as soon as the motion is likelier without it."""
+        if not self.ledger.maybe_repaired or (self._inquiry and self._inquiry.alarmed):
+            return None
+        assert self._windows
+        residuals, at, before = self._residuals(belief), self.estimate.mean, self._before[0]
+        for part in self.ledger.maybe_repaired:
+            sound = self.ledger.baseline[part]
+            if found := repaired(belief, residuals, at, before, CONDITION.start + part, sound):
+                self.estimate, self._before = found, [found] * len(self._before)
+                self._inquiry, condition = None, found.mean[CONDITION]
+                self._raise(Entry(time, time - len(self._before), part, repair=True))
+                self.ledger = self.ledger.following(condition)
+                onset = self._windows.clock[0] - PAST * TICK
+                return Revision(float(onset), condition, forget=False, new_water=False)
+        return None
 
     def _raise(self, entry: Entry) -> bool:
         self.ledger = self.ledger.with_alarm(entry)
