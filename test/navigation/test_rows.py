@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.navigation.rows import Rows
@@ -9,7 +10,11 @@ from uncertain_dynamics.signals.wiring import Wiring
 def feeder(**settings):
     given = {"velocities": ["u"], "thrusters": ["th1"]} | settings
     rows = Rows(Wiring(load_configuration(None, given)), rate=10)
-    return rows, lambda topic, time, value: rows.push(Reading(topic, nanoseconds(time), (value,)))
+
+    def push(topic, time, value, clock=None):
+        return rows.push(Reading(topic, nanoseconds(time), (value,)), nanoseconds(clock or time))
+
+    return rows, push
 
 
 def test_commands_move_the_time_on_and_a_reading_is_used_once():
@@ -40,3 +45,33 @@ def test_one_late_reading_is_left_out_but_a_clock_that_was_set_back_is_followed(
     assert np.isnan(push("thrusters", 100.1, 2.0).velocity).all()
     assert rows.late == 1
     assert push("odom", 51.0, 0.4).stamp == nanoseconds(51)
+
+
+@pytest.mark.parametrize("pause", [0.4, 0.7, 5.0, 600.0])
+@pytest.mark.parametrize("timeout", [None, 0.5])
+def test_after_a_pause_of_the_source_the_rows_follow_its_stamps_again(pause, timeout):
+    rows, push = feeder(**{"channels.th1.timeout": timeout})
+    push("thrusters", 10.0, 2.0, clock=50.0)
+    assert rows.presume(nanoseconds(50.2)) is None
+    assert rows.presume(nanoseconds(50.31)).presumed
+    rows.presume(nanoseconds(50 + pause))
+
+    row = push("odom", 10.1, 0.3, clock=50.1 + pause)
+
+    assert row == (nanoseconds(10.1), [0.3], [2.0], pytest.approx([]), False)
+    assert rows.presume(nanoseconds(50.3 + pause)) is None
+    assert rows.late == 0
+
+
+def test_a_real_silence_is_not_taken_back_by_a_frozen_stamp_or_a_slow_reading():
+    rows, push = feeder()
+    push("thrusters", 10.0, 2.0)
+    rows.presume(nanoseconds(40))
+    assert push("odom", 10.0, 0.1, clock=40.0) is None
+    assert rows.presume(nanoseconds(70)).stamp == nanoseconds(70)
+
+    row = push("odom", 69.6, 0.3, clock=70.0)
+
+    assert (row.stamp, row.velocity, row.presumed) == (nanoseconds(70), [0.3], False)
+    assert push("odom", 69.8, 0.3) is None
+    assert push("odom", 70.1, 0.3).stamp == nanoseconds(70.1)

@@ -55,6 +55,32 @@ def test_it_coasts_on_the_learners_model_and_says_for_how_long(bench, simulated_
     bench.wait(warning)
 
 
+def test_a_pause_of_the_source_adds_no_distance(bench):
+    estimates = bench.listen(Odometry, "navigator/odom")
+    bench.start("navigator")
+    odom, thrusters = bench.publisher(Odometry, "odom"), bench.publisher(JointState, "thrusters")
+
+    def play(steps):
+        for step in steps:
+            reading, joints = Odometry(), JointState(velocity=[0.0] * 3)
+            reading.twist.twist.linear.x = 0.5 + 1e-4 * np.sin(step)
+            set_stamp(reading.header.stamp, nanoseconds(100 + step / 10))
+            joints.header.stamp = reading.header.stamp
+            thrusters.publish(joints), odom.publish(reading)
+
+    def at(seconds):
+        stamp = nanoseconds(seconds)
+        return next((each for each in estimates if stamp_of(each.header.stamp) == stamp), None)
+
+    play(range(21))
+    before = bench.wait(lambda: at(102))
+    bench.wait(lambda: stamp_of(estimates[-1].header.stamp) > nanoseconds(104))
+    play(range(21, 41))
+    after = bench.wait(lambda: at(104), timeout=20)
+
+    assert after.pose.pose.position.x - before.pose.pose.position.x == pytest.approx(1, abs=0.02)
+
+
 def test_it_is_started_only_on_request_and_listens_to_a_replay():
     assert "navigator" not in describe({}).nodes
     nodes = describe({"navigator": "true", "source": "simulated"}).nodes

@@ -10,21 +10,30 @@ from uncertain_dynamics.signals.checks.outputs import Outputs
 from uncertain_dynamics.signals.types import SECOND, Reading, nanoseconds
 from uncertain_dynamics.signals.wiring import Wiring
 
+_SILENCE = nanoseconds(0.3)  # without a newer stamp, after which the clock moves the time on
+
 
 class Row(NamedTuple):
-    """`stamp` is in nanoseconds. `velocity` is NaN on the axes with no new reading."""
+    """`stamp` is in nanoseconds. `velocity` is NaN on the axes with no new reading.
+
+    A row is `presumed` if its time comes from the clock, and not from a reading.
+    """
 
     stamp: int
     velocity: Floats
     thrust: Floats
     context: Floats
+    presumed: bool
 
 
 class Rows:
     """Keeps the latest value of each signal. Any topic's stamps move the time on.
 
+    In a silence the receiver's clock does, since commands may be sent only when they change, and
+    the DVL may be the only other topic. But the source may have paused instead. Its stamps then
+    resume where they stopped, and the time goes back to them.
+
     Attributes:
-        stamp: That of the latest row; None before the first.
         late: Counts the velocity readings that were over a second old, and were left out.
     """
 
@@ -36,19 +45,24 @@ class Rows:
         self._axes = len(wiring.settings.velocities)
         self._values, self._expiry = np.full((2, len(self._signals)), math.nan)
         self._late_since: int | None = None
-        self.stamp: int | None = None
+        self._stamp: int | None = None  # of the latest row
+        self._heard: tuple[int, int] | None = None  # the newest stamp, and the clock when it came
+        self._presuming = False
         self.late = 0
 
     @property
     def unknown(self) -> list[str]:
         """The commands and context that have not come, have timed out, or are disarmed."""
-        inputs = self._signals[self._axes :]
-        return [each.name for each in inputs if math.isnan(self._values[each.column])]
+        inputs, values = self._signals[self._axes :], self._unexpired()
+        return [each.name for each in inputs if math.isnan(values[each.column])]
 
-    def push(self, reading: Reading) -> Row | None:
-        """Take a reading, and return a row if one is due."""
+    def push(self, reading: Reading, now: int) -> Row | None:
+        """Take a reading that came when the clock showed `now`, and return a row if one is due."""
         signals, armed = self._wiring.inputs[reading.topic].signals, self._outputs.push(reading)
         has_velocity = any(each.role == "velocity" for each in signals)
+        ends_silence = self._presuming and self._is_new(reading.stamp)
+        if ends_silence and self._was_pause(reading.stamp):
+            self._stamp = None
         is_late = has_velocity and self._is_late(reading.stamp)
         self.late += is_late
         for signal, value in zip(signals, (armed or reading).values, strict=True):
@@ -60,27 +74,58 @@ class Rows:
                 self._values[signal.column] = value
                 lifetime = (signal.channel.timeout or math.inf) * SECOND
                 self._expiry[signal.column] = reading.stamp + lifetime
-        return self.at(reading.stamp)
+        if self._is_new(reading.stamp):
+            self._heard, self._presuming = (reading.stamp, now), False
+            self._values[self._expiry < reading.stamp] = math.nan
+        if ends_silence:  # The next row may be a silence away, so this one does not wait.
+            return self._row_at(max(reading.stamp, self._stamp or 0))
+        return self._row_at(reading.stamp) if self._is_due(reading.stamp) else None
 
-    def at(self, stamp: int) -> Row | None:
-        """Return the row at this time, if one is due and the commands are known."""
-        if self.stamp is not None and stamp - self.stamp < self._period:
+    def presume(self, now: int) -> Row | None:
+        """Return a row if the topics are silent, and one is due by the clock."""
+        if self._heard is None:
             return None
-        self.stamp, self._values[self._expiry < stamp] = stamp, math.nan
-        thrusters = len(self._wiring.settings.thrusters)
+        newest, heard_at = self._heard
+        stamp = newest + now - heard_at
+        if now - heard_at <= _SILENCE or not self._is_due(stamp):
+            return None
+        self._presuming = True
+        return self._row_at(stamp)
+
+    def _is_new(self, stamp: int) -> bool:
+        return self._heard is None or stamp > self._heard[0]
+
+    def _is_due(self, stamp: int) -> bool:
+        return self._stamp is None or stamp - self._stamp >= self._period
+
+    def _row_at(self, stamp: int) -> Row | None:
+        """Move the time on, and return its row if the commands are known."""
+        self._stamp, thrusters = stamp, len(self._wiring.settings.thrusters)
         velocity, thrust, context = np.split(
-            self._values.copy(), self._axes + np.array([0, thrusters])
+            self._unexpired(), self._axes + np.array([0, thrusters])
         )
         self._values[: self._axes] = math.nan
-        return None if self.unknown else Row(stamp, velocity, thrust, context)
+        return None if self.unknown else Row(stamp, velocity, thrust, context, self._presuming)
+
+    def _unexpired(self) -> Floats:
+        """A value that has expired only in presumed time is kept, since that may be taken back."""
+        if self._stamp is None:
+            return self._values.copy()
+        return np.where(self._expiry < self._stamp, math.nan, self._values)
+
+    def _was_pause(self, stamp: int) -> bool:
+        """Whether a new stamp is nearer to the last one than to the time presumed since."""
+        assert self._heard
+        assert self._stamp is not None
+        return stamp - self._heard[0] < self._stamp - stamp
 
     def _is_late(self, stamp: int) -> bool:
         """A second of readings that are all late means that the clock has been set back."""
-        if self.stamp is None or self.stamp - stamp <= SECOND:
+        if self._stamp is None or self._stamp - stamp <= SECOND:
             self._late_since = None
             return False
         self._late_since = stamp if self._late_since is None else min(self._late_since, stamp)
         if stamp - self._late_since < SECOND:
             return True
-        self.stamp = self._late_since = None
+        self._stamp = self._heard = self._late_since = None
         return False

@@ -21,7 +21,6 @@ from uncertain_dynamics.signals.types import SECOND, Triple
 from uncertain_dynamics.signals.wiring import Wiring
 
 _UNKNOWN = 1e6  # the variance of what is not estimated
-_SILENCE = 0.3  # s without a stamp, after which the node's own clock moves the time on
 _COASTING = 2.0  # s without a reading that are worth a warning
 _MODEL_PERIOD = 3.0  # s at least between two requests, since each costs the learner a checkpoint
 _MODEL_TIMEOUT = 20.0  # s
@@ -51,7 +50,8 @@ class NavigatorNode(Shell):
         self._rows = Rows(self._wiring, self._settings.rate)
         self._state: NavigationState | None = None
         self._rejected = 0
-        self._heard: tuple[int, int] | None = None  # the latest stamp, and the clock when it came
+        self._stepped_to = 0
+        self._before_silence: Navigator | None = None
         self._publisher = self.publisher(Odometry, "~/odom", 100)
         self._inputs = Inputs(self, self._wiring, self._on_message)
         self._client = self.node.create_client(srv.GetModel, "learner/get_model")
@@ -86,7 +86,7 @@ class NavigatorNode(Shell):
         self.status.problems = problems
 
     def _on_message(self, topic: str, message: Any) -> None:
-        now, before = self.node.get_clock().now().nanoseconds, self._rows.stamp
+        now = self.node.get_clock().now().nanoseconds
         try:
             reading = self._wiring.read(topic, message, now)
         except RejectedError as error:
@@ -94,21 +94,29 @@ class NavigatorNode(Shell):
             if error.reason != "invalid":  # That is a dropout, which is what the node is for.
                 self.drop(error.reason, f"'{topic}': {error}")
         for each in self._kinematics.push(reading) if reading else ():
-            self._step(self._rows.push(each), now)
-        if self._rows.stamp is not None and self._rows.stamp != before:
-            self._heard = self._rows.stamp, now
+            self._step(self._rows.push(each, now), now)
         self.barrier.count()
         self.acknowledge()
 
     def _coast_in_silence(self) -> None:
-        """Commands may be sent only when they change, and the DVL may be the only other topic."""
         now = self.node.get_clock().now().nanoseconds
-        if self._heard and now - self._heard[1] > _SILENCE * SECOND:
-            self._step(self._rows.at(self._heard[0] + now - self._heard[1]), now)
+        self._step(self._rows.presume(now), now)
+
+    def _undo_pause(self, row: Row) -> None:
+        """If a silence turns out to be a pause of the source, the vehicle did not move in it."""
+        if row.presumed:
+            self._before_silence = self._before_silence or self._navigator.copy()
+        else:
+            if self._before_silence and row.stamp < self._stepped_to:
+                self._before_silence.learner = self._navigator.learner
+                self._navigator = self._before_silence
+            self._before_silence = None
+        self._stepped_to = row.stamp
 
     def _step(self, row: Row | None, now: int) -> None:
         if row is None:
             return
+        self._undo_pause(row)
         attitude = self._wiring.pose.attitude(now)
         attitude = attitude if has_attitude(attitude) else None
         try:
@@ -162,9 +170,12 @@ class NavigatorNode(Shell):
             self._asked_at = self.uptime
 
     async def _on_model(self, future: Any) -> None:
-        content = bytes(future.result().model)
+        content, signals = bytes(future.result().model), self.configuration.signal_description()
+        del signals["sample_rate"]  # The navigator has its own.
         try:
-            self._navigator.learner = await self._loader.run(lambda: HostedLearner.load(content))
+            learner = await self._loader.run(lambda: HostedLearner.load(content))
+            learner.require_signals(signals, "it")
+            self._navigator.learner = learner
             self._model_problem = ""
         except InputError as error:
             self._model_problem = f"cannot use the learner's model: {error}"
