@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from nav_msgs.msg import Odometry
+from rclpy.node import Node
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64
 from std_srvs.srv import Trigger
@@ -26,14 +27,18 @@ def sampler(bench):
     return process
 
 
-def test_excitation_does_not_take_the_sampler_for_the_vehicle(bench, sampler):
+def test_excitation_takes_neither_the_sampler_nor_a_recorder_for_the_vehicle(bench, sampler):
+    recorder = Node("recorder", context=bench.context, namespace=bench.namespace)
+    recording = recorder.create_subscription(Float64, "aft", print, 10)
     process = bench.start("excitation", **ONE_THRUSTER)
-    bench.wait(lambda: f"a vehicle to subscribe to {bench.namespace}/aft" in process.log)
+    bench.wait(lambda: f"which has {bench.namespace}/recorder, {bench.namespace}/s" in process.log)
     assert "driving" not in process.log
+    assert recording.handle.take_message(Float64, False) is None
 
-    commands = bench.listen(Float64, "aft")
+    commands = bench.listen(Float64, "aft")  # This node publishes the velocities.
     bench.wait(lambda: any(each.data for each in commands))
     assert commands[0].data == 0
+    recorder.destroy_node()
 
 
 def test_excitation_stays_neutral_while_the_sampler_cannot_hear_it(bench, sampler):
@@ -52,7 +57,7 @@ def test_excitation_stays_neutral_while_the_sampler_cannot_hear_it(bench, sample
 
 def test_excitation_keeps_its_limit_around_neutral_and_ends_there(bench):
     commands = bench.listen(Float64, "pwm")
-    settings = {"topics": ["pwm"], "limit": 50, "neutral": 1500, "rate": 100}
+    settings = {"topics": ["pwm"], "limit": 50, "neutral": 1500, "rate": 100, "vehicle": "probe"}
     settings |= {"shortest_period": 0.2, "longest_period": 0.5}
     process = bench.start("excitation", thrusters=["aft"], excitation=settings)
     bench.wait(lambda: commands and abs(commands[-1].data - 1500) == 50)

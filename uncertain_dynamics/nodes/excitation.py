@@ -1,6 +1,9 @@
 """The excitation node: drives thrusters with sinusoids, or offers a controller some dither."""
 
 import time
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+from typing import Any
 
 import numpy as np
 from rclpy.duration import Duration
@@ -12,9 +15,11 @@ from uncertain_dynamics.nodes.parts.dither import DitherPublisher
 from uncertain_dynamics.nodes.runtime.parameters import declare
 from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.signals.types import SECOND
+from uncertain_dynamics.signals.wiring import Wiring
 from uncertain_dynamics.simulation.excitation import Sinusoids, ramp
 
 _PATIENCE = 10.0  # seconds; DDS can take three to find a peer, and three more to confirm a message
+_UNNAMED = "_NODE_NAME_UNKNOWN_"  # ROS finds an endpoint before it learns whose it is
 
 
 class ExcitationNode(Shell):
@@ -38,7 +43,7 @@ class ExcitationNode(Shell):
 
 
 class _SinusoidDriver:
-    """Starts once the vehicle and the sampler both hear it.
+    """Sends nothing until the vehicle subscribes, and starts once the sampler hears it too.
 
     Commands that reached only one of them would make false samples, and so a false alarm.
     """
@@ -58,12 +63,15 @@ class _SinusoidDriver:
         self._waves = Sinusoids(
             self._count, settings.limit, self._shell.configuration.seed, periods
         )
+        self._velocity_topic = self._node.resolve_topic_name(Wiring(shell.configuration).lead)
         self._start: int | None = None
-        self._listeners: dict[str, int] = {}
+        self._listeners: list[int] = []  # how many on each topic, when they were last greeted
         self._greeted_at = 0.0
         self._waiting = self._shell.every(0.05, self._await_listeners)
 
     def close(self) -> None:
+        if not self._listeners:
+            return  # Even a neutral command would disturb a vehicle that was not meant.
         # Simulators and many thruster drivers hold the last command for ever.
         for _ in range(3):
             self._publish(np.zeros(self._count))
@@ -72,28 +80,48 @@ class _SinusoidDriver:
             publisher.wait_for_all_acked(Duration(seconds=0.5))
 
     def _await_listeners(self) -> None:
-        listeners = {each.topic_name: each.get_subscription_count() for each in self._publishers}
-        # A status outlives its node.
-        sampler = (
-            self._shell.peers.get("sampler") if self._node.count_publishers("sample") else None
-        )
-        sampled = {topic for topic, _ in sampler.links.subscriptions} if sampler else set()
-        unheard = [topic for topic, count in listeners.items() if count <= (topic in sampled)]
+        if not self._vehicle_subscribes():
+            self._greeted_at = self._shell.uptime
+            return
+        listeners = [each.get_subscription_count() for each in self._publishers]
         if listeners != self._listeners:
             # A reliable listener confirms this once its own end of the link is there.
             self._publish(np.zeros(self._count))
             self._listeners, self._greeted_at = listeners, self._shell.uptime
-        if unheard:
-            if self._shell.uptime > _PATIENCE:
-                self._shell.warn(
-                    "waiting", f"waiting for a vehicle to subscribe to {', '.join(unheard)}"
-                )
-        elif self._shell.uptime - self._greeted_at > _PATIENCE or (
-            sampler
-            and sampler.ready  # Each of its inputs has matched a publisher.
-            and all(each.wait_for_all_acked(Duration()) for each in self._publishers)
-        ):
+        if self._shell.uptime - self._greeted_at > _PATIENCE or self._everyone_hears():
             self._begin()
+
+    def _vehicle_subscribes(self) -> bool:
+        """A recorder, a plot and the sampler subscribe too, so a subscriber alone says nothing."""
+        if name := self._settings.vehicle:
+            vehicles = {str(PurePosixPath(self._node.get_namespace(), name))}
+        else:
+            vehicles = _node_names(self._node.get_publishers_info_by_topic(self._velocity_topic))
+        for topic in (each.topic_name for each in self._publishers):
+            subscribers = _node_names(self._node.get_subscriptions_info_by_topic(topic))
+            if not subscribers & vehicles:
+                if self._shell.uptime > _PATIENCE:
+                    self._shell.warn(
+                        "waiting",
+                        f"waiting for {name or 'a simulator'} to subscribe to {topic}, which has "
+                        f"{', '.join(sorted(subscribers)) or 'no subscriber'}; "
+                        "excitation.vehicle names the node to drive",
+                    )
+                return False
+        return True
+
+    def _everyone_hears(self) -> bool:
+        sampler = self._shell.peers.get("sampler")
+        return bool(
+            sampler
+            and self._node.count_publishers("sample")  # A status outlives its node.
+            and sampler.ready  # Each of its inputs has matched a publisher.
+            and all(
+                each.get_subscription_count() == self._node.count_subscribers(each.topic_name)
+                and each.wait_for_all_acked(Duration())
+                for each in self._publishers
+            )
+        )
 
     def _begin(self) -> None:
         settings = self._settings
@@ -115,3 +143,11 @@ class _SinusoidDriver:
                 publisher.publish(Float64(data=value))
         else:
             self._publishers[0].publish(Float64MultiArray(data=values))
+
+
+def _node_names(endpoints: Iterable[Any]) -> set[str]:
+    return {
+        f"{each.node_namespace.rstrip('/')}/{each.node_name}"
+        for each in endpoints
+        if each.node_name != _UNNAMED
+    }

@@ -23,6 +23,11 @@ class ExcitationSettings(Settings):
     topics: tuple[str, ...] = Field(
         (), description="A Float64 topic per thruster, or one Float64MultiArray topic for all."
     )
+    vehicle: str = Field(
+        "",
+        description="The node that takes the commands, such as `/thruster_driver`. "
+        "By default it is a simulator: the node that also publishes the velocities.",
+    )
     limit: float = Field(
         0.0, ge=0, description="The largest command either side of `neutral`, or offset."
     )
