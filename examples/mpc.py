@@ -1,19 +1,24 @@
-"""A sampling MPC that steers the simulated vehicle with the running learner's `~/rollout`.
+"""A sampling MPC that steers the simulated vehicle with a learner node's `~/rollout`.
 
-Start the nodes (`uncertain-dynamics run`), then run this with or without --frozen. It resets the
-learner and teaches it for five simulated minutes. A minute into the tracking, the port
-thruster loses three quarters of its thrust.
+Run it with or without --frozen. It starts a learner of its own, in a namespace of its own, and
+teaches it for five simulated minutes. A minute into the tracking, the port thruster loses three
+quarters of its thrust.
 """
 
 import argparse
 import json
+import secrets
+import subprocess
+import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import rclpy
 from rclpy.node import Node
 from std_msgs.msg import Bool
-from std_srvs.srv import Trigger
 from uncertain_dynamics.msg import Prediction, Sample
 from uncertain_dynamics.srv import Rollout
 
@@ -31,19 +36,30 @@ def profile(seconds: np.ndarray) -> np.ndarray:
     return np.stack([0.1 + 0.05 * np.sin(seconds / 9), 0.06 * np.sin(seconds / 6)], axis=-1)
 
 
+@contextmanager
+def private_learner() -> Iterator[str]:
+    """Run a learner, and give its namespace. A real vehicle's must never get these samples."""
+    namespace = f"/mpc_{secrets.token_hex(4)}"
+    with TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "uncertain_dynamics.nodes.main", "learner", "--ros-args"]
+        command += ["-r", f"__ns:={namespace}", "-p", f"checkpoint_dir:={folder}"]
+        with subprocess.Popen(command) as learner:
+            try:
+                yield namespace
+            finally:
+                learner.terminate()
+
+
 class Controller(Node):
-    def __init__(self) -> None:
-        super().__init__("mpc")
+    def __init__(self, namespace: str) -> None:
+        super().__init__("mpc", namespace=namespace, use_global_arguments=False)
         self.vehicle, self.rng, self.answered = Vehicle(), np.random.default_rng(0), False
         self.samples = self.create_publisher(Sample, "sample", 10)
         self.learning = self.create_publisher(Bool, "learning_enabled", 10)
         self.rollout = self.create_client(Rollout, "learner/rollout")
         self.create_subscription(Prediction, "prediction", self.on_prediction, 10)
-        reset = self.create_client(Trigger, "learner/reset")
-        if not reset.wait_for_service(timeout_sec=60):
-            raise SystemExit("no learner: start it with `uncertain-dynamics run`")
-        self.call(reset, Trigger.Request())
-        self.learning.publish(Bool(data=True))
+        if not self.rollout.wait_for_service(timeout_sec=300):  # Its first start compiles.
+            raise SystemExit("the learner did not start")
 
     def on_prediction(self, _: Prediction) -> None:
         self.answered = True
@@ -87,12 +103,9 @@ class Controller(Node):
         return tried[(cost.sum(axis=2) + sway_cost).sum(axis=1).argmin()]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frozen", action="store_true", help="stop learning before the tracking")
-    frozen = parser.parse_known_args()[0].frozen
-    rclpy.init()
-    controller, excitation = Controller(), Sinusoids(3, MAX_SHAFT_SPEED, seed=0)
+def track(controller: Controller, frozen: bool) -> dict[str, list[float]]:
+    """Teach the learner, follow the profile, and return the RMS errors in each period."""
+    excitation = Sinusoids(3, MAX_SHAFT_SPEED, seed=0)
     for seconds in np.arange(0, 300, DT):
         controller.apply(excitation(seconds))
     controller.learning.publish(Bool(data=not frozen))
@@ -102,13 +115,21 @@ def main() -> None:
         errors.append(controller.vehicle.velocity[TRACKED] - profile(seconds))
         thrust = controller.plan(seconds, thrust)
         controller.apply(thrust)
-    controller.learning.publish(Bool(data=True))
     periods = {"healthy": (20, 60), "first minute after the fault": (60, 120), "later": (120, 240)}
     rms = {
         name: np.sqrt(np.mean(np.square(errors[int(start / DT) : int(end / DT)]), axis=0))
         for name, (start, end) in periods.items()
     }
-    print(json.dumps({name: each.round(4).tolist() for name, each in rms.items()}))
+    return {name: each.round(4).tolist() for name, each in rms.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--frozen", action="store_true", help="stop learning before the tracking")
+    frozen = parser.parse_known_args()[0].frozen
+    rclpy.init()
+    with private_learner() as namespace:
+        print(json.dumps(track(Controller(namespace), frozen)))
     rclpy.shutdown()
 
 

@@ -54,19 +54,39 @@ def test_rollouts_match_the_handed_over_model_and_stall_nothing(bench, simulated
     assert len(predictions) - before > 10
 
 
-def test_the_mpc_example_tracks_better_through_a_fault_when_learning(bench):
-    shifts = bench.listen(msg.Shift, "shift")
-    bench.start("learner")
-    errors = []
+def test_every_service_answers_for_the_present_attitude_and_current(bench, boat_learner):
+    boat_learner.save(bench.folder / "learner.ckpt")
+    bench.start("learner", checkpoint_dir=str(bench.folder), thrusters=["port", "starboard"])
+    at_rest, idle = [0.0] * boat_learner.n_velocities, [0.0] * boat_learner.n_thrusters
+    drift = boat_learner.predict(at_rest, idle, attitude=boat_learner.attitude).mean
+    assert np.abs(drift - boat_learner.predict(at_rest, idle).mean).max() > 0.01
+
+    predicted = bench.call(srv.Predict, "learner/predict", velocity=at_rest * 2, thrust=idle * 2)
+    rolled = bench.call(srv.Rollout, "learner/rollout", velocity=at_rest, thrusts=idle)
+    wish = {"velocity": at_rest, "acceleration": drift, "low": [-1.0], "high": [1.0]}
+    found = bench.call(srv.ThrustFor, "learner/thrust_for", **wish)
+
+    present = {"attitude": boat_learner.attitude, "past": boat_learner.past_commands(0.25)}
+    assert np.allclose(predicted.acceleration, np.tile(drift, 2))
+    assert np.allclose(rolled.velocity, boat_learner.rollout(at_rest, [idle], **present).mean)
+    again = bench.call(srv.Predict, "learner/predict", velocity=at_rest, thrust=found.thrust)
+    assert np.allclose(again.acceleration, found.acceleration)
+
+
+def test_the_mpc_example_tracks_better_when_learning_and_leaves_other_learners_alone(bench):
+    predictions = bench.listen(msg.Prediction, "prediction")
+    vehicle, errors = bench.start("learner"), []
+    bench.publisher(msg.Sample, "sample")
     for flags in (["--frozen"], []):
         example = bench.spawn(
             sys.executable, EXAMPLE, *flags, "--ros-args", "-r", f"__ns:={bench.namespace}"
         )
         assert bench.finish(example) == 0, example.log
         errors.append(json.loads(example.output))
-        assert shifts, "the fault is flagged, frozen or not"
-        assert len(shifts[0].axis_scores) == 3
-        shifts.clear()
+        assert "the vehicle has changed" in example.log, "the fault is flagged, frozen or not"
+    assert not predictions
+    assert "afresh" not in vehicle.log
+    assert "frozen" not in vehicle.log
     print(errors)
 
     frozen, learning = (np.linalg.norm(each["later"]) for each in errors)

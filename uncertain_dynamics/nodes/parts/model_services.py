@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,13 @@ from uncertain_dynamics.nodes.runtime.shell import Shell
 _LONGEST_STEP = 100  # seconds; the longest sample period
 
 
+class _Present(NamedTuple):
+    """What every answer rests on. The model holds the current, which acts through the attitude."""
+
+    model: HostedLearner
+    attitude: Floats | None
+
+
 class ModelServices:
     """Answers from the last complete model of whichever learner `current` returns."""
 
@@ -29,13 +36,16 @@ class ModelServices:
         serve(shell.node, srv.ThrustFor, "thrust_for", self._thrust_for)
         serve(shell.node, srv.GetModel, "get_model", self._get_model)
 
+    def _present(self) -> _Present:
+        return _Present(self._current().snapshot(), self._current().attitude)
+
     async def _predict(self, request: Any, response: Any) -> None:
-        model = self._current().snapshot()
+        model, attitude = self._present()
         velocity = rows("velocity", request.velocity, model.n_velocities)
         thrust = rows("thrust", request.thrust, model.n_thrusters)
         context = _context(request, model)
         prediction = await self._predictions.run(
-            len(thrust), lambda: model.predict(velocity, thrust, context=context)
+            len(thrust), lambda: model.predict(velocity, thrust, context=context, attitude=attitude)
         )
         response.acceleration = flat(prediction.mean)
         response.epistemic_std = flat(prediction.epistemic_std)
@@ -43,13 +53,13 @@ class ModelServices:
         _conclude(response, model)
 
     async def _rollout(self, request: Any, response: Any) -> None:
-        model, sequences = self._current().snapshot(), max(request.n_sequences, 1)
+        (model, attitude), sequences = self._present(), max(request.n_sequences, 1)
         if not 0 < request.dt <= _LONGEST_STEP:
             raise InputError(f"dt is {request.dt}; give above 0, and at most {_LONGEST_STEP} s")
         thrusts = rows("thrusts", request.thrusts, model.n_thrusters)
         if not len(thrusts) or len(thrusts) % sequences:
             raise InputError(f"{len(thrusts)} rows of thrusts do not make {sequences} sequences")
-        attitude, past = self._current().attitude, self._current().past_commands(request.dt)
+        past = self._current().past_commands(request.dt)
         context = _context(request, model)
         if context is not None and len(context) not in (1, len(thrusts)):
             raise InputError(f"context has {len(context)} rows; give 1 or {len(thrusts)}")
@@ -67,7 +77,7 @@ class ModelServices:
         _conclude(response, model)
 
     async def _thrust_for(self, request: Any, response: Any) -> None:
-        model, attitude = self._current().snapshot(), self._current().attitude
+        model, attitude = self._present()
         _conclude(response, model)
         limits = _limit("low", request.low, model), _limit("high", request.high, model)
         context = request.context if _context(request, model) is not None else None
