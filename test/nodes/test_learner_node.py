@@ -1,3 +1,4 @@
+import os
 import signal
 
 import numpy as np
@@ -93,6 +94,24 @@ def test_an_overload_is_shed_and_counted_and_the_newest_sample_is_answered(bench
     assert len(predictions) < sent
     shed = {"shed": sent - len(predictions)}
     bench.wait(lambda: bench.statuses[process.popen.pid].dropped == shed)
+
+
+def test_samples_that_come_during_the_start_are_kept(bench, simulated_rows):
+    # A pipe in place of a checkpoint holds the start up, as the compiler does.
+    os.mkfifo(pipe := bench.folder / "learner.ckpt")
+    predictions = bench.listen(msg.Prediction, "prediction")
+    samples = bench.node.create_publisher(msg.Sample, "sample", 100)
+    process = bench.start("learner", checkpoint_dir=str(bench.folder))
+    bench.wait(lambda: samples.get_subscription_count() and bench.node.count_publishers("shift"))
+    bench.spin(4)  # Until it spins, the node cannot report that its end of the link is there.
+    for row in simulated_rows[:50]:
+        samples.publish(sample(row))
+    assert "learning with" not in process.log
+
+    pipe.write_bytes(b"")
+
+    bench.wait(lambda: len(predictions) == 50)
+    assert [list(each.sample.thrust) for each in predictions] == simulated_rows[:50, 3:6].tolist()
 
 
 def test_slow_training_is_merged_and_predictions_keep_coming(bench, simulated_rows):

@@ -37,26 +37,27 @@ class DecisionNode(Shell):
         super().__init__()
         declare(self.node, self.configuration, ("decision", "seed", "checkpoint"), {})
         self._settings = self.configuration.decision
+        # The topics come first, so that inputs wait in their queues while the model compiles.
+        self._subscription = self.subscribe(msg.Prediction, "prediction", self._on_prediction)
+        if self._settings.task == "external":
+            # Labels are rare and costly, so none may be lost.
+            self.subscribe(msg.LabeledBatch, "labeled_batch", self._on_batch, reliable=True)
+        self._publisher = self.publisher(msg.Decision, "decision")
+        self._alarms = Alarms(self)
         self._store: ModelStore[Task] = ModelStore(
             self, fresh=self._fresh, load=self._load, dump=self._dump, on_replace=lambda: None
         )
-        warm_up()  # Before subscribing, so that no input waits for the compiler.
-        self._alarms = Alarms(self)
+        warm_up()
         self._fault = StandingFault(self._settings.trust)
         self._heard_at: float | None = None
         self._action, self._speed_scale = "UNKNOWN", 0.0
-        self._publisher = self.publisher(msg.Decision, "decision")
         self._pause = self.worker()
         serve(self.node, srv.Classify, "classify", self._classify)
-        self._subscription = self.subscribe(msg.Prediction, "prediction", self._on_prediction)
         if self._settings.task == "trust":
             self.node.create_subscription(msg.Shift, "shift", self._on_shift, 10)
             latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
             self.node.create_subscription(msg.Health, "health", self._on_health, latched)
             self.every(_IDLE_PERIOD, self._say_if_idle)
-        else:
-            # Labels are rare and costly, so none may be lost.
-            self.subscribe(msg.LabeledBatch, "labeled_batch", self._on_batch, reliable=True)
 
     def refresh_status(self) -> None:
         super().refresh_status()

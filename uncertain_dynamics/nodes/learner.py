@@ -8,7 +8,6 @@ from typing import Any
 from rclpy.parameter import Parameter
 
 from uncertain_dynamics import msg
-from uncertain_dynamics.checkpoints.folder import require_match
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.dynamics.background import BackgroundTrainer
 from uncertain_dynamics.dynamics.hosted import HostedLearner
@@ -36,6 +35,11 @@ class LearnerNode(Shell):
         self._learning = self.configuration.learning_enabled
         groups = ("learner", "learning_enabled", "seed", "checkpoint")
         declare(self.node, self.configuration, groups, {"learning_enabled": self._set_learning})
+        # The topics come first, so that samples wait in their queue while the model compiles, and
+        # their predictions then find the listeners linked.
+        self._samples = SampleInput(self, self._on_sample)
+        self._publisher = self.publisher(msg.Prediction, "prediction")
+        self._alarms = Alarms(self)
         self._store = ModelStore(
             self,
             fresh=self._fresh,
@@ -50,12 +54,9 @@ class LearnerNode(Shell):
         self._accepted = 0
         self._one_step = RecentError()
         self._rollbacks = self._store.model.rollbacks
-        self._publisher = self.publisher(msg.Prediction, "prediction")
-        self._alarms = Alarms(self)
         ModelServices(self, lambda: self._store.model)
         self._reports = VehicleReports(self, lambda: self._store.model, self._store.save_soon)
         follow_switch(self, "learning_enabled", self._on_switch)
-        self._samples = SampleInput(self, self._on_sample)
         self.log.info(f"learning with the {self._store.model.preset} preset")
 
     def refresh_status(self) -> None:
@@ -96,13 +97,8 @@ class LearnerNode(Shell):
         )
 
     def _load(self, file: Path) -> HostedLearner:
-        learner, expected = HostedLearner.load(file), self.configuration.signal_description()
-        # A model that was saved from Python has no names, so its sizes are all there is to check.
-        sizes = [len(expected[name]) for name in ("velocities", "thrusters", "context")]
-        stored = [learner.n_velocities, learner.n_thrusters, learner.n_context]
-        require_match(file, learner.signals or expected, expected)
-        key = "numbers of velocities, thrusters and context inputs"
-        require_match(file, {key: stored}, {key: sizes})
+        learner = HostedLearner.load(file)
+        learner.require_signals(self.configuration.signal_description(), file)
         if learner.settings != self.configuration.learner:
             self.log.warning(f"{file} keeps its own learner settings ({learner.preset} preset)")
         return self._prepared(learner)
@@ -121,7 +117,7 @@ class LearnerNode(Shell):
         self._trainer = BackgroundTrainer(self._store.model, self._trained.trigger)
         self._rollbacks = self._store.model.rollbacks
         self._one_step = RecentError()
-        self._reports.publish()
+        self._reports.introduce_model()
         self._work_off_backlog()
 
     def _on_switch(self, enabled: bool) -> None:

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import signal
 from dataclasses import replace
 
@@ -108,7 +109,21 @@ def test_a_fault_is_named_acknowledged_and_accepted(bench):
     assert bench.call(Trigger, "learner/accept_as_healthy").success
     bench.wait(lambda: not health[-1].fault and "th1" not in diagnosis().message)
     assert health[-1].least_effectiveness == pytest.approx(1, abs=0.05)
+    assert "standing fault" not in process.log
+
+    model.save(folder / "faulty.ckpt")
+    assert bench.call(srv.Checkpoint, "learner/load", name="faulty").success
+    warning = re.compile(r"WARN.*standing fault.*th1: \d+% of its thrust")
+    assert warning.search(process.log)
     assert process.stop(signal.SIGINT) == 0
+
+    # The next start resumes the fault, and says so before any sample.
+    process = bench.start("learner", checkpoint_dir=str(folder))
+    bench.wait(lambda: process.popen.pid in bench.statuses)
+    health.clear(), heard["/diagnostics"].clear()
+    bench.wait(lambda: health and heard["/diagnostics"] and "th1: " in diagnosis().message)
+    assert health[-1].summary.startswith("th1: ")
+    assert warning.search(process.log)
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ class VehicleReports:
         serve(shell.node, Trigger, "acknowledge_fault", self._acknowledge)
         serve(shell.node, Trigger, "accept_as_healthy", self._accept)
         shell.every(_PERIOD, self.publish)
-        self.publish()
+        self.introduce_model()
 
     @property
     def fault(self) -> str:
@@ -82,6 +82,14 @@ class VehicleReports:
             "fault": self.fault or None,
             "needs_motion": [name for name, is_known in signals if not is_known],
         }
+
+    def introduce_model(self) -> None:
+        """Report on a model that has just come into use. No alarm will tell of its fault."""
+        self.publish()
+        if fault := self.fault:
+            self._shell.log.warning(
+                f"this model comes with a standing fault, and predicts with it: {fault}"
+            )
 
     def publish(self) -> None:
         """Publish all three now."""
