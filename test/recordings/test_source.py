@@ -173,3 +173,54 @@ def test_a_long_read_tells_its_progress(tmp_path, monkeypatch):
 def test_what_is_no_source_is_named(tmp_path, source, message):
     with pytest.raises(InputError, match=message):
         read_log(tmp_path if source is None else source)
+
+
+def loose_bag(folder, name, seconds):
+    """Leave a bag's storage file in the folder, without its metadata."""
+    (file,) = record(folder / ".recorded" / name, mission(seconds, names=("th1", "th2"))).glob(
+        "*.mcap"
+    )
+    return file.rename(folder / f"{name}.mcap")
+
+
+def test_tables_and_loose_bags_of_one_folder_are_all_read(tmp_path):
+    write_table(tmp_path / "a.csv", FIRST)
+    loose_bag(tmp_path, "b", [1, 2])
+    assert speeds(read(tmp_path)[1]) == [*FIRST["u"], 1 / 8, 2 / 8]
+
+
+@pytest.mark.parametrize("text", ["calm, 12 degrees\n", "dive,depth\n1,5\n2,6\n"])
+def test_a_file_that_is_no_log_hides_no_folder_of_logs(tmp_path, text):
+    (tmp_path / "weather.txt").write_text(text)
+    record(tmp_path / "dive", mission([1, 2]))
+    recording, readings = read(tmp_path)
+    assert speeds(readings) == [1 / 8, 2 / 8]
+    assert "weather.txt" in recording.notes[0]
+
+
+@pytest.mark.parametrize("main", ["table", "topics", "bag"])
+def test_whatever_a_folder_holds_is_read_or_named(tmp_path, main):
+    folder = tmp_path / "logs"
+    if main == "bag":
+        record(folder, mission([1, 2]))
+        loose_bag(folder, "loose", [3, 4])
+    elif main == "topics":
+        write_table(folder / "odom.csv", only(FIRST, "time", "u", "v", "r"))
+        write_table(folder / "thrusters.csv", only(FIRST, "time", "th1", "th2"))
+    write_table(folder / "pool.csv", FIRST if main == "table" else only(FIRST, "time"))
+    record(folder / "dive", mission([5, 6]))
+    write_table(folder / "a/b/c/deep/log.csv", FIRST)
+    (folder / "packed.csv.gz").write_bytes(b"\x1f\x8b")
+    (folder / "gone.csv").symlink_to("nowhere")
+    (folder / "plot.png").touch()
+    notes = "\n".join(note for note in read(folder)[0].notes if note.startswith("left out"))
+    also = {"table": [], "topics": ["pool.csv"], "bag": ["pool.csv", "loose.mcap"]}[main]
+    for name in ("dive", "deep", "packed.csv.gz", "gone.csv", *also):
+        assert name in notes
+    assert "plot.png" not in notes
+
+
+def test_a_folder_with_only_an_archive_names_it(tmp_path):
+    (tmp_path / "dive.csv.gz").touch()
+    with pytest.raises(InputError, match=r"dive\.csv\.gz: of no known format; unpack"):
+        read(tmp_path)

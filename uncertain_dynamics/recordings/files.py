@@ -2,13 +2,15 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from glob import glob
 from pathlib import Path
 
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.paths import user_path
+from uncertain_dynamics.recordings.bag.parts import bag_names, is_storage, storage_files
 from uncertain_dynamics.recordings.drafts.usual_names import rank
 from uncertain_dynamics.recordings.formats import BAG, TEXT, format_of, read_workbook
 from uncertain_dynamics.recordings.recording import Progress
@@ -20,7 +22,11 @@ from uncertain_dynamics.signals.settings import SignalSettings
 MOST_FILES = 2000
 _DEEPEST_FOLDER = 3
 _DEFAULT_TOPICS = ("odom", "thrusters", "accel", "context")
-_PAPERWORK = re.compile(r"readme|licen[cs]e|notes?\b|changelog|requirements", re.IGNORECASE)
+_PAPERWORK = re.compile(
+    r"(readme|licen[cs]e|notes?\b|changelog|requirements)[^.]*(\.txt)?"
+    r"|.*\.(md|rst|pdf|html|png|jpe?g|svg|mp4|ya?ml|msg|py|m|sh|db3-wal|db3-shm)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(eq=False)
@@ -68,38 +74,103 @@ def paths_of(source: str) -> list[Path]:
 def find_runs(paths: Sequence[Path], settings: SignalSettings, progress: Progress | None) -> Found:
     """Open every file but the bags, and tell runs from the topics of one run."""
     found, unique = Found(), dict[Path, tuple[Path, bool]]()
+    search = _Search(settings)
     for given in paths:
-        for path in _logs_in(given, 0) if given.is_dir() else [given]:
+        if not (logs := search.logs_in(given) if given.is_dir() else [given]):
+            cause = f"{given} has no bag, table, .mat, .BIN, .tlog or .ulg file"
+            raise InputError("; ".join([cause, *search.notes(unique), "give a folder of logs"]))
+        for path in logs:
             unique.setdefault(path.resolve(), (path, path == given))
-        if not unique:
-            raise InputError(
-                f"{given} has no bag, table, .mat, .BIN, .tlog or .ulg file; give a folder of logs"
-            )
         if len(unique) > MOST_FILES:
             raise InputError(f"the source has over {MOST_FILES:,} files; give fewer")
     found.files = [path for path, _ in unique.values()]
     tables: list[RunFiles] = []
     for path, named_itself in unique.values():
-        kind = format_of(path) or TEXT
         try:
+            kind = format_of(path) or TEXT
             workbook = None if kind is BAG else read_workbook(path, settings, progress)
         except InputError as error:
-            if named_itself or len(unique) == 1:
+            if named_itself:
                 raise
             found.notes.append(f"left out: {error}")
             continue
         found.runs.append(run := RunFiles([path], workbook, not named_itself))
         if not kind.whole_run:
             tables.append(run)
+    found.notes += search.notes(unique)
     if not found.runs:
-        raise InputError(found.notes[0].removeprefix("left out: "))
+        raise InputError("; ".join(found.notes).removeprefix("left out: "))
     if len(tables) > 1 and _are_topics(tables, settings, found.notes):
         found.runs = [run for run in found.runs if run not in tables] + _by_folder(tables)
     return found
 
 
-def _logs_in(folder: Path, depth: int) -> list[Path]:
-    """Return a bag's folder as it is, and otherwise the logs in it and in its folders."""
+class _Search:
+    """Looks for logs in folders, and remembers whatever it passes over that may be one."""
+
+    def __init__(self, settings: SignalSettings) -> None:
+        self._settings = settings
+        self._passed_over: dict[Path, str] = {}
+
+    def logs_in(self, folder: Path, depth: int = 0) -> list[Path]:
+        """Return a bag's folder as it is, and otherwise the logs in it or in its folders."""
+        entries = _entries(folder)
+        names = {entry.name for entry in entries}
+        if depth > _DEEPEST_FOLDER:
+            self._pass_over([folder] if entries else [], "too deep in folders to be searched")
+            return []
+        if depth and {"results.json", "report.html"} <= names:
+            self._pass_over([folder], "taken for the results of `evaluate`")
+            return []
+        files = [e for e in entries if not e.is_dir() and not _PAPERWORK.fullmatch(e.name)]
+        logs = [file for file in files if _may_be_log(file)]
+        self._pass_over(
+            [file for file in files if file not in logs],
+            "of no known format; unpack an archive, and export anything else as CSV",
+        )
+        parts = storage_files(logs)
+        others = [file for file in logs if not is_storage(file)]
+        if parts and "metadata.yaml" in names:
+            self._pass_over(others, "in the folder of a bag; name it as a source to read it")
+            logs = [folder]
+        else:
+            logs = [folder] if len(bag_names(parts)) == 1 and not others else parts + others
+            logs.sort(key=lambda log: natural_order(log.name))
+        below: list[Path] = []
+        for entry in entries:
+            if entry.is_dir() and len(below) <= MOST_FILES:
+                try:
+                    below += self.logs_in(entry, depth + 1)
+                except InputError as error:
+                    self._pass_over([entry], str(error))
+        # Folders beside logs usually hold what was made of them, which must not count twice.
+        if below and any(map(self._holds_motion, logs)):
+            self._pass_over(below, "in a folder beside other logs; name it as a source to read it")
+            return logs
+        return logs + below
+
+    def notes(self, taken: Collection[Path]) -> list[str]:
+        """Name what was passed over, unless the source has it by another way."""
+        by_reason = defaultdict[str, list[str]](list)
+        for path, reason in self._passed_over.items():
+            if path.resolve() not in taken:
+                by_reason[reason].append(str(path))
+        return [f"left out: {', '.join(paths)}: {reason}" for reason, paths in by_reason.items()]
+
+    def _pass_over(self, paths: Sequence[Path], reason: str) -> None:
+        self._passed_over |= dict.fromkeys(paths, reason)
+
+    def _holds_motion(self, log: Path) -> bool:
+        try:
+            if (format_of(log) or TEXT).whole_run:
+                return True
+            run = RunFiles([log], read_workbook(log, self._settings, None))
+        except InputError:
+            return False
+        return holds_velocity(run, self._settings) or _is_named_topic(run, self._settings)
+
+
+def _entries(folder: Path) -> list[Path]:
     try:
         entries = sorted(folder.iterdir(), key=lambda entry: natural_order(entry.name))
     except OSError as error:
@@ -108,27 +179,18 @@ def _logs_in(folder: Path, depth: int) -> list[Path]:
         raise InputError(
             f"{folder} has over {10 * MOST_FILES:,} entries; give the logs' own folder"
         )
-    entries = [entry for entry in entries if not entry.name.startswith((".", "~$"))]
-    files = [entry for entry in entries if entry.is_file()]
-    if {"results.json", "report.html"} <= {file.name for file in files} and depth:
-        return []  # what `evaluate --out` wrote
-    storage = [file for file in files if file.suffix.lower() in BAG.suffixes]
-    if storage:
-        # The parts of a split bag differ only in their numbers.
-        bags = {re.sub(r"[-_\d]*\.(\w+)(\.\w+)?$", r".\1", file.name) for file in storage}
-        return [folder] if len(bags) == 1 or folder / "metadata.yaml" in files else storage
-    logs = [file for file in files if not _PAPERWORK.match(file.name) and format_of(file)]
-    logs = [file for file in logs if file.name != "metadata.yaml"]
-    # Folders beside logs usually hold what was made of them.
-    for entry in entries if depth < _DEEPEST_FOLDER and not logs else ():
-        if entry.is_dir() and len(logs) <= MOST_FILES:
-            logs += _logs_in(entry, depth + 1)
-    return logs
+    return [entry for entry in entries if not entry.name.startswith((".", "~$"))]
+
+
+def _may_be_log(file: Path) -> bool:
+    try:
+        return not file.is_fifo() and format_of(file) is not None
+    except InputError:
+        return True  # Opening it will say why it cannot be read.
 
 
 def _are_topics(tables: list[RunFiles], settings: SignalSettings, notes: list[str]) -> bool:
-    topics = [*_DEFAULT_TOPICS, *(c.topic for c in settings.channels.values() if c.topic)]
-    if any(_names_file(topic, run) for topic in topics for run in tables):
+    if any(_is_named_topic(run, settings) for run in tables):
         return True
     names = [_headings(run) for run in tables]
     # Two files with the same velocities are runs, whatever else lies in their folder.
@@ -161,8 +223,9 @@ def _is_velocity(heading: str, settings: SignalSettings) -> bool:
     return plain(heading) == plain(field or first) or rank(heading, "u") is not None
 
 
-def _names_file(topic: str, run: RunFiles) -> bool:
-    return plain(topic) in (plain(run.paths[0].stem), plain(run.paths[0].name))
+def _is_named_topic(run: RunFiles, settings: SignalSettings) -> bool:
+    topics = [*_DEFAULT_TOPICS, *(c.topic for c in settings.channels.values() if c.topic)]
+    return any(plain(t) in (plain(run.paths[0].stem), plain(run.paths[0].name)) for t in topics)
 
 
 def _by_folder(tables: list[RunFiles]) -> list[RunFiles]:
@@ -172,9 +235,10 @@ def _by_folder(tables: list[RunFiles]) -> list[RunFiles]:
     for table in tables:
         assert table.workbook is not None
         folder = table.paths[0].absolute().parent if repeated else None
-        run = runs.setdefault(folder, RunFiles([], Workbook([])))
+        run = runs.setdefault(folder, RunFiles([], Workbook([]), found=True))
         assert run.workbook is not None
         run.paths += table.paths
+        run.found &= table.found
         run.workbook.sheets += table.workbook.sheets
         run.workbook.notes += table.workbook.notes
     return list(runs.values())

@@ -28,6 +28,7 @@ class Recording:
         dropped: Rows or messages left out by the latest pass so far, by reason.
         files: The files and bags' folders that the source came to.
         problems: Those of the notes that the sampler still held to be wrong at the end of a pass.
+        applied: The channel entries that a converted bag's values have already been through.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Recording:
     dropped: Counter[str] = field(default_factory=Counter)
     files: Sequence[Path] = ()
     problems: list[str] = field(default_factory=list)
+    applied: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def reporting(self, progress: Progress) -> "Recording":
         """Return the same recording, whose passes tell how far they are."""

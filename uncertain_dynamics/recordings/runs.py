@@ -54,7 +54,9 @@ def join_runs(
             previous = run
 
     notes += _notes_of(runs)
-    return Recording(name, implied, sum(run.length for run in runs), readings, notes, dropped)
+    applied = {signal: entry for run in runs for signal, entry in run.applied.items()}
+    length = sum(run.length for run in runs)
+    return Recording(name, implied, length, readings, notes, dropped, applied=applied)
 
 
 def _agreeing(

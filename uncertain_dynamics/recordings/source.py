@@ -59,11 +59,11 @@ def open_found(found: Found, settings: SignalSettings) -> Recording:
         except InputError as error:
             if not run.found:
                 raise
-            errors.append(error)
+            errors.append(f"left out: {error}")
     if not opened:
-        raise errors[0]
+        raise InputError("; ".join([*errors, *notes]).removeprefix("left out: "))
     recording = opened[0][0] if len(opened) == 1 else join_runs(found.name, opened, settings)
-    recording.notes[:0] = [*notes, *(f"left out: {error}" for error in errors)]
+    recording.notes[:0] = notes + errors
     return replace(recording, files=found.files)
 
 

@@ -10,16 +10,28 @@ from uncertain_dynamics.signals.settings import ANGLES
 from uncertain_dynamics.signals.types import Triple
 
 _PATH = re.compile(r"\w+(\[\d+\])*(\.\w+(\[\d+\])*)*")
+_QUOTED = re.compile(r'"(.*)"', re.DOTALL)
+
+
+def as_field(heading: str) -> str:
+    """Return the field for a table's heading, which is put in quotes unless it is a path."""
+    return heading if _PATH.fullmatch(heading) or _QUOTED.fullmatch(heading) else f'"{heading}"'
+
+
+def as_heading(field: str) -> str:
+    """Undo `as_field`."""
+    return quoted[1] if (quoted := _QUOTED.fullmatch(field)) else field
 
 
 class FieldPath:
     """A path such as `twist.linear.x` or `data[2]`. A quaternion also has roll, pitch and yaw."""
 
     def __init__(self, text: str) -> None:
-        if not _PATH.fullmatch(text):
+        if as_field(text) != text:
             raise InputError(f"'{text}' is not a field path; write it like twist.linear.x, data[0]")
         self.text = text
-        self._steps = [int(step) if step.isdigit() else step for step in re.findall(r"\w+", text)]
+        steps = re.findall(r"\w+", text) if _PATH.fullmatch(text) else [text]
+        self._steps = [int(step) if step.isdigit() else step for step in steps]
 
     def get(self, message: Any) -> Any:
         """Return what the path points at."""

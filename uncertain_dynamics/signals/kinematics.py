@@ -88,7 +88,9 @@ class Kinematics:
 
     def push(self, reading: Reading) -> list[Reading]:
         """Take one reading, and return those that it completes."""
-        if not self.needed or not all(abs(value) <= LARGEST_VALUE for value in reading.values):
+        if not self.needed or reading.topic in self._wiring.in_body_frame:
+            return [reading]
+        if not all(abs(value) <= LARGEST_VALUE for value in reading.values):
             return [reading]  # The sampler counts the bad ones.
         readings = [reading]
         if reading.topic in self._differentiators:

@@ -71,7 +71,8 @@ class Sampler:
     @property
     def notes(self) -> list[str]:
         """What the user should know about the readings so far, one line each."""
-        found = self._sentinels.notes() + self._outputs.notes + self._pose.notes
+        found = self._wiring.notes + self._sentinels.notes() + self._outputs.notes
+        found += self._pose.notes
         return found + list(self._clocks.notes.values()) + self._why_most_is_dropped()
 
     @property

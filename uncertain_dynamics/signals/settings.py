@@ -79,7 +79,7 @@ class SignalSettings(Settings):
         min_length=1,
         max_length=MOST_CHANNELS,
         description="Thrusters. Without a channel entry they are the joints of `thrusters`, by "
-        "name, or in order if no name matches.",
+        "the same name or a like one, or else in order, with a note.",
     )
     context: tuple[Name, ...] = Field(
         (),

@@ -1,10 +1,12 @@
 """Settings resolved into inputs, one per topic, that turn messages into readings."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.signals import conversion
 from uncertain_dynamics.signals.attitude import LEVEL
 from uncertain_dynamics.signals.reading.joints import Joints
 from uncertain_dynamics.signals.reading.pose import PoseReader, read_position
@@ -42,6 +44,9 @@ class Wiring:
 
     A sample's row is velocities, thrusts, context, accelerations. `attitude` says where roll,
     pitch and yaw would be; a topic that holds nothing else is an input without signals.
+
+    Attributes:
+        in_body_frame: Topics that come from a converted bag, and are differentiated and turned.
     """
 
     def __init__(self, settings: SignalSettings) -> None:
@@ -51,18 +56,21 @@ class Wiring:
         self.attitude = _attitude(settings, self.lead)
         topics = dict.fromkeys(signal.topic for signal in (*self.signals, *self.attitude))
         self.inputs = {topic: self._input(topic) for topic in topics}
-        self.pose = PoseReader(self.signals, self.attitude, settings)
         self.last_stamp: int | None = None  # of the latest message, even a refused one
-        self._joints = {
-            topic: Joints(joints, settings)
-            for topic, each in self.inputs.items()
-            if (joints := [signal for signal in each.signals if signal.joint is not None])
-        }
-        channels = [signal.channel for signal in self.signals]
-        self._needs_attitude = any(each.frame == "world" or each.differentiate for each in channels)
+        self.in_body_frame: set[str] = set()
+        self._marks = dict.fromkeys(self.inputs, "")
+        self._sources = {topic: each.signals for topic, each in self.inputs.items()}
+        self._angles = self.attitude
+        self._joints: dict[str, Joints] = {}
+        self._connect(self.inputs)
         self.timed_by_arrival: set[str] = set()
         self._lead_offset: int | None = None
         self._shifted: dict[str, int] = {}
+
+    @property
+    def notes(self) -> list[str]:
+        """What has been assumed of the messages so far, one line each."""
+        return [f"on '{topic}', {each.note}" for topic, each in self._joints.items() if each.note]
 
     def read(self, topic: str, message: Any, received: int) -> Reading | None:
         """Extract a message's values, or raise RejectedError. `received` is in nanoseconds.
@@ -71,8 +79,10 @@ class Wiring:
         attitude, only some of the joints, or another driver's joints. Readings still have to pass
         through `Kinematics`, for the channels that are differentiated or in the world frame.
         """
-        signals = self.inputs[topic].signals
         stamp = self.last_stamp = self.stamp(topic, message, received)
+        if (mark := conversion.mark_of(message)) != self._marks[topic]:
+            self._follow(topic, mark, message)
+        signals = self._sources[topic]
         attitude = self.pose.read_attitude(topic, message, received)
         joints: dict[str, float] = {}
         if topic in self._joints:
@@ -89,6 +99,37 @@ class Wiring:
                 topic, stamp, values, None if unset else attitude, read_position(message)
             )
         return Reading(topic, stamp, values) if signals else None
+
+    def _connect(self, topics: Iterable[str]) -> None:
+        """Set up the readers of the pose, and of these topics' joints."""
+        signals = [self._source_of(signal) for signal in self.signals]
+        self.pose = PoseReader(signals, self._angles, self.settings)
+        self._needs_attitude = any(map(_needs_attitude, signals))
+        for topic in topics:
+            self._joints.pop(topic, None)
+            if joints := [signal for signal in self._sources[topic] if signal.joint is not None]:
+                self._joints[topic] = Joints(joints, self.settings)
+
+    def _source_of(self, signal: Signal) -> Signal:
+        return next(each for each in self._sources[signal.topic] if each.name == signal.name)
+
+    def _follow(self, topic: str, mark: str, message: Any) -> None:
+        """Read a topic without what its messages have already been through."""
+        applied, given = conversion.applied_in(mark), self.inputs[topic].signals
+        signals = tuple(_unspent(signal, applied, message) for signal in given)
+        before, after = ([_needs_attitude(s) for s in each] for each in (given, signals))
+        if any(after) and after != before:
+            cause = "it is converted with only some of its channels' `frame` and `differentiate`"
+            raise RejectedError("wrong_field", f"{cause}; convert the source again")
+        self._angles = tuple(
+            _unspent(angle, applied, message) if angle.topic == topic else current
+            for angle, current in zip(self.attitude, self._angles, strict=True)
+        )
+        self._sources[topic], self._marks[topic] = signals, mark
+        self.in_body_frame -= {topic}
+        if after != before:
+            self.in_body_frame.add(topic)
+        self._connect([topic])
 
     def _input(self, topic: str) -> Input:
         signals = tuple(signal for signal in self.signals if signal.topic == topic)
@@ -126,6 +167,26 @@ class Wiring:
         if not 0 < self._shifted.get(topic, shifted) - shifted < SECOND:
             self._shifted[topic] = shifted
         return self._shifted[topic]
+
+
+def _needs_attitude(signal: Signal) -> bool:
+    return signal.channel.frame == "world" or signal.channel.differentiate
+
+
+def _unspent(signal: Signal, applied: dict[str, conversion.Entry], message: Any) -> Signal:
+    """Return the signal as it is read from a converted bag's message."""
+    if signal.name not in applied:
+        return signal
+    entry = conversion.entry_of(signal.channel.replace(topic=None, type=None))
+    entry = conversion.unspent(signal.name, entry, applied[signal.name])
+    is_joint = hasattr(message, "name") and signal.role != "attitude"
+    if is_joint and entry.keys().isdisjoint(conversion.PLACE):
+        entry |= {
+            "field": "velocity" if len(message.velocity) else "position",
+            "joint": signal.name,
+        }
+    channel = Channel.parse(entry | {"topic": signal.topic, "hold": signal.hold})
+    return Signal(signal.name, signal.role, signal.column, channel)
 
 
 def _signals(settings: SignalSettings) -> list[Signal]:

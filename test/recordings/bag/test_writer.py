@@ -1,18 +1,23 @@
 """Converted bags: standard for other readers, and the same readings for ours."""
 
+import json
 import math
 
+import numpy as np
 import pytest
 import yaml
-from recordings.bags import read
-from recordings.logs import open_table
+from recordings.bags import expected, mission, read, record
+from recordings.logs import flight, open_table, table_text
 from rosbags.highlevel import AnyReader
 
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.bag.converted import KEY
 from uncertain_dynamics.recordings.bag.writer import write_bag
 from uncertain_dynamics.recordings.recording import Recording
+from uncertain_dynamics.signals.kinematics import in_body_frame
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND, Reading
+from uncertain_dynamics.signals.wiring import Wiring
 
 LOG = (
     "time,w,r,th1,th2,wdot,rdot,roll,volts\n5,0.1,0.2,3,4,0.5,0.6,0.7,12\n5.25,1,2,3,4,5,6,0.8,11\n"
@@ -105,3 +110,71 @@ def test_a_failure_leaves_nothing_behind(tmp_path, storage, stamps, text):
     with pytest.raises(InputError, match=text):
         write_bag(recording, SignalSettings(), tmp_path / "bag", storage)
     assert not list(tmp_path.iterdir())
+
+
+def played(path, **given):
+    """Return what a node makes of the messages alone, as under `ros2 bag play`."""
+    wiring = Wiring(SignalSettings.parse(given | {"acceleration": "differentiate"}))
+    with AnyReader([path]) as reader:
+        readings = [
+            wiring.read(c.topic[1:], reader.deserialize(data, c.msgtype), time)
+            for c, time, data in reader.messages()
+        ]
+    return list(in_body_frame(wiring, readings, from_messages=True))
+
+
+DIVE = table_text(flight(3))
+PWM = {"offset": 1500, "scale": 0.0025}
+NAMES = {"velocities": ["u", "v", "r"], "thrusters": ["th1", "th2"]}
+
+
+@pytest.mark.parametrize(
+    "channels",
+    [
+        {"th1": PWM, "u": {"scale": -1}, "r": {"degrees": True}},
+        {"th1": PWM | {"field": "th2"}, "th2": {"field": "th1", "timeout": 1}},
+        {"u": {"frame": "world"}, "v": {"frame": "world"}},
+        {"r": {"field": "yaw", "differentiate": True}},
+        {"yaw": {"field": "yaw", "scale": -1}},
+    ],
+)
+def test_a_played_bag_gets_nothing_of_its_configuration_twice(tmp_path, channels):
+    path, readings = convert(tmp_path, text=DIVE, channels=channels)
+    for heard in (played(path, **NAMES, channels=channels), played(path, **NAMES)):
+        assert without_topics(heard) == without_topics(readings)
+        attitudes = [[r.attitude for r in each if r.attitude] for each in (heard, readings)]
+        np.testing.assert_allclose(*attitudes, atol=1e-9)
+
+
+@pytest.mark.parametrize("reader", [played, lambda path, **given: read(path, **given)[1]])
+def test_only_what_is_new_in_a_channel_applies_to_a_converted_bag(tmp_path, reader):
+    path, readings = convert(tmp_path, text=DIVE, channels={"th1": PWM})
+    th1, th2 = readings[1].values
+
+    def thrusts(**channels):
+        return reader(path, **NAMES, channels=channels)[1].values
+
+    assert thrusts(th1=PWM | {"timeout": 2}, th2={"scale": 3}) == (th1, 3 * th2)
+    assert thrusts(th1={"scale": -1}) == (-th1, th2)
+    with pytest.raises(InputError, match="th1 was converted with"):
+        thrusts(th1=PWM | {"scale": 0.005})
+
+
+def test_a_bag_without_marks_keeps_its_values_and_gains_them_when_converted_again(tmp_path):
+    written = {"topic": "thrusters", "field": "velocity", "stamp": "header"}
+    memory = NAMES | {
+        "channels": {name: written | {"joint": name} for name in ("th1", "th2")},
+        "applied": {"th1": PWM | {"field": "pwm_1"}},
+    }
+    old = record(tmp_path / "old", mission([1, 2], names=("th1", "th2")))
+    metadata = yaml.safe_load((old / "metadata.yaml").read_text())
+    metadata["rosbag2_bagfile_information"]["custom_data"] = {KEY: json.dumps(memory)}
+    (old / "metadata.yaml").write_text(yaml.safe_dump(metadata))
+    given = NAMES | {"channels": {"th1": PWM | {"field": "pwm #1"}}}
+    recording, readings = read(old)
+    assert readings == read(old, **given)[1] == expected([1, 2])
+
+    write_bag(recording, SignalSettings.parse(recording.implied), tmp_path / "new", "mcap")
+
+    assert read(tmp_path / "new", **given)[1] == readings
+    assert played(tmp_path / "new", **NAMES, channels={"th1": PWM}) == readings

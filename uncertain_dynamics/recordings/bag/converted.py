@@ -4,46 +4,67 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from uncertain_dynamics.recordings.sheets.names import as_field
-from uncertain_dynamics.signals.settings import Channel, SignalSettings
+from uncertain_dynamics.signals.conversion import PLACE, Entry, entry_of, unspent
+from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.standard import outlets, rewired
 from uncertain_dynamics.signals.wiring import Wiring
 
 KEY = "uncertain_dynamics"
 _NAME_LISTS = ("velocities", "thrusters", "context")
+_READ_BACK = (*PLACE, "stamp", "disabled_value")
 
 
-def remember(settings: SignalSettings) -> str:
+def applied_by(settings: SignalSettings, before: Mapping[str, Entry]) -> dict[str, Entry]:
+    """Return the entries that the values have been through, in an earlier conversion too."""
+    applied = dict(before)
+    for name, channel in settings.channels.items():
+        entry = entry_of(channel)
+        if name in before:
+            # Its place is now the earlier bag's, which no configuration of the vehicle names.
+            entry = before[name] | {k: v for k, v in entry.items() if k not in _READ_BACK}
+        applied[name] = entry
+    return applied
+
+
+def remember(settings: SignalSettings, applied: Mapping[str, Entry]) -> str:
     """Describe the signals of a bag that is written with these settings."""
     moved = any(topic != outlet.topic for topic, outlet in outlets(Wiring(settings)).items())
-    channels = rewired(settings).channels if moved or settings.channels else {}
+    channels = rewired(settings).channels if moved or applied else {}
     names = {key: getattr(settings, key) for key in _NAME_LISTS}
-    return json.dumps(names | {"channels": _plain(channels), "applied": _plain(settings.channels)})
+    entries = {name: entry_of(channel) for name, channel in channels.items()}
+    return json.dumps(names | {"channels": entries, "applied": applied})
 
 
-def recall(custom_data: Mapping[str, str], settings: SignalSettings) -> dict[str, Any]:
-    """Return the settings that a converted bag implies, and nothing for any other bag."""
+def recall(
+    custom_data: Mapping[str, str], settings: SignalSettings
+) -> tuple[dict[str, Any], dict[str, Entry]]:
+    """Return the settings that a converted bag implies, and the entries that it has been through.
+
+    Both are empty for any other bag.
+    """
     try:
         memory = json.loads(custom_data[KEY])
         applied = memory.pop("applied")
         written = SignalSettings.parse(memory)
     except (ValueError, LookupError, TypeError, AttributeError):
-        return {}
+        return {}, {}
     implied: dict[str, Any] = {
         key: getattr(written, key) for key in _NAME_LISTS if key not in settings.model_fields_set
     }
     if written.channels:
         named = settings.replace(**implied, channels={})
         names = named.velocities + named.thrusters + named.context + named.accelerations
-        channels = {name: channel for name, channel in written.channels.items() if name in names}
-        # The bag's values have been through the entries of the conversion, so those are spent.
-        for name, entry in _plain(settings.channels).items():
-            entry |= {k: as_field(entry[k]) for k in ("field", "valid_field") if entry.get(k)}
-            if not entry.items() <= applied.get(name, {}).items():
-                channels[name] = settings.channels[name]
-        implied["channels"] = channels
-    return implied
-
-
-def _plain(channels: Mapping[str, Channel]) -> dict[str, dict[str, Any]]:
-    return {name: channel.model_dump(exclude_defaults=True) for name, channel in channels.items()}
+        channels = {
+            name: entry_of(each) for name, each in written.channels.items() if name in names
+        }
+        for name, channel in settings.channels.items():
+            if (entry := entry_of(channel)) == channels.get(name):
+                continue
+            done = applied.get(name, {})
+            left = unspent(name, entry, done)
+            if not left.keys().isdisjoint(PLACE):
+                channels[name] = left
+            elif new := {key: value for key, value in left.items() if done.get(key) != value}:
+                channels[name] = channels.get(name, {}) | new
+        implied["channels"] = settings.replace(**implied, channels=channels).channels
+    return implied, applied

@@ -27,12 +27,16 @@ def open_bag(path: Path, settings: SignalSettings) -> Recording:
     storage = BagStorage(path)
     files = settings.message_files or nearby_message_files(path)
     bag = _Bag(storage, Decoder(storage.is_ros1, files))
-    implied = converted.recall(storage.custom_data, settings)
-    implied |= bag.implied_thrusters(settings.replace(**implied))
+    implied, applied = converted.recall(storage.custom_data, settings)
+    implied |= (own_names := bag.implied_thrusters(settings.replace(**implied)))
     implied["acceleration"] = bag.acceleration_source(settings.replace(**implied))
     settings = settings.replace(**implied)
-    routes = bag.routes(Wiring(settings))
+    routes = bag.routes(checked := Wiring(settings))
     dropped: Counter[str] = Counter()
+
+    def note_joints(wiring: Wiring) -> None:
+        if not own_names:  # Names that were made from the joints cannot be mistaken.
+            storage.notes += [note for note in wiring.notes if note not in storage.notes]
 
     def readings() -> Iterator[Reading]:
         wiring = Wiring(settings)  # it remembers the clock, so each pass has its own
@@ -49,10 +53,12 @@ def open_bag(path: Path, settings: SignalSettings) -> Recording:
                 else:
                     if reading is not None:
                         yield reading
+        note_joints(wiring)
 
+    note_joints(checked)
     length = sum(bag.counts[recorded] * len(topics) for recorded, topics in routes.items())
     name = storage.path.absolute().name
-    return Recording(name, implied, length, readings, storage.notes, dropped)
+    return Recording(name, implied, length, readings, storage.notes, dropped, applied=applied)
 
 
 def nearby_message_files(path: Path) -> list[str]:

@@ -19,11 +19,15 @@ from rosbags.rosbag2.storage_mcap import McapReader
 
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.bag.order import clock_went_back
+from uncertain_dynamics.recordings.bag.parts import (
+    STORAGE_FILE,
+    bag_names,
+    is_storage,
+    storage_files,
+)
 from uncertain_dynamics.recordings.bag.salvage import RawMessage, Stream, salvage
 from uncertain_dynamics.recordings.bag.zstandard import zstd
 from uncertain_dynamics.recordings.sheets.headings import natural_order
-
-_STORAGE_FILE = re.compile(r".*\.(mcap|db3|bag)(\.zstd|\.active)?", re.IGNORECASE)
 
 
 class _Part(NamedTuple):
@@ -84,23 +88,29 @@ class BagStorage:
         if self.path == folder or self.path.name in listed:
             self.custom_data = custom_data
         if self.path != folder:
-            if not _STORAGE_FILE.fullmatch(self.path.name):
+            if not is_storage(self.path):
                 raise InputError(f"{self.path} is no bag; give a folder, .mcap, .db3 or .bag file")
             return [self.path]
-        present = {file.name for file in folder.iterdir() if _STORAGE_FILE.fullmatch(file.name)}
+        present = {file.name for file in folder.iterdir() if is_storage(file)}
         if not present:
             raise InputError(f"{folder} has no .mcap, .db3 or .bag file; give the bag's own folder")
         if names := [name for name in listed if name in present]:
             if lost := [name for name in listed if name not in present]:
                 self.notes.append(f"{', '.join(lost)} of this bag cannot be found; left out")
+            stems = {name.removesuffix(".zstd") for name in names}
+            if others := sorted(n for n in present if n.removesuffix(".zstd") not in stems):
+                self.notes.append(
+                    f"left out: {', '.join(others)}: not in the bag's metadata.yaml; "
+                    "name it as a source to read it"
+                )
             return [folder / name for name in names]
-        # A recorder that died while compressing leaves a file beside its partial copy.
-        names = sorted(present - {f"{name}.zstd" for name in present}, key=natural_order)
-        if len({re.sub(r"[-_\d]*\.(\w+)(\.\w+)?$", r".\1", name) for name in names}) > 1:
-            raise InputError(f"{folder} holds several bags ({', '.join(names)}); give one of them")
-        if ".bag" not in names[0]:
+        files = storage_files([folder / name for name in sorted(present, key=natural_order)])
+        if len(bag_names(files)) > 1:
+            several = ", ".join(file.name for file in files)
+            raise InputError(f"{folder} holds several bags ({several}); give one of them")
+        if ".bag" not in files[0].name:
             self.notes.append("no usable metadata.yaml: the files are read in numerical order")
-        return [folder / name for name in names]
+        return files
 
     def _open(self, file: Path) -> _Part:
         file.open("rb").close()
@@ -128,7 +138,7 @@ class BagStorage:
 
     def _plain_file(self, file: Path) -> Path:
         """Return an uncompressed file with a name that rosbags takes, and nothing in a journal."""
-        kind = re.sub(_STORAGE_FILE, r".\1", file.name).lower()
+        kind = re.sub(STORAGE_FILE, r".\1", file.name).lower()
         journal = file.with_name(f"{file.name}-wal")
         has_journal = journal.is_file() and journal.stat().st_size > 0
         # rosbags puts the path into a URI unescaped.

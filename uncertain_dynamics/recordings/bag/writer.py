@@ -18,7 +18,8 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.bag import converted
 from uncertain_dynamics.recordings.recording import Recording
 from uncertain_dynamics.recordings.sheets.stamps import HEADER_LIMIT
-from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.conversion import mark
+from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 from uncertain_dynamics.signals.standard import outlets
 from uncertain_dynamics.signals.types import SECOND, Reading
 from uncertain_dynamics.signals.wiring import ODOMETRY, Wiring
@@ -51,9 +52,12 @@ def write_bag(
 
 def _write_messages(writer: Writer, recording: Recording, settings: SignalSettings) -> int:
     store, routes = get_typestore(Stores.ROS2_JAZZY), {}
-    writer.set_custom_data(converted.KEY, converted.remember(settings))
-    for topic, outlet in outlets(Wiring(settings)).items():
+    wiring, applied = Wiring(settings), converted.applied_by(settings, recording.applied)
+    writer.set_custom_data(converted.KEY, converted.remember(settings, applied))
+    for topic, outlet in outlets(wiring).items():
         message = blank_message(store, outlet.type)
+        carried = outlet.names + ANGLES * (topic == wiring.lead)
+        message.header.frame_id = mark({name: applied.get(name, {}) for name in carried})
         if outlet.type == ODOMETRY:
             message.pose.pose.orientation.w = 1.0
         # With no QoS profile the player offers its default, which is reliable and so suits all.

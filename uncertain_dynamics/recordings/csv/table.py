@@ -14,7 +14,7 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.csv import numerals
 from uncertain_dynamics.recordings.csv.lines import Lines
 from uncertain_dynamics.recordings.recording import Progress
-from uncertain_dynamics.recordings.sheets.headings import Column, find_column, plain
+from uncertain_dynamics.recordings.sheets.headings import Column, find_column, plain, symbols
 
 MOST_COLUMNS = 5000
 _SEPARATORS = (",", ";", "\t", "|", " ")
@@ -158,8 +158,11 @@ class TextTable:
     def _order(self, later: list[Column], line: int) -> list[int | None]:
         """Return where each of the first header's columns is under a later one."""
         exact = {column.name: place for place, column in enumerate(later)}
-        loose = {plain(column.name): place for place, column in enumerate(later)}
-        order = [exact.get(column.name, loose.get(plain(column.name))) for column in self.columns]
+        loose = {_spelling(column): place for place, column in enumerate(later)}
+        whole = {column: place for place, column in enumerate(later)}
+        claimed = {exact.get(column.name) for column in self.columns}
+        loose = {key: place for key, place in loose.items() if place not in claimed}
+        order = [whole.get(c, exact.get(c.name, loose.get(_spelling(c)))) for c in self.columns]
         for column, place in zip(self.columns, order, strict=True):
             unit = "" if place is None else later[place].unit
             if unit and column.unit and plain(unit) != plain(column.unit):
@@ -173,6 +176,10 @@ class TextTable:
         self._preamble_end, self._units = row.line, row.cells
         for index, (column, cell) in enumerate(zip(self.columns, row.cells, strict=False)):
             self.columns[index] = Column(column.name, column.unit or cell.strip("[]()"))
+
+
+def _spelling(column: Column) -> tuple[str, ...]:
+    return plain(column.name), *symbols(column.name)
 
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[TextRow]:

@@ -20,7 +20,7 @@ from uncertain_dynamics.recordings.sheets.checks import Series, are_degrees
 from uncertain_dynamics.recordings.sheets.clock import find_clock
 from uncertain_dynamics.recordings.sheets.columns import Place, locate
 from uncertain_dynamics.recordings.sheets.headings import listed, plain
-from uncertain_dynamics.recordings.sheets.names import as_field, implied_names, is_other_quantity
+from uncertain_dynamics.recordings.sheets.names import implied_names, is_other_quantity
 from uncertain_dynamics.recordings.sheets.sheet import Workbook
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 from uncertain_dynamics.signals.wiring import AXES, Wiring
@@ -98,7 +98,7 @@ class _Guesser:
         for axis in (axis for axis in axes if axis in entries):
             place, entry = entries[axis]
             if lock and lock.sheet is place.sheet and axis in "uvw" and _is_flag(_values(lock)):
-                entry = entry | {"valid_field": as_field(lock.name)}
+                entry = entry | {"valid_field": lock.field}
                 self._used.add(lock)
             self._place(axis, place, entry)
         for angle in ANGLES:
@@ -215,7 +215,7 @@ class _Guesser:
         reason = f"column '{place.name}'"
         if self._located.get(name) != place or "differentiate" in entry:
             topic = {"topic": place.sheet.name} if len(self._sheets) > 1 else {}
-            entry = topic | {"field": as_field(place.name)} | entry
+            entry = topic | {"field": place.field} | entry
         if "offset" in entry:
             reason += ", PWM scaled to run from -1 to 1"
         if entry:

@@ -1,13 +1,17 @@
 """Which column of which sheet holds a signal."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import count
 from typing import NamedTuple
 
+from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.recordings.sheets.headings import listed, plain
+from uncertain_dynamics.recordings.sheets.headings import Column, listed, may_mean, plain
 from uncertain_dynamics.recordings.sheets.sheet import Sheet
+from uncertain_dynamics.signals.fields import as_heading
+from uncertain_dynamics.signals.reading.joint_names import JointNames
 from uncertain_dynamics.signals.settings import ANGLES
 from uncertain_dynamics.signals.wiring import Signal, Wiring
 
@@ -25,6 +29,12 @@ class Place(NamedTuple):
     def name(self) -> str:
         """The heading of its first column."""
         return self.sheet.names[self.columns[0]]
+
+    @property
+    def field(self) -> str:
+        """What a channel calls it: its name, with the unit if another column has that name too."""
+        column = self.sheet.columns[self.columns[0]]
+        return column.heading if self.sheet.names.count(column.name) > 1 else column.name or "_"
 
     @property
     def unit(self) -> str:
@@ -57,6 +67,18 @@ def locate(sheets: Sequence[Sheet], wiring: Wiring, signal: Signal) -> Place | N
         if found:
             return found[0]
     return None
+
+
+def require_distinct(places: Mapping[Signal, Place]) -> None:
+    """Refuse names such as `Fx` and `Fx+` if they have come to the same column."""
+    asked: dict[tuple[Place, str], str] = {}
+    for signal, place in places.items():
+        name = as_heading(signal.joint or signal.channel.field or signal.name)
+        if (other := asked.setdefault((place, plain(name)), name)).lower() != name.lower():
+            raise InputError(
+                f"{place.sheet.path}: '{other}' and '{name}' would both be read from the column "
+                f"'{place.name}'; give each its exact heading as `field`"
+            )
 
 
 def missing(sheets: Sequence[Sheet], names: Sequence[str]) -> InputError:
@@ -92,7 +114,7 @@ def validity_column(sheet: Sheet, signal: Signal) -> int | None:
 
 def _in_sheet(sheet: Sheet, wiring: Wiring, signal: Signal, is_its_topic: bool) -> Place | None:
     """Try a field that the user gave, the signal's name, and then its topic and field."""
-    channel, fields = signal.channel, _fields(wiring, signal)
+    channel = signal.channel
     own_field = channel.field is not None and signal.joint is None
     # In a configuration for live topics, every thruster's field may be `data`.
     shared = any(
@@ -115,7 +137,7 @@ def _in_sheet(sheet: Sheet, wiring: Wiring, signal: Signal, is_its_topic: bool) 
     for name in names if column is None else ():
         if (column := sheet.find_or_count(name)) is not None:
             break
-    for field in fields if column is None else ():
+    for field in _fields(sheet, wiring, signal, is_its_topic) if column is None else ():
         if (column := look(field)) is not None:
             break
     if column is not None:
@@ -134,25 +156,57 @@ def _in_sheet(sheet: Sheet, wiring: Wiring, signal: Signal, is_its_topic: bool) 
     return None
 
 
-def _fields(wiring: Wiring, signal: Signal) -> list[str]:
+def _fields(sheet: Sheet, wiring: Wiring, signal: Signal, is_its_topic: bool) -> list[str]:
+    """Return the paths that the signal may have in an export of its topic."""
+    field = signal.field.text
     if signal.joint is None:
-        return [signal.field.text]
-    fields = [f"{signal.joint}/{signal.field.text}"]
-    if signal.channel.joint is None:
-        joints = [s.joint for s in wiring.inputs[signal.topic].signals if s.joint is not None]
-        fields.append(f"{signal.field.text}[{joints.index(signal.joint)}]")
-    return fields
+        return [field]
+    signals = [each for each in wiring.inputs[signal.topic].signals if each.joint is not None]
+    if not (joints := _joints(sheet, signal, is_its_topic)):
+        in_order = [f"{field}[{signals.index(signal)}]"] * (signal.channel.joint is None)
+        return [f"{signal.joint}/{field}", *in_order]
+    names = JointNames(signals)
+    try:
+        names.learn(joints)
+    except RejectedError as error:
+        raise InputError(f"{sheet.path}: {error}") from None
+    if (joint := names.pairs.get(signal.joint)) is None:
+        return [f"{signal.joint}/{field}"]
+    return [f"{joint}/{field}", f"{field}[{joints.index(joint)}]"]
+
+
+def _joints(sheet: Sheet, signal: Signal, is_its_topic: bool) -> list[str]:
+    """Return the names of a topic's joints: from its headings, or else from its `name` columns."""
+    topic, field = re.escape(signal.topic.strip("/")), re.escape(signal.field.text)
+    matches = (re.fullmatch(rf"(?:.*/)?{topic}/(.+)/{field}", name) for name in sheet.names)
+    joints = [match[1] for match in matches if match]
+    for index in () if joints else count():
+        column = _by_path(sheet, signal.topic, f"name[{index}]")
+        if column is None and is_its_topic:
+            column = _by_field(sheet, f"name[{index}]")
+        if column is None or not (names := set(sheet.preview(column)) - {""}):
+            break
+        if len(names) > 1:
+            raise InputError(
+                f"{sheet.path}: the joint in '{sheet.names[column]}' changes from row to row; "
+                "give the bag that it was exported from"
+            )
+        joints += names
+    return joints
 
 
 def _by_field(sheet: Sheet, field: str) -> int | None:
-    column = sheet.find_or_count(field)
+    field = as_heading(field)
+    exact = [index for index, each in enumerate(sheet.columns) if each == Column.of(field)]
+    column = exact[0] if len(exact) == 1 else sheet.find_or_count(field)
     # `rostopic echo -p` starts every heading with `field`.
     return sheet.find(f"field.{field}") if column is None else column
 
 
 def _by_path(sheet: Sheet, topic: str, field: str) -> int | None:
     """Find a column such as /auv/odom/twist/twist/linear/x. Only a relative topic has a prefix."""
-    wanted, paths = _path(f"{topic}/{field}"), [_path(name) for name in sheet.names]
+    wanted = _path(f"{topic}/{field}")
+    paths = [_path(name) if may_mean(as_heading(field), name) else "" for name in sheet.names]
     found = [index for index, path in enumerate(paths) if path == wanted]
     if not found and not topic.startswith("/"):
         found = [index for index, path in enumerate(paths) if path.endswith(wanted)]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.names import words as words
 
 _UNIT = re.compile(r"(.{1,200}?)\s*[\[(](?!\d+[\])])([^\[\]()]{0,50})[\])]")
 _NAMES_TO_LIST = 30
@@ -20,9 +21,14 @@ class Column(NamedTuple):
     @classmethod
     def of(cls, heading: str) -> "Column":
         """Split a heading."""
-        heading = heading.strip("'")
+        heading = heading.strip("'") if heading.startswith("'") else heading
         match = _UNIT.fullmatch(heading)
         return cls(match[1], match[2].strip()) if match else cls(heading, "")
+
+    @property
+    def heading(self) -> str:
+        """Its name, with any unit."""
+        return f"{self.name} [{self.unit}]" if self.unit else self.name
 
 
 def plain(name: str) -> str:
@@ -30,14 +36,18 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
-def words(name: str) -> list[str]:
-    """Split a name at punctuation, digits and capitals.
+def symbols(name: str) -> list[str]:
+    """Return the punctuation that does more than part words, and so may tell two columns apart.
 
-    >>> words("RCOU_C3"), words("yawRate")
-    (['rcou', 'c', '3'], ['yaw', 'rate'])
+    >>> symbols("Fx-"), symbols("thrust %"), symbols("yaw-rate.z")
+    (['-'], ['%'], [])
     """
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+    return re.findall(r"[^\w\s./:,\[\]()-]|(?<!\w)-|-(?!\w)", name)
+
+
+def may_mean(name: str, heading: str) -> bool:
+    """Whether a name may leave out a heading's symbols. It never stands for other symbols."""
+    return symbols(name) in ([], symbols(heading))
 
 
 def natural_order(name: str) -> list[str]:
@@ -48,9 +58,15 @@ def natural_order(name: str) -> list[str]:
 def find_column(names: Sequence[str], name: str, path: Path) -> int | None:
     """Return the place of a name among a file's, whatever its letter case and spacing."""
     key = plain(name)
-    found = [i for i, each in enumerate(names) if each == name] or [
-        i for i, each in enumerate(names) if plain(each) == key
-    ]
+    alike = [i for i, each in enumerate(names) if plain(each) == key and may_mean(name, each)]
+    found = (
+        [i for i in alike if names[i] == name]
+        or [i for i in alike if symbols(names[i]) == symbols(name)]
+        or alike
+    )
+    if len({tuple(symbols(names[i])) for i in found}) > 1:
+        options = " or ".join(f"'{names[i]}'" for i in found[:5])
+        raise InputError(f"{path}: '{name}' could be {options}; give its exact heading as `field`")
     if len(found) > 1:
         raise InputError(
             f"{path}: columns {found[0] + 1} and {found[1] + 1} are both called "

@@ -11,6 +11,7 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.sheets.columns import named_by
 from uncertain_dynamics.recordings.sheets.headings import listed, plain
 from uncertain_dynamics.recordings.sheets.sheet import PREVIEW_ROWS, Sheet, Workbook
+from uncertain_dynamics.signals.fields import as_field
 from uncertain_dynamics.signals.settings import ANGLES, Channel, SignalSettings
 from uncertain_dynamics.signals.wiring import AXES
 
@@ -20,7 +21,6 @@ _JOINT = re.compile(r"(?:.*/)?thrusters/(?:([^/.]+)/velocity|velocity\W(\d{1,4})
 _ECHOED_JOINT = re.compile(r"field\.()velocity(\d{1,4})")
 _OTHER_UNITS = re.compile(r"[mk]?[vwa]|volts?|watts?|[mdk]?bar|[hkm]?pa|psi|atm")
 _FASTEST_STEADY_TILT = 0.5  # rad/s: no vehicle rolls or pitches one way so fast throughout
-_FIELD_PATH = re.compile(r"\w+(\[\d+\])*(\.\w+(\[\d+\])*)*")
 
 
 def implied_names(workbook: Workbook, settings: SignalSettings) -> dict[str, Any]:
@@ -45,11 +45,6 @@ def implied_names(workbook: Workbook, settings: SignalSettings) -> dict[str, Any
     channels = _with_defaults(named, workbook.defaults.get("channels", {}))
     channels = _with_plain_columns(named, channels)
     return implied | ({"channels": channels} if channels != settings.channels else {})
-
-
-def as_field(name: str) -> str:
-    """Return a field path that finds the column of this name."""
-    return name if _FIELD_PATH.fullmatch(name) else re.sub(r"[\W_]+", "_", name).strip("_") or "_"
 
 
 def is_other_quantity(sheet: Sheet, column: int) -> bool:
@@ -149,7 +144,7 @@ def _with_plain_columns(
         if velocity not in AXES:
             for name, topic in ((velocity, "odom"), (acceleration, "accel")):
                 channel = channels.get(name) or Channel.parse({})
-                field = channel.field or re.sub(r"\W", "_", name)
+                field = channel.field or name
                 channels[name] = channel.replace(topic=channel.topic or topic, field=field)
     for name, channel in channels.items():
         fields = {key: getattr(channel, key) for key in ("field", "valid_field")}

@@ -12,14 +12,21 @@ from uncertain_dynamics.recordings.sheets import stamps as stamping
 from uncertain_dynamics.recordings.sheets.angles import says_degrees, to_radians
 from uncertain_dynamics.recordings.sheets.checks import Series, unexplained_share
 from uncertain_dynamics.recordings.sheets.clock import find_clock
-from uncertain_dynamics.recordings.sheets.columns import Place, locate, missing, validity_column
+from uncertain_dynamics.recordings.sheets.columns import (
+    Place,
+    locate,
+    missing,
+    require_distinct,
+    validity_column,
+)
 from uncertain_dynamics.recordings.sheets.headings import listed, plain
-from uncertain_dynamics.recordings.sheets.names import as_field, implied_names
+from uncertain_dynamics.recordings.sheets.names import implied_names
 from uncertain_dynamics.recordings.sheets.playlist import Playlist, Sensor
 from uncertain_dynamics.recordings.sheets.sheet import Integers, Sheet, Workbook
 from uncertain_dynamics.recordings.sheets.skipped import SkippedRows
 from uncertain_dynamics.recordings.sheets.times import read_times
 from uncertain_dynamics.recordings.sheets.values import SignalColumn, by_sensor
+from uncertain_dynamics.signals.fields import as_field
 from uncertain_dynamics.signals.kinematics import in_body_frame
 from uncertain_dynamics.signals.settings import Channel, SignalSettings
 from uncertain_dynamics.signals.wiring import Signal, Wiring
@@ -103,7 +110,20 @@ class _Run:
                 self.notes.append(
                     f"the attitude has no {signal.name}: no column '{signal.channel.field}'"
                 )
-        return {signal: place for signal, place in found.items() if place}
+        places = {signal: place for signal, place in found.items() if place}
+        require_distinct(places)
+        if inferred := [
+            f"{signal.name} from '{place.name}'"
+            for signal, place in places.items()
+            if signal.joint
+            and plain(place.name) != plain(signal.name)
+            and not plain(place.name).endswith(plain(signal.joint + signal.field.text))
+        ]:
+            self.notes.append(f"joints are read from columns of other names: {', '.join(inferred)}")
+        used = {place.sheet.path for place in places.values()}
+        if unused := list(dict.fromkeys(str(s.path) for s in sheets if s.path not in used)):
+            self.notes.append(f"left out: {', '.join(unused)}: no signal is read from there")
+        return places
 
     def _load(self, sheet: Sheet, places: dict[Signal, Place]) -> tuple[int, ...]:
         """Read the sheet's columns in use, and return those of its clock."""
@@ -237,7 +257,7 @@ class _Run:
         for column in group:
             signal, changes = column.signal, dict[str, Any](topic=topic, hold=column.signal.hold)
             if column.place.angle is None:
-                changes |= {"field": as_field(column.place.name), "joint": None}
+                changes |= {"field": as_field(column.place.field), "joint": None}
             self.channels[signal.name] = self.channels.get(signal.name, Channel()).replace(
                 **changes
             )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from uncertain_dynamics.core.arrays import RejectedError
+from uncertain_dynamics.signals.reading.joint_names import JointNames
 from uncertain_dynamics.signals.reading.signal import Signal
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.timeline import Pace
@@ -24,7 +25,15 @@ class Joints:
         self._paces = {signal.name: Pace(settings) for signal in signals}
         self._latest: dict[str, tuple[int, float]] = {}
         self._round: set[str] = set()
-        self._by_name = False
+        self._names = JointNames(signals)
+        self._unnamed = False
+
+    @property
+    def note(self) -> str | None:
+        """Say how the joints were found, unless each was by its own name."""
+        if self._unnamed and len(self._wanted) > 1:
+            return f"the joints have no names, so they are taken in order as {self._wanted}"
+        return self._names.note
 
     def read(self, message: Any, stamp: int) -> tuple[int, dict[str, float]] | None:
         """Return the stamp and each signal's scaled value, if this message completes a set."""
@@ -60,18 +69,25 @@ class Joints:
 
     def _values(self, message: Any) -> dict[str, float]:
         names, found = list(getattr(message, "name", ())), {}
-        self._by_name |= not set(self._wanted).isdisjoint(names)
         for place, signal in enumerate(self._signals):
             array = signal.field.get(message)
             if not hasattr(array, "__len__") or isinstance(array, str):
                 cause = f"'{signal.field.text}' is not an array of numbers"
                 raise RejectedError("wrong_field", cause)
-            in_order = signal.channel.joint is None and not (self._by_name and names)
-            if signal.joint in names and len(array) == len(names):
-                found[signal.name] = signal.accept(message, float(array[names.index(signal.joint)]))
-            elif in_order and len(array) == len(self._wanted):
-                found[signal.name] = signal.accept(message, float(array[place]))
+            if not any(names) or self._share_a_name(names, len(array)):
+                if signal.channel.joint is None and len(array) == len(self._wanted):
+                    found[signal.name] = signal.accept(message, float(array[place]))
+                    self._unnamed = True
+            elif len(array) == len(names):
+                self._names.learn(names)
+                if (joint := self._names.pairs.get(signal.joint or "")) in names:
+                    found[signal.name] = signal.accept(message, float(array[names.index(joint)]))
         return found
+
+    def _share_a_name(self, names: list[str], values: int) -> bool:
+        """Some drivers give all their values one name, which then tells none from another."""
+        is_known = self._names.pairs or names[0] in self._wanted
+        return len(set(names)) == 1 < values and not is_known
 
     def _require_fresh(self, now: int) -> None:
         for signal in self._signals:
