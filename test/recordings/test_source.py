@@ -224,3 +224,12 @@ def test_a_folder_with_only_an_archive_names_it(tmp_path):
     (tmp_path / "dive.csv.gz").touch()
     with pytest.raises(InputError, match=r"dive\.csv\.gz: of no known format; unpack"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize("text", ["time,yaw\n", "roll,yaw\n0.1,3\n0.2,1\n0.1,2\n"])
+def test_an_unusable_file_of_the_attitude_costs_only_itself(tmp_path, text):
+    write_table(tmp_path / "odom.csv", only(FIRST, "time", "u", "v", "r", "th1", "th2"))
+    (tmp_path / "imu.csv").write_text(text)
+    recording, readings = read(tmp_path)
+    assert speeds(readings) == list(FIRST["u"])
+    assert recording.notes[0].startswith(f"left out: {tmp_path / 'imu.csv'}")

@@ -29,3 +29,12 @@ def test_a_bag_written_topic_by_topic_is_read_in_order_of_time(tmp_path, storage
     recording, readings = read(write(tmp_path, storage, compression, [1, 2, 3], by_topic))
 
     assert (readings, recording.notes) == (expected([1, 2, 3]), [])
+
+
+@pytest.mark.parametrize("stray", [1, 99])
+def test_one_stray_time_is_no_clock_that_was_set_back(tmp_path, stray):
+    messages = sorted(mission([10, 11, 12, stray, 14, 15]), key=lambda each: each[0])
+
+    readings = read(record(tmp_path / "dive", messages))[1]
+
+    assert readings == expected(sorted([10, 11, 12, stray, 14, 15]))

@@ -7,6 +7,7 @@ so only a step back within a topic counts.
 
 import sqlite3
 import struct
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -19,12 +20,17 @@ _JITTER = SECOND // 2
 
 def clock_went_back(path: Path, reader: Any) -> bool:
     """`reader` is the open rosbags reader of the storage file."""
-    latest: dict[int, int] = {}
+    recent = defaultdict[int, deque[int]](lambda: deque(maxlen=4))
     for topic, time in _TIMES_IN_FILE_ORDER[path.suffix](path, reader):
-        if time < latest.get(topic, time) - _JITTER:
+        (times := recent[topic]).append(time)
+        # Two times on each side of the step must show it, so that one stray time is no step.
+        if len(times) == 4 and _is_step_back(*times):
             return True
-        latest[topic] = time
     return False
+
+
+def _is_step_back(earlier: int, before: int, after: int, later: int) -> bool:
+    return after < before - _JITTER and after < earlier and later < before
 
 
 def _sqlite_times(path: Path, reader: Any) -> Iterator[tuple[int, int]]:

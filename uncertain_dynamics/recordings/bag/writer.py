@@ -1,6 +1,5 @@
 """Recordings written as standard rosbag2 folders."""
 
-import os
 import re
 import sqlite3
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.outputs import require_replaceable
 from uncertain_dynamics.recordings.bag import converted
 from uncertain_dynamics.recordings.recording import Recording
 from uncertain_dynamics.recordings.sheets.stamps import HEADER_LIMIT
@@ -32,8 +32,7 @@ def write_bag(
     recording: Recording, settings: SignalSettings, path: Path, storage: Literal["mcap", "sqlite3"]
 ) -> int:
     """Write a new bag folder, whole or not at all, and return its number of messages."""
-    if os.path.lexists(path):
-        raise InputError(f"{path} exists already; remove it or choose another name")
+    require_replaceable(path, "convert")
     # rosbags puts the path into a URI unescaped, and would write somewhere else.
     if storage == "sqlite3" and re.search("[?#%]", str(path.absolute())):
         raise InputError(f"{path.absolute()} has ?, # or % in it; choose another path, or mcap")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ _SI_UNITS = {"", "ms", "ms1", "msec", "mps", "rads", "rads1", "radsec", "1s"}
 
 def open_sheets(name: str, workbook: Workbook, settings: SignalSettings) -> Recording:
     """Find each signal's column, and read those columns."""
-    workbook = Workbook(workbook.sheets, workbook.defaults, list(workbook.notes))
+    workbook = replace(workbook, notes=list(workbook.notes))
     implied = implied_names(workbook, settings)
     run = _Run(name, workbook, settings.replace(**implied))
     implied["acceleration"] = run.acceleration
@@ -58,7 +59,7 @@ class _Run:
     """Works out what the sheets hold. The steps of `__init__` each need the ones before."""
 
     def __init__(self, name: str, workbook: Workbook, settings: SignalSettings) -> None:
-        self.notes, self.dropped = workbook.notes, Counter[str]()
+        self.notes, self.dropped = workbook.notes, Counter(workbook.dropped)
         self.channels = dict(settings.channels)
         self.acceleration = settings.acceleration
         self.stamps: dict[Sheet, Integers] = {}
@@ -69,7 +70,9 @@ class _Run:
         places = self._locate(workbook.sheets)
         self._sheets = list(dict.fromkeys(place.sheet for place in places.values()))
         self._skipped = dict[Sheet, SkippedRows]()
-        clocks = {sheet: self._load(sheet, places) for sheet in self._sheets}
+        clocks = self._load_all(places)
+        self._sheets = list(clocks)
+        places = {signal: place for signal, place in places.items() if place.sheet in clocks}
         columns = [SignalColumn(signal, place) for signal, place in places.items()]
         self._columns = [column for column in columns if column.signal.role != "attitude"]
         self._velocities = {c.signal.name: c for c in columns if c.signal.role == "velocity"}
@@ -79,11 +82,7 @@ class _Run:
         if self._timed:
             self._read_clocks(name, clocks)
         elif len(clocks) > 1:
-            untimed = next(sheet for sheet, clock in clocks.items() if not clock)
-            raise InputError(
-                f"{untimed.path}: nothing gives the time of {untimed.contents()}, which is needed "
-                "to line them up with the other signals; add a time column or set time_column"
-            )
+            raise _untimed(next(sheet for sheet, clock in clocks.items() if not clock))
         else:
             self._count_rows()
         self._settle_acceleration()
@@ -125,6 +124,24 @@ class _Run:
             self.notes.append(f"left out: {', '.join(unused)}: no signal is read from there")
         return places
 
+    def _load_all(self, places: dict[Signal, Place]) -> dict[Sheet, tuple[int, ...]]:
+        """Return each sheet's clock. One that the run can do without costs only itself."""
+        optional = ("attitude", "acceleration" if self.acceleration == "auto" else None)
+        needed = {place.sheet for signal, place in places.items() if signal.role not in optional}
+        clocks = {}
+        for sheet in self._sheets:
+            try:
+                clock = self._load(sheet, places)
+                if not clock and sheet not in needed:
+                    raise _untimed(sheet)
+                clocks[sheet] = clock
+            except InputError as error:
+                if sheet in needed:
+                    raise
+                self._skipped.pop(sheet, None)
+                self.notes.append(f"left out: {error}")
+        return clocks
+
     def _load(self, sheet: Sheet, places: dict[Signal, Place]) -> tuple[int, ...]:
         """Read the sheet's columns in use, and return those of its clock."""
         own = {signal: place for signal, place in places.items() if place.sheet is sheet}
@@ -156,7 +173,9 @@ class _Run:
             self.stamps[sheet] = stamps
             if len(bad := np.flatnonzero(stamps == stamping.UNKNOWN)):
                 cell = cells.get(int(bad[0]))
-                detail = "the time is " + ("decades off" if cell is None else repr(cell))
+                detail = "the time is " + (
+                    "far from its neighbours'" if cell is None else repr(cell)
+                )
                 self._skipped[sheet].add_all(sheet.lines[bad].tolist(), "bad_time", detail)
 
     def _count_rows(self) -> None:
@@ -285,3 +304,10 @@ class _Run:
             f"{sheet.path} has no usable row{qualifier}{cause}; "
             "give each row one number per column, and quote any decimal commas"
         )
+
+
+def _untimed(sheet: Sheet) -> InputError:
+    return InputError(
+        f"{sheet.path}: nothing gives the time of {sheet.contents()}, which is needed "
+        "to line them up with the other signals; add a time column or set time_column"
+    )

@@ -1,6 +1,7 @@
 """Named columns of equal length: a text table, MATLAB's vectors, or one message type of a log."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -130,9 +131,11 @@ class Workbook:
         defaults: `velocities`, `thrusters` and `channels`, where the format fixes their places.
         notes: What the user should know of the files.
         topics: What else an autopilot's log holds, for channels to name.
+        dropped: Records that the format's reader left out, by reason.
     """
 
     sheets: list[Sheet]
     defaults: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     topics: list[str] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)
