@@ -13,7 +13,6 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import rclpy
@@ -40,14 +39,13 @@ def profile(seconds: np.ndarray) -> np.ndarray:
 def private_learner() -> Iterator[str]:
     """Run a learner, and give its namespace. A real vehicle's must never get these samples."""
     namespace = f"/mpc_{secrets.token_hex(4)}"
-    with TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "uncertain_dynamics.nodes.main", "learner", "--ros-args"]
-        command += ["-r", f"__ns:={namespace}", "-p", f"checkpoint_dir:={folder}"]
-        with subprocess.Popen(command) as learner:
-            try:
-                yield namespace
-            finally:
-                learner.terminate()
+    command = [sys.executable, "-m", "uncertain_dynamics.nodes.main", "learner", "--ros-args"]
+    command += ["-r", f"__ns:={namespace}", "-p", "autosave:=false"]
+    with subprocess.Popen(command) as learner:
+        try:
+            yield namespace
+        finally:
+            learner.terminate()
 
 
 class Controller(Node):

@@ -108,10 +108,20 @@ def test_samples_that_come_during_the_start_are_kept(bench, simulated_rows):
         samples.publish(sample(row))
     assert "learning with" not in process.log
 
-    pipe.write_bytes(b"")
+    with pipe.open("wb"):
+        pipe.unlink()
 
     bench.wait(lambda: len(predictions) == 50)
     assert [list(each.sample.thrust) for each in predictions] == simulated_rows[:50, 3:6].tolist()
+
+
+def test_ctrl_c_in_a_training_with_torch_is_a_clean_end(bench, simulated_rows):
+    pytest.importorskip("torch")
+    endless = {"preset": "fifo", "backend": "torch", "max_epochs": 10**8, "patience": 10**8}
+    process, samples, predictions = connect(bench, learner=endless)
+    bench.feed(samples, simulated_rows[:150], predictions)
+
+    assert process.stop(signal.SIGINT) == 0
 
 
 def test_slow_training_is_merged_and_predictions_keep_coming(bench, simulated_rows):

@@ -101,6 +101,8 @@ class DecisionNode(Shell):
         return read_checkpoint(file, _KIND, restored)
 
     def _on_prediction(self, message: Any) -> None:
+        if not self.admits(message.header):
+            return
         if isinstance(task := self._store.model, TrustTask):
             sample, predicted = message.sample, message.acceleration if message.ready else None
             try:

@@ -21,6 +21,7 @@ from uncertain_dynamics.core.paths import user_path
 from uncertain_dynamics.nodes.doctor.finding import Finding
 from uncertain_dynamics.nodes.graph.description import Graph
 from uncertain_dynamics.nodes.parts.inputs import Inputs
+from uncertain_dynamics.nodes.runtime.run_folder import needs_run_folder, runs_folder
 from uncertain_dynamics.nodes.runtime.shell import stamp_of
 from uncertain_dynamics.nodes.runtime.status import STATUS_TOPIC
 from uncertain_dynamics.nodes.sampler import SamplerNode
@@ -78,7 +79,7 @@ def check_vehicle(graph: Graph, seconds: float) -> list[Finding]:
         ]
         findings += _check_clock(sampler, traffic)
         findings += _check_samples(sampler)
-    return [*findings, *_check_folder(graph.configuration.checkpoint_dir)]
+    return [*findings, *_check_folder(graph)]
 
 
 def _private_sampler(graph: Graph, stack: ExitStack) -> SamplerNode:
@@ -171,9 +172,10 @@ def _cure_for_absence(node: Any, problem: str) -> str:
     return "; start its driver, or check the channels' `topic`, the namespace and ROS_DOMAIN_ID"
 
 
-def _check_folder(checkpoint_dir: str) -> Iterator[Finding]:
-    if checkpoint_dir:
-        path = user_path(checkpoint_dir).absolute()
+def _check_folder(graph: Graph) -> Iterator[Finding]:
+    named = graph.configuration.checkpoint_dir
+    if named or needs_run_folder(graph.configuration):
+        path = user_path(named).absolute() if named else runs_folder(graph.namespace)
         nearest = next(each for each in (path, *path.parents) if each.exists())
         if nearest.is_dir() and os.access(nearest, os.W_OK):
             yield Finding("ok", f"checkpoints can be saved in {path}")

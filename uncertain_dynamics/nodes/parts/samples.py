@@ -13,7 +13,7 @@ import numpy as np
 from uncertain_dynamics import msg
 from uncertain_dynamics.core.arrays import Floats, RejectedError
 from uncertain_dynamics.nodes.runtime.messages import flat, rows, sample_from, sample_message
-from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, LOSSY, Shell, stamp_of
+from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, LOSSY, REPLAY_MARK, Shell, stamp_of
 from uncertain_dynamics.nodes.runtime.streams import Streams
 from uncertain_dynamics.signals.types import Motion, Sample
 
@@ -30,7 +30,8 @@ class SampleOutput:
     """Publishes each sample on both topics."""
 
     def __init__(self, shell: Shell) -> None:
-        self.signature = f"sampler_{secrets.token_hex(4)}"
+        kind = REPLAY_MARK if shell.status.replaying else "sampler"
+        self.signature = f"{kind}_{secrets.token_hex(4)}"
         self._plain = shell.publisher(msg.Sample, TOPIC)
         self._whole = shell.publisher(msg.SampleWithMotion, _motion_topic(shell))
 
@@ -69,7 +70,10 @@ class SampleInput:
 
     def _on_whole(self, message: Any) -> None:
         header = message.sample.header
-        self._signature, header.frame_id = header.frame_id, ""
+        if not self._shell.admits(header):
+            return
+        self._signature = header.frame_id
+        header.frame_id = REPLAY_MARK if self._shell.status.replaying else ""
         if self._taken_plain is not None:
             # The two links come up at different moments, and `sample` was first.
             signature, stamp = self._taken_plain
@@ -79,6 +83,8 @@ class SampleInput:
         self._callback(message)
 
     def _on_plain(self, message: Any) -> None:
+        if not self._shell.admits(message.header):
+            return
         signature = message.header.frame_id
         self._skipping = bool(signature) and self._comes_with_motion(signature)
         if not self._skipping:
