@@ -32,9 +32,12 @@ endif()
 
 # rosidl has already made a Python package of this name, so the source is laid over it. Its empty
 # __init__.py goes first: install() would keep it if the two had the same modification time.
+# Links always replace it, and are made before any install(CODE) runs.
 ament_get_python_install_dir(python_dir)
-install(CODE "file(REMOVE
-  \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${python_dir}/${PROJECT_NAME}/__init__.py\")")
+if(NOT AMENT_CMAKE_SYMLINK_INSTALL)
+  install(CODE "file(REMOVE
+    \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${python_dir}/${PROJECT_NAME}/__init__.py\")")
+endif()
 install(DIRECTORY ${PROJECT_NAME}/ DESTINATION "${python_dir}/${PROJECT_NAME}"
   PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY config launch resource DESTINATION share/${PROJECT_NAME}

@@ -105,7 +105,14 @@ case $route in
     source recipe.sh
     python3 -c 'import uncertain_dynamics.nodes.graph.description'  # as `ros2 launch` does
     main_job uncertain-dynamics run --rate max
-    offline_commands uncertain-dynamics ;;
+    offline_commands uncertain-dynamics
+    # Again with links. ament cannot turn its copies into links, but what is compiled may stay.
+    rm -rf install build/uncertain_dynamics/ament_cmake_python
+    colcon build --symlink-install --cmake-args "-DPython3_EXECUTABLE=$work/venv/bin/python"
+    source install/setup.bash
+    python3 -c 'import os, uncertain_dynamics as package, uncertain_dynamics.nodes.graph.description
+assert os.path.islink(package.__file__) and package.read_log'
+    main_job uncertain-dynamics run --rate max ;;
   *) echo "unknown route '$route'" >&2; exit 2 ;;
 esac
 echo "install route $route works"
