@@ -5,6 +5,7 @@ import struct
 import h5py
 import numpy as np
 import pytest
+from pymavlink.dialects.v10 import ardupilotmega as mavlink_1
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from recordings.logs import assert_holds, flight, only, open_table
 from scipy.io import savemat
@@ -30,38 +31,47 @@ ROWS = [
 FUNCTIONS = {"SERVO1_FUNCTION": 73, "SERVO2_FUNCTION": 74, "SERVO4_FUNCTION": 59}
 
 
-def dataflash():
-    layouts = {
-        "FMT": ("BBnNZ", "Type,Length,Name,Format,Columns"),
-        "MSG": ("QZ", "TimeUS,Message"),
-        "PARM": ("QNf", "TimeUS,Name,Value"),
-        "XKF1": ("QBfff", "TimeUS,C,VN,VE,VD"),
-        "ATT": ("Qfff", "TimeUS,Roll,Pitch,Yaw"),
-        "IMU": ("QBfff", "TimeUS,I,GyrX,GyrY,GyrZ"),
-        "RCOU": ("QHHHH", "TimeUS,C1,C2,C3,C4"),
-    }
+LAYOUTS = {
+    "FMT": ("BBnNZ", "Type,Length,Name,Format,Columns"),
+    "MSG": ("QZ", "TimeUS,Message"),
+    "PARM": ("QNf", "TimeUS,Name,Value"),
+    "XKF1": ("QBfff", "TimeUS,C,VN,VE,VD"),
+    "ATT": ("Qfff", "TimeUS,Roll,Pitch,Yaw"),
+    "IMU": ("QBfff", "TimeUS,I,GyrX,GyrY,GyrZ"),
+    "RCOU": ("QHHHH", "TimeUS,C1,C2,C3,C4"),
+    "RCO2": ("QHH", "TimeUS,C15,C16"),
+}
 
-    def layout(name):
-        return "<" + layouts[name][0].translate({ord("n"): "4s", ord("N"): "16s", ord("Z"): "64s"})
 
-    def record(name, *values):
-        values = [value.encode() if isinstance(value, str) else value for value in values]
-        kind = 128 + list(layouts).index(name)
-        return bytes([0xA3, 0x95, kind]) + struct.pack(layout(name), *values)
+def layout(name):
+    return "<" + LAYOUTS[name][0].translate({ord("n"): "4s", ord("N"): "16s", ord("Z"): "64s"})
 
-    for index, (name, description) in enumerate(layouts.items()):
+
+def binary(name, *values):
+    values = [value.encode() if isinstance(value, str) else value for value in values]
+    return bytes([0xA3, 0x95, 128 + list(LAYOUTS).index(name)]) + struct.pack(layout(name), *values)
+
+
+def line(*cells):
+    return ", ".join(map(str, cells)).encode() + b"\r\n"
+
+
+def dataflash(record=binary, functions=FUNCTIONS):
+    for index, (name, description) in enumerate(LAYOUTS.items()):
         yield record("FMT", 128 + index, 3 + struct.calcsize(layout(name)), name, *description)
     yield record("MSG", 0, "ArduRover V4.5.0")
-    yield from (record("PARM", 0, *parameter) for parameter in FUNCTIONS.items())
+    yield from (record("PARM", 0, *parameter) for parameter in functions.items())
     for time, north, east, yaw, rate, outputs in ROWS:
         yield record("ATT", time, 0, 0, np.degrees(yaw) % 360)
         for instance in (0, 1):
             yield record("XKF1", time, instance, north + instance, east, 0)
             yield record("IMU", time, instance, 0, 0, rate + instance)
         yield record("RCOU", time, *outputs)
+        if "SERVO16_FUNCTION" in functions:
+            yield record("RCO2", time + 20, 0, outputs[0])
 
 
-def telemetry(boot=lambda time: time, output_delay=0):
+def telemetry(boot=lambda time: time, output_delay=0, high_outputs=0):
     vehicle, other = mavlink.MAVLink(None, 1, 1), mavlink.MAVLink(None, 2, 1)
 
     def record(link, name, *values):
@@ -78,7 +88,9 @@ def telemetry(boot=lambda time: time, output_delay=0):
             yield record(link, "attitude", boot(time) // 1000, 0, 0, yaw, 0, 0, rate + error)
             yield record(link, "local_position_ned", boot(time) // 1000, 0, 0, 0, north, east, 0)
         sent = (boot(time) + output_delay) % 2**32
-        yield record(vehicle, "servo_output_raw", sent, 0, *outputs, 0, 0, 0, 0)
+        yield record(
+            vehicle, "servo_output_raw", sent, 0, *outputs, 0, 0, 0, 0, *outputs[:high_outputs]
+        )
 
 
 def ulog():
@@ -105,6 +117,7 @@ def ulog():
 
 
 WRITERS = {"log.BIN": dataflash, "log.tlog": telemetry, "log.ulg": ulog}
+ALL_WRITERS = WRITERS | {"log.log": lambda: dataflash(line)}
 
 
 def written(path, records):
@@ -112,9 +125,10 @@ def written(path, records):
     return path
 
 
-@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("name", ALL_WRITERS)
 def test_an_autopilots_log_needs_no_configuration(tmp_path, name):
-    log = read_log(written(tmp_path / name, WRITERS[name]()))
+    log = read_log(written(tmp_path / name, ALL_WRITERS[name]()))
+    assert "undecodable" not in log.dropped
     assert (log.axes, log.thrusters) == (["u", "v", "r"], ["output1", "output2"])
     assert_holds(log, TRUTH, tolerance=1e-5)
     rows = np.rint((log.times - 1) * 10).astype(int)
@@ -145,6 +159,88 @@ def test_damage_in_a_dataflash_log_is_one_note(tmp_path, capfd):
     assert_holds(log, TRUTH, tolerance=1e-5)
     assert log.notes[0] == "log.BIN is damaged; what could be read is used"
     assert capfd.readouterr() == ("", "")
+
+
+def read_out(path):
+    recording = open_table(path, SignalSettings())
+    return recording, {reading[:3] for reading in recording.readings()}
+
+
+@pytest.mark.parametrize("name", ALL_WRITERS)
+def test_damage_to_any_part_of_a_record_costs_only_the_rows_beside_it(tmp_path, capfd, name):
+    records = list(ALL_WRITERS[name]())
+    _, sound = read_out(written(tmp_path / name, records))
+    for place in range(20):  # Each hits another byte of a record, and in turn every type.
+        record = bytearray(records[50 + 41 * place])
+        record[place % len(record)] ^= 0x41
+        records[50 + 41 * place] = record
+    content = bytearray(b"".join(records))
+    content[-2001:-1489] = bytes(512)
+    recording, readings = read_out(written(tmp_path / name, [content]))
+    assert len(readings & sound) > 0.93 * len(sound)
+    assert max(stamp for _, stamp, _ in readings & sound) == ROWS[-1][0] * 1000
+    assert 3 <= recording.dropped["undecodable"] <= 21
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("sound", "damaged"),
+    [
+        (b"\xa3\x95\x80\x83\x18", b"\xa3\x95\x80\x83\0"),
+        (b"\x80\x59FMT", b"\x80\x01FMT"),
+        (b"TimeUS,C15", b"\xffimeUS,C15"),
+        (b"QHH\0", b"Q?H\0"),
+        (b"SERVO2", b"SERV_2"),
+    ],
+    ids=["a length", "FMT's own length", "a column", "a code", "a motor's parameter"],
+)
+def test_a_damaged_definition_costs_no_other_type(tmp_path, sound, damaged):
+    content = b"".join(dataflash())
+    assert sound in content
+    expected = read_out(written(tmp_path / "log.BIN", [content]))[1]
+    assert (
+        read_out(written(tmp_path / "log.BIN", [content.replace(sound, damaged, 1)]))[1] == expected
+    )
+
+
+@pytest.mark.parametrize("rest", [b"", bytes(512), b"\xff" * 512], ids=["cut", "zeroed", "erased"])
+def test_half_a_record_gives_no_reading(tmp_path, rest):
+    records = list(dataflash())
+    _, sound = read_out(written(tmp_path / "log.BIN", records))
+    row = records.index(binary("RCOU", ROWS[99][0], *ROWS[99][-1]))
+    records[row] = records[row][:12] + rest
+    recording, readings = read_out(written(tmp_path / "log.BIN", records))
+    assert readings < sound
+    assert len(sound - readings) == recording.dropped["undecodable"] == 1
+
+
+def test_a_stray_time_in_telemetry_is_no_restart(tmp_path):
+    records = list(telemetry())
+    _, sound = read_out(written(tmp_path / "log.tlog", records))
+    link = mavlink.MAVLink(None, 1, 1)
+    records.insert(1000, bytes(8) + link.attitude_encode(*[0] * 7).pack(link))
+    recording, readings = read_out(written(tmp_path / "log.tlog", records))
+    assert readings == sound
+    assert recording.dropped["bad_time"]
+
+
+def test_outputs_15_and_up_of_a_dataflash_log_are_read(tmp_path):
+    functions = FUNCTIONS | {"SERVO16_FUNCTION": 33, "SERVO19_FUNCTION": 34}
+    log = read_log(written(tmp_path / "log.BIN", dataflash(functions=functions)))
+    assert log.thrusters == ["output1", "output2", "output16"]
+    assert np.array_equal(log.thrusts[:, 2], log.thrusts[:, 0])
+    assert any("no values for output19" in note for note in log.notes)
+
+
+def test_outputs_9_and_up_are_read_from_telemetry_that_starts_in_mavlink_1(tmp_path):
+    link, records = mavlink_1.MAVLink(None, 1, 1), list(telemetry(high_outputs=1))
+    records.insert(0, bytes(8) + link.heartbeat_encode(11, 3, 0, 0, 0).pack(link))
+    old = link.servo_output_raw_encode(ROWS[0][0], 0, *ROWS[0][-1], 0, 0, 0, 0)
+    records[9] = bytes(8) + old.pack(link)
+    log = read_log(written(tmp_path / "log.tlog", records))
+    assert log.thrusters == ["output1", "output2", "output9"]
+    assert np.array_equal(log.thrusts[:, 2], log.thrusts[:, 0])
+    assert log.dropped["non_finite"] == 1
 
 
 @pytest.mark.parametrize("name", [*WRITERS, "log.mat"])

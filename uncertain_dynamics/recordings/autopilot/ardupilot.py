@@ -1,25 +1,28 @@
-"""ArduPilot's dataflash logs and MAVLink telemetry logs, read by pymavlink.
+"""ArduPilot's dataflash logs and MAVLink telemetry logs.
 
 Both are stamped by the time since the autopilot booted, which no GPS fix or ground station sets.
 """
 
 import math
-import os
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import closing
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from uncertain_dynamics.recordings.autopilot.ardupilot_records import (
+    DataflashLines,
+    DataflashRecords,
+    TelemetryRecords,
+)
 from uncertain_dynamics.recordings.autopilot.flight import (
     SURFACE_TYPES,
     Flight,
     Messages,
-    damage_noted,
+    joined,
     named_topics,
 )
 from uncertain_dynamics.recordings.recording import Progress
@@ -34,6 +37,8 @@ _DATAFLASH_FIELDS = {
     "ATT": ("Roll", "Pitch", "Yaw"),
     "IMU": ("GyrX", "GyrY", "GyrZ"),
     "RCOU": tuple(f"C{number}" for number in range(1, 15)),
+    "RCO2": tuple(f"C{number}" for number in range(15, 19)),
+    "RCO3": tuple(f"C{number}" for number in range(19, 33)),
 }
 _TELEMETRY_FIELDS = {
     "LOCAL_POSITION_NED": ("vx", "vy", "vz"),
@@ -41,70 +46,63 @@ _TELEMETRY_FIELDS = {
     "ATTITUDE": (*ANGLES, "rollspeed", "pitchspeed", "yawspeed"),
     "SERVO_OUTPUT_RAW": tuple(f"servo{number}_raw" for number in range(1, 17)),
 }
+_SAME_CYCLE = 2000  # µs. RCO2 and RCO3 are stamped just after the RCOU that they go with.
+_LATEST = 2**62  # µs. A damaged time must still fit an integer.
 _WRAP = 2**32  # SERVO_OUTPUT_RAW counts microseconds in 32 bits, which last 71.6 minutes.
 _REBOOT, _PAUSE_AFTER_REBOOT, _LONGEST_DELAY = 5_000_000, 10_000_000, 2_000_000  # µs
 
 
 def read_dataflash(path: Path, settings: SignalSettings, progress: Progress | None) -> Workbook:
     """Read a .BIN file, or the .log text that a ground station makes of it."""
-    from pymavlink import DFReader
-
     gathered, surface = _Gathered(_DATAFLASH_FIELDS, settings), False
-    # The compiled indexer prints a line for each damaged byte, where Python cannot catch it.
-    os.environ.setdefault("PYMAVLINK_FAST_INDEX", "0")
+    parameters: dict[str, float] = {}
     with path.open("rb") as file:
-        reader = DFReader.DFReader_text if file.read(3) == b"FMT" else DFReader.DFReader_binary
-    notes: list[str] = []
-    with damage_noted(path, notes), closing(reader(str(path))) as log:
-        for message in _messages(log, {*gathered.types, "PARM", "MSG"}, progress):
-            name = message.get_type()
-            if name == "MSG":
-                surface |= "Rover" in str(message.Message)
-            # Each sensor and each filter may run in several instances.
-            instance = getattr(
-                message, message.fmt.instance_field or {"IMU": "I"}.get(name, "C"), 0
-            )
-            if name in gathered.types and instance == 0 and hasattr(message, "TimeUS"):
-                gathered.add(name, message.TimeUS, message)
-        parameters, types = log.params, [name for name in log.messages if name[0] != "_"]
+        reader = DataflashLines if file.read(3) == b"FMT" else DataflashRecords
+    log = reader(path, {*gathered.types, "PARM", "MSG"}, progress)
+    for message in log:
+        name = message.get_type()
+        if name == "MSG":
+            surface |= "Rover" in str(getattr(message, "Message", ""))
+        elif name == "PARM":
+            parameters[getattr(message, "Name", "")] = getattr(message, "Value", 0)
+        if name in gathered.types and hasattr(message, "TimeUS"):
+            gathered.add(name, message.TimeUS, message)
     found = gathered.messages()
-    flight = Flight(path, found, [t for t in types if "[" not in t], on_surface=surface)
-    if estimate := found.get("XKF1") or found.get("NKF1"):
-        flight.velocity = estimate.renamed("xyz", ("VN", "VE", "VD"))
-    if angles := found.get("ATT") or estimate:
-        flight.attitude = angles.renamed(ANGLES, ("Roll", "Pitch", "Yaw"), math.pi / 180)
-    if gyro := found.get("IMU"):
+    flight = Flight(path, found, log.types, log.damaged, on_surface=surface)
+    estimates, velocities, angles = ("XKF1", "NKF1"), ("VN", "VE", "VD"), _DATAFLASH_FIELDS["ATT"]
+    if estimate := flight.first_with(velocities, *estimates):
+        flight.velocity = estimate.renamed("xyz", velocities)
+    if turn := flight.first_with(angles, "ATT", *estimates):
+        flight.attitude = turn.renamed(ANGLES, angles, math.pi / 180)
+    if gyro := flight.first_with(_DATAFLASH_FIELDS["IMU"], "IMU"):
         flight.rates = gyro.renamed("pqr", _DATAFLASH_FIELDS["IMU"])
-    flight.outputs = _outputs(found.get("RCOU"), r"C(\d+)")
-    flight.driving, flight.notes = _driving(parameters), notes
+    banks = [_outputs(found[name], r"C(\d+)") for name in ("RCOU", "RCO2", "RCO3") if name in found]
+    flight.outputs = joined(banks, _SAME_CYCLE) if banks else None
+    flight.driving = _driving(parameters)
     return flight.workbook(settings)
 
 
 def read_telemetry(path: Path, settings: SignalSettings, progress: Progress | None) -> Workbook:
     """Read a .tlog file. Its vehicle is the first that sends an attitude."""
-    from pymavlink import mavutil
-
     gathered, clock = _Gathered(_TELEMETRY_FIELDS, settings), _BootClock()
     parameters: defaultdict[Any, dict[str, float]] = defaultdict(dict)
     kinds: dict[Any, int] = {}
     vehicles: dict[Any, None] = {}
-    notes: list[str] = []
-    # Not mavlink_connection, which would take some file names for sockets or programs.
-    with damage_noted(path, notes), closing(mavutil.mavmmaplog(str(path))) as log:
-        for message in _messages(log, {*gathered.types, "PARAM_VALUE", "HEARTBEAT"}, progress):
-            name, sender = message.get_type(), (message.get_srcSystem(), message.get_srcComponent())
-            if name == "PARAM_VALUE":
-                parameters[sender][message.param_id] = message.param_value
-            elif name == "HEARTBEAT":
-                kinds[sender] = message.type
-            elif name == "ATTITUDE":
-                vehicles[sender] = None
-            is_ours = sender == next(iter(vehicles), None) and not getattr(message, "port", 0)
-            if name in gathered.types and is_ours:
-                gathered.add(name, clock.stamp(message), message)
-        types = list(log.name_to_id)
+    log = TelemetryRecords(path, {*gathered.types, "PARAM_VALUE", "HEARTBEAT"}, progress)
+    for message in log:
+        name, sender = message.get_type(), (message.get_srcSystem(), message.get_srcComponent())
+        if name == "PARAM_VALUE":
+            parameters[sender][message.param_id] = message.param_value
+        elif name == "HEARTBEAT":
+            kinds[sender] = message.type
+        elif name == "ATTITUDE":
+            vehicles[sender] = None
+        is_ours = sender == next(iter(vehicles), None) and not getattr(message, "port", 0)
+        if name in gathered.types and is_ours:
+            gathered.add(name, clock.stamp(message), message)
     found, vehicle = gathered.messages(), next(iter(vehicles), None)
-    flight = Flight(path, found, types, on_surface=kinds.get(vehicle) in SURFACE_TYPES)
+    on_surface = kinds.get(vehicle) in SURFACE_TYPES
+    flight = Flight(path, found, log.types, log.damaged, on_surface=on_surface)
     if estimate := found.get("LOCAL_POSITION_NED"):
         flight.velocity = estimate.renamed("xyz", ("vx", "vy", "vz"))
     elif estimate := found.get("GLOBAL_POSITION_INT"):
@@ -112,35 +110,25 @@ def read_telemetry(path: Path, settings: SignalSettings, progress: Progress | No
     if angles := found.get("ATTITUDE"):
         flight.attitude = angles.renamed(ANGLES, ANGLES)
         flight.rates = angles.renamed("pqr", ("rollspeed", "pitchspeed", "yawspeed"))
-    flight.outputs = _outputs(found.get("SERVO_OUTPUT_RAW"), r"servo(\d+)_raw")
-    flight.driving, flight.notes = _driving(parameters[vehicle]), notes
+    if outputs := found.get("SERVO_OUTPUT_RAW"):
+        flight.outputs = _outputs(outputs, r"servo(\d+)_raw")
+    flight.driving = _driving(parameters[vehicle])
     if vehicle and len({system for system, _ in vehicles}) > 1:
         flight.notes.append(f"the log has several vehicles; system {vehicle[0]} is read")
     return flight.workbook(settings)
 
 
-def _messages(log: Any, types: set[str], progress: Progress | None) -> Iterator[Any]:
-    count = 0
-    while (message := log.recv_match(type=types)) is not None:
-        yield message
-        count += 1
-        if progress and count % 2000 == 0:
-            progress(log.offset / log.data_len)
-
-
-def _outputs(messages: Messages | None, pattern: str) -> Messages | None:
-    if messages is None:
-        return None
+def _outputs(messages: Messages, pattern: str) -> Messages:
     numbers = {name: match[1] for name in messages.fields if (match := re.fullmatch(pattern, name))}
     return messages.renamed([f"output{number}" for number in numbers.values()], numbers)
 
 
-def _driving(parameters: Mapping[str, float]) -> list[str]:
-    return [
-        f"output{number}"
+def _driving(parameters: Mapping[str, float]) -> dict[str, bool]:
+    return {
+        f"output{number}": function in _DRIVING_FUNCTIONS
         for number in range(1, 33)
-        if parameters.get(f"SERVO{number}_FUNCTION") in _DRIVING_FUNCTIONS
-    ]
+        if (function := parameters.get(f"SERVO{number}_FUNCTION")) is not None
+    }
 
 
 class _Gathered:
@@ -157,13 +145,14 @@ class _Gathered:
             fields = message.get_fieldnames() if name in self._named else self._usual[name]
             numbers = [f for f in fields if isinstance(getattr(message, f, None), int | float)]
             self._fields[name] = numbers
-        self._rows[name].extend([microseconds, *(getattr(message, f) for f in self._fields[name])])
+        values = (getattr(message, field, math.nan) for field in self._fields[name])
+        self._rows[name].extend([microseconds, *values])
 
     def messages(self) -> dict[str, Messages]:
         found = {}
         for name, fields in self._fields.items():
             times, *columns = np.frombuffer(self._rows[name]).reshape(-1, 1 + len(fields)).T
-            found[name] = Messages(times, dict(zip(fields, columns, strict=True)))
+            found[name] = Messages(times.clip(0, _LATEST), dict(zip(fields, columns, strict=True)))
         return found
 
 
@@ -172,14 +161,21 @@ class _BootClock:
 
     def __init__(self) -> None:
         self._since_boot = self._earlier_boots = 0
+        self._before_jump: tuple[int, int] | None = None
 
     def stamp(self, message: Any) -> int:
         if hasattr(message, "time_boot_ms"):
-            time = 1000 * int(message.time_boot_ms)
-            if time < self._since_boot - _REBOOT:
-                self._earlier_boots += self._since_boot + _PAUSE_AFTER_REBOOT
-            self._since_boot = time
+            self._follow(1000 * int(message.time_boot_ms))
         own = getattr(message, "time_usec", self._since_boot)
         lead = (own - self._since_boot + _WRAP // 2) % _WRAP - _WRAP // 2
         # A message with no time, or one on another clock, takes that of the latest with one.
         return int(self._earlier_boots + self._since_boot + lead * (abs(lead) < _LONGEST_DELAY))
+
+    def _follow(self, time: int) -> None:
+        if self._before_jump and abs(time - self._before_jump[0]) <= _REBOOT:
+            self._since_boot, self._earlier_boots = self._before_jump  # It was one stray stamp.
+        jumped = abs(time - self._since_boot) > _REBOOT
+        self._before_jump = (self._since_boot, self._earlier_boots) if jumped else None
+        if jumped and time < self._since_boot:
+            self._earlier_boots += self._since_boot + _PAUSE_AFTER_REBOOT
+        self._since_boot = time

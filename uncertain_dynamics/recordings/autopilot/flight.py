@@ -1,10 +1,8 @@
 """What every autopilot logs, under the same names whatever the format."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,23 +38,30 @@ class Flight:
     Attributes:
         messages: Types under the format's own names, for channels that name them.
         all_types: Every type in the log.
+        damaged: How many stretches of the file were skipped.
         velocity: Has `x`, `y` and `z`, in the world frame.
         rates: Has `p`, `q` and `r`.
         attitude: Has `roll`, `pitch` and `yaw`.
         outputs: Has `output1` and so on.
-        driving: The outputs that the autopilot's parameters give to a motor or a control surface.
+        driving: Whether each output has a motor or a control surface, where a parameter says.
     """
 
     path: Path
     messages: Mapping[str, Messages]
     all_types: Iterable[str]
+    damaged: int
     velocity: Messages | None = None
     rates: Messages | None = None
     attitude: Messages | None = None
     outputs: Messages | None = None
-    driving: list[str] = field(default_factory=list)
+    driving: dict[str, bool] = field(default_factory=dict)
     on_surface: bool = False
     notes: list[str] = field(default_factory=list)
+
+    def first_with(self, fields: Iterable[str], *types: str) -> Messages | None:
+        """Return the messages of the first of some types that has all these fields."""
+        present = (self.messages[name] for name in types if name in self.messages)
+        return next((each for each in present if each.fields.keys() >= {*fields}), None)
 
     def workbook(self, settings: SignalSettings) -> Workbook:
         """Return the sheets, and the channels that read them."""
@@ -65,6 +70,8 @@ class Flight:
         sheets: list[Sheet] = [
             ArraySheet.timed(self.path, name, *part) for name, part in parts.items() if part
         ]
+        if self.damaged:
+            self.notes.insert(0, f"{self.path.name} is damaged; what could be read is used")
         channels: dict[str, dict[str, Any]] = {}
         if self.velocity and self.attitude:
             for axis, name in zip("uvw", "xyz", strict=True):
@@ -78,29 +85,49 @@ class Flight:
         if self.outputs:
             channels |= _output_channels(self.outputs)
         defaults = {"velocities": axes, "thrusters": self._in_use(), "channels": channels}
-        return Workbook(sheets, defaults, self.notes, sorted(self.all_types))
+        dropped = +Counter(undecodable=self.damaged)
+        return Workbook(sheets, defaults, self.notes, sorted(self.all_types), dropped)
 
     def _in_use(self) -> list[str]:
         """Return the outputs that drive the vehicle. An unused one reads 0, or stands still."""
-        values = self.outputs.fields if self.outputs else {}
+        fields = self.outputs.fields if self.outputs else {}
+        values = {name: each[np.isfinite(each)] for name, each in fields.items()}
         live = [name for name, each in values.items() if each.any()]
         moving = [name for name in live if np.ptp(values[name][values[name] != 0])]
-        used = [name for name in live if name in self.driving] or moving or live[:8]
+        # A parameter may be lost to damage, or on the radio link.
+        used = (
+            [name for name in live if self.driving.get(name, name in moving)] or moving or live[:8]
+        )
         if unused := [name for name in moving if name not in used]:
             self.notes.append(
                 f"{listed(unused)} left out, since the autopilot's parameters give no motor or "
                 "rudder to them; list the outputs to use under thrusters"
             )
+        logged = [name for name, each in values.items() if len(each)]
+        if absent := [
+            name for name, drives in self.driving.items() if drives and name not in logged
+        ]:
+            self.notes.append(
+                f"the log has no values for {listed(absent)}, to which the autopilot's parameters "
+                "give a motor or a rudder"
+            )
         return used[:_MOST_OUTPUTS]
 
 
-@contextmanager
-def damage_noted(path: Path, notes: list[str]) -> Iterator[None]:
-    """Turn what a library prints about damage into one note. It would spoil `--json`."""
-    with StringIO() as printed, redirect_stdout(printed), redirect_stderr(printed):
-        yield
-        if re.search("bad|skipped|invalid|failed|corrupt", printed.getvalue(), re.IGNORECASE):
-            notes.append(f"{path.name} is damaged; what could be read is used")
+def joined(banks: Sequence[Messages], slack: int = 0) -> Messages:
+    """Hold banks of outputs at the times of the one with most messages.
+
+    A message up to `slack` microseconds after such a time counts as simultaneous.
+    """
+    times, fields = max((bank.microseconds for bank in banks), key=len), {}
+    for own_times, own in banks:
+        rows = np.arange(len(times))
+        if own_times is not times:
+            order = np.argsort(own_times, kind="stable")  # A stray time would mislead the search.
+            latest = np.searchsorted(own_times[order], times + slack, side="right") - 1
+            rows = order[latest.clip(min=0)]
+        fields |= {name: values[rows] for name, values in own.items()}
+    return Messages(times, fields)
 
 
 def named_topics(settings: SignalSettings) -> set[str]:

@@ -1,5 +1,8 @@
 """PX4's ULog files, read by pyulog."""
 
+import re
+from contextlib import redirect_stdout
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +11,10 @@ from uncertain_dynamics.recordings.autopilot.flight import (
     SURFACE_TYPES,
     Flight,
     Messages,
-    damage_noted,
+    joined,
     named_topics,
 )
+from uncertain_dynamics.recordings.autopilot.records import Records
 from uncertain_dynamics.recordings.recording import Progress
 from uncertain_dynamics.recordings.sheets.sheet import Workbook
 from uncertain_dynamics.signals.attitude import attitude_of
@@ -22,7 +26,11 @@ _USUAL = (
     "vehicle_attitude",
     "actuator_outputs",
 )
+_VELOCITIES, _QUATERNION = ("vx", "vy", "vz"), ("q[0]", "q[1]", "q[2]", "q[3]")
+_RATES, _OLD_RATES = ("xyz[0]", "xyz[1]", "xyz[2]"), ("rollspeed", "pitchspeed", "yawspeed")
 _OUTPUTS_PER_INSTANCE = 16
+_MAGIC, _FILE_HEADER = b"ULog\x01\x12\x35", 16
+_FORMAT = re.compile(rb"\w+:(\w+(\[\d+\])? \w+(;|$))+")
 
 
 def read_ulog(path: Path, settings: SignalSettings, progress: Progress | None) -> Workbook:
@@ -30,51 +38,91 @@ def read_ulog(path: Path, settings: SignalSettings, progress: Progress | None) -
     from pyulog import ULog
 
     named = named_topics(settings)
-    wanted = [*_USUAL, *named, *(name.rpartition("_")[0] for name in named)]
-    notes: list[str] = []
-    with damage_noted(path, notes), path.open("rb") as file:
-        log = ULog(file, wanted)
+    wanted = {*_USUAL, *named, *(name.rpartition("_")[0] for name in named)}
+    records, sound = _Records(path, wanted, progress), BytesIO()
+    sound.writelines(records)
+    sound.seek(0)
+    with redirect_stdout(None):  # What pyulog prints would spoil `--json`.
+        log = ULog(sound)
     found = {
         each.name + (f"_{each.multi_id}" if each.multi_id else ""): Messages(
             each.data["timestamp"], {k: v for k, v in each.data.items() if k != "timestamp"}
         )
         for each in log.data_list
+        if "timestamp" in each.data
     }
     on_surface = log.initial_parameters.get("MAV_TYPE") in SURFACE_TYPES
-    flight = Flight(path, found, log.message_formats, on_surface=on_surface, notes=notes)
-    if log.file_corruption and not notes:
-        flight.notes.append(f"{path.name} is damaged; what could be read is used")
-    if estimate := found.get("vehicle_local_position"):
-        times, fields = estimate.renamed("xyz", ("vx", "vy", "vz"))
+    damaged = records.damaged or int(log.file_corruption)
+    flight = Flight(path, found, log.message_formats, damaged, on_surface=on_surface)
+    if estimate := flight.first_with(_VELOCITIES, "vehicle_local_position"):
+        times, fields = estimate.renamed("xyz", _VELOCITIES)
         valid = estimate.fields.get("v_xy_valid", np.ones(1)) != 0
         if valid.any():
             fields = {name: np.where(valid, each, np.nan) for name, each in fields.items()}
         else:
             flight.notes.append("the autopilot marks all its horizontal velocities as invalid")
         flight.velocity = Messages(times, fields)
-    if turn := found.get("vehicle_attitude"):
-        quaternions = np.column_stack([turn.fields[f"q[{index}]"] for index in range(4)])
+    if turn := flight.first_with(_QUATERNION, "vehicle_attitude"):
+        quaternions = np.column_stack([turn.fields[name] for name in _QUATERNION])
         angles = np.array([attitude_of(*row) for row in quaternions.tolist()])
         flight.attitude = Messages(turn.microseconds, dict(zip(ANGLES, angles.T, strict=True)))
-    if gyro := found.get("vehicle_angular_velocity"):
-        flight.rates = gyro.renamed("pqr", ("xyz[0]", "xyz[1]", "xyz[2]"))
-    elif turn and "yawspeed" in turn.fields:  # before PX4 1.10
-        flight.rates = turn.renamed("pqr", ("rollspeed", "pitchspeed", "yawspeed"))
-    flight.outputs = _outputs(found)
+    if gyro := flight.first_with(_RATES, "vehicle_angular_velocity"):
+        flight.rates = gyro.renamed("pqr", _RATES)
+    elif gyro := flight.first_with(_OLD_RATES, "vehicle_attitude"):  # before PX4 1.10
+        flight.rates = gyro.renamed("pqr", _OLD_RATES)
+    names = ["actuator_outputs", *(f"actuator_outputs_{index}" for index in (1, 2, 3))]
+    banks = [_outputs(found[name], index) for index, name in enumerate(names) if name in found]
+    flight.outputs = joined(banks) if banks else None
     return flight.workbook(settings)
 
 
-def _outputs(found: dict[str, Messages]) -> Messages | None:
-    """Join the instances, held at the first one's times. Those of the second start at output17."""
-    names = ["actuator_outputs", *(f"actuator_outputs_{index}" for index in (1, 2, 3))]
-    instances = {index: found[name] for index, name in enumerate(names) if name in found}
-    if not instances:
-        return None
-    times, fields = max((each.microseconds for each in instances.values()), key=len), {}
-    for instance, (own_times, own) in instances.items():
-        latest = (np.searchsorted(own_times, times, side="right") - 1).clip(min=0)
-        for index in range(_OUTPUTS_PER_INSTANCE):
-            if (values := own.get(f"output[{index}]")) is not None:
-                number = instance * _OUTPUTS_PER_INSTANCE + index + 1
-                fields[f"output{number}"] = np.nan_to_num(values[latest])
-    return Messages(times, fields)
+def _outputs(messages: Messages, instance: int) -> Messages:
+    """Those of the second instance start at output17."""
+    fields = {
+        f"output{instance * _OUTPUTS_PER_INSTANCE + index + 1}": np.nan_to_num(values)
+        for index in range(_OUTPUTS_PER_INSTANCE)
+        if (values := messages.fields.get(f"output[{index}]")) is not None
+    }
+    return Messages(messages.microseconds, fields)
+
+
+class _Records(Records):
+    """Yields the bytes of a sound file that has only what is wanted."""
+
+    # A record has no marker, only a size and a letter, so the start of its content must fit too.
+    START = re.compile(
+        _MAGIC + rb"|..(?:D..|F\w+:|A...\w|[IP].\w+[ \[]|[MQ]..\w+[ \[]|[LC][\0-\0070-7])"
+        rb"|\x08\0S|\x02\0[OR]|.\0B",
+        re.DOTALL,
+    )
+
+    def __init__(self, path: Path, wanted: set[str], progress: Progress | None) -> None:
+        super().__init__(path, wanted, progress)
+        self._topics: dict[bytes, str] = {}
+        self._sizes: dict[bytes, int] = {}
+
+    def length(self, start: bytes) -> int:
+        return _FILE_HEADER if start == _MAGIC else 3 + int.from_bytes(start[:2], "little")
+
+    def decode(self, record: bytes) -> bytes | None:
+        kind, content = record[2:3], record[3:]
+        if kind == b"D":
+            number = content[:2]
+            topic, size = self._topics[number], self._sizes.get(number, len(content))
+            self._sizes[number] = len(content)  # The last size may be the wrong one.
+            if size != len(content):
+                raise ValueError
+            return record if topic in self.wanted else None
+        if kind == b"A":
+            topic = self._topics.setdefault(content[1:3], content[3:].decode())
+            return record if topic in self.wanted & self.types else None
+        if self._topics:  # The definitions are over.
+            return None
+        if kind == b"F":
+            if not _FORMAT.fullmatch(content):
+                raise ValueError
+            self.types.add(content.partition(b":")[0].decode())
+        if kind == b"B":  # Its flags stay, but its offsets into the file no longer hold.
+            return record[:3] + content[:16].ljust(len(content), b"\0")
+        is_needed = kind == b"F" or record.startswith(_MAGIC) or b"\x10int32_t MAV_TYPE" in record
+        return record if is_needed else None

@@ -1,0 +1,120 @@
+"""The records of ArduPilot's three formats, as pymavlink's messages."""
+
+import math
+import re
+import struct
+from mmap import mmap
+from pathlib import Path
+from typing import Any
+
+from uncertain_dynamics.recordings.autopilot.records import Records
+from uncertain_dynamics.recordings.recording import Progress
+
+_FMT = 128, "FMT", "BBnNZ", "Type,Length,Name,Format,Columns"
+_RECEIVE_TIME = 8  # bytes before each packet of a .tlog
+_MAVLINK_1 = 0xFE
+
+
+class DataflashRecords(Records):
+    """A .BIN file, whose FMT records define the others. Only first instances are yielded."""
+
+    START = re.compile(rb"\xa3\x95.", re.DOTALL)
+
+    def __init__(self, path: Path, wanted: set[str], progress: Progress | None) -> None:
+        from pymavlink import DFReader
+
+        super().__init__(path, wanted, progress)
+        self.library = DFReader
+        self.formats: dict[int, Any] = {}
+        self._instance_fields: dict[int, str] = {}
+        self._define(*_FMT)
+
+    def length(self, start: bytes) -> int:
+        return int(self.formats[start[2]].len)
+
+    def decode(self, record: bytes) -> Any:
+        layout = self.formats[record[2]]
+        if not self._is_needed(layout):
+            return None
+        values = struct.unpack(layout.msg_struct, record[3:])
+        return self._take(self.library.DFMessage(layout, values, True, None))
+
+    def _is_needed(self, layout: Any) -> bool:
+        self.types.add(layout.name)
+        return layout.name in self.wanted or layout.name in ("FMT", "FMTU")
+
+    def _take(self, message: Any) -> Any:
+        name, fields = message.get_type(), message.to_dict()
+        if name == "FMT" and fields["Type"] != _FMT[0]:
+            self._define(*(fields[key] for key in ("Type", "Name", "Format", "Columns")))
+        elif name == "FMTU" and "#" in fields["UnitIds"] and fields["FmtType"] in self.formats:
+            columns = self.formats[fields["FmtType"]].columns
+            self._instance_fields[fields["FmtType"]] = columns[fields["UnitIds"].index("#")]
+        # Each sensor and each filter may run in several instances.
+        instance = self._instance_fields.get(message.fmt.type, "I" if name == "IMU" else "C")
+        return message if name in self.wanted and fields.get(instance, 0) == 0 else None
+
+    def _define(self, number: int, name: str, codes: str, columns: str) -> None:
+        """The codes give the length, so the one that the record states is not needed."""
+        parts = [self.library.FORMAT_TO_STRUCT[code][0] for code in codes]
+        length = 3 + struct.calcsize("<" + "".join(parts))
+        self.formats[number] = self.library.DFFormat(number, name, length, codes, columns)
+
+
+class DataflashLines(DataflashRecords):
+    """The .log text that a ground station makes of a .BIN file."""
+
+    START = re.compile(rb"(?<!\w)\w{1,4},[^\n\0]*\n\s*")
+
+    def length(self, start: bytes) -> int:
+        return len(start)
+
+    def is_whole(self, data: mmap, begin: int, end: int, in_step: bool) -> bool:
+        return True
+
+    def decode(self, record: bytes) -> Any:
+        name, _, rest = record.decode(errors="replace").partition(",")
+        layout = self._by_name[name]
+        if not self._is_needed(layout):
+            return None
+        cells = [cell.strip() for cell in rest.split(",", len(layout.columns) - 1)]
+        return self._take(self.library.DFMessage(layout, cells, False, None))
+
+    def _define(self, number: int, name: str, codes: str, columns: str) -> None:
+        super()._define(number, name, codes, columns)
+        self._by_name = {layout.name: layout for layout in self.formats.values()}
+
+
+class TelemetryRecords(Records):
+    """A .tlog file: packets of MAVLink 1 or 2, in any mixture."""
+
+    START = re.compile(rb".{8}(?:\xfe.{5}|\xfd.[\0\1].{7})", re.DOTALL)
+
+    def __init__(self, path: Path, wanted: set[str], progress: Progress | None) -> None:
+        from pymavlink.dialects.v20 import all as dialect
+
+        super().__init__(path, wanted, progress)
+        self._dialect, self._link = dialect, dialect.MAVLink(None)
+
+    def length(self, start: bytes) -> int:
+        version, payload, flags = start[_RECEIVE_TIME : _RECEIVE_TIME + 3]
+        signature = 13 if version != _MAVLINK_1 and flags else 0
+        return len(start) + payload + 2 + signature  # 2 for the checksum
+
+    def decode(self, record: bytes) -> Any:
+        packet = bytearray(record[_RECEIVE_TIME:])
+        is_old = packet[0] == _MAVLINK_1
+        number = packet[5] if is_old else int.from_bytes(packet[7:10], "little")
+        if (kind := self._dialect.mavlink_map.get(number)) is None:
+            return None
+        self.types.add(kind.msgname)
+        if kind.msgname not in self.wanted:
+            return None
+        try:
+            message = self._link.decode(packet)
+        except self._dialect.MAVError as error:
+            raise ValueError from error
+        if is_old and kind.msgname == "SERVO_OUTPUT_RAW":
+            for output in range(9, 17):  # It has no room for these, and 0 would mean off.
+                setattr(message, f"servo{output}_raw", math.nan)
+        return message
