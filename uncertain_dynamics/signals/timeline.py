@@ -49,12 +49,13 @@ class Timeline:
         self.pace = Pace(settings)
         self._dropped, self._held = dropped, held
         self._behind: list[Reading] = []
+        self._before_latest: int | None = None
 
     def admit(self, reading: Reading) -> tuple[list[Reading], bool]:
         """Return the readings to use now, and whether the clock went back before them."""
         if self.latest is None or reading.stamp > self.latest:
             self._drop_behind()
-            self.latest = reading.stamp
+            self._before_latest, self.latest = self.latest, reading.stamp
             return [reading], False
         if reading.stamp == self.latest:
             if self._held:
@@ -66,12 +67,14 @@ class Timeline:
         self._behind.append(reading)
         if len(self._behind) < _READINGS_TO_CONFIRM_JUMP:
             return [], False
+        if self._before_latest is not None and self._behind[0].stamp > self._before_latest:
+            self._dropped["bad_time"] += 1  # The clock goes on, and only the latest was ahead.
         return self.restart(), True
 
     def restart(self) -> list[Reading]:
         """Forget the old clock, and return the readings that were waiting on the new one."""
         waiting, self._behind = self._behind, []
-        self.latest = waiting[-1].stamp if waiting else None
+        self._before_latest, self.latest = None, waiting[-1].stamp if waiting else None
         return waiting
 
     def _drop_behind(self) -> None:

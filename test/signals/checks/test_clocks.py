@@ -100,3 +100,36 @@ def test_a_topic_timed_by_arrival_is_not_shifted_when_the_lead_is_delivered_late
 
     assert [each for each in settled + clocks.flush() if each.topic == "command"] == sent
     assert not clocks.notes
+
+
+def with_stray(topic, row, step, matched=False):
+    times = ODOMETRY[:120]
+    given = [
+        stream("odom", times, (times - 10_000) / 100),
+        stream("thrusters", times + 0.013 * (not matched), (times - 10_000) / 100),
+        *[stream("accel", times, times * 0)] * matched,
+    ]
+    stray = given[topic == "thrusters"][row]
+    moved = stray._replace(stamp=stray.stamp + round(step * 1e9))
+    sampler = make(channels=COMMAND)
+    return sampler, motion_of(sampler.run(moved if r is stray else r for r in merged(*given)))
+
+
+@pytest.mark.parametrize("matched", [False, True])
+@pytest.mark.parametrize("step", [-3, 3])
+@pytest.mark.parametrize("topic", ["odom", "thrusters"])
+def test_a_stray_first_stamp_shifts_no_others(topic, step, matched):
+    sampler, motion = with_stray(topic, 0, step, matched)
+
+    kept = ~np.isnan(motion.velocity[:, 0])
+    assert kept.sum() >= 105
+    assert motion.thrust[kept] == pytest.approx(motion.velocity[kept], abs=0.001)
+    assert not sampler.notes
+
+
+@pytest.mark.parametrize("topic", ["odom", "thrusters"])
+def test_a_stamp_that_is_ahead_is_counted(topic):
+    sampler, motion = with_stray(topic, 80, 100)
+
+    assert np.isfinite(motion.velocity).sum() >= 100
+    assert sampler.dropped["bad_time"] == 1

@@ -10,7 +10,8 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.sheets.headings import listed
 from uncertain_dynamics.recordings.sheets.joins import find_joins
-from uncertain_dynamics.recordings.sheets.sheet import Integers, Sheet
+from uncertain_dynamics.recordings.sheets.sheet import Integers, Mask, Sheet
+from uncertain_dynamics.signals.checks.clocks import SAME_CLOCK
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND, nanoseconds
 
@@ -18,6 +19,7 @@ HEADER_LIMIT = 2**31 * SECOND
 UNKNOWN = -1
 _YEAR = 365 * 86_400 * SECOND
 _ROWS_TO_CONFIRM_JUMP = 3
+_JITTER = SECOND // 2
 
 
 def segment_gap(settings: SignalSettings, period: float) -> float:
@@ -48,10 +50,14 @@ def counted_stamps(
 def fitted_stamps(columns: Sequence[list[int | None]], name: str) -> list[Integers]:
     """Shift the times of a run's sheets together, by whole seconds, until they fit a header.
 
-    A time that is unreadable, or decades from its neighbours, becomes UNKNOWN.
+    A time that is unreadable, or a stray, becomes UNKNOWN.
     """
     for times in columns:
-        _forget_strays(times)
+        _forget_distant(times)
+        rows = np.flatnonzero([time is not None for time in times])
+        # A row that is nearer may be a slow sensor's, in a table of several.
+        for row in rows[_strays(np.array([times[row] for row in rows], float), SAME_CLOCK)]:
+            times[row] = None
     years = sorted({time // _YEAR for times in columns for time in times if time is not None})
     first, last = _extremes(columns)
     shifts = dict.fromkeys(years, 0)
@@ -93,7 +99,8 @@ def recorded_order(columns: Sequence[Integers]) -> Integers:
 
     Each keeps its own order. Where the clock was set back, all that came before goes first.
     """
-    stretches = [np.split(stamps, _resets(stamps)) for stamps in columns]
+    in_line = [_in_line(stamps) for stamps in columns]
+    stretches = [np.split(stamps, _resets(stamps)) for stamps in in_line]
     reference = max(stretches, key=len)
     eras, times = [], []
     for own in stretches:
@@ -103,16 +110,46 @@ def recorded_order(columns: Sequence[Integers]) -> Integers:
             options = range(era + 1, len(reference) - (len(own) - 1 - index))
             era = max(options, key=lambda option: _overlap(stretch, reference[option]))
             eras.append(np.full(len(stretch), era))
-            # Sorted by the earliest time still to come, a stray stamp holds up nothing after it.
+            # Sorted by the earliest time still to come, a stamp that is ahead holds up nothing.
             times.append(np.minimum.accumulate(stretch[::-1])[::-1])
     return np.lexsort((np.concatenate(times), np.concatenate(eras)))
+
+
+def _strays(times: Floats, tolerance: int) -> Mask:
+    """Mark the times that are out of line with those on both sides, which agree with each other.
+
+    A stray is further off than `tolerance`, and than the rows' usual spacing can explain. More
+    than two different times in a row are no strays, but a clock that was set.
+    """
+    is_new = np.diff(times, prepend=np.nan) != 0
+    distinct = times[is_new]
+    if len(distinct) < _ROWS_TO_CONFIRM_JUMP:
+        return np.zeros(len(times), bool)
+    step = float(np.quantile(np.diff(distinct), 0.5, method="higher"))
+    distinct *= np.sign(step)  # The newest row may come first.
+    limit = tolerance + _ROWS_TO_CONFIRM_JUMP * abs(step)
+    strays = np.zeros(len(distinct), bool)
+    for start in 1 + np.flatnonzero(np.abs(np.diff(distinct)) > limit):
+        before = distinct[next(row for row in reversed(range(start)) if not strays[row])]
+        for end in range(start + 1, min(start + _ROWS_TO_CONFIRM_JUMP, len(distinct))):
+            between, after = distinct[start:end], distinct[end]
+            if before <= after and np.all((between < before - limit) | (between > after + limit)):
+                strays[start:end] = True
+                break
+    return strays[np.cumsum(is_new) - 1]
+
+
+def _in_line(stamps: Integers) -> Integers:
+    """Give each stray the stamp before it."""
+    rows = np.where(_strays(stamps.astype(float), _JITTER), 0, np.arange(len(stamps)))
+    return stamps[np.maximum.accumulate(rows)]
 
 
 def _resets(stamps: Integers) -> list[int]:
     """Return the rows at which the clock went back and stayed back."""
     return [
         row
-        for row in (1 + np.flatnonzero(np.diff(stamps) < -SECOND // 2)).tolist()
+        for row in (1 + np.flatnonzero(np.diff(stamps) < -_JITTER)).tolist()
         if stamps[row : row + _ROWS_TO_CONFIRM_JUMP].max() < stamps[max(row - 2, 0) : row].min()
     ]
 
@@ -127,7 +164,7 @@ def _extremes(columns: Sequence[list[int | None]]) -> tuple[int, int]:
     return min(known), max(known)
 
 
-def _forget_strays(times: list[int | None]) -> None:
+def _forget_distant(times: list[int | None]) -> None:
     """Forget times that are decades off, unless the rows beside them show that the clock was."""
     first, last = _extremes([times])
     if last - first < HEADER_LIMIT // 4:

@@ -130,7 +130,9 @@ class Clocks:
             return
         topic.first_held, topic.unexplained = None, 0
         topic.odd_leads.clear()
-        if is_fresh and abs(lead) <= SAME_CLOCK:
+        # A topic's first stamp may be a stray, or a latched message's, which the rest never match.
+        is_under_way = topic.pace.usual and self._lead.pace.usual
+        if is_fresh and abs(lead) <= (SAME_CLOCK if is_under_way else self._tolerance):
             topic.usual_leads.append(lead)
 
     def _has_parted(self, topic: _Topic, lead: int) -> bool:
