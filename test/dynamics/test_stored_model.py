@@ -1,9 +1,15 @@
 """A saved model on another machine, or before other signals."""
 
+import io
+import sys
+
+import numpy as np
 import pytest
 
+from uncertain_dynamics.checkpoints.archive import pack, read_checkpoint
 from uncertain_dynamics.checkpoints.folder import MismatchError
 from uncertain_dynamics.configuration import Configuration
+from uncertain_dynamics.dynamics import mlp
 from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 
@@ -37,3 +43,27 @@ def test_a_model_from_python_is_checked_by_its_axes_and_sizes():
             learner.require_signals(signals(velocities=velocities), "it")
     with pytest.raises(MismatchError, match="thrusters: 3, but the configuration has 1"):
         learner.require_signals(signals(thrusters=["a"]), "it")
+
+
+@pytest.mark.parametrize("backend", ["torch", "numba"], ids=["no GPU", "no torch"])
+def test_a_checkpoint_from_a_gpu_opens_and_learns_on_without_one(backend, monkeypatch, caplog):
+    rows = np.random.default_rng(0).uniform(-1, 1, (3, 8, 1))
+    learner = HostedLearner(1, 1, preset="fifo", buffer_size=8, max_epochs=2).fit(*rows)
+    learner.save(file := io.BytesIO())
+    state = read_checkpoint(file, "learner", dict)
+    state["settings"] |= {"backend": "torch", "device": "cuda:99"}
+    if backend == "torch":
+        pytest.importorskip("torch")
+    else:
+        monkeypatch.setitem(sys.modules, f"{mlp.__name__}.torch_backend", None)
+        monkeypatch.delattr(mlp, "torch_backend", raising=False)
+
+    opened = HostedLearner.load(pack("learner", state))
+
+    assert (opened.settings.backend, opened.settings.device) == (backend, "cpu")
+    assert "cuda:99" in caplog.text
+    assert opened.predict(*rows[:2]).mean == pytest.approx(
+        learner.predict(*rows[:2]).mean, abs=1e-6
+    )
+    opened.learn_one(*rows[:, 0])
+    assert opened.model_version > learner.model_version

@@ -15,7 +15,7 @@ from uncertain_dynamics.dynamics import arguments
 from uncertain_dynamics.dynamics.adaptive.engine import AdaptiveGP
 from uncertain_dynamics.dynamics.engine import Engine, Prediction, Update
 from uncertain_dynamics.dynamics.engines import Engines, Observation
-from uncertain_dynamics.dynamics.ensemble.engine import GatedEnsemble
+from uncertain_dynamics.dynamics.ensemble.engine import GatedEnsemble, for_this_machine
 from uncertain_dynamics.dynamics.export.coefficients import (
     Coefficients,
     timed_coefficients,
@@ -388,7 +388,7 @@ class DynamicsLearner:
             n_context,
             seed=state["seed"],
             axes=state["axes"],
-            **state["settings"],
+            **for_this_machine(state["settings"]),
         )
         learner._signals = None if state["signals"] is None else dict(state["signals"])
         learner._engines.untimed.restore(state["engine"])
