@@ -10,7 +10,9 @@ from uncertain_dynamics.configuration import (
     load_configuration,
     nested,
     ros_parameters,
+    setting_named,
     share_directory,
+    shared_parameters,
 )
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.wiring import Wiring
@@ -187,3 +189,29 @@ def test_any_text_gives_a_configuration_or_one_line(tmp_path_factory, text):
         assert again.model_dump() == configuration.model_dump()
         return
     assert len(lines) == 1
+
+
+def test_inherited_settings_beat_only_the_defaults(write):
+    inherited = {"use_sim_time": True, "seed": 1, "sample_rate": 1.0}
+    file = write("{seed: 2, sample_rate: 2.0}")
+
+    configuration = load_configuration(file, {"sample_rate": 3.0}, inherited=inherited)
+
+    assert (configuration.use_sim_time, configuration.seed) == (True, 2)
+    assert configuration.sample_rate == 3
+
+
+def test_every_setting_is_known_by_its_name_and_nothing_else_is():
+    for profile in PROFILES:
+        assert all(map(setting_named, ros_parameters(load_configuration(profile))))
+    for name in ("robot", "monitor", "monitor.port", "seed.x", "channels", "channels.u", ""):
+        assert setting_named(name) is None
+
+
+def test_a_file_for_many_nodes_gives_only_what_is_addressed_to_ours(write):
+    keys = {"/**": "seed", "/auv/learner": "respawn", "/rov/learner": "rate", "camera": "source"}
+    file = write(
+        yaml.safe_dump({key: {"ros__parameters": {name: 1}} for key, name in keys.items()})
+    )
+
+    assert set(shared_parameters(file, "/auv")) == {"seed", "respawn"}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from rcl_interfaces.srv import GetParameters
+from rclpy.parameter import parameter_value_to_python
 
 from uncertain_dynamics import msg
 
@@ -18,20 +19,24 @@ SCRIPT = """
 import sys
 from launch import LaunchDescription, LaunchService
 from launch.actions import IncludeLaunchDescription
-from launch_ros.actions import PushROSNamespace
-arguments = [each.split(":=") for each in sys.argv[3:]]
+from launch_ros.actions import PushROSNamespace, SetParameter, SetParametersFromFile
+arguments = [each.split(":=") for each in sys.argv[4:]]
 service = LaunchService(noninteractive=True)
 include = IncludeLaunchDescription(sys.argv[1], launch_arguments=arguments)
-service.include_launch_description(LaunchDescription([PushROSNamespace(sys.argv[2]), include]))
+actions = [PushROSNamespace(sys.argv[2]), *eval(sys.argv[3]), include]
+service.include_launch_description(LaunchDescription(actions))
 sys.exit(service.run())
 """
 
 
-def launch(bench, *arguments, pushed=False):
-    """Give the bench's namespace as an argument, or push it as an including file would."""
-    namespace = [bench.namespace] if pushed else ["/", f"namespace:={bench.namespace}"]
+def launch(bench, *arguments, pushed=False, before="[]"):
+    """Give the bench's namespace as an argument, or push it as an including file would.
+
+    `before` is the code of further actions in that file.
+    """
+    outer = [bench.namespace, before] if pushed else ["/", before, f"namespace:={bench.namespace}"]
     file = FOLDER / "learner.launch.py"
-    return bench.spawn(sys.executable, "-c", SCRIPT, file, *namespace, *arguments)
+    return bench.spawn(sys.executable, "-c", SCRIPT, file, *outer, *arguments)
 
 
 def test_it_learns_a_source_and_stops_cleanly(bench):
@@ -55,6 +60,59 @@ def test_a_file_keyed_by_a_pushed_namespace_applies_and_its_strings_stay_strings
 
     assert [each.string_value for each in values] == ["on", "y"]
     bench.wait((bench.folder / "1e3").is_dir)
+
+
+def test_arguments_beat_the_file_which_beats_global_parameters(bench):
+    shared = bench.config(smoothing=0.75, sample_rat=1, channels={"u": {"topic": "dvl"}})
+    before = f"""[
+        SetParametersFromFile({str(shared)!r}),
+        SetParameter("use_sim_time", True),
+        SetParameter("thrusters", ["port", "bow"]),
+        SetParameter("sample_rate", 1.0),
+        SetParameter("robot_name", "auv"),
+        SetParameter("monitor.port", 80),
+    ]"""
+    config = bench.config(sample_rate=2.0, sample_period=2.0)
+    arguments = [f"config:={config}", "sample_period:=3", "decision:=false", "robot:=auv"]
+    launch(bench, *arguments, before=before)
+    expected = {
+        "use_sim_time": True,
+        "thrusters": ["port", "bow"],
+        "smoothing": 0.75,
+        "channels.u.topic": "dvl",
+        "sample_rate": 2.0,
+        "sample_period": 3.0,
+    }
+
+    values = bench.call(GetParameters, "sampler/get_parameters", names=list(expected)).values
+
+    assert list(map(parameter_value_to_python, values)) == list(expected.values())
+
+
+def test_a_misspelt_argument_in_a_group_is_refused(bench):
+    process = launch(bench, "learner.bufer_size:=400")
+
+    assert bench.finish(process) != 0
+    assert "unknown setting 'learner.bufer_size'" in process.output
+
+
+def test_a_respawned_learner_keeps_its_folder_and_dither_comes_back(bench):
+    arguments = ["excitation.mode:=dither", "excitation.limit:=0.2", "decision:=false"]
+    process = launch(bench, "respawn:=true", *arguments)
+
+    def started(times):
+        return all(
+            process.output.count(words) == times for words in ("dither waits", "learning with")
+        )
+
+    bench.wait(lambda: started(1))
+    for name in ("learner", "excitation"):
+        os.kill(process.children()[name], signal.SIGKILL)
+
+    bench.wait(lambda: started(2))
+    assert process.stop(signal.SIGINT) == 0
+    (lock,) = (bench.folder / "ros_home").rglob(".learner.lock")
+    assert f"go to {lock.parent};" in process.output
 
 
 def test_a_dead_node_shuts_the_launch_down(bench):

@@ -1,3 +1,5 @@
+import sys
+
 from nav_msgs.msg import Odometry
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
@@ -7,6 +9,7 @@ from std_msgs.msg import String
 from uncertain_dynamics import msg
 from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.nodes.main import REFUSED
 from uncertain_dynamics.nodes.runtime.links import Links
 from uncertain_dynamics.nodes.runtime.shell import stamp_of
 from uncertain_dynamics.nodes.runtime.status import STATUS_TOPIC, Status
@@ -45,6 +48,26 @@ def test_it_waits_then_plays_under_its_own_name_with_pause_loop_and_clock(bench,
     bench.set_parameter("replay", "replay.paused", False)
     bench.wait(lambda: len(odom) > paused_at)
     assert odom[paused_at].twist.twist.linear.x == paused_at % 40 / 100
+
+
+def test_it_never_shares_the_clock(bench):
+    odom = bench.listen(Odometry, "replay/odom")
+    bench.listen(JointState, "replay/thrusters")
+    playing = bench.start("replay", source="simulated", rate=1.0, replay={"clock": True}).popen.pid
+    bench.wait(lambda: odom)
+
+    simulator = bench.node.create_publisher(Clock, "/clock", 1)
+    bench.wait(lambda: bench.statuses[playing].problems)
+    played = bench.statuses[playing].values["played"]
+    node = [sys.executable, "-m", "uncertain_dynamics.nodes.main", "replay", "--ros-args"]
+    settings = ["-p", "source:=simulated", "-p", "replay.clock:=true"]
+    later = bench.spawn(*node, *settings, "-r", f"__ns:={bench.namespace}/other")
+
+    assert bench.finish(later) == REFUSED
+    assert "another node publishes /clock" in later.log
+    assert bench.statuses[playing].values["played"] == played
+    bench.node.destroy_publisher(simulator)
+    bench.wait(lambda: bench.statuses[playing].values["played"] > played)
 
 
 def test_it_waits_until_an_awaited_node_has_matched_its_own_end(bench):

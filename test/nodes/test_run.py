@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 
-from ros_harness import CLI, untrained_with_samples
+from ros_harness import CLI, sample, untrained_with_samples
 from uncertain_dynamics import DynamicsLearner, msg
 from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.nodes.runtime.shell import LOSSLESS
+from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, REPLAY_MARK
 from uncertain_dynamics.recordings.dataset import read_dataset
 from uncertain_dynamics.recordings.source import open_source
 
@@ -32,11 +32,11 @@ def learn_offline(velocity, thrust, acceleration, **settings):
 def learn_motion_offline(source):
     learner, samples = untrained_with_samples(source)
     accepted, running = 0, scores.RunningScores(3)
-    for sample in samples:
-        ready, update = learner.ready, learner.learn_sample(sample)
+    for each in samples:
+        ready, update = learner.ready, learner.learn_sample(each)
         accepted += update.accepted
         if ready:
-            running.add(sample.acceleration, update.prediction.mean)
+            running.add(each.acceleration, update.prediction.mean)
     assert learner.timed
     return accepted, running
 
@@ -150,3 +150,46 @@ def test_a_dead_node_fails_the_run(bench):
     assert bench.finish(process) == 1
     assert "the learner node died (killed by SIGKILL)" in process.log
     assert not any(map(alive, children.values()))
+
+
+def test_a_replay_marks_its_data_and_gives_way_to_a_live_node(bench):
+    heard = [bench.listen(msg.Sample, "sample"), bench.listen(msg.Prediction, "prediction")]
+    process = bench.run("simulated", "--rate", "1", "--no-decision", "--respawn")
+    bench.wait(lambda: all(heard))
+    assert all(each[0].header.frame_id.startswith(REPLAY_MARK) for each in heard)
+
+    live = bench.start("monitor")
+
+    assert bench.finish(process) == 1
+    assert "a live graph is running" in process.log
+    assert live.popen.poll() is None
+
+
+def test_a_live_graph_resumes_its_own_folder_and_outlives_the_dither_node(bench, simulated_rows):
+    predictions = bench.listen(msg.Prediction, "prediction")
+    config = bench.config(checkpoint_period=0.3, excitation={"mode": "dither", "limit": 0.2})
+    process = bench.run("--respawn", "--no-decision", "--config", config)
+    samples = bench.node.create_publisher(msg.Sample, "sample", 10)
+
+    def saved():
+        samples.publish(sample(simulated_rows[len(predictions) % 1200]))
+        return list((bench.folder / "ros_home").rglob("auto-*.ckpt"))
+
+    folder = bench.wait(saved)[0].parent
+    bench.wait(lambda: "dither waits" in process.log)
+    for name in ("learner", "excitation"):
+        os.kill(process.children()[name], signal.SIGKILL)
+
+    bench.wait(lambda: process.log.count("dither waits") == 2 and "resumed from" in process.log)
+    assert process.stop() == 0
+    assert f"resumed from {folder}/" in process.log
+    assert f"go to {folder};" in process.log.splitlines()[-1]
+
+
+def test_a_home_in_which_ros_cannot_log_is_named(bench):
+    (home := bench.folder / "home").write_text("a file")
+    process = bench.spawn(*CLI, "run", environment={"ROS_HOME": str(home), "ROS_LOG_DIR": ""})
+
+    assert bench.finish(process) == 1
+    assert "set ROS_HOME" in process.log
+    assert "Traceback" not in process.log

@@ -6,6 +6,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 from uncertain_dynamics.core.errors import InputError
 
@@ -36,6 +37,22 @@ def require_ros() -> None:
         ) from None
 
 
+def start_ros(args: list[str] | None = None, context: Any = None) -> None:
+    """Initialise rclpy with `args`, or with those of the command line."""
+    import rclpy
+    from rclpy.signals import SignalHandlerOptions
+
+    try:
+        # rclpy's own handlers would end the context in the middle of a callback.
+        rclpy.init(args=args, context=context, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        cause = " ".join(str(error).split())
+        if "initialize logging" in cause:
+            cure = "set ROS_HOME to a folder that can be written"
+            raise InputError(f"ROS cannot keep its log ({cause}); {cure}") from None
+        raise InputError(f"bad ROS arguments: {cause}") from None
+
+
 def main() -> None:
     """Run the node until Ctrl-C or SIGTERM. A user's mistake ends it with one line."""
     for number in _STOP_SIGNALS:
@@ -63,17 +80,12 @@ def main() -> None:
 def _spin(name: str) -> int:
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
-    from rclpy.signals import SignalHandlerOptions
 
     from uncertain_dynamics.configuration import NODE_NAMES
 
     if name not in NODE_NAMES:
         raise InputError(f"not a node; give one of {', '.join(NODE_NAMES)}")
-    try:
-        # rclpy's own handlers would end the context in the middle of a callback.
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    except RuntimeError as error:
-        raise InputError(f"bad ROS arguments: {' '.join(str(error).split())}") from None
+    start_ros()
     shell = getattr(import_module(f"uncertain_dynamics.nodes.{name}"), f"{name.title()}Node")()
     running = True
 

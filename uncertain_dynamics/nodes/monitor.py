@@ -62,6 +62,8 @@ class MonitorNode(Shell):
         return self._held_out.is_current
 
     def _on_prediction(self, message: Any) -> None:
+        if not self.admits(message.header):
+            return
         self._scores.count(message.accepted)
         try:
             if message.ready:

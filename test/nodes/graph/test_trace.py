@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from uncertain_dynamics.nodes.graph.trace import Trace
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.nodes.graph.trace import Trace, prepare_plot
 from uncertain_dynamics.signals.types import SECOND
 
 LAP = range(61)  # One minute, at a sample a second.
@@ -83,3 +84,15 @@ def test_a_weak_thruster_is_drawn_from_when_it_was_heard_and_is_named(monkeypatc
     assert panel.lines[0].get_xydata() == pytest.approx(np.array([[0.25, 1], [0.75, 0.3]]))
     assert [text.get_text() for text in panel.get_legend().get_texts()] == ["port", "bow"]
     assert panel.get_title(loc="right") == "port: 30%"
+
+
+def test_a_plot_replaces_an_earlier_plot_but_no_other_file(tmp_path):
+    trace, plot, photo = Trace(), tmp_path / "run.png", tmp_path / "photo.png"
+    photo.write_bytes(b"a photo")
+    for second in LAP:
+        predict(trace, second)
+    trace.plot(plot, ["u"], "title")
+
+    prepare_plot(plot)
+    with pytest.raises(InputError, match="exists already"):
+        prepare_plot(photo)

@@ -6,10 +6,10 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 import rclpy
-from rclpy.signals import SignalHandlerOptions
 
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.graph.description import Graph
+from uncertain_dynamics.nodes.main import start_ros
 from uncertain_dynamics.nodes.runtime.run_folder import (
     how_to_resume,
     needs_run_folder,
@@ -40,7 +40,7 @@ def _is_taken(namespace: str) -> bool:
     """Look for publishers and not for messages, since a node that compiles sends none."""
     with ExitStack() as stack:
         context = rclpy.Context()
-        rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
+        start_ros([], context)
         stack.callback(rclpy.shutdown, context=context)
         node = rclpy.create_node(f"_scout_{os.getpid()}", namespace=namespace, context=context)
         stack.callback(node.destroy_node)

@@ -14,13 +14,12 @@ from typing import Any
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.signals import SignalHandlerOptions
 
 from uncertain_dynamics import msg
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.graph.description import RESPAWN_DELAY, Graph, is_worth_respawning
 from uncertain_dynamics.nodes.graph.trace import Trace
-from uncertain_dynamics.nodes.main import PARENT_VARIABLE
+from uncertain_dynamics.nodes.main import PARENT_VARIABLE, start_ros
 from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, listen_to_statuses, stamp_of
 from uncertain_dynamics.nodes.runtime.status import Status, total_dropped
@@ -62,7 +61,7 @@ def supervise(
 
         for name in graph.nodes:
             start(name)
-        rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+        start_ros([])
         stack.callback(rclpy.shutdown)
         node = rclpy.create_node(f"_run_{os.getpid()}", namespace=graph.namespace)
         stack.callback(node.destroy_node)

@@ -1,0 +1,22 @@
+import pytest
+
+from uncertain_dynamics.configuration import Configuration, nested
+from uncertain_dynamics.nodes.graph.description import describe
+from uncertain_dynamics.signals.wiring import Wiring
+
+
+@pytest.mark.parametrize(("mode", "respawned"), [("dither", True), ("sinusoids", False)])
+def test_excitation_is_respawned_only_if_it_commands_nothing(mode, respawned):
+    graph = describe({"respawn": "true", "excite": "true"}, {"excitation.mode": mode})
+
+    assert "excitation" in graph.nodes
+    assert ("excitation" in graph.respawned) == respawned
+
+
+def test_a_replay_hears_none_of_the_vehicles_own_topics(simulated_csv):
+    channels = {f"channels.{name}.topic": f"/auv/{name}" for name in ("u", "th1", "udot", "yaw")}
+    graph = describe({"source": str(simulated_csv), "navigator": "true"}, channels)
+
+    for name in ("sampler", "navigator"):
+        topics = Wiring(Configuration.parse(nested(graph.nodes[name]))).inputs
+        assert {topic.partition("/")[0] for topic in topics} == {"replay"}
