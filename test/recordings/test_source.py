@@ -11,6 +11,7 @@ from uncertain_dynamics import read_log
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.source import open_source
+from uncertain_dynamics.recordings.survey import survey
 from uncertain_dynamics.signals.types import SECOND
 
 FIRST, SECOND_RUN = flight(20), flight(20, phase=3)
@@ -233,3 +234,9 @@ def test_an_unusable_file_of_the_attitude_costs_only_itself(tmp_path, text):
     recording, readings = read(tmp_path)
     assert speeds(readings) == list(FIRST["u"])
     assert recording.notes[0].startswith(f"left out: {tmp_path / 'imu.csv'}")
+
+
+def test_inspect_names_the_tables_that_a_draft_for_bags_leaves_out(tmp_path):
+    loose_bag(tmp_path, "a", [1, 2])
+    write_table(tmp_path / "pool.csv", FIRST)
+    assert any("leaves out pool.csv" in note for note in survey(tmp_path, Configuration()).notes)

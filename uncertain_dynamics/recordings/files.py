@@ -24,7 +24,7 @@ _DEEPEST_FOLDER = 3
 _DEFAULT_TOPICS = ("odom", "thrusters", "accel", "context")
 _PAPERWORK = re.compile(
     r"(readme|licen[cs]e|notes?\b|changelog|requirements)[^.]*(\.txt)?"
-    r"|.*\.(md|rst|pdf|html|png|jpe?g|svg|mp4|ya?ml|msg|py|m|sh|db3-wal|db3-shm)",
+    r"|.*\.(md|rst|pdf|html|png|jpe?g|svg|mp4|ya?ml|msg|py|m|sh|ckpt|db3-wal|db3-shm)",
     re.IGNORECASE,
 )
 
@@ -125,7 +125,7 @@ class _Search:
         files = [e for e in entries if not e.is_dir() and not _PAPERWORK.fullmatch(e.name)]
         logs = [file for file in files if _may_be_log(file)]
         self._pass_over(
-            [file for file in files if file not in logs],
+            sorted(set(files) - set(logs)),
             "of no known format; unpack an archive, and export anything else as CSV",
         )
         parts = storage_files(logs)

@@ -124,6 +124,8 @@ def _survey_bags(
     examples: defaultdict[str, list[object]] = defaultdict(list)
     unreadable: dict[str, str] = {}
     notes = list(found.notes)
+    if others := [run.name for run in found.runs if run.workbook is not None]:
+        notes.append(f"The draft is for the bags, and leaves out {', '.join(others)}.")
     for path in (run.paths[0] for run in found.runs if run.workbook is None):
         storage = BagStorage(path)
         decoder = Decoder(storage.is_ros1, settings.message_files or nearby_message_files(path))
