@@ -110,7 +110,7 @@ class Rows:
     def _unexpired(self) -> Floats:
         """A value that has expired only in presumed time is kept, since that may be taken back."""
         if self._stamp is None:
-            return self._values.copy()
+            return np.array(self._values)
         return np.where(self._expiry < self._stamp, math.nan, self._values)
 
     def _was_pause(self, stamp: int) -> bool:

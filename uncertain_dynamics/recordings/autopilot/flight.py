@@ -119,7 +119,8 @@ def joined(banks: Sequence[Messages], slack: int = 0) -> Messages:
 
     A message up to `slack` microseconds after such a time counts as simultaneous.
     """
-    times, fields = max((bank.microseconds for bank in banks), key=len), {}
+    times = max((bank.microseconds for bank in banks), key=len)
+    fields: dict[str, NDArray[Any]] = {}
     for own_times, own in banks:
         rows = np.arange(len(times))
         if own_times is not times:

@@ -129,14 +129,14 @@ def _strays(times: Floats, tolerance: int) -> Mask:
     distinct *= np.sign(step)  # The newest row may come first.
     limit = tolerance + _ROWS_TO_CONFIRM_JUMP * abs(step)
     strays = np.zeros(len(distinct), bool)
-    for start in 1 + np.flatnonzero(np.abs(np.diff(distinct)) > limit):
+    for start in map(int, 1 + np.flatnonzero(np.abs(np.diff(distinct)) > limit)):
         before = distinct[next(row for row in reversed(range(start)) if not strays[row])]
         for end in range(start + 1, min(start + _ROWS_TO_CONFIRM_JUMP, len(distinct))):
             between, after = distinct[start:end], distinct[end]
             if before <= after and np.all((between < before - limit) | (between > after + limit)):
                 strays[start:end] = True
                 break
-    return strays[np.cumsum(is_new) - 1]
+    return np.asarray(strays[np.cumsum(is_new) - 1])
 
 
 def _in_line(stamps: Integers) -> Integers:
