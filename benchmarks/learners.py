@@ -15,13 +15,13 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
+from uncertain_dynamics.dynamics.adaptive.basis import PRIOR_PRECISIONS
 
 from benchmarks import scenarios, trials
 from benchmarks.scenarios import final_r2, split_at
 from benchmarks.trials import Fossen, Stream, learn, saved, stream
 from benchmarks.vehicles import NOISE_70, NOISE_95, Flight, six_axes
 from uncertain_dynamics import DynamicsLearner
-from uncertain_dynamics.dynamics.adaptive.basis import PRIOR_PRECISIONS
 from uncertain_dynamics.dynamics.mlp import warm_up
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 from uncertain_dynamics.evaluation.studies import protocol

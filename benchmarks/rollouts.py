@@ -27,8 +27,8 @@ from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.threads import one_blas_thread
 from uncertain_dynamics.dynamics import ranges
-from uncertain_dynamics.dynamics.compiled import actuators
-from uncertain_dynamics.dynamics.timed.forecast import subdivision
+from uncertain_dynamics.dynamics.forecast import subdivision
+from uncertain_dynamics.dynamics.model import actuators
 from uncertain_dynamics.simulation.dive import dive
 
 SEQUENCES, STEPS, DT, ROUNDS = 1024, 20, 0.25, 7
@@ -81,7 +81,7 @@ def _untimed(learner: DynamicsLearner, xp: Any, array: Callable[[Any], Any]) -> 
 
 def _timed(learner: DynamicsLearner, xp: Any, array: Callable[[Any], Any]) -> Step:
     """It is spared the limits on the state, the buoyancy, and the drag's and thrusts' factors."""
-    model, reach = learner.forecaster.belief.model, actuators.REACH
+    model, reach = learner.forecaster.posterior.model, actuators.REACH
     layout, points, (substeps, ticks) = model.layout, model.equations.points, subdivision(model, DT)
     span, tick = DT / substeps, DT / substeps / ticks
     neutral, dead_band, offset, log_lag, curvature, asymmetry = model.actuators
@@ -168,7 +168,7 @@ def _peers(learner: DynamicsLearner, velocity: Floats, thrusts: Floats) -> list[
 def _multiply_adds(learner: DynamicsLearner) -> int:
     """Count those of the features and their sums. Divisions and actuators count as free."""
     if learner.forecaster:
-        model = learner.forecaster.belief.model
+        model = learner.forecaster.posterior.model
         weights, points, calls = model.weights, model.points, 2 * subdivision(model, DT)[0]
     else:
         posterior = learner._engines.untimed._memory.posterior

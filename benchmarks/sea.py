@@ -63,7 +63,7 @@ def buffer() -> None:
     print_head(
         "The buffer keeps", "`dagon`", "`blueboat`", "simulated piloting, after 30 min of survey"
     )
-    module = "uncertain_dynamics.dynamics.timed.fitting.selection"
+    module = "uncertain_dynamics.dynamics.fitting.selection"
     for name, rule in rules.items():
         if rule is None:
             print_row(name, *(trial.judge(trial.learner(buffer_size=60))[0] for trial in trials))

@@ -11,7 +11,7 @@ import numpy as np
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.engine import Update
+from uncertain_dynamics.dynamics.interface import Update
 from uncertain_dynamics.evaluation import scores
 from uncertain_dynamics.evaluation.dynamics.least_squares import LeastSquares, quadratic_terms
 from uncertain_dynamics.recordings.dataset import Dataset, read_dataset

@@ -71,12 +71,12 @@ def simulated_csv(simulated_rows, tmp_path_factory):
 @pytest.fixture(scope="session")
 def rov_checkpoint():
     """The six-axis vehicle, learnt from five simulated minutes of piloting with dither."""
-    from uncertain_dynamics.dynamics.hosted import HostedLearner
+    from uncertain_dynamics.dynamics.learner import DynamicsLearner
     from uncertain_dynamics.simulation.dive import dive
     from uncertain_dynamics.simulation.rov import AXES
 
     log = dive(300, mission="piloting", seed=0, dither=0.2)
-    learner = HostedLearner(6, 8, axes=AXES)
+    learner = DynamicsLearner(6, 8, axes=AXES)
     return learner.fit(
         log.velocity, log.commands, times=log.time, attitudes=log.attitude
     ).to_bytes()
@@ -85,9 +85,9 @@ def rov_checkpoint():
 @pytest.fixture
 def rov_learner(rov_checkpoint):
     """A copy that a test may teach."""
-    from uncertain_dynamics.dynamics.hosted import HostedLearner
+    from uncertain_dynamics.dynamics.learner import DynamicsLearner
 
-    return HostedLearner.load(rov_checkpoint)
+    return DynamicsLearner.load(rov_checkpoint)
 
 
 @pytest.fixture(scope="session")
@@ -102,6 +102,6 @@ def boat_checkpoint():
 
 @pytest.fixture
 def boat_learner(boat_checkpoint):
-    from uncertain_dynamics.dynamics.hosted import HostedLearner
+    from uncertain_dynamics.dynamics.learner import DynamicsLearner
 
-    return HostedLearner.load(boat_checkpoint)
+    return DynamicsLearner.load(boat_checkpoint)

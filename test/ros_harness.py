@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from uncertain_dynamics.configuration import load_configuration, share_directory
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.nodes.main import require_ros
 from uncertain_dynamics.recordings.dataset import read_dataset
 from uncertain_dynamics.recordings.source import open_source
@@ -200,4 +200,4 @@ def untrained_with_samples(source, settings=None):
     recording, configuration = open_source(str(source), load_configuration(None, settings))
     signals, samples = configuration.signal_description(), []
     read_dataset(recording, configuration, on_sample=samples.append)
-    return HostedLearner.for_signals(signals, configuration.learner, configuration.seed), samples
+    return DynamicsLearner.for_signals(signals, configuration.learner, configuration.seed), samples

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from uncertain_dynamics.checkpoints.migrations import VERSION
+from uncertain_dynamics.dynamics.adaptive import basis
 
 from benchmarks.trials import learn, saved
 from benchmarks.vehicles import Flight
 from uncertain_dynamics import DynamicsLearner, ShiftClassifier
-from uncertain_dynamics.checkpoints.migrations import VERSION
 from uncertain_dynamics.classifier.adaptive import basis as grid_basis
-from uncertain_dynamics.dynamics.adaptive import basis
 
 FOLDER = Path(__file__).parent
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 import yaml
 
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 
 RELEASED = Path(__file__).parents[1] / "checkpoints"
 NAMES = {
@@ -49,7 +49,7 @@ def test_two_headers_serve_one_cpp_program_and_names_stay_text(call, checkpoint,
     subprocess.run(command.split(), cwd=tmp_path, check=True)
     printed = subprocess.check_output([tmp_path / "main"]).decode().split("|")
 
-    path = HostedLearner.load(checkpoint).rollout(VELOCITY, [THRUST], dt=0.2)
+    path = DynamicsLearner.load(checkpoint).rollout(VELOCITY, [THRUST], dt=0.2)
     assert list(map(float, printed[:6])) == pytest.approx(path.mean[0])
     assert printed[6:-1] == NAMES["velocities"]
 
@@ -58,7 +58,7 @@ def test_the_yaml_holds_the_coefficients_under_the_users_names(call, checkpoint,
     result = call("export", checkpoint, tmp_path / "new" / "model.yaml")
 
     document = yaml.safe_load(Path(result["file"]).read_bytes())
-    learner = HostedLearner.load(checkpoint)
+    learner = DynamicsLearner.load(checkpoint)
     assert document.pop("channels") == NAMES
     assert document.pop("health")["effectiveness"] == pytest.approx(learner.health().effectiveness)
     expected = json.dumps(learner.coefficients().as_dict())
@@ -71,7 +71,7 @@ def test_the_casadi_and_torch_files_load_and_predict(call, checkpoint, tmp_path)
     call("export", checkpoint, tmp_path / "model.casadi")
     call("export", checkpoint, tmp_path / "model.pt2")
 
-    expected = HostedLearner.load(checkpoint).predict(VELOCITY, THRUST).mean
+    expected = DynamicsLearner.load(checkpoint).predict(VELOCITY, THRUST).mean
     function = casadi.Function.load(str(tmp_path / "model.casadi"))
     found = function(velocity=VELOCITY, thrust=THRUST)["acceleration"]
     assert found.full().ravel() == pytest.approx(expected)

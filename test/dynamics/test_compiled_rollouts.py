@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from uncertain_dynamics import DynamicsLearner
-from uncertain_dynamics.dynamics.compiled.integrator import accelerations
+from uncertain_dynamics.dynamics.model.integrator import accelerations
 
 
 @pytest.mark.parametrize("sequences", [1, 8, 21])
@@ -31,7 +31,7 @@ def test_the_untimed_rollout_is_euler_steps_of_predict(simulated_rows, sequences
 
 
 def test_the_timed_sums_are_the_weights_times_the_features(rov_learner):
-    belief, rng = rov_learner.forecaster.belief, np.random.default_rng(0)
+    belief, rng = rov_learner.forecaster.posterior, np.random.default_rng(0)
     model, weights = belief.model, belief.weights[0]
     state, drive = rng.normal(0, 0.3, (12, 19)), rng.normal(0, 0.5, (16, 19))
     state[9:] = 0  # In still water nothing but the features moves a healthy vehicle.

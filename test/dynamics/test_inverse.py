@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.control import inverse_errors
 from uncertain_dynamics import DynamicsLearner
-from uncertain_dynamics.dynamics.inverse import allocate
+from uncertain_dynamics.control.allocation import allocate
 from uncertain_dynamics.simulation.dive import dive
 from uncertain_dynamics.simulation.rov import Fault, Rov
 

@@ -10,7 +10,7 @@ from uncertain_dynamics.checkpoints.archive import pack, read_checkpoint
 from uncertain_dynamics.checkpoints.folder import MismatchError
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.dynamics import mlp
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 
 
@@ -26,7 +26,7 @@ def signals(**settings):
     ],
 )
 def test_named_signals_in_another_order_are_refused(settings, cause):
-    learner = HostedLearner.for_signals(signals(**settings), LearnerSettings.parse({}), seed=0)
+    learner = DynamicsLearner.for_signals(signals(**settings), LearnerSettings.parse({}), seed=0)
 
     learner.require_signals(signals(**settings), "it")
     with pytest.raises(MismatchError, match=f"learnt with {cause}"):
@@ -34,7 +34,7 @@ def test_named_signals_in_another_order_are_refused(settings, cause):
 
 
 def test_a_model_from_python_is_checked_by_its_axes_and_sizes():
-    learner = HostedLearner(3, 3, axes=["r", "u", "v"])
+    learner = DynamicsLearner(3, 3, axes=["r", "u", "v"])
 
     learner.require_signals(signals(velocities=["r", "u", "v"], thrusters=["a", "b", "c"]), "it")
     learner.require_signals(signals(velocities=["turn", "u", "side"]), "it")
@@ -48,7 +48,7 @@ def test_a_model_from_python_is_checked_by_its_axes_and_sizes():
 @pytest.mark.parametrize("backend", ["torch", "numba"], ids=["no GPU", "no torch"])
 def test_a_checkpoint_from_a_gpu_opens_and_learns_on_without_one(backend, monkeypatch, caplog):
     rows = np.random.default_rng(0).uniform(-1, 1, (3, 8, 1))
-    learner = HostedLearner(1, 1, preset="fifo", buffer_size=8, max_epochs=2).fit(*rows)
+    learner = DynamicsLearner(1, 1, preset="fifo", buffer_size=8, max_epochs=2).fit(*rows)
     learner.save(file := io.BytesIO())
     state = read_checkpoint(file, "learner", dict)
     state["settings"] |= {"backend": "torch", "device": "cuda:99"}
@@ -58,7 +58,7 @@ def test_a_checkpoint_from_a_gpu_opens_and_learns_on_without_one(backend, monkey
         monkeypatch.setitem(sys.modules, f"{mlp.__name__}.torch_backend", None)
         monkeypatch.delattr(mlp, "torch_backend", raising=False)
 
-    opened = HostedLearner.load(pack("learner", state))
+    opened = DynamicsLearner.load(pack("learner", state))
 
     assert (opened.settings.backend, opened.settings.device) == (backend, "cpu")
     assert "cuda:99" in caplog.text

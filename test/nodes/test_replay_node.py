@@ -8,7 +8,7 @@ from std_msgs.msg import String
 
 from uncertain_dynamics import msg
 from uncertain_dynamics.configuration import load_configuration
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.nodes.main import REFUSED
 from uncertain_dynamics.nodes.runtime.links import Links
 from uncertain_dynamics.nodes.runtime.shell import stamp_of
@@ -97,7 +97,7 @@ def test_lockstep_gives_the_learner_the_offline_motion_and_attitude(bench):
     config = bench.config(simulation={"duration": 30.0}, decision={"enabled": False})
     recording, settled = open_source("simulated-rov", load_configuration(config))
     offline = list(Sampler(Wiring(settled)).run(recording.readings()))
-    learner = HostedLearner.for_signals(settled.signal_description(), settled.learner, 0)
+    learner = DynamicsLearner.for_signals(settled.signal_description(), settled.learner, 0)
     expected = [learner.learn_sample(sample).prediction.mean.tolist() for sample in offline]
     whole = bench.listen(msg.SampleWithMotion, "sample_with_motion")
     predictions = bench.listen(msg.Prediction, "prediction")

@@ -11,7 +11,7 @@ from signals.streams import COMMAND
 from properties import SEEDED
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.signals.kinematics import in_body_frame
 from uncertain_dynamics.signals.sampler import Sampler
 from uncertain_dynamics.signals.types import Reading
@@ -64,7 +64,7 @@ def test_any_stream_gives_samples_that_the_learner_takes(episodes, channels):
     )
     wiring = Wiring(configuration)
     sampler, samples = Sampler(wiring), []
-    learner = HostedLearner.for_signals(
+    learner = DynamicsLearner.for_signals(
         configuration.signal_description(), configuration.learner, 0
     )
 

@@ -16,14 +16,16 @@ from typing import IO, Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from uncertain_dynamics.checkpoints.migrations import VERSION, migrate
+from uncertain_dynamics.checkpoints.codec import State
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.outputs import write_atomically
 
+VERSION = 3
 LARGEST_CHECKPOINT = 1024 * 2**20  # bytes, unpacked
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
-State: TypeAlias = dict[str, Any]
+# For each format that a kind has left, what changes its state, in place, into the next format's.
+Migrations: TypeAlias = Mapping[int, Callable[[State], None]]
 _Model = TypeVar("_Model")
 _DAMAGE = (
     ArithmeticError,
@@ -83,7 +85,12 @@ def origin_of(file: Path) -> str | None:
         return None
 
 
-def read_checkpoint(file: File | bytes, kind: str, build: Callable[[State], _Model]) -> _Model:
+def read_checkpoint(
+    file: File | bytes,
+    kind: str,
+    build: Callable[[State], _Model],
+    migrations: Migrations | None = None,
+) -> _Model:
     """Return `build(state)`. Whatever is wrong with the file or its state raises InputError."""
     name = os.fspath(file) if isinstance(file, str | os.PathLike) else "the checkpoint"
     source = io.BytesIO(file) if isinstance(file, bytes | bytearray | memoryview) else file
@@ -98,7 +105,11 @@ def read_checkpoint(file: File | bytes, kind: str, build: Callable[[State], _Mod
             raise InputError(f"it holds a {header['kind']}, not a {kind}")
         if header["version"] > VERSION:
             raise InputError(f"its format, {header['version']}, needs a newer release")
-        migrate(kind, header["version"], header["state"])
+        if header["version"] < 1:
+            raise ValueError(f"there is no format {header['version']}")
+        for version, migrate in sorted((migrations or {}).items()):
+            if version >= header["version"]:
+                migrate(header["state"])
         return build(header["state"])
     except InputError as error:
         cause = str(error)

@@ -8,7 +8,8 @@ from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 import numpy as np
 
 from uncertain_dynamics.bayes.pool import Pool
-from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.checkpoints.archive import stored_array
+from uncertain_dynamics.checkpoints.codec import State
 from uncertain_dynamics.classifier.settings import ClassifierSettings
 from uncertain_dynamics.core.arrays import Floats
 

@@ -9,7 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uncertain_dynamics.checkpoints.archive import File, State, read_checkpoint, write_checkpoint
+from uncertain_dynamics.checkpoints.archive import File, read_checkpoint, write_checkpoint
+from uncertain_dynamics.checkpoints.codec import State
 from uncertain_dynamics.classifier.adaptive.ensemble import AdaptiveEnsemble
 from uncertain_dynamics.classifier.dirichlet import Labels
 from uncertain_dynamics.classifier.extractors.fitting import (
@@ -19,6 +20,7 @@ from uncertain_dynamics.classifier.extractors.fitting import (
     train_encoder,
 )
 from uncertain_dynamics.classifier.labels import Classes, Label
+from uncertain_dynamics.classifier.migrations import MIGRATIONS
 from uncertain_dynamics.classifier.run_length import LogPrior, Report
 from uncertain_dynamics.classifier.settings import DEFAULT_PRESET, ClassifierSettings
 from uncertain_dynamics.core.arrays import Floats, RejectedError, checked, whole_number
@@ -173,7 +175,7 @@ class ShiftClassifier:
     ) -> "ShiftClassifier":
         """Resume exactly where `save` left off. Pass a foreign extractor or a prior again."""
         return read_checkpoint(
-            file, "classifier", lambda state: cls.from_state(state, extractor, prior)
+            file, "classifier", lambda state: cls.from_state(state, extractor, prior), MIGRATIONS
         )
 
     def state(self) -> State:

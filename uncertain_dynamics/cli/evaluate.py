@@ -16,7 +16,7 @@ from uncertain_dynamics.core.paths import user_path
 
 if TYPE_CHECKING:
     from uncertain_dynamics.configuration import Configuration
-    from uncertain_dynamics.dynamics.hosted import HostedLearner
+    from uncertain_dynamics.dynamics.learner import DynamicsLearner
     from uncertain_dynamics.evaluation.dynamics.offline import Evaluation
     from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
     from uncertain_dynamics.evaluation.output_folder import OutputFolder
@@ -29,7 +29,7 @@ _DROPOUTS = 8  # Each takes about half a second to simulate.
 class _Plan(NamedTuple):
     """What is learnt and scored, and the facts that say so."""
 
-    learner: "HostedLearner"
+    learner: "DynamicsLearner"
     train: "SampledLog"
     scored: "SampledLog"
     configuration: "Configuration"
@@ -115,12 +115,12 @@ def evaluate(
 def _plan_for_learning(
     sources: list[str], given: "Configuration", test: list[str] | None, hold_out: float | None
 ) -> _Plan:
-    from uncertain_dynamics.dynamics.hosted import HostedLearner
+    from uncertain_dynamics.dynamics.learner import DynamicsLearner
     from uncertain_dynamics.evaluation.dynamics.offline import split
 
     log, configuration, facts, recording = common.read_source(sources, given)
     signals = configuration.signal_description()
-    learner = HostedLearner.for_signals(signals, configuration.learner, configuration.seed)
+    learner = DynamicsLearner.for_signals(signals, configuration.learner, configuration.seed)
     if not test:
         train, scored = split(log, _HOLD_OUT if hold_out is None else hold_out)
         return _Plan(learner, train, scored, configuration, facts, [recording])
@@ -133,10 +133,10 @@ def _plan_for_learning(
 def _plan_for_model(
     sources: list[str], given: "Configuration", file: Path, hold_out: float | None
 ) -> _Plan:
-    from uncertain_dynamics.dynamics.hosted import NAME_LISTS, HostedLearner
+    from uncertain_dynamics.dynamics.learner import NAME_LISTS, DynamicsLearner
     from uncertain_dynamics.evaluation.dynamics.offline import split
 
-    if not (learner := HostedLearner.load(user_path(file))).ready:
+    if not (learner := DynamicsLearner.load(user_path(file))).ready:
         raise InputError(f"{file} holds a learner that is not ready, so there is nothing to score")
     # A model that was made in Python has no names but its axes.
     stored = learner.signals or ({"velocities": learner.axes} if learner.axes else {})
@@ -153,7 +153,7 @@ def _plan_for_model(
 
 def _like(signals: Mapping[str, Any], given: "Configuration") -> "Configuration":
     """Read a model's signals, in its order and at its rate, unless the user has set others."""
-    from uncertain_dynamics.dynamics.hosted import NAME_LISTS
+    from uncertain_dynamics.dynamics.learner import NAME_LISTS
 
     unset = {*NAME_LISTS, "sample_rate"} - given.model_fields_set
     return given.replace(**{key: value for key, value in signals.items() if key in unset})

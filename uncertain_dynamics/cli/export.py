@@ -12,7 +12,7 @@ from uncertain_dynamics.core.outputs import write_result
 from uncertain_dynamics.core.paths import user_path
 
 if TYPE_CHECKING:
-    from uncertain_dynamics.dynamics.hosted import HostedLearner
+    from uncertain_dynamics.dynamics.learner import DynamicsLearner
 
 _HEADER_DT = 0.1  # s
 
@@ -36,42 +36,42 @@ def export(
     as_json: common.Json = False,
 ) -> None:
     """Write a learnt model as a C header, a CasADi function, a torch program or coefficients."""
-    from uncertain_dynamics.dynamics.hosted import HostedLearner
+    from uncertain_dynamics.dynamics.learner import DynamicsLearner
 
     target = user_path(file)
     if (write := _WRITERS.get(target.suffix.lower())) is None:
         raise InputError(
             f"cannot tell a format from {file}; end it with .h, .casadi, .pt2 or .yaml"
         )
-    learner = HostedLearner.load(user_path(checkpoint))
+    learner = DynamicsLearner.load(user_path(checkpoint))
     write_result(target, write(learner, dt, target), "export")
     if fault := learner.health().cause:
         common.note(f"a fault stands ({fault}), and the export includes it")
     common.show({"file": str(target), "timed": learner.timed, **learner.names}, as_json)
 
 
-def _header(learner: "HostedLearner", dt: float | None, file: Path) -> bytes:
+def _header(learner: "DynamicsLearner", dt: float | None, file: Path) -> bytes:
     from uncertain_dynamics.dynamics.export.c_header import to_header
 
     step = _HEADER_DT if dt is None else dt
     return to_header(learner.description, step, file.stem, learner.names).encode()
 
 
-def _casadi(learner: "HostedLearner", dt: float | None, _: Path) -> bytes:
+def _casadi(learner: "DynamicsLearner", dt: float | None, _: Path) -> bytes:
     function = learner.to_casadi(dt)
     from uncertain_dynamics.dynamics.export.casadi_function import to_bytes
 
     return to_bytes(function)
 
 
-def _program(learner: "HostedLearner", dt: float | None, _: Path) -> bytes:
+def _program(learner: "DynamicsLearner", dt: float | None, _: Path) -> bytes:
     require("torch", "a .pt2 file", "torch")
     from uncertain_dynamics.dynamics.export.torch_modules import to_program
 
     return to_program(learner.description, dt, learner.names)
 
 
-def _yaml(learner: "HostedLearner", dt: float | None, _: Path) -> bytes:
+def _yaml(learner: "DynamicsLearner", dt: float | None, _: Path) -> bytes:
     from uncertain_dynamics.dynamics.export.yaml_document import to_yaml
 
     if dt is not None:

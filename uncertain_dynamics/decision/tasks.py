@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.checkpoints.archive import stored_array
+from uncertain_dynamics.checkpoints.codec import State
 from uncertain_dynamics.classifier.run_length import Report
 from uncertain_dynamics.classifier.shift_classifier import ShiftClassifier
 from uncertain_dynamics.core.arrays import Floats, RejectedError, checked

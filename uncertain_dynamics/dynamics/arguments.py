@@ -1,14 +1,14 @@
 """Checks the arguments of the learner's calls, and brings them to one shape."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Real
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from uncertain_dynamics.core.arrays import (
+    LARGEST_VALUE,
     MOST_CHANNELS,
     Floats,
     RejectedError,
@@ -16,10 +16,11 @@ from uncertain_dynamics.core.arrays import (
     whole_number,
 )
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.dynamics.timed.terms import AXES, Layout
+from uncertain_dynamics.dynamics.interface import Observation, Plan
+from uncertain_dynamics.dynamics.model.terms import AXES, Layout
+from uncertain_dynamics.signals.types import Motion
 
 LONGEST_STEP = 100.0  # s
-LONGEST_ROLLOUT = 86_400.0  # s, for a timed model, which integrates in steps of its own
 
 
 def layout_of(
@@ -41,14 +42,15 @@ def layout_of(
     )
 
 
-def inputs_of(
+def rows_of(
     layout: Layout,
     velocity: ArrayLike,
     thrust: ArrayLike,
     context: ArrayLike | None,
+    attitude: ArrayLike | None,
     ndims: tuple[int, ...],
-) -> Floats:
-    """Return velocity, thrust and context side by side."""
+) -> Observation:
+    """Return one row or (n, ...) rows, with a rank in `ndims`. One attitude serves all rows."""
     parts = {
         "velocity": checked("velocity", velocity, layout.n_velocities, ndims),
         "thrust": checked("thrust", thrust, layout.n_thrusters, ndims),
@@ -58,7 +60,23 @@ def inputs_of(
     if len({part.shape[:-1] for part in parts.values()}) > 1:
         shapes = ", ".join(f"{name} {part.shape}" for name, part in parts.items())
         raise InputError(f"the inputs differ in their number of rows: {shapes}")
-    return np.concatenate(list(parts.values()), axis=-1)
+    velocities, *inputs = parts.values()
+    angles = attitudes_of(attitude, velocities.shape[:-1])
+    return Observation(velocities.copy(), np.concatenate(inputs, axis=-1), attitude=angles)
+
+
+def motion_rows(layout: Layout, motion: Motion) -> Iterator[tuple[float, Observation | None]]:
+    """Yield the time of each row, and the row unless it has a value that cannot be true."""
+    sizes = [(layout.n_velocities,), (layout.n_thrusters,), (layout.n_context,)]
+    parts = [motion.velocity, motion.thrust, motion.context]
+    if motion.attitude is not None:
+        sizes, parts = [*sizes, (3,)], [*parts, motion.attitude]
+    if [part.shape for part in parts] != [(len(motion.time), *size) for size in sizes]:
+        raise RejectedError("wrong_size", "the sample's motion does not fit the learner")
+    rows = Observation(motion.velocity, np.hstack(parts[1:3]), attitude=motion.attitude)
+    usable = abs(np.column_stack([*parts, motion.time])).max(axis=1) <= LARGEST_VALUE
+    for index, time in enumerate(motion.time.tolist()):
+        yield time, rows.picked(index) if usable[index] else None
 
 
 def context_of(layout: Layout, context: ArrayLike | None, ndims: tuple[int, ...]) -> Floats | None:
@@ -72,36 +90,20 @@ def attitudes_of(attitude: ArrayLike | None, rows: tuple[int, ...]) -> Floats | 
     """Return (*rows, 3) from one attitude, or one for each row."""
     if attitude is None:
         return None
-    return repeated("attitude", checked("attitude", attitude, 3, (1, 2)), rows)
-
-
-class Plan(NamedTuple):
-    """A rollout's arguments, for n sequences. Inputs are the commands and then the context.
-
-    Attributes:
-        start: (n, velocities).
-        attitude: (n, 3), or None.
-        before: (n, past steps, inputs).
-        inputs: (n, steps, inputs).
-        is_batch: The caller gave sequences, and not a single one.
-    """
-
-    start: Floats
-    attitude: Floats | None
-    before: Floats
-    inputs: Floats
-    is_batch: bool
+    return repeated("attitude", checked("attitude", attitude, 3, (1, 1 + len(rows))), rows)
 
 
 def plan_of(
     layout: Layout,
     velocity: ArrayLike,
     thrusts: ArrayLike,
+    dt: float,
     context: ArrayLike | None,
     attitude: ArrayLike | None,
     past: ArrayLike | None,
 ) -> Plan:
     """Repeat for each sequence what was given once. The first context has long been held."""
+    dt = step_of(dt)
     given = checked("thrusts", thrusts, layout.n_thrusters, (2, 3))
     inputs = given if given.ndim == 3 else given[None]
     start = checked("velocity", velocity, layout.n_velocities, (1, 2))
@@ -116,7 +118,7 @@ def plan_of(
         held = held.reshape(*inputs.shape[:2], layout.n_context)
         inputs = np.concatenate([inputs, held], axis=2)
         before = np.concatenate([before, np.repeat(held[:, :1], before.shape[1], axis=1)], axis=2)
-    return Plan(start, angles, before, inputs, given.ndim == 3)
+    return Plan(start, angles, before, inputs, dt)
 
 
 def time_of(time: object) -> float:

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from queue import SimpleQueue
 
-from uncertain_dynamics.dynamics.engine import Install, Job, Update
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.interface import Install, Job, Update
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.signals.types import Sample
 
 
@@ -22,7 +22,7 @@ class BackgroundTrainer:
         training_seconds: Wall time of the last job.
     """
 
-    def __init__(self, learner: HostedLearner, on_done: Callable[[], None]) -> None:
+    def __init__(self, learner: DynamicsLearner, on_done: Callable[[], None]) -> None:
         self.learner = learner
         self.busy = False
         self.trainings = 0

@@ -1,131 +1,416 @@
-"""What a way of learning must provide, and what it returns."""
+"""The quick half of learning the vehicle model: record rows, judge them, and queue a job."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeAlias
+import copy
+import logging
+import math
+from dataclasses import dataclass, field, replace
+from typing import Annotated
 
-from uncertain_dynamics.checkpoints.archive import State
+import numpy as np
+
+from uncertain_dynamics.checkpoints.codec import given, shaped
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.export.expression import Vector
+from uncertain_dynamics.core.threads import one_blas_thread
+from uncertain_dynamics.dynamics.faults.condition import CONDITION, CURRENT, WINDOW
+from uncertain_dynamics.dynamics.faults.monitor import Monitor
+from uncertain_dynamics.dynamics.fitting import selection
+from uncertain_dynamics.dynamics.fitting.buffer import (
+    HORIZONS,
+    INSTANTS_PER_STRETCH,
+    PAST,
+    SECONDS,
+    Instants,
+    Stretches,
+)
+from uncertain_dynamics.dynamics.fitting.fit import Fit
+from uncertain_dynamics.dynamics.fitting.held_out import HeldOutErrors
+from uncertain_dynamics.dynamics.fitting.loss import leverage
+from uncertain_dynamics.dynamics.fitting.posterior import Posterior
+from uncertain_dynamics.dynamics.fitting.recorder import Recorder
+from uncertain_dynamics.dynamics.fitting.regression import instant_leverage
+from uncertain_dynamics.dynamics.fitting.scaling import PWM_RANGE
+from uncertain_dynamics.dynamics.fitting.sea import EPOCH
+from uncertain_dynamics.dynamics.fitting.sensitivity import sensitivity
+from uncertain_dynamics.dynamics.fitting.training import Revision, refit_without_fault, trained
+from uncertain_dynamics.dynamics.forecast import Forecaster
+from uncertain_dynamics.dynamics.interface import (
+    Change,
+    Install,
+    Job,
+    Observation,
+    Prediction,
+    Update,
+)
+from uncertain_dynamics.dynamics.model.actuators import TICK
+from uncertain_dynamics.dynamics.model.terms import Layout
+from uncertain_dynamics.dynamics.model.vehicle import frames_or_level
+
+_LOG = logging.getLogger(__name__)
+_WAIT = 0.3  # s after a stretch's end, for a slow sensor's next reading
+_HOP, _FIRST_HOP = 2.0, 1.0  # s between starts; the first holds until the buffer is half full
+_GLANCE = 15.0  # s; a stretch this often is taken whatever it holds, to keep the current in view
+_FIRST_STRETCHES, _LEAST_INSTANTS = 3, 32
+_GROWTH = 0.15  # A job is due when this share of the buffer is waiting,
+_LONGEST_WAIT = 90.0  # or after this many seconds.
+_MOST_PENDING = 200  # stretches, if jobs fall behind; newer ones are then skipped
+_MOST_PENDING_INSTANTS = INSTANTS_PER_STRETCH * _MOST_PENDING
+_MOST_LEVERAGE = 1e6
+_SLOW_ROWS = 0.12  # s apart
+_NOISE_MEMORY = 200  # measured accelerations
 
 
-@dataclass(frozen=True)
-class Prediction:
-    """Accelerations, each (n_velocities,) or (n, n_velocities), in the units that were learnt.
+@dataclass
+class VehicleEngine:
+    """Learns the vehicle model. It draws no random numbers but those of a fixed seed.
 
-    Attributes:
-        mean: The expected value.
-        epistemic_std: The model's doubt about `mean`, which more data reduces.
-        std: The expected error against a measurement, noise included.
-    """
-
-    mean: Floats
-    epistemic_std: Floats
-    std: Floats
-
-
-@dataclass(frozen=True)
-class Change:
-    """The evidence that the vehicle has changed.
-
-    Attributes:
-        probability: From 0 to 1.
-        samples_ago: When the change probably began.
-        axis_scores: Evidence per velocity, larger where it changed; empty without a detector.
-    """
-
-    probability: float = 0.0
-    samples_ago: int = 0
-    axis_scores: tuple[float, ...] = ()
-
-
-@dataclass(frozen=True)
-class Update:
-    """What became of one sample.
-
-    Attributes:
-        accepted: It entered the buffer.
-        uncertainty: The gate's measure of it; infinite before the learner is ready.
-        threshold: The uncertainty that it had to exceed; 0 where there is no such gate.
-        shifted: It raised an alarm that the vehicle has changed.
-        prediction: What the model said before learning from it.
-        change: The evidence behind `shifted`, whether or not it raised an alarm.
-    """
-
-    accepted: bool
-    uncertainty: float
-    threshold: float
-    shifted: bool
-    prediction: Prediction
-    change: Change = Change()
-
-
-class Along(NamedTuple):
-    """A model at each step of some sequences.
+    Timed rows become stretches. A row that belongs to none teaches by its acceleration.
 
     Attributes:
-        doubt: (steps, outputs, sequences), the variance of the mean.
-        noise: The same shape: what a measurement adds to it.
-        slopes: (steps, outputs, velocities, sequences), the mean's derivative by the velocity.
+        capacity: Of the buffer, in stretches.
+        stretches: Those that no installed job has taken in yet, like `instants` and `revisions`.
+        undecided: The instants of a segment that may yet prove long enough for a stretch.
+        acceleration_variance: Of the measured about the predicted; 0 until it is known.
+        posterior: The healthy vehicle, once ready.
+        version: Counts the models installed; 0 until ready.
+        rollbacks: Counts the trainings that failed and were discarded.
+        next_stretch: The time at which it starts, like `next_window`.
+        learning_since: The time since which every row was to be learnt.
+        last_admitted: On the stretches' clock.
+        instant_clock: That of the latest instant.
+        gate: The latest piece's leverage, and its threshold.
+        accepted: A piece has been admitted since the last update.
+        shifted: An alarm has been raised since then.
+        interval: The usual time between updates, the latest of which was at `last_update`.
     """
 
-    doubt: Floats
-    noise: Floats
-    slopes: Floats
+    layout: Annotated[Layout, given("layout")]
+    capacity: int
+    recorder: Recorder
+    monitor: Monitor
+    held_out: HeldOutErrors
+    stretches: Stretches
+    instants: Instants
+    undecided: Instants
+    acceleration_variance: Annotated[Floats, shaped("velocities")]
+    revisions: list[Revision] = field(default_factory=list)
+    posterior: Posterior | None = None
+    version: int = 0
+    rollbacks: int = 0
+    next_stretch: float = 0.0
+    next_window: float = 0.0
+    learning_since: float = 0.0
+    last_admitted: float = -_GLANCE
+    instant_clock: float = 0.0
+    gate: tuple[float, float] = (math.inf, 0.0)
+    accepted: bool = False
+    shifted: bool = False
+    last_update: float = 0.0
+    interval: float = 0.0
 
+    @classmethod
+    def untrained(cls, layout: Layout, capacity: int) -> "VehicleEngine":
+        """Return one that has seen nothing."""
+        axes, none = layout.n_velocities, Instants.none(layout)
+        parts = Recorder.empty(layout), Monitor.first(layout), HeldOutErrors.empty(axes)
+        return cls(layout, capacity, *parts, Stretches.none(layout), none, none, np.zeros(axes))
 
-# A job is the slow part of learning. It shares nothing mutable with its engine, so any thread may
-# run it. It returns the quick step that installs its result, for the engine's own thread.
-Install: TypeAlias = Callable[[], None]
-Job: TypeAlias = Callable[[], Install]
-
-
-class Engine(Protocol):
-    """Learns a map from checked inputs (velocity, thrust, context) to accelerations.
-
-    Whatever predictions read is replaced and never written to, so a shallow copy is a snapshot.
-    """
-
-    version: int
-    """Counts the models installed; 0 until ready."""
-
-    rollbacks: int
-    """Counts the trainings that diverged and were discarded."""
+    def snapshot(self) -> "VehicleEngine":
+        """Return a copy that later learning does not alter, in which a running job is due again."""
+        return replace(self, monitor=copy.copy(self.monitor), recorder=self.recorder.copied())
 
     @property
-    def persistence(self) -> Floats:
-        """Per output, the share of the error's variance that carries over to the next sample."""
+    def predictor(self) -> Forecaster | None:
+        """The model in the present current and condition, once ready."""
+        if not self.posterior:
+            return None
+        mean, measured = self.monitor.estimate.mean, self.acceleration_variance
+        fitted = (
+            self.posterior.noise_at(0.5) / 0.5 if self.timed else self.posterior.fit.instant_noise
+        )
+        noise = np.where(measured > 0, np.sqrt(measured), fitted)
+        return Forecaster(self.posterior, mean[CURRENT], mean[CONDITION], noise)
+
+    @property
+    def timed(self) -> Posterior | None:
+        """The posterior, if it has been fitted to rollouts. Only then can it watch the vehicle."""
+        return self.posterior if self.posterior and len(self.posterior.fit.stretches) else None
 
     @property
     def stored(self) -> Floats:
-        """The inputs in the buffer, (n, inputs)."""
+        """The velocities and inputs at the start of each piece in the buffer, side by side."""
+        held = self.posterior.fit if self.posterior else self
+        velocity = np.vstack([held.stretches.start, held.instants.start])
+        inputs = np.vstack([held.stretches.inputs[:, PAST], held.instants.inputs])
+        return np.hstack([velocity, inputs])
 
-    def predict(self, inputs: Floats) -> Prediction:
-        """Predict for (n, inputs) from the last complete model."""
+    def record(self, time: float, row: Observation, learn: bool) -> None:
+        """Take in a timed row."""
+        recorder = self.recorder
+        if learn and self._is_first_arming(row.inputs):
+            self._forget_until(time)
+        if not recorder.continues(time):
+            self._end_segment()
+            if recorder.starts_dive(time):
+                self._note(self.monitor.begin_dive())
+            # A stretch may start at once, but a window that judges the vehicle needs its past.
+            self.next_stretch, self.next_window = time, time + PAST * TICK
+            self.learning_since = time
+        if not learn:
+            self.learning_since = time
+        recorder.add(time, row)
+        while time >= self.next_window + WINDOW[0] * TICK + _WAIT:
+            self._watch(self.next_window, time)
+            self.next_window += WINDOW[0] * TICK
+        while time >= self.next_stretch + SECONDS + _WAIT:
+            self._judge(self.next_stretch)
+            filling = not self.posterior or len(self.posterior.fit.stretches) < self.capacity / 2
+            self.next_stretch += _FIRST_HOP if filling else _HOP
 
-    def gradient(self, inputs: Floats) -> Floats:
-        """Return the mean's derivative, (n, outputs, inputs). Only once ready."""
+    def observe_timed(self, row: Observation, learn: bool) -> Update:
+        """Predict the instant of the latest recorded row, and tell what is new."""
+        prediction, time = Prediction.unknown(row.velocity.shape), self.recorder.time
+        if (forecaster := self.predictor) and not math.isnan(time):
+            # At a low rate, a measured acceleration is a mean from the row before to the next.
+            ticks = 2 * round(self.interval / TICK) if self.interval > _SLOW_ROWS else 1
+            edges = TICK * np.arange(-PAST, (ticks + 1) // 2 + 1.0)
+            drive = forecaster.drive_after(self.recorder.commands_before(edges), ticks)
+            rows = row._replace(attitude=self.recorder.attitude).picked(None)
+            prediction = self._scored(rows, drive if self.timed else None).first()
+        if learn:
+            self._hold_back(row._replace(attitude=self.recorder.attitude))
+        if 0 < (interval := time - self.last_update) < 2:
+            self.interval += (interval - self.interval) * (0.1 if self.interval else 1)
+        self.last_update = 0.0 if math.isnan(time) else time
+        change = Change(axis_scores=(0.0,) * len(row.velocity))
+        if evidence := self.monitor.evidence:
+            odds = 19 * min(evidence.margin, 3.0) ** 12  # 0.95 at the alarm
+            samples = round(evidence.seconds / (self.interval or 1))
+            change = Change(odds / (1 + odds), samples, evidence.axis_errors)
+        return self._update(prediction, change)
 
-    def expression(self, inputs: Vector) -> Vector:
-        """Return the mean for the exports. Only once ready."""
+    def observe(self, row: Observation, learn: bool) -> Update:
+        """Predict a row that has no time and, if `learn`, offer it to the buffer."""
+        rows = row.picked(None)
+        prediction = self._scored(rows).first()
+        if learn:
+            self.offer(rows)
+        return self._update(prediction, Change())
 
-    def advance(self, path: Floats, dt: float) -> None:
-        """Fill in the velocities of (steps + 1, inputs, sequences) by Euler steps. Once ready."""
+    def fit(self, rows: Observation, times: Floats | None) -> None:
+        """Learn (n, ...) rows in their order, so that each first tests the model's bands."""
+        done = 0
+        while done < len(rows.velocity):
+            if times is None:
+                count = min(max(done // 2, _LEAST_INSTANTS), _MOST_PENDING_INSTANTS)
+                self._scored(batch := rows.picked(np.s_[done : done + count]))
+                self.offer(batch)
+            else:
+                count, row = 1, rows.picked(done)
+                self.record(float(times[done]), row, learn=True)
+                self._hold_back(row)
+            done += count
+            if is_last := done >= len(rows.velocity):
+                self._end_segment()
+            if job := self.take_job(hurry=is_last):
+                job()()
+        # What happened among these rows is no news of the next one.
+        self.accepted = self.shifted = False
 
-    def along(self, inputs: Floats) -> Along:
-        """Describe the model at (steps, inputs, sequences). Only once ready."""
+    def offer(self, rows: Observation) -> None:
+        """Queue those of (n, ...) rows for the next job that pass the gate."""
+        self._admit(self._instants(rows))
 
-    def observe(self, inputs: Floats, target: Floats, learn: bool) -> Update:
-        """Score one sample and, if `learn`, store what the next job needs. This is quick."""
+    def take_job(self, hurry: bool = False) -> Job | None:
+        """Return the training that is due, or any at all in a `hurry`.
 
-    def take_job(self) -> Job | None:
-        """Return the training that is due, if any. Install each before taking the next."""
+        Install each before taking the next.
+        """
+        fit, stretches, instants = (
+            self.posterior and self.posterior.fit,
+            self.stretches,
+            self.instants,
+        )
+        due = hurry and len(stretches) + len(instants) > 0
+        if len(stretches):
+            waited = self.recorder.time + self.recorder.clock_offset - stretches.clock[0]
+            enough = max(_GROWTH * len(fit.stretches), 2) if fit else _FIRST_STRETCHES
+            due |= len(stretches) >= enough or waited > _LONGEST_WAIT or bool(self.revisions)
+        if len(instants) >= _LEAST_INSTANTS:
+            offered = (self.instant_clock - instants.clock[0]) / _HOP
+            enough = min(_GROWTH * len(fit.instants), _MOST_PENDING_INSTANTS) if fit else 0
+            due |= len(instants) >= enough or offered > _MOST_PENDING_INSTANTS
+        return self._job() if due and (hurry or not self.monitor.confirming) else None
 
-    def fit(self, inputs: Floats, targets: Floats) -> None:
-        """Train on (n, inputs) and (n, outputs) at once."""
+    @one_blas_thread
+    def _admit(self, new: Instants) -> None:
+        thresholds = np.zeros(len(new))
+        if self.posterior:
+            fit, capacity = self.posterior.fit, INSTANTS_PER_STRETCH * self.capacity
+            if len(fit.instants):
+                std = self.posterior.acceleration_std(
+                    new.state, fit.model.held(new.inputs, new.condition)
+                )
+                new = replace(new, leverage=instant_leverage(std, fit.instant_noise))
+            thresholds = selection.threshold(
+                fit.instants.leverage, fit.instants.clock, capacity, new.clock
+            )
+            self.gate = float(new.leverage[-1]), float(thresholds[-1])
+        admitted = new[new.leverage > thresholds][: _MOST_PENDING_INSTANTS - len(self.instants)]
+        if len(admitted):
+            self.instants, self.accepted = self.instants + admitted, True
 
-    def state(self) -> State:
-        """Return all that was learnt, as if a job that is not yet installed were still due."""
+    def _hold_back(self, row: Observation) -> None:
+        """Keep the latest instant, in case its segment ends before it has given a stretch."""
+        is_young = self.next_stretch == self.recorder.began
+        if (
+            row.acceleration is not None
+            and is_young
+            and len(self.undecided) < _MOST_PENDING_INSTANTS
+        ):
+            self.undecided += self._instants(row.picked(None))
 
-    def restore(self, state: State) -> None:
-        """Take over a `state()`, on a new engine with the same sizes and settings."""
+    def _end_segment(self) -> None:
+        """Offer the instants of a segment that was too short for a stretch."""
+        if len(self.undecided):
+            self._admit(self.undecided)
+            self.undecided = self.undecided[:0]
+
+    def _scored(self, rows: Observation, drive: Floats | None = None) -> Prediction:
+        """Predict (n, ...) rows, and follow the noise of their measured accelerations."""
+        if not (forecaster := self.predictor):
+            return Prediction.unknown(rows.velocity.shape)
+        found = forecaster.predict(rows, drive)
+        if rows.acceleration is not None:
+            squares = np.minimum((rows.acceleration - found.mean) ** 2 / found.std**2, 9)
+            share = 1 - (1 - 1 / _NOISE_MEMORY) ** len(squares)
+            variance = forecaster.acceleration_noise**2 * (1 + share * (squares.mean(axis=0) - 1))
+            self.acceleration_variance = np.maximum(variance, 1e-24)
+        return found
+
+    def _update(self, prediction: Prediction, change: Change) -> Update:
+        # The first model comes before the first piece that it judges, and is ready all the same.
+        gate = (0.0, 0.0) if self.posterior and math.isinf(self.gate[0]) else self.gate
+        update = Update(self.accepted, *gate, self.shifted, prediction, change)
+        self.accepted = self.shifted = False
+        return update
+
+    def _instants(self, rows: Observation) -> Instants:
+        assert rows.acceleration is not None
+        count = len(rows.velocity)
+        clock = self.instant_clock + _HOP * np.arange(1, count + 1)
+        self.instant_clock, means = (
+            float(clock[-1]),
+            np.tile(self.monitor.estimate.mean, (count, 1)),
+        )
+        return Instants(
+            clock=clock,
+            start=rows.velocity,
+            frame=frames_or_level(rows.attitude, count),
+            current=means[:, CURRENT],
+            condition=means[:, CONDITION],
+            leverage=np.full(count, _MOST_LEVERAGE),
+            inputs=rows.inputs,
+            acceleration=rows.acceleration,
+        )
+
+    def _is_first_arming(self, inputs: Floats) -> bool:
+        """Whether commands turn out to be PWM, after nothing but the zeros of disarmed outputs."""
+        count, (least, most) = self.layout.n_thrusters, PWM_RANGE
+        if not least < inputs[:count].max(initial=0) < most or math.isnan(self.recorder.time):
+            return False
+        if self.recorder.inputs[:count].max(initial=0) > least:
+            return False
+        earlier = [self.stretches.inputs, self.recorder.commands_before(np.array([-2.0, -_WAIT]))]
+        if self.posterior:
+            earlier += [self.posterior.fit.stretches.inputs, self.posterior.fit.instants.inputs]
+        return not any(commands[..., :count].any() for commands in earlier)
+
+    def _forget_until(self, time: float) -> None:
+        self.recorder.interrupt()
+        self.monitor, self.stretches = Monitor.first(self.layout), self.stretches[:0]
+        self.instants = self.undecided = self.instants[:0]
+        condition = self.monitor.estimate.mean[CONDITION]
+        self._note(Revision(time + self.recorder.clock_offset, condition, True, False))
+
+    def _cut(self, start: float, horizons: tuple[int, ...]) -> Stretches | None:
+        mean = self.monitor.estimate.mean
+        return self.recorder.cut(start, horizons, mean[CURRENT], mean[CONDITION])
+
+    @one_blas_thread
+    def _watch(self, start: float, time: float) -> None:
+        if (posterior := self.timed) and (window := self._cut(start, WINDOW)):
+            alarm, revision = self.monitor.watch(posterior, window, time)
+            self.shifted |= alarm
+            self._note(revision)
+
+    def _note(self, revision: Revision | None) -> None:
+        if revision:
+            self.revisions = [*self.revisions[1 - _MOST_PENDING :], revision]
+            if revision.new_water:
+                self.recorder.skip_to_new_dive()
+
+    @one_blas_thread
+    def _judge(self, start: float) -> None:
+        self.undecided = self.undecided[:0]
+        if not (stretch := self._cut(start, HORIZONS)):
+            return
+        if self.posterior:
+            fit, seen = self.posterior.fit, stretch.seen[0]
+            found = sensitivity(fit.model, stretch)
+            slopes = np.concatenate([found.by_model, found.by_current], axis=2)[0]
+            spread = np.sqrt(np.mean((slopes @ fit.draws.T) ** 2, axis=1)).reshape(seen.shape)
+            error, change = (
+                stretch.targets[0] - found.predicted[0],
+                stretch.targets[0] - stretch.start,
+            )
+            self.held_out = self.held_out.after(error, change, np.hypot(spread, fit.noise), seen)
+            buffer = fit.stretches
+            (threshold,) = selection.threshold(
+                buffer.leverage, buffer.clock, self.capacity, stretch.clock
+            )
+            self.gate = float(leverage(error, spread, fit.noise, seen)), float(threshold)
+        wanted = self.gate[0] > self.gate[1] or stretch.clock[0] - self.last_admitted >= _GLANCE
+        if wanted and start >= self.learning_since and len(self.stretches) < _MOST_PENDING:
+            self.stretches += replace(stretch, leverage=np.minimum(self.gate[:1], _MOST_LEVERAGE))
+            self.last_admitted, self.accepted = float(stretch.clock[0]), True
+
+    def _job(self) -> Job:
+        earlier, layout, capacity = self.posterior, self.layout, self.capacity
+        stretches, instants, revisions = self.stretches, self.instants, self.revisions
+
+        def install(learnt: Fit | None, sound_part: int | None = None) -> None:
+            self.stretches = self.stretches[len(stretches) :]
+            self.instants = self.instants[len(instants) :]
+            if learnt is None:
+                _LOG.warning("training diverged; the last good model stays")
+                self.rollbacks += 1
+                return
+            self.revisions = self.revisions[len(revisions) :]
+            self.posterior = Posterior(learnt, self.held_out.widening())
+            self.version += 1
+            if len(learnt.stretches):
+                self._take_over(self.posterior, sound_part)
+
+        @one_blas_thread
+        def job() -> Install:
+            try:
+                start = earlier.fit if earlier else Fit.holding(layout, stretches, instants)
+                learnt = trained(start, stretches, instants, revisions, capacity)
+                learnt, sound_part = refit_without_fault(learnt)
+            except np.linalg.LinAlgError:
+                return lambda: install(None)
+            return lambda: install(learnt, sound_part)
+
+        return job
+
+    def _take_over(self, posterior: Posterior, sound_part: int | None) -> None:
+        """The fit has seen more than the filter, and its weights go with its own current."""
+        buffer, flows = posterior.fit.stretches, posterior.fit.draws[:, -2:]
+        if sound_part is not None:
+            value, condition = buffer.condition[-1, sound_part], self.stretches.condition.copy()
+            self.monitor.take_condition(sound_part, float(value))
+            condition[:, sound_part] = value
+            self.stretches = replace(self.stretches, condition=condition)
+        age = self.recorder.time + self.recorder.clock_offset - buffer.clock[-1]
+        if age < 2 * EPOCH and posterior.has_turned and not self.monitor.confirming:
+            self.monitor.take_current(buffer.current[-1], flows.T @ flows / len(flows))

@@ -1,50 +1,67 @@
 """The public dynamics learner."""
 
+import copy
 import logging
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from uncertain_dynamics.checkpoints.archive import File, State, read_checkpoint, write_checkpoint
+from uncertain_dynamics.checkpoints.archive import File, pack, read_checkpoint, write_checkpoint
+from uncertain_dynamics.checkpoints.codec import State, decode, encode
+from uncertain_dynamics.checkpoints.folder import require_match
+from uncertain_dynamics.control.allocation import BROKEN, Allocation, allocate, limits_of
 from uncertain_dynamics.core.arrays import Floats, checked, whole_number
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.extras import require
-from uncertain_dynamics.dynamics import arguments
-from uncertain_dynamics.dynamics.adaptive.engine import AdaptiveGP
-from uncertain_dynamics.dynamics.engine import Engine, Prediction, Update
-from uncertain_dynamics.dynamics.engines import Engines, Observation
+from uncertain_dynamics.dynamics import arguments, mlp
+from uncertain_dynamics.dynamics.engine import VehicleEngine
 from uncertain_dynamics.dynamics.ensemble.engine import GatedEnsemble, for_this_machine
-from uncertain_dynamics.dynamics.export.coefficients import (
-    Coefficients,
-    timed_coefficients,
-    untimed_coefficients,
-)
+from uncertain_dynamics.dynamics.ensemble.networks import Networks
+from uncertain_dynamics.dynamics.export.coefficients import Coefficients, coefficients_of
 from uncertain_dynamics.dynamics.export.description import Description
+from uncertain_dynamics.dynamics.export.networks import networks_mean
 from uncertain_dynamics.dynamics.faults.health import Current, Health
 from uncertain_dynamics.dynamics.faults.monitor import Monitor
-from uncertain_dynamics.dynamics.inverse import BROKEN, Allocation, allocate, limits_of
-from uncertain_dynamics.dynamics.rollout import Rollout, roll_out
+from uncertain_dynamics.dynamics.fitting.buffer import PAST, SECONDS
+from uncertain_dynamics.dynamics.fitting.posterior import Posterior
+from uncertain_dynamics.dynamics.fitting.scaling import usual_neutral
+from uncertain_dynamics.dynamics.forecast import Forecaster
+from uncertain_dynamics.dynamics.interface import Job, Observation, Prediction, Rollout, Update
+from uncertain_dynamics.dynamics.migration.formats import MIGRATIONS
+from uncertain_dynamics.dynamics.migration.spline_gp import SplineGP
+from uncertain_dynamics.dynamics.model.actuators import TICK
+from uncertain_dynamics.dynamics.model.terms import AXES, known_axes
+from uncertain_dynamics.dynamics.model.vehicle import DRAG
 from uncertain_dynamics.dynamics.settings import DEFAULT_PRESET, LearnerSettings
-from uncertain_dynamics.dynamics.timed.engine import TimedEngine
-from uncertain_dynamics.dynamics.timed.forecast import Belief, Forecaster
-from uncertain_dynamics.dynamics.timed.model import frames
-from uncertain_dynamics.dynamics.timed.stretches import SECONDS
+from uncertain_dynamics.signals.types import Sample
 
 if TYPE_CHECKING:
     import torch
 
 CHECKPOINT_KIND = "learner"
-_MOST_TIMED_WEIGHTS = 2000  # The fit's memory grows with the square, and its time with the cube.
-_Learner = TypeVar("_Learner", bound="DynamicsLearner")
+NAME_LISTS = ("velocities", "thrusters", "context")
+_MOST_PAST = 2000  # commands, however small the step
+_IDENTIFIED = 0.2  # The relative error of a thruster's effect, or of an axis's drag.
+
+
+class Identified(NamedTuple):
+    """Whether each axis, and each thruster, is known well enough."""
+
+    axes: NDArray[np.bool_]
+    thrusters: NDArray[np.bool_]
 
 
 class DynamicsLearner:
     """Learns how a vehicle moves under its commands, one row at a time.
 
     Given `time`, it fits rollouts, and learns the actuators' lag, the current and the vehicle's
-    health too. Without it, it learns acceleration from velocity, thrust and context. `axes` names
+    health too. Rows without it teach the same model by their accelerations. `axes` names
     the velocities, from u, v, w, p, q and r; without them it knows no attitude and no current.
 
     Keyword arguments override the preset. Calls are synchronous, and a seed fixes the result. Bad
@@ -55,6 +72,10 @@ class DynamicsLearner:
     ...     update = learner.learn_one(velocity, thrust, thrust - velocity)
     >>> round(float(learner.predict([0.0], [0.5]).mean[0]), 1)
     0.5
+
+    Attributes:
+        settings: The preset, and whatever overrides it.
+        signals: The channels' names and scales and the sample rate, which are saved with the model.
     """
 
     def __init__(
@@ -72,30 +93,25 @@ class DynamicsLearner:
         self.n_velocities, self.n_thrusters = layout.n_velocities, layout.n_thrusters
         self.n_context = layout.n_context
         self._seed = whole_number("seed", seed, least=0)
-        self._settings = settings = LearnerSettings.parse({"preset": preset, **overrides})
+        self.settings = settings = LearnerSettings.parse({"preset": preset, **overrides})
+        self.signals: dict[str, Any] | None = None
         if unused := settings.unused():
             logging.getLogger(__name__).warning(
                 "the %s preset has no use for %s", preset, ", ".join(unused)
             )
-        n_inputs, is_gp = (
-            self.n_velocities + self.n_thrusters + self.n_context,
-            settings.model == "gp",
+        self._engine: VehicleEngine | GatedEnsemble = (
+            VehicleEngine.untrained(layout, settings.buffer_size)
+            if settings.model == "gp"
+            else GatedEnsemble.untrained(
+                layout.sizes["channels"], self.n_velocities, settings, self._seed
+            )
         )
-        untimed: Engine = (
-            AdaptiveGP(n_inputs, self.n_velocities, settings.buffer_size)
-            if is_gp
-            else GatedEnsemble(n_inputs, self.n_velocities, settings, self._seed)
-        )
-        takes_time = is_gp and layout.kinds.size <= _MOST_TIMED_WEIGHTS
-        timed = TimedEngine(layout, settings.buffer_size) if takes_time else None
-        self._engines = Engines(untimed, timed, self.n_velocities)
-        # The channels' names and scales and the sample rate, for a node to check on loading.
-        self._signals: dict[str, Any] | None = None
+        self._migrated: SplineGP | None = None
 
     @property
     def preset(self) -> str:
         """The name of the preset."""
-        return self._settings.preset
+        return self.settings.preset
 
     @property
     def axes(self) -> tuple[str, ...] | None:
@@ -105,31 +121,26 @@ class DynamicsLearner:
     @property
     def ready(self) -> bool:
         """Whether there is a model. Until then `predict` gives zeros with infinite `std`."""
-        return self._engines.version > 0
+        return self._engine.version > 0
 
     @property
     def timed(self) -> bool:
-        """Whether the model in use was learnt from rows with a time."""
-        return self._engines.timed_leads
+        """Whether the model was fitted to rows with a time, and so can raise alarms."""
+        return self._timed is not None
 
     @property
     def model_version(self) -> int:
         """Rises each time that the model changes; 0 until ready."""
-        return self._engines.version
+        return self._engine.version
 
     @property
     def current(self) -> Current:
         """The present current. It is 0, with a wide `std`, until attitude and turns show one."""
-        return self._monitor.current(self._belief)
-
-    @property
-    def forecaster(self) -> Forecaster | None:
-        """The timed model as it now is, if it is in use. It is for `Navigator`, and may change."""
-        return self._engines.leader.forecaster if self._engines.leader else None
+        return self._monitor.current(self._timed)
 
     def health(self) -> Health:
         """Return the thrusters, drag and buoyancy against the healthy ones, and any fault."""
-        return self._monitor.health(self._belief)
+        return self._monitor.health(self._timed)
 
     def acknowledge_fault(self) -> None:
         """Mark the alarms so far as seen. A fault still stands until it is repaired."""
@@ -151,12 +162,11 @@ class DynamicsLearner:
 
         Without an `attitude` it means a level vehicle in still water.
         """
-        inputs = arguments.inputs_of(self._layout, velocity, thrust, context, ndims=(1, 2))
-        rows = np.atleast_2d(inputs)
-        found = self._engines.predict(rows, arguments.attitudes_of(attitude, rows.shape[:1]))
-        if inputs.ndim == 2:
-            return found
-        return Prediction(found.mean[0], found.epistemic_std[0], found.std[0])
+        rows = arguments.rows_of(self._layout, velocity, thrust, context, attitude, ndims=(1, 2))
+        if not (model := self._predictor):
+            return Prediction.unknown(rows.velocity.shape)
+        is_one = rows.velocity.ndim == 1
+        return model.predict(rows.picked(None)).first() if is_one else model.predict(rows)
 
     def rollout(
         self,
@@ -177,20 +187,13 @@ class DynamicsLearner:
         the commands before the start, `dt` apart and oldest first: (n, n_thrusters), or one block
         per sequence. Without it the first command has long been held. `std=False` is much quicker.
         """
-        dt = arguments.step_of(dt)
-        plan = arguments.plan_of(self._layout, velocity, thrusts, context, attitude, past)
-        if (forecaster := self.forecaster) and plan.inputs.shape[1]:
-            count = plan.before.shape[1]
-            inputs = np.concatenate([plan.before, plan.inputs], axis=1) if count else plan.inputs
-            if inputs.shape[1] * dt > arguments.LONGEST_ROLLOUT:
-                raise InputError(
-                    f"the rollout is longer than the limit of {arguments.LONGEST_ROLLOUT:g} s"
-                )
-            frame = None if plan.attitude is None else frames(plan.attitude)
-            path = Rollout(*forecaster.rollout(plan.start, inputs, count, dt, frame, std))
+        plan = arguments.plan_of(self._layout, velocity, thrusts, dt, context, attitude, past)
+        if (model := self._predictor) and all(plan.inputs.shape[:2]):
+            path = model.rollout(plan, std)
         else:
-            path = roll_out(self._engines.untimed, plan.start, plan.inputs, dt, std)
-        if plan.is_batch:
+            held = np.repeat(plan.start[:, None], plan.inputs.shape[1], axis=1)
+            path = Rollout(held, np.full_like(held, np.inf) if std else None)
+        if np.ndim(thrusts) == 3:
             return path
         return Rollout(path.mean[0], None if path.std is None else path.std[0])
 
@@ -206,19 +209,13 @@ class DynamicsLearner:
 
         It is (n_velocities, n_velocities + n_thrusters), with a leading n for (n, ...) rows.
         """
-        inputs = arguments.inputs_of(self._layout, velocity, thrust, context, ndims=(1, 2))
-        rows, width = np.atleast_2d(inputs), self.n_velocities + self.n_thrusters
-        angles = arguments.attitudes_of(attitude, rows.shape[:1])
-        if not self.ready:
-            return np.zeros((*inputs.shape[:-1], self.n_velocities, width))
-        if timed := self._engines.leader:
-            frame = None if angles is None else frames(angles)
-            slopes = timed.forecaster.slopes(
-                rows[:, : self.n_velocities], rows[:, self.n_velocities :], frame
-            )
-        else:
-            slopes = self._engines.untimed.gradient(rows)[:, :, :width]
-        return slopes if inputs.ndim == 2 else slopes[0]
+        rows = arguments.rows_of(self._layout, velocity, thrust, context, attitude, ndims=(1, 2))
+        width = self.n_velocities + self.n_thrusters
+        if not (model := self._predictor):
+            return np.zeros((*rows.velocity.shape, width))
+        is_one = rows.velocity.ndim == 1
+        slopes = model.jacobian(rows.picked(None))[0] if is_one else model.jacobian(rows)
+        return np.asarray(slopes[..., :width])
 
     def thrust_for(
         self,
@@ -234,43 +231,39 @@ class DynamicsLearner:
         `limits` is (low, high), each one number or one for each thruster. Among equals it takes
         the least effort. A thruster that has lost nearly all of its thrust is left at rest.
         """
-        axes, count = self.n_velocities, self.n_thrusters
-        row = self._row(velocity, np.zeros(count), None, context, attitude)
-        wanted = checked("acceleration", acceleration, axes, (1,))
-        bounds = limits_of(limits, count)
-        self._require_ready()
-        forecaster = self.forecaster
+        count = self.n_thrusters
+        row = self._row(velocity, np.zeros(count), None, context, attitude).picked(None)
+        wanted = checked("acceleration", acceleration, self.n_velocities, (1,))
+        bounds, model = limits_of(limits, count), self._required_predictor()
 
         def accelerate(commands: Floats) -> Floats:
-            rows = np.tile(np.append(row.velocity, row.inputs), (len(commands), 1))
-            rows[:, axes : axes + count] = commands
-            if not forecaster:
-                return self._engines.untimed.predict(rows).mean
-            frame = None if row.attitude is None else frames(row.attitude[None])
-            drive = forecaster.held(rows[:, axes:])
-            return forecaster.acceleration(rows[:, :axes], drive, frame, std=False)[0]
+            rows = row.picked(np.zeros(len(commands), int))
+            rows.inputs[:, :count] = commands
+            return model.mean(rows)
 
-        neutral = forecaster.belief.model.input_centre[:count] if forecaster else None
+        forecaster = self.forecaster
+        neutral = (
+            forecaster.posterior.model.input_centre[:count]
+            if forecaster
+            else usual_neutral(*bounds)
+        )
         return allocate(accelerate, wanted, bounds, self.health().effectiveness < BROKEN, neutral)
 
     def coefficients(self) -> Coefficients:
         """Return the healthy vehicle's drag, thrusters and terms, with error bars."""
-        self._require_ready()
-        timed, untimed = self._engines.leader, self._engines.untimed
-        if timed and timed.belief and timed.buffer:
-            return timed_coefficients(timed.belief, timed.buffer, self.current, self._names())
-        if not isinstance(untimed, AdaptiveGP):
+        self._required_predictor()
+        if not (self._vehicle and self._vehicle.posterior):
             raise InputError(
                 f"the {self.preset} preset learns networks, which have no coefficients"
             )
-        return untimed_coefficients(untimed, self._layout, self._names())
+        return coefficients_of(self._vehicle.posterior, self.current, self.names)
 
     def to_torch(self, dt: float | None = None) -> "torch.nn.Module":
         """Return a copy of `predict`'s mean as a module or, with `dt`, of one step of `rollout`.
 
         It takes velocity, thrust, context, attitude, current and, for a step, actuators.
         """
-        description = self._description()
+        description = self.description
         require("torch", "to_torch", "torch")
         from uncertain_dynamics.dynamics.export.torch_modules import to_module
 
@@ -278,7 +271,7 @@ class DynamicsLearner:
 
     def to_casadi(self, dt: float | None = None) -> Any:
         """Return the same as `to_torch`, as a `casadi.Function` with named inputs and outputs."""
-        description = self._description()
+        description = self.description
         require("casadi", "to_casadi", "casadi")
         from uncertain_dynamics.dynamics.export.casadi_function import to_function
 
@@ -303,12 +296,10 @@ class DynamicsLearner:
         row = self._row(velocity, thrust, acceleration, context, attitude)
         seconds = None if time is None else arguments.time_of(time)
         self._require_online()
-        if is_timed := self._takes_time(seconds is not None, acceleration is not None):
+        if recording := self._recording(seconds is not None, acceleration is not None):
             assert seconds is not None
-            self._engines.record(seconds, row, learn=True)
-        update = self._engines.observe(row, learn=True, is_timed=is_timed)
-        self._train()
-        return update
+            recording.record(seconds, row, learn=True)
+        return self._then_train(self._observe(row, True, recording))
 
     def fit(
         self,
@@ -321,41 +312,33 @@ class DynamicsLearner:
         attitudes: ArrayLike | None = None,
     ) -> "DynamicsLearner":
         """Train on all (n, ...) rows at once. Online learning can carry on afterwards."""
-        inputs = arguments.inputs_of(self._layout, velocities, thrusts, context, ndims=(2,))
-        count, targets = len(inputs), None
+        rows = arguments.rows_of(self._layout, velocities, thrusts, context, attitudes, ndims=(2,))
+        count = len(rows.velocity)
         if accelerations is not None:
-            targets = checked("accelerations", accelerations, self.n_velocities, (2,))
-        if not count or (targets is not None and len(targets) != count):
-            raise InputError(
-                f"fit needs as many accelerations as velocities, and at least one; "
-                f"got {0 if targets is None else len(targets)} and {count}"
+            rows = rows._replace(
+                acceleration=checked("accelerations", accelerations, self.n_velocities, (2,)).copy()
             )
-        angles = arguments.attitudes_of(attitudes, (count,))
+        given = count if rows.acceleration is None else len(rows.acceleration)
+        if not count or given != count:
+            raise InputError(
+                "fit needs as many accelerations as velocities, and at least one; "
+                f"got {given} and {count}"
+            )
         seconds = None if times is None else checked("times", times, count, (1,))
-        if not self._takes_time(seconds is not None, targets is not None):
-            assert targets is not None
-            self._engines.fit_untimed(inputs, targets)
+        recording = self._recording(seconds is not None, accelerations is not None)
+        if isinstance(self._engine, GatedEnsemble):
+            self._engine.fit(rows)
             return self
-        assert seconds is not None
-        earlier = self._engines
-        self._engines = earlier.with_new_timed()
-        for index, time in enumerate(seconds.tolist()):
-            velocity, held = inputs[index, : self.n_velocities], inputs[index, self.n_velocities :]
-            measured = None if targets is None else targets[index]
-            attitude = None if angles is None else angles[index]
-            self._engines.record(time, Observation(velocity, held, measured, attitude), learn=True)
-            self._train()
-        self._train(hurry=True)
-        # What happened among these rows is no news of the next one.
-        self._engines.observe(Observation(velocity, held, None), learn=False, is_timed=True)
-        if not self.timed:
-            self._engines = earlier
-            if targets is None:
-                raise InputError(
-                    f"the times hold no {SECONDS + 0.5:g} s without a gap of over a second; "
-                    "are they in seconds?"
-                )
-            self._engines.fit_untimed(inputs, targets)
+        engine = VehicleEngine.untrained(self._layout, self.settings.buffer_size)
+        engine.fit(rows, seconds if recording else None)
+        if engine.posterior:
+            engine.version += self._engine.version
+            self._engine = engine
+        elif accelerations is None:
+            raise InputError(
+                f"the times hold no {SECONDS + 0.5:g} s without a gap of over a second; "
+                "are they in seconds?"
+            )
         return self
 
     def save(self, file: File) -> None:
@@ -363,47 +346,183 @@ class DynamicsLearner:
         write_checkpoint(file, CHECKPOINT_KIND, self._state())
 
     @classmethod
-    def load(cls: type[_Learner], file: File | bytes) -> _Learner:
+    def load(cls, file: File | bytes) -> "DynamicsLearner":
         """Open what `save` wrote. Learning goes on exactly as if it had never stopped."""
-        return read_checkpoint(file, CHECKPOINT_KIND, cls._from_state)
+        return read_checkpoint(file, CHECKPOINT_KIND, cls._from_state, MIGRATIONS)
+
+    # What follows serves the nodes, the commands and `Navigator`, and may change in any release.
+
+    @classmethod
+    def for_signals(
+        cls, signals: dict[str, Any], settings: LearnerSettings, seed: int
+    ) -> "DynamicsLearner":
+        """Return an untrained learner for a configuration's `signal_description()`."""
+        velocities, thrusters, context = (len(signals[name]) for name in NAME_LISTS)
+        axes = known_axes(signals["velocities"])
+        learner = cls(velocities, thrusters, context, seed=seed, axes=axes, **settings.model_dump())
+        learner.signals = signals
+        return learner
+
+    @property
+    def names(self) -> dict[str, list[str]]:
+        """Those of the velocities, thrusters and context. Without `signals` they are numbered."""
+        unnamed = {
+            "velocities": self.axes or [f"velocity{index}" for index in range(self.n_velocities)],
+            "thrusters": [f"thruster{index}" for index in range(self.n_thrusters)],
+            "context": [f"context{index}" for index in range(self.n_context)],
+        }
+        return {
+            kind: list((self.signals or {}).get(kind, names)) for kind, names in unnamed.items()
+        }
+
+    @property
+    def forecaster(self) -> Forecaster | None:
+        """The vehicle model as it now is, if that is what predicts."""
+        return model if isinstance(model := self._predictor, Forecaster) else None
+
+    @property
+    def description(self) -> Description:
+        """The model as the exports take it."""
+        model = self._required_predictor()
+        if isinstance(model, Networks):
+            return Description(self._layout, partial(networks_mean, model))
+        return Description(self._layout, model.expression if isinstance(model, SplineGP) else model)
+
+    @property
+    def rollbacks(self) -> int:
+        """Counts the trainings that diverged and were discarded."""
+        return self._engine.rollbacks
+
+    @property
+    def stored(self) -> Floats:
+        """The velocities and inputs in the buffer. Of a stretch, they are those at its start."""
+        return self._engine.stored
+
+    @property
+    def rollout_score(self) -> float:
+        """The last minute's 5 s rollout error as a share of holding's; NaN until it is known."""
+        return self._vehicle.held_out.score if self._vehicle else math.nan
+
+    @property
+    def attitude(self) -> Floats | None:
+        """The latest timed row's, (3,)."""
+        return self._vehicle.recorder.attitude if self._vehicle else None
+
+    def require_signals(self, expected: Mapping[str, Any], file: Path | str) -> None:
+        """Refuse to meet other signals than those that the model in `file` was learnt from.
+
+        `expected` is a `signal_description()`, or a part of one that has the NAME_LISTS. A model
+        that was made in Python knows only how many signals it has, and perhaps its axes.
+        """
+        require_match(file, self.signals or expected, expected)
+        for key, names in self.names.items():
+            require_match(file, {f"{key}:": len(names)}, {f"{key}:": len(expected[key])})
+        velocities = list(expected["velocities"])
+        # A velocity with a name of the user's own could be any axis.
+        pairs = zip(self.axes or (), velocities, strict=False)
+        if any(name in AXES and name != axis for axis, name in pairs):
+            require_match(file, {"axes": list(self.axes or ())}, {"axes": velocities})
+
+    def past_commands(self, dt: float) -> Floats | None:
+        """Return the latest commands as `rollout` takes its `past`, if there are timed ones."""
+        if not (self._vehicle and self._timed):
+            return None
+        count = math.ceil(min(PAST * TICK / arguments.step_of(dt), _MOST_PAST))
+        inputs = self._vehicle.recorder.commands_before(dt * np.arange(-count, 1.0))
+        return inputs[:, : self.n_thrusters]
+
+    def identified(self) -> Identified:
+        """Tell which axes and thrusters the timed motion so far has determined."""
+        if not (posterior := self._timed):
+            return Identified(np.zeros(self.n_velocities, bool), np.zeros(self.n_thrusters, bool))
+        errors = posterior.drag_relative_error, posterior.relative_error[:DRAG]
+        return Identified(*(error < _IDENTIFIED for error in errors))
+
+    def warm_up(self) -> None:
+        """Compile, or load from the cache, all that learning and answering will call."""
+        if self.settings.model == "networks":
+            mlp.warm_up()
+            return
+        learner, times = DynamicsLearner(1, 1), np.arange(0, 9, 0.25)
+        learner.fit(np.sin(times)[:, None], np.cos(times)[:, None], times=times)
+        learner.rollout([0.0], np.zeros((2, 1)))
+        learner.predict([0.0], [0.0])
+
+    def observe(self, sample: Sample, learn: bool) -> Update:
+        """Predict a sample and, if `learn`, store what the next job needs. This is quick."""
+        if learn:
+            self._require_online()
+        row = self._row(sample.velocity, sample.thrust, sample.acceleration, sample.context, None)
+        if recording := self._recording(sample.motion is not None, has_acceleration=True):
+            assert sample.motion
+            for time, timed_row in arguments.motion_rows(self._layout, sample.motion):
+                if timed_row:
+                    recording.record(time, timed_row, learn)
+                else:
+                    recording.recorder.interrupt()
+        return self._observe(row, learn, recording)
+
+    def take_job(self) -> Job | None:
+        """Return the training that is due, if any. Install each before taking the next."""
+        return self._engine.take_job()
+
+    def learn_sample(self, sample: Sample) -> Update:
+        """Observe a sample, and do the training that it causes."""
+        return self._then_train(self.observe(sample, learn=True))
+
+    def snapshot(self) -> "DynamicsLearner":
+        """Return a cheap copy that any thread may predict from."""
+        snapshot: DynamicsLearner = copy.copy(self)
+        snapshot._engine = self._engine.snapshot()
+        return snapshot
+
+    def to_bytes(self) -> bytes:
+        """Return the checkpoint. Call it on the thread that learns."""
+        return pack(CHECKPOINT_KIND, self._state())
 
     def _state(self) -> State:
-        """Call it on the thread that learns. Later learning does not alter the result."""
         return {
             "sizes": [self.n_velocities, self.n_thrusters, self.n_context],
             "axes": self.axes,
             "seed": self._seed,
-            "settings": self._settings.model_dump(),
-            "signals": self._signals,
-            "engine": self._engines.untimed.state(),
-            "timed": self._engines.state(),
+            "settings": self.settings.model_dump(),
+            "signals": self.signals,
+            "engine": encode(self._engine.snapshot()),
+            "migrated": encode(model) if isinstance(model := self._predictor, SplineGP) else None,
         }
 
     @classmethod
-    def _from_state(cls: type[_Learner], state: State) -> _Learner:
-        n_velocities, n_thrusters, n_context = state["sizes"]
+    def _from_state(cls, state: State) -> "DynamicsLearner":
+        velocities, thrusters, context = state["sizes"]
+        settings = for_this_machine(state["settings"])
         learner: DynamicsLearner = cls(
-            n_velocities,
-            n_thrusters,
-            n_context,
-            seed=state["seed"],
-            axes=state["axes"],
-            **for_this_machine(state["settings"]),
+            velocities, thrusters, context, seed=state["seed"], axes=state["axes"], **settings
         )
-        learner._signals = None if state["signals"] is None else dict(state["signals"])
-        learner._engines.untimed.restore(state["engine"])
-        if state["timed"]:
-            learner._engines.restore(state["timed"])
-        assert isinstance(learner, cls)
+        learner.signals = None if state["signals"] is None else dict(state["signals"])
+        layout = learner._layout
+        known = {"layout": layout, "settings": learner.settings, **layout.sizes}
+        learner._engine = decode(type(learner._engine), state["engine"], **known)
+        learner._migrated = state["migrated"] and decode(SplineGP, state["migrated"], **known)
         return learner
 
     @property
-    def _belief(self) -> Belief | None:
-        return self._engines.leader.belief if self._engines.leader else None
+    def _predictor(self) -> Forecaster | Networks | SplineGP | None:
+        """A model from an older checkpoint answers until the engine has learnt a newer one."""
+        if self._migrated and self._migrated.version == self._engine.version:
+            return self._migrated
+        return self._engine.predictor
+
+    @property
+    def _vehicle(self) -> VehicleEngine | None:
+        return self._engine if isinstance(self._engine, VehicleEngine) else None
+
+    @property
+    def _timed(self) -> Posterior | None:
+        return self._vehicle.timed if self._vehicle and self.forecaster else None
 
     @property
     def _monitor(self) -> Monitor:
-        return self._engines.leader.monitor if self._engines.leader else Monitor(self._layout)
+        return self._vehicle.monitor if self._vehicle else Monitor.first(self._layout)
 
     def _row(
         self,
@@ -413,52 +532,41 @@ class DynamicsLearner:
         context: ArrayLike | None,
         attitude: ArrayLike | None,
     ) -> Observation:
-        inputs = arguments.inputs_of(self._layout, velocity, thrust, context, ndims=(1,))
-        return Observation(
-            inputs[: self.n_velocities],
-            inputs[self.n_velocities :],
-            None
-            if acceleration is None
-            else checked("acceleration", acceleration, self.n_velocities, (1,)),
-            None if attitude is None else checked("attitude", attitude, 3, (1,)),
+        row = arguments.rows_of(self._layout, velocity, thrust, context, attitude, ndims=(1,))
+        if acceleration is None:
+            return row
+        return row._replace(
+            acceleration=checked("acceleration", acceleration, self.n_velocities, (1,))
         )
 
-    def _takes_time(self, has_time: bool, has_acceleration: bool) -> bool:
-        if has_time and self._engines.timed:
-            return True
+    def _recording(self, has_time: bool, has_acceleration: bool) -> VehicleEngine | None:
+        """Return the engine if it can take such rows by their time, or else None."""
+        if has_time and self._vehicle and self._layout.fits_rollouts:
+            return self._vehicle
         if has_acceleration:
-            return False
+            return None
         if not has_time:
             raise InputError("give the time of each row, or else its acceleration")
-        cause = (
-            "with so many channels"
-            if self._settings.model == "gp"
-            else f"with the {self.preset} preset"
-        )
+        cause = "with so many channels" if self._vehicle else f"with the {self.preset} preset"
         raise InputError(f"{cause} the learner cannot learn from time alone; give accelerations")
 
-    def _description(self) -> Description:
-        self._require_ready()
-        return Description(self._layout, self.forecaster or self._engines.untimed.expression)
+    def _observe(self, row: Observation, learn: bool, recording: VehicleEngine | None) -> Update:
+        update = (recording.observe_timed if recording else self._engine.observe)(row, learn)
+        if self._migrated and self._predictor is self._migrated:
+            return replace(update, prediction=self._migrated.predict(row.picked(None)).first())
+        return update
 
-    def _names(self) -> dict[str, list[str]]:
-        signals = self._signals or {}
-        unnamed = {
-            "velocities": self.axes or [f"velocity{index}" for index in range(self.n_velocities)],
-            "thrusters": [f"thruster{index}" for index in range(self.n_thrusters)],
-            "context": [f"context{index}" for index in range(self.n_context)],
-        }
-        return {kind: list(signals.get(kind, names)) for kind, names in unnamed.items()}
-
-    def _require_ready(self) -> None:
-        if not self.ready:
-            raise InputError("the learner is not ready, so there is no model yet")
-
-    def _require_online(self) -> None:
-        if self._settings.admission == "none":
-            raise InputError("the offline preset learns only through fit(); choose an online one")
-
-    def _train(self, hurry: bool = False) -> None:
-        if job := self._engines.take_job(hurry):
+    def _then_train(self, update: Update) -> Update:
+        if job := self._engine.take_job():
             install = job()
             install()
+        return update
+
+    def _required_predictor(self) -> Forecaster | Networks | SplineGP:
+        if not (model := self._predictor):
+            raise InputError("the learner is not ready, so there is no model yet")
+        return model
+
+    def _require_online(self) -> None:
+        if self.settings.admission == "none":
+            raise InputError("the offline preset learns only through fit(); choose an online one")

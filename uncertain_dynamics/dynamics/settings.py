@@ -44,9 +44,15 @@ class LearnerSettings(Settings):
     preset: str = Field(DEFAULT_PRESET, description=f"One of {', '.join(PRESETS)}.")
     model: Literal["gp", "networks"] = Field(
         "networks",
-        description="The sparse GP, whose only setting is `buffer_size`, or the MLP ensemble.",
+        description="The vehicle model, whose only setting is `buffer_size`, or the MLP ensemble.",
     )
-    buffer_size: int = Field(100, ge=1, le=100_000, description="Most samples kept.")
+    buffer_size: int = Field(
+        100,
+        ge=1,
+        le=100_000,
+        description="Most samples kept. The vehicle model counts 5 s stretches, and keeps "
+        "ten times as many rows that have no time.",
+    )
     admission: Literal["all", "random", "threshold", "quantile", "none"] = Field(
         "threshold", description="Which samples may enter a full buffer."
     )

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
 from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.fitting.recorder import LONGEST_GAP
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
-from uncertain_dynamics.dynamics.timed.model import frames
-from uncertain_dynamics.dynamics.timed.recorder import LONGEST_GAP
+from uncertain_dynamics.dynamics.model.vehicle import frames
 from uncertain_dynamics.navigation.navigator import NavigationState, Navigator
 from uncertain_dynamics.signals.types import Motion
 

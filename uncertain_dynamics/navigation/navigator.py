@@ -20,12 +20,12 @@ from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats, RejectedError,
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.threads import one_blas_thread
 from uncertain_dynamics.dynamics import arguments
-from uncertain_dynamics.dynamics.compiled.actuators import REACH
 from uncertain_dynamics.dynamics.faults.health import Current
+from uncertain_dynamics.dynamics.fitting.recorder import LONGEST_GAP
+from uncertain_dynamics.dynamics.fitting.sea import USUAL_CURRENT, WANDER_MEMORY
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
-from uncertain_dynamics.dynamics.timed.model import LEVEL, frames, healthy
-from uncertain_dynamics.dynamics.timed.recorder import LONGEST_GAP
-from uncertain_dynamics.dynamics.timed.sea import USUAL_CURRENT, WANDER_MEMORY
+from uncertain_dynamics.dynamics.model.actuators import REACH
+from uncertain_dynamics.dynamics.model.vehicle import LEVEL, frames, healthy
 from uncertain_dynamics.navigation import process
 from uncertain_dynamics.navigation.sensor import Judgement, Sensor
 from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED
@@ -156,7 +156,7 @@ class Navigator:
         layout, time = self._layout, arguments.time_of(time)
         readings = _readings(velocity, layout.n_velocities)
         still = np.zeros(layout.n_velocities)
-        inputs = arguments.inputs_of(layout, still, thrust, context, (1,))[len(still) :]
+        inputs = arguments.rows_of(layout, still, thrust, context, None, (1,)).inputs
         frame = None if attitude is None else frames(checked("attitude", attitude, 3, (1,)))
 
         self._follow_learner(inputs)
@@ -202,7 +202,7 @@ class Navigator:
             self._mean[self._current] = has_current * learner.current.mean[:2]
             self._forget(self._current, has_current * USUAL_CURRENT**2)
         if forecaster and has_current:
-            wander = max(forecaster.belief.sea.wander, TUNING.wander)
+            wander = max(forecaster.posterior.fit.sea.wander, TUNING.wander)
             self._process_noise[self._current] = 2 * wander**2 / WANDER_MEMORY
 
     def _usual_condition(self) -> Floats:
@@ -219,7 +219,7 @@ class Navigator:
         """The commands since the last row are unknown, and so is where they took the vehicle."""
         self._began, self._actuators = time, process.Actuators.settled(self._layout.n_thrusters)
         forecaster = self._learner.forecaster
-        speed = forecaster.belief.model.velocity_scale if forecaster else TUNING.unknown_speed
+        speed = forecaster.posterior.model.velocity_scale if forecaster else TUNING.unknown_speed
         variance = speed**2 + self._mean[self._velocity] ** 2
         self._forget(self._velocity, variance)
         if gap > 0:
@@ -236,11 +236,11 @@ class Navigator:
         modelled, axes = slice(0, self._condition.stop), self._layout.n_velocities
         if forecaster := self._learner.forecaster:
             frame = self._frame if self._has_attitude else LEVEL
-            step, self._actuators = process.timed_step(
+            step, self._actuators = process.vehicle_step(
                 forecaster, mean[modelled], self._inputs, frame, self._actuators, dt
             )
         else:
-            step = process.untimed_step(self._learner, mean[modelled], self._inputs, dt)
+            step = process.euler_step(self._learner, mean[modelled], self._inputs, dt)
 
         kept = np.exp(-dt / self._memory)
         transition = np.diag(kept)
@@ -308,7 +308,7 @@ class Navigator:
     def _fastest(self, axis: int) -> float:
         """Return the largest reading that can be true. Named axes are taken to be in SI units."""
         if forecaster := self._learner.forecaster:
-            reach = 2 * REACH * forecaster.belief.model.velocity_scale[axis]
+            reach = 2 * REACH * forecaster.posterior.model.velocity_scale[axis]
             return max(IMPOSSIBLE_SPEED, float(reach))
         return IMPOSSIBLE_SPEED if self._layout.axes else LARGEST_VALUE
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.compiled.integrator import integrate
+from uncertain_dynamics.dynamics.forecast import Forecaster, subdivision
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
-from uncertain_dynamics.dynamics.timed.forecast import Forecaster, subdivision
-from uncertain_dynamics.dynamics.timed.model import DRAG, initial_state
+from uncertain_dynamics.dynamics.model.integrator import integrate
+from uncertain_dynamics.dynamics.model.vehicle import DRAG, initial_state
 
 _NUDGE = 1e-6  # in the user's units, for a forward difference
 _UNKNOWN_ACCELERATION = 0.3  # m/s² or rad/s², of a vehicle that has no model yet
@@ -33,7 +33,7 @@ class Actuators(NamedTuple):
         return cls(np.full((2, n_thrusters, 1), math.nan))
 
 
-def timed_step(
+def vehicle_step(
     forecaster: Forecaster,
     point: Floats,
     inputs: Floats,
@@ -42,7 +42,7 @@ def timed_step(
     dt: float,
 ) -> tuple[Transition, Actuators]:
     """Advance a `point` of velocity, current and condition, in a (3, 3) `frame`."""
-    model = forecaster.belief.model
+    model = forecaster.posterior.model
     axes, thrusters = model.layout.n_velocities, model.layout.n_thrusters
     probes = point + _NUDGE * np.eye(len(point) + 1, len(point), -1)
     condition, scale = probes[:, axes + 2 :].T, model.input_scale[:thrusters, None]
@@ -66,8 +66,8 @@ def timed_step(
     return step, Actuators(state[:, :, :1] * scale)
 
 
-def untimed_step(learner: DynamicsLearner, point: Floats, inputs: Floats, dt: float) -> Transition:
-    """Take an Euler step. Such a model knows no current and no condition."""
+def euler_step(learner: DynamicsLearner, point: Floats, inputs: Floats, dt: float) -> Transition:
+    """Take a step of a plain map to the acceleration, which knows no current and no condition."""
     axes = learner.n_velocities
     probes = point[:axes] + _NUDGE * np.eye(axes + 1, axes, -1)
     thrust, context = np.hsplit(np.tile(inputs, (axes + 1, 1)), [learner.n_thrusters])
@@ -80,7 +80,7 @@ def untimed_step(learner: DynamicsLearner, point: Floats, inputs: Floats, dt: fl
 def expected_error(learner: DynamicsLearner, velocity: Floats, inputs: Floats) -> Floats:
     """Return about how wrong the model's acceleration is, (velocities,), by its own account."""
     if forecaster := learner.forecaster:
-        return np.asarray(forecaster.belief.noise[2])  # the error after one second
+        return forecaster.posterior.noise_at(seconds=1)
     if not learner.ready:
         return np.full(learner.n_velocities, _UNKNOWN_ACCELERATION)
     thrust, context = np.split(inputs, [learner.n_thrusters])

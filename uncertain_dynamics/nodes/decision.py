@@ -7,11 +7,13 @@ import numpy as np
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from uncertain_dynamics import msg, srv
-from uncertain_dynamics.checkpoints.archive import State, pack, read_checkpoint
+from uncertain_dynamics.checkpoints.archive import pack, read_checkpoint
+from uncertain_dynamics.checkpoints.codec import State
 from uncertain_dynamics.checkpoints.folder import require_match
 from uncertain_dynamics.classifier.run_length import Report
 from uncertain_dynamics.core.arrays import checked
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.decision.migrations import MIGRATIONS
 from uncertain_dynamics.decision.standing_fault import StandingFault, ThrusterHealth
 from uncertain_dynamics.decision.tasks import TRUST_CLASSES, ExternalTask, Task, TrustTask, warm_up
 from uncertain_dynamics.decision.trust_policy import Advice
@@ -98,7 +100,7 @@ class DecisionNode(Shell):
 
         stored = read_checkpoint(file, _KIND, lambda state: dict(state["description"]))
         require_match(file, stored, self._description())
-        return read_checkpoint(file, _KIND, restored)
+        return read_checkpoint(file, _KIND, restored, MIGRATIONS)
 
     def _on_prediction(self, message: Any) -> None:
         if not self.admits(message.header):

@@ -10,7 +10,7 @@ from rclpy.parameter import Parameter
 from uncertain_dynamics import msg
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.dynamics.background import BackgroundTrainer
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.evaluation.live_scores import RecentError
 from uncertain_dynamics.nodes.parts.alarms import Alarms
 from uncertain_dynamics.nodes.parts.model_services import ModelServices
@@ -44,7 +44,7 @@ class LearnerNode(Shell):
             self,
             fresh=self._fresh,
             load=self._load,
-            dump=HostedLearner.to_bytes,
+            dump=DynamicsLearner.to_bytes,
             on_replace=self._on_replace,
             error_share=self._error_share,
         )
@@ -88,22 +88,22 @@ class LearnerNode(Shell):
         self._store.save_at_shutdown()
         super().close()
 
-    def _fresh(self) -> HostedLearner:
+    def _fresh(self) -> DynamicsLearner:
         settings = self.configuration
         return self._prepared(
-            HostedLearner.for_signals(
+            DynamicsLearner.for_signals(
                 settings.signal_description(), settings.learner, settings.seed
             )
         )
 
-    def _load(self, file: Path) -> HostedLearner:
-        learner = HostedLearner.load(file)
+    def _load(self, file: Path) -> DynamicsLearner:
+        learner = DynamicsLearner.load(file)
         learner.require_signals(self.configuration.signal_description(), file)
         if learner.settings != self.configuration.learner:
             self.log.warning(f"{file} keeps its own learner settings ({learner.preset} preset)")
         return self._prepared(learner)
 
-    def _prepared(self, learner: HostedLearner) -> HostedLearner:
+    def _prepared(self, learner: DynamicsLearner) -> DynamicsLearner:
         learner.signals = self.configuration.signal_description()
         learner.warm_up()  # Compiling at the first sample would stall the vehicle's predictions.
         return learner

@@ -8,8 +8,8 @@ from nav_msgs.msg import Odometry
 from uncertain_dynamics import srv
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.dynamics.hosted import HostedLearner
-from uncertain_dynamics.dynamics.timed.terms import AXES
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.dynamics.model.terms import AXES
 from uncertain_dynamics.navigation.navigator import NavigationState, Navigator
 from uncertain_dynamics.navigation.rows import Row, Rows
 from uncertain_dynamics.nodes.parts.inputs import Inputs
@@ -38,7 +38,7 @@ class NavigatorNode(Shell):
         configuration = self.configuration
         declare(self.node, configuration, ["navigator"], {})
         self._settings, self._wiring = configuration.navigator, Wiring(configuration)
-        learner = HostedLearner.for_signals(
+        learner = DynamicsLearner.for_signals(
             configuration.signal_description(), configuration.learner, configuration.seed
         )
         if not learner.axes:
@@ -173,7 +173,7 @@ class NavigatorNode(Shell):
         content, signals = bytes(future.result().model), self.configuration.signal_description()
         del signals["sample_rate"]  # The navigator has its own.
         try:
-            learner = await self._loader.run(lambda: HostedLearner.load(content))
+            learner = await self._loader.run(lambda: DynamicsLearner.load(content))
             learner.require_signals(signals, "it")
             self._navigator.learner = learner
             self._model_problem = ""

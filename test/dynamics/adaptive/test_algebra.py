@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-
-from uncertain_dynamics.bayes.linear import Statistics
 from uncertain_dynamics.dynamics.adaptive.basis import Basis, Hyperparameters
 from uncertain_dynamics.dynamics.adaptive.expert import Expert
 from uncertain_dynamics.dynamics.adaptive.posterior import Posterior
 from uncertain_dynamics.dynamics.ranges import Range
+
+from uncertain_dynamics.bayes.linear import Statistics
 
 RNG = np.random.default_rng(0)
 INPUTS, QUERIES = RNG.uniform(-1, 1, (40, 3)), RNG.uniform(-1.5, 1.5, (25, 3))

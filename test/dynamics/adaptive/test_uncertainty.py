@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 
 NOISE, DAMPING = 0.2, 2.0
 
@@ -20,7 +20,7 @@ def rows(count, seed, low=-1, high=1):
 
 @pytest.fixture(scope="module")
 def learner():
-    return HostedLearner(1, 1, buffer_size=40).fit(*rows(2000, seed=0))
+    return DynamicsLearner(1, 1, buffer_size=40).fit(*rows(2000, seed=0))
 
 
 def test_the_epistemic_std_is_the_size_of_the_error_against_the_truth(learner):
@@ -28,7 +28,7 @@ def test_the_epistemic_std_is_the_size_of_the_error_against_the_truth(learner):
     scores = []
     for seed in range(6):
         prediction = (
-            HostedLearner(1, 1, buffer_size=40).fit(*rows(200, seed)).predict(velocity, thrust)
+            DynamicsLearner(1, 1, buffer_size=40).fit(*rows(200, seed)).predict(velocity, thrust)
         )
         scores.append((prediction.mean - truth(velocity, thrust)) / prediction.epistemic_std)
 
@@ -49,7 +49,7 @@ def test_drag_damps_the_std_of_a_rollout_as_it_damps_the_plants_noise(learner):
 
 
 def test_a_full_buffer_admits_new_ground_and_little_else():
-    learner = HostedLearner(1, 1, buffer_size=20)
+    learner = DynamicsLearner(1, 1, buffer_size=20)
 
     def accepted(*table):
         return sum(learner.learn_one(*row).accepted for row in zip(*table, strict=True))

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from uncertain_dynamics.dynamics.faults.tracker import CONDITION
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.faults.condition import CONDITION
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.simulation.dive import dive
 
 RELEASED = Path(__file__).parents[2] / "checkpoints"
@@ -22,7 +22,7 @@ def damaged(learner):
 def planar(axes):
     """Three axes out of order, commands as pulse widths, and a context input."""
     log = dive(40, mission="piloting", rate=10, dither=0.2)
-    return HostedLearner(3, 4, 1, axes=axes).fit(
+    return DynamicsLearner(3, 4, 1, axes=axes).fit(
         log.velocity[:, [5, 0, 1]],
         1500 + 400 * log.commands[:, :4],
         context=15 + np.sin(log.time)[:, None],
@@ -33,7 +33,7 @@ def planar(axes):
 
 def glider():
     times = np.arange(0, 20, 0.25)
-    return HostedLearner(1, 0).fit(np.exp(-times / 8)[:, None], np.empty((80, 0)), times=times)
+    return DynamicsLearner(1, 0).fit(np.exp(-times / 8)[:, None], np.empty((80, 0)), times=times)
 
 
 @pytest.fixture(
@@ -43,11 +43,11 @@ def glider():
 def learner(request, rov_checkpoint):
     match request.param:
         case "six axes":
-            return damaged(HostedLearner.load(rov_checkpoint))
+            return damaged(DynamicsLearner.load(rov_checkpoint))
         case "planar":
             return damaged(planar("ruv"))
         case "unnamed axes":
             return planar(None)
         case "no thrusters":
             return glider()
-    return HostedLearner.load(RELEASED / f"learner_{request.param}_1.ckpt")
+    return DynamicsLearner.load(RELEASED / f"learner_{request.param}_1.ckpt")

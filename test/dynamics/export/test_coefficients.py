@@ -71,7 +71,7 @@ def without_kernel(learner, row):
         return posterior.basis.features(row[None])[0, :count] @ posterior.weights[:count]
     condition = np.append(np.ones(learner.n_thrusters + 1), 0)
     healthy, axes = replace(learner.forecaster, condition=condition), learner.n_velocities
-    model, count = healthy.belief.model, len(healthy.belief.model.layout.terms)
+    model, count = healthy.posterior.model, len(healthy.posterior.model.layout.terms)
     state = np.append(row[:axes], [0, 0, 1, 0, 0, 0])
     features = model.features(state[None], healthy.held(row[None, axes:]).T)[0]
     return model.equations.weights[:, :count] @ features[:count]

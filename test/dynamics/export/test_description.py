@@ -11,7 +11,7 @@ import torch
 
 from uncertain_dynamics.dynamics.export.c_header import to_header
 from uncertain_dynamics.dynamics.export.torch_modules import to_program
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit:DeprecationWarning")
 DT, STEPS = 0.27, 6  # It is no multiple of the model's own step.
@@ -151,7 +151,7 @@ def test_a_torch_program_takes_a_batch_of_any_size(rov_learner):
 
 def test_a_module_names_the_input_that_is_wrong():
     rows = np.random.default_rng(0).uniform(-1, 1, (50, 1))
-    module = HostedLearner(1, 1, 1).fit(rows, rows, rows, context=rows).to_torch()
+    module = DynamicsLearner(1, 1, 1).fit(rows, rows, rows, context=rows).to_torch()
 
     with pytest.raises(ValueError, match="needs context"):
         module(torch.zeros(1), torch.zeros(1))

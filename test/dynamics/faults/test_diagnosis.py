@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from uncertain_dynamics.dynamics.faults.condition import CONDITION, Residuals, Track
 from uncertain_dynamics.dynamics.faults.diagnosis import diagnose
-from uncertain_dynamics.dynamics.faults.tracker import CONDITION, Residuals, Track
-from uncertain_dynamics.dynamics.timed.forecast import Belief
+from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 
 
 def diagnosed(belief, loss, windows):
@@ -21,17 +21,17 @@ def diagnosed(belief, loss, windows):
 def test_a_change_is_believed_only_as_far_as_it_exceeds_a_healthy_vehicles(
     boat_learner, loss, believed
 ):
-    found = diagnosed(boat_learner.forecaster.belief, loss, windows=10)
+    found = diagnosed(boat_learner.forecaster.posterior, loss, windows=10)
     assert found.part == CONDITION.start
     assert 1 - found.estimate.mean[found.part] == pytest.approx(believed, abs=0.02)
 
 
 @pytest.mark.parametrize(
-    ("vagueness", "windows", "is_fault"), [(0.05, 4, True), (0.4, 4, False), (0.4, 6, True)]
+    ("relative_error", "windows", "is_fault"), [(0.05, 4, True), (0.4, 4, False), (0.4, 6, True)]
 )
 def test_blaming_a_vaguely_known_thruster_takes_longer(
-    boat_learner, monkeypatch, vagueness, windows, is_fault
+    boat_learner, monkeypatch, relative_error, windows, is_fault
 ):
-    belief = replace(boat_learner.forecaster.belief)
-    monkeypatch.setattr(Belief, "vagueness", np.array([vagueness, 0, 0, 0]))
+    belief = replace(boat_learner.forecaster.posterior)
+    monkeypatch.setattr(Posterior, "relative_error", np.array([relative_error, 0, 0, 0]))
     assert (diagnosed(belief, 0.4, windows).margin >= 1) == is_fault

@@ -8,9 +8,9 @@ import pytest
 from flights import alarm_times, fly, score, teach
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.dynamics.faults.ledger import Entry
-from uncertain_dynamics.dynamics.timed.forecast import Belief
-from uncertain_dynamics.dynamics.timed.model import DRAG
-from uncertain_dynamics.dynamics.timed.sea import Sea
+from uncertain_dynamics.dynamics.fitting.posterior import Posterior
+from uncertain_dynamics.dynamics.fitting.sea import Sea
+from uncertain_dynamics.dynamics.model.vehicle import DRAG
 from uncertain_dynamics.simulation.dive import dive
 from uncertain_dynamics.simulation.rov import Fault
 
@@ -129,7 +129,7 @@ def test_a_true_fault_outlasts_the_buffers_turnover(boat_learner):
 def test_a_vague_drag_is_blamed_only_once_the_current_is_found(
     boat_learner, monkeypatch, flows, blamed
 ):
-    monkeypatch.setattr(Belief, "vagueness", np.array([0, 0, 0.24, 0]))
+    monkeypatch.setattr(Posterior, "relative_error", np.array([0, 0, 0.24, 0]))
     monkeypatch.setattr(Sea, "flows", flows)
     teach(boat_learner, changing(50, (1, 1, 1.5)))
     assert (boat_learner.health().cause == "drag") == blamed

@@ -7,7 +7,7 @@ import pytest
 
 from flights import AXES, fitted, fly, rolled, score, teach
 from uncertain_dynamics import DynamicsLearner
-from uncertain_dynamics.dynamics.compiled.actuators import LOG_LAG, OFFSET
+from uncertain_dynamics.dynamics.model.actuators import LOG_LAG, OFFSET
 from uncertain_dynamics.simulation.dive import dive
 
 CURRENT = (0.2, -0.1)
@@ -41,7 +41,7 @@ def test_a_saved_model_works_on_the_next_dive_in_another_current(boat_learner):
 
 def test_it_finds_lag_and_dead_time_and_no_current_in_still_water():
     learner = fitted(fly(150, lag=0.5, delay=0.4))
-    actuators = learner.forecaster.belief.model.actuators
+    actuators = learner.forecaster.posterior.model.actuators
     assert np.exp(actuators[LOG_LAG]) == pytest.approx([0.5, 0.5], abs=0.12)
     assert actuators[OFFSET] == pytest.approx([0.4, 0.4], abs=0.12)
     assert abs(learner.current.mean).max() < 0.005
@@ -52,7 +52,7 @@ def test_commands_that_are_logged_late_and_in_pwm_do_no_harm():
         return flight._replace(thrust=1500 + 400 * np.roll(flight.thrust, 2, axis=0))
 
     learner = fitted(logged(fly(150, lag=0.5)))
-    assert learner.forecaster.belief.model.actuators[OFFSET].max() < -0.1
+    assert learner.forecaster.posterior.model.actuators[OFFSET].max() < -0.1
     assert score(learner, logged(fly(100, seed=1, lag=0.5))) < 0.08
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from uncertain_dynamics.dynamics.timed.recorder import Recorder
-from uncertain_dynamics.dynamics.timed.stretches import HORIZONS, PAST
-from uncertain_dynamics.dynamics.timed.terms import Layout
+from uncertain_dynamics.dynamics.fitting.buffer import HORIZONS, PAST
+from uncertain_dynamics.dynamics.fitting.recorder import Recorder
+from uncertain_dynamics.dynamics.model.terms import Layout
 
 SECONDS = np.array([0.5, 1, 2, 3, 4, 5])
 

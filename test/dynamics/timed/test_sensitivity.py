@@ -5,12 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from uncertain_dynamics.dynamics.timed.sensitivity import predicted, sensitivity
+from uncertain_dynamics.dynamics.fitting.sensitivity import predicted, sensitivity
 
 
 @pytest.fixture
 def case(rov_learner):
-    model, buffer = rov_learner.forecaster.belief.model, rov_learner._engines.timed.buffer[20::25]
+    model, buffer = (
+        rov_learner.forecaster.posterior.model,
+        rov_learner._engines.timed.buffer[20::25],
+    )
     condition = buffer.condition * np.linspace(0.6, 1.4, buffer.condition.shape[1])
     weights = model.weights + np.random.default_rng(1).normal(0, 0.01, model.weights.shape)
     return replace(model, weights=weights, stride=1), replace(buffer, condition=condition)
@@ -41,5 +44,7 @@ def test_the_features_give_the_compiled_acceleration(rov_learner):
     forecaster = replace(forecaster, condition=np.append(np.ones(9), 0))
     velocity, drive = rng.normal(0, 0.3, (5, 6)), forecaster.held(rng.uniform(-1, 1, (5, 8)))
     state = np.hstack([velocity, np.tile([0, 0, 1, 0, 0, 0], (5, 1))])
-    expected = forecaster.belief.model.features(state, drive.T) @ forecaster.belief.weights[0].T
+    expected = (
+        forecaster.posterior.model.features(state, drive.T) @ forecaster.posterior.weights[0].T
+    )
     assert forecaster.acceleration(velocity, drive)[0] == pytest.approx(expected, abs=1e-9)

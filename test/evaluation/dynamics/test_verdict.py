@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from uncertain_dynamics.configuration import load_configuration
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.evaluation.dynamics import baselines
 from uncertain_dynamics.evaluation.dynamics.offline import evaluate, split
 from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
@@ -16,7 +16,7 @@ SIGNALS = load_configuration(None)
 
 def evaluated(data, signals=SIGNALS):
     samples = [Sample(*row) for row in zip(*vars(data).values(), strict=True)]
-    learner = HostedLearner.for_signals(signals.signal_description(), signals.learner, 0)
+    learner = DynamicsLearner.for_signals(signals.signal_description(), signals.learner, 0)
     return evaluate(learner, *split(SampledLog(samples, data), 0.3))
 
 

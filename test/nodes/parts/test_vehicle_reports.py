@@ -16,7 +16,6 @@ from std_srvs.srv import Trigger
 from ros_harness import untrained_with_samples
 from uncertain_dynamics import DynamicsLearner, msg, srv
 from uncertain_dynamics.configuration import share_directory
-from uncertain_dynamics.dynamics.hosted import HostedLearner
 from uncertain_dynamics.nodes.parts.vehicle_reports import describe_fault
 from uncertain_dynamics.nodes.runtime.messages import flat, sample_message
 
@@ -99,7 +98,7 @@ def test_a_fault_is_named_acknowledged_and_accepted(bench):
     bench.set_parameter("learner", "learning_enabled", False)
     request = {"velocity": [0.0] * 3, "thrusts": [5.0] * 12}
     answer = bench.call(srv.Rollout, "learner/rollout", **request)
-    model = HostedLearner.load(bytes(bench.call(srv.GetModel, "learner/get_model").model))
+    model = DynamicsLearner.load(bytes(bench.call(srv.GetModel, "learner/get_model").model))
     expected = model.rollout([0] * 3, np.full((4, 3), 5), past=model.past_commands(0.25)).mean
     assert list(answer.velocity) == pytest.approx(expected.ravel())
     assert list(answer.velocity) != pytest.approx(

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertain_dynamics.bayes.linear import Statistics
-from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.checkpoints.archive import stored_array
+from uncertain_dynamics.checkpoints.codec import State
 from uncertain_dynamics.classifier import grid
 from uncertain_dynamics.classifier.scaling import Frame
 from uncertain_dynamics.core.arrays import Floats

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.checkpoints.archive import stored_array
+from uncertain_dynamics.checkpoints.codec import State
 from uncertain_dynamics.classifier.adaptive.latents import opinions
 from uncertain_dynamics.classifier.adaptive.opinion_pool import OpinionPool
 from uncertain_dynamics.classifier.dirichlet import Labels, Likelihood

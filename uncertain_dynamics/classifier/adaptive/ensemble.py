@@ -5,7 +5,8 @@ import math
 
 import numpy as np
 
-from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.checkpoints.archive import stored_array
+from uncertain_dynamics.checkpoints.codec import State
 from uncertain_dynamics.classifier.adaptive import latents, packed
 from uncertain_dynamics.classifier.adaptive.basis import GridBasis
 from uncertain_dynamics.classifier.adaptive.calibration import Calibrator

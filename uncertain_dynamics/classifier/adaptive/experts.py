@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertain_dynamics.bayes.linear import Statistics
-from uncertain_dynamics.checkpoints.archive import State
+from uncertain_dynamics.checkpoints.codec import State
 from uncertain_dynamics.classifier import dirichlet
 from uncertain_dynamics.classifier.adaptive import packed
 from uncertain_dynamics.classifier.adaptive.basis import GridBasis

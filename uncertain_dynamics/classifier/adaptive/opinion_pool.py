@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.checkpoints.archive import stored_array
+from uncertain_dynamics.checkpoints.codec import State
 from uncertain_dynamics.classifier.dirichlet import Labels
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.compiler import entry_point

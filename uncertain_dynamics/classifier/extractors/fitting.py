@@ -4,7 +4,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.checkpoints.archive import stored_array
+from uncertain_dynamics.checkpoints.codec import State
 from uncertain_dynamics.classifier.scaling import Frame
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import softmax
 
-from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.checkpoints.archive import stored_array
+from uncertain_dynamics.checkpoints.codec import State
 from uncertain_dynamics.classifier.dirichlet import LARGEST_STATISTICS, Labels, Likelihood
 from uncertain_dynamics.classifier.paper import wiski
 from uncertain_dynamics.classifier.paper.wiski import GridGP

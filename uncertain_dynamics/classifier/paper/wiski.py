@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertain_dynamics.bayes.linear import Statistics
-from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.checkpoints.archive import stored_array
+from uncertain_dynamics.checkpoints.codec import State
 from uncertain_dynamics.classifier import dirichlet, grid
 from uncertain_dynamics.classifier.dirichlet import ClassPosteriors, Labels, Likelihood
 from uncertain_dynamics.classifier.paper import hyperparameters

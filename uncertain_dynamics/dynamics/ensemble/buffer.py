@@ -1,31 +1,28 @@
-"""A bounded store of training samples."""
+"""The ensemble's store of training samples."""
+
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
+from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
 
 
+@dataclass(frozen=True)
 class Buffer:
-    """Up to `capacity` samples, oldest first: `inputs` (n, inputs), `targets` (n, outputs)."""
+    """Samples, oldest first. The `targets` are accelerations."""
 
-    def __init__(self, capacity: int, n_inputs: int, n_outputs: int) -> None:
-        self.capacity = capacity
-        self.inputs: Floats = np.empty((0, n_inputs))
-        self.targets: Floats = np.empty((0, n_outputs))
+    inputs: Annotated[Floats, shaped(None, "channels")]
+    targets: Annotated[Floats, shaped("inputs", "velocities")]
 
     def __len__(self) -> int:
         return len(self.inputs)
 
-    @property
-    def full(self) -> bool:
-        """Whether a new sample needs an old one to make room."""
-        return len(self) >= self.capacity
-
-    def add(self, inputs: Floats, target: Floats, evict: int | None = None) -> None:
-        """Append one sample, dropping the one at `evict`.
-
-        The arrays are replaced, never written to, so a retraining can keep reading the old ones.
-        """
+    def with_sample(self, inputs: Floats, target: Floats, evict: int | None = None) -> "Buffer":
+        """Return the buffer with one more sample, and without the one at `evict`."""
         gone = len(self) if evict is None else evict
-        self.inputs = np.concatenate([self.inputs[:gone], self.inputs[gone + 1 :], [inputs]])
-        self.targets = np.concatenate([self.targets[:gone], self.targets[gone + 1 :], [target]])
+        return Buffer(
+            np.concatenate([self.inputs[:gone], self.inputs[gone + 1 :], [inputs]]),
+            np.concatenate([self.targets[:gone], self.targets[gone + 1 :], [target]]),
+        )

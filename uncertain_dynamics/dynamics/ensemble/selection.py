@@ -8,8 +8,8 @@ import numpy as np
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.ensemble.buffer import Buffer
 from uncertain_dynamics.dynamics.ensemble.networks import Scaling
+from uncertain_dynamics.dynamics.ensemble.spacing import most_crowded, squared_distances
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.dynamics.spacing import most_crowded, squared_distances
 
 
 class Offer(NamedTuple):

@@ -1,23 +1,26 @@
 """A model as numbers that an engineer can read, in the units that it was learnt in."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.adaptive.engine import AdaptiveGP
-from uncertain_dynamics.dynamics.compiled import actuators
 from uncertain_dynamics.dynamics.faults.health import Current
-from uncertain_dynamics.dynamics.inverse import usual_neutral
-from uncertain_dynamics.dynamics.timed.fitting.prior import ACTUATOR_PRIOR
-from uncertain_dynamics.dynamics.timed.forecast import Belief, Forecaster
-from uncertain_dynamics.dynamics.timed.model import VehicleModel, healthy
-from uncertain_dynamics.dynamics.timed.sensitivity import predicted
-from uncertain_dynamics.dynamics.timed.stretches import Stretches
-from uncertain_dynamics.dynamics.timed.terms import Kind, Layout
+from uncertain_dynamics.dynamics.fitting.fit import Fit
+from uncertain_dynamics.dynamics.fitting.posterior import Posterior
+from uncertain_dynamics.dynamics.fitting.prior import ACTUATOR_PRIOR
+from uncertain_dynamics.dynamics.fitting.sensitivity import predicted
+from uncertain_dynamics.dynamics.model import actuators
+from uncertain_dynamics.dynamics.model.terms import Kind
+from uncertain_dynamics.dynamics.model.vehicle import (
+    VehicleModel,
+    frames_or_level,
+    healthy,
+    initial_state,
+)
 
 Names = Mapping[str, Sequence[str]]  # of the "velocities", the "thrusters" and the "context"
 _CRUISING = 2 / 3  # of a large speed
@@ -70,7 +73,7 @@ class Thruster:
         astern: What the first adds to each axis's acceleration, from rest.
         ahead: The same for the second.
         response: `neutral` and `dead_band` in the command's unit, `delay` and `lag` in s, and the
-            curve's `curvature` and `asymmetry`. It is empty for a model learnt without time.
+            curve's `curvature` and `asymmetry`.
     """
 
     name: str
@@ -87,7 +90,7 @@ class Coefficients:
     Attributes:
         current: Its x and y in the world frame; empty if the model knows no current.
         explained: For each axis, the share of the motion's mean square that the terms explain
-            without the kernel: of the change over 5 s or, without time, of the model's own mean.
+            without the kernel: of the change over 5 s or, without time, of the acceleration.
     """
 
     damping: tuple[Damping, ...]
@@ -101,103 +104,43 @@ class Coefficients:
         return asdict(self)
 
 
-def timed_coefficients(
-    belief: Belief, buffer: Stretches, current: Current, names: Names
-) -> Coefficients:
-    """Read a timed model. Its error bars are the spread of the posterior's draws."""
-    model, layout = belief.model, belief.model.layout
-    axes, count = layout.n_velocities, layout.n_thrusters
-
-    def differences(rows: Floats, origin: Floats) -> tuple[Floats, Floats]:
-        rows, found = np.vstack([origin, rows]), []
-        for variant in (model, *belief.variants):
-            alone = replace(belief, model=variant)
-            still = Forecaster(alone, np.zeros(2), healthy(count), np.zeros(axes))
-            found.append(
-                still.acceleration(rows[:, :axes], still.held(rows[:, axes:]), std=False)[0]
-            )
-        changes = np.array(found)[:, 1:] - np.array(found)[:, :1]
-        return changes[0], _spread(changes)
-
-    ahead = np.mean(buffer.start * abs(buffer.start), axis=0) >= 0
-    speeds = np.where(ahead, _CRUISING, -_CRUISING) * model.velocity_scale
-    commands = (model.input_centre + np.outer([-1, 1], model.input_scale))[:, :count]
-    damping, thrusters = _probed(differences, model.input_centre, speeds, commands, names)
-    responses = _responses(belief)
-
-    n_terms, change = len(layout.terms), buffer.targets[:, -1] - buffer.start
-    bare = replace(model, weights=model.weights[:, :n_terms], points=model.points[:0])
-    errors = buffer.targets[:, -1] - predicted(bare, buffer)[:, -1]
+def coefficients_of(posterior: Posterior, current: Current, names: Names) -> Coefficients:
+    """Read a model. Its error bars are the spread of the posterior's draws."""
+    layout, (damping, thrusters) = posterior.model.layout, _probed(posterior, names)
     flow = {
-        name: Estimate(float(mean), float(std), belief.has_turned and bool(std < _KNOWN_CURRENT))
+        name: Estimate(float(mean), float(std), posterior.has_turned and bool(std < _KNOWN_CURRENT))
         for name, mean, std in zip("xy", current.mean, current.std, strict=False)
     }
     return Coefficients(
         damping,
-        tuple(replace(one, response=own) for one, own in zip(thrusters, responses, strict=True)),
+        thrusters,
         flow if layout.feels_current else {},
-        _explained(names, buffer.seen[:, -1] * errors, buffer.seen[:, -1] * change),
-        _timed_terms(belief, names),
+        dict(zip(names["velocities"], _explained(posterior.fit).tolist(), strict=True)),
+        _terms(posterior, names),
     )
 
 
-def untimed_coefficients(engine: AdaptiveGP, layout: Layout, names: Names) -> Coefficients:
-    """Read a GP that was learnt without time."""
-    posterior, noise = engine.posterior, engine.noise
-    basis, axes, count = posterior.basis, layout.n_velocities, layout.n_thrusters
-
-    def differences(rows: Floats, origin: Floats) -> tuple[Floats, Floats]:
-        features = basis.features(rows) - basis.features(origin[None])
-        # The kernel's variance away from the points, as in `Posterior`, but of a difference.
-        squares = (basis.scaled(rows) - basis.scaled(origin)) ** 2 @ basis.rates
-        variance = np.sum(features @ posterior.covariance * features, axis=1)
-        variance += 2 * posterior.prior_variance * squares / (1 + squares)
-        return features @ posterior.weights, np.outer(np.sqrt(abs(variance)), noise)
-
-    low, high = basis.covered
-    speeds = _CRUISING * np.where(high >= -low, high, low)[:axes]
-    commands = np.array([low, high])[:, axes : axes + count]
-    rest = np.append(np.clip(usual_neutral(*commands), *commands), basis.centre[axes + count :])
-    damping, thrusters = _probed(differences, rest, np.where(speeds, speeds, 1.0), commands, names)
-
-    channels, terms = [*names["velocities"], *names["thrusters"], *names["context"]], []
-    for index, absolute in enumerate(basis.terms.absolute):
-        factors, gain = [], 1.0
-        for side in range(2):
-            slopes, offset = basis.terms.slopes[side, :, index], basis.terms.offsets[side, 0, index]
-            for channel in np.flatnonzero(slopes):
-                slope = slopes[channel] / basis.spread[channel]
-                factor = _shifted(channels[channel], basis.centre[channel] - offset / slope)
-                factors.append(f"|{factor}|" if side and absolute else factor)
-                gain *= slope
-        values = gain * posterior.weights[index]
-        stds = gain * noise * np.sqrt(posterior.covariance[index, index])
-        for axis, value, std in zip(names["velocities"], values, stds, strict=True):
-            terms.append(Term(axis, "·".join(factors) or "1", "other", *_judged(value, std)))
-    terms.sort(key=lambda term: names["velocities"].index(term.axis))
-    features, kernel = basis.features(basis.points), slice(basis.n_terms, None)
-    rest_of_it = features[:, kernel] @ posterior.weights[kernel]
-    explained = _explained(names, rest_of_it, features @ posterior.weights)
-    return Coefficients(damping, thrusters, {}, explained, tuple(terms))
-
-
-def _probed(
-    differences: Callable[[Floats, Floats], tuple[Floats, Floats]],
-    rest: Floats,
-    speeds: Floats,
-    commands: Floats,
-    names: Names,
-) -> tuple[tuple[Damping, ...], tuple[Thruster, ...]]:
-    """Move each velocity to its speed, and each command to its (2, thrusters) ends, one by one.
-
-    `differences` gives the change in the acceleration from an origin to rows, and its deviation.
-    """
-    axes, count = len(speeds), commands.shape[1]
-    origin = np.append(np.zeros(axes), rest)
+def _probed(posterior: Posterior, names: Names) -> tuple[tuple[Damping, ...], tuple[Thruster, ...]]:
+    """Move each velocity to its cruising speed, and each command to its two ends, one by one."""
+    model, fit = posterior.model, posterior.fit
+    axes, count = model.layout.n_velocities, model.layout.n_thrusters
+    starts = np.vstack([fit.stretches.start, fit.instants.start])
+    ahead = np.mean(starts * abs(starts), axis=0) >= 0
+    speeds = np.where(ahead, _CRUISING, -_CRUISING) * model.velocity_scale
+    commands = (model.input_centre + np.outer([-1, 1], model.input_scale))[:, :count]
     columns = np.concatenate([np.arange(axes), np.tile(axes + np.arange(count), 2)])
-    rows = np.tile(origin, (len(columns), 1))
-    rows[np.arange(len(rows)), columns] = np.append(speeds, commands)
-    means, stds = differences(rows, origin)
+    rows = np.tile(np.append(np.zeros(axes), model.input_centre), (len(columns) + 1, 1))
+    rows[np.arange(len(columns)), columns] = np.append(speeds, commands)  # The last stays at rest.
+    state = initial_state(rows[:, :axes], frames_or_level(None, len(rows)), np.zeros(2)).T
+    condition = np.tile(healthy(count), (len(rows), 1))
+    found = np.array(
+        [
+            each.acceleration(state, each.held(rows[:, axes:], condition), condition)
+            for each in (model, *posterior.variants)
+        ]
+    )
+    changes = found[:, :-1] - found[:, -1:]
+    means, stds = changes[0], _spread(changes)
 
     def effect(row: int) -> dict[str, Estimate]:
         found = zip(names["velocities"], means[row], stds[row], strict=True)
@@ -208,16 +151,15 @@ def _probed(
         Damping(axis, speed, Estimate(*_judged(*rate)))
         for axis, speed, rate in zip(names["velocities"], speeds.tolist(), rates, strict=True)
     )
+    thrusters = zip(names["thrusters"], commands.T.tolist(), _responses(posterior), strict=True)
     return damping, tuple(
-        Thruster(name, tuple(ends), effect(axes + index), effect(axes + count + index), {})
-        for index, (name, ends) in enumerate(
-            zip(names["thrusters"], commands.T.tolist(), strict=True)
-        )
+        Thruster(name, tuple(ends), effect(axes + index), effect(axes + count + index), response)
+        for index, (name, ends, response) in enumerate(thrusters)
     )
 
 
-def _timed_terms(belief: Belief, names: Names) -> tuple[Term, ...]:
-    model, layout = belief.model, belief.model.layout
+def _terms(posterior: Posterior, names: Names) -> tuple[Term, ...]:
+    model, layout = posterior.model, posterior.model.layout
     centres = model.input_centre[layout.n_thrusters :]
     context = [_shifted(*each) for each in zip(names["context"], centres, strict=True)]
     factors = layout.factor_names(list(names["velocities"]), list(names["thrusters"]), context)
@@ -226,7 +168,7 @@ def _timed_terms(belief: Belief, names: Names) -> tuple[Term, ...]:
         [[1], speed, speed, [speed[layout.surge] ** 2, 1, 1, 1], model.input_scale]
     )
     scales = np.append(scales, np.ones(layout.n_thrusters))
-    weights = belief.weights[:, :, : len(layout.terms)] / scales[layout.terms].prod(axis=1)
+    weights = posterior.weights[:, :, : len(layout.terms)] / scales[layout.terms].prod(axis=1)
     stds = _spread(weights)
     return tuple(
         Term(
@@ -240,9 +182,9 @@ def _timed_terms(belief: Belief, names: Names) -> tuple[Term, ...]:
     )
 
 
-def _responses(belief: Belief) -> list[dict[str, Estimate]]:
-    count = belief.model.layout.n_thrusters
-    centre, scale = belief.model.input_centre[:count], belief.model.input_scale[:count]
+def _responses(posterior: Posterior) -> list[dict[str, Estimate]]:
+    count = posterior.model.layout.n_thrusters
+    centre, scale = posterior.model.input_centre[:count], posterior.model.input_scale[:count]
 
     def readable(model: VehicleModel) -> dict[str, tuple[int, Floats]]:
         own = model.actuators
@@ -255,12 +197,12 @@ def _responses(belief: Belief) -> list[dict[str, Estimate]]:
             "asymmetry": (actuators.ASYMMETRY, own[actuators.ASYMMETRY]),
         }
 
-    tables = [readable(model) for model in (belief.model, *belief.variants)]
-    draws = belief.draws[:, belief.model.weights.size : -2]
-    remaining = np.sqrt(np.mean(draws**2, axis=0)).reshape(belief.model.actuators.shape)
+    tables = [readable(model) for model in (posterior.model, *posterior.variants)]
+    draws = posterior.fit.draws[:, posterior.model.weights.size : -2]
+    remaining = np.sqrt(np.mean(draws**2, axis=0)).reshape(posterior.model.actuators.shape)
     narrowed = remaining < _NARROWED * np.hypot(ACTUATOR_PRIOR[:, 1:2], ACTUATOR_PRIOR[:, 2:3])
     # The others tell the prior much, so a thruster that does nothing visible would pass.
-    narrowed &= belief.vagueness[:count] < 1 / _CLEAR_OF_ZERO
+    narrowed &= posterior.relative_error[:count] < 1 / _CLEAR_OF_ZERO
     responses: list[dict[str, Estimate]] = [{} for _ in range(count)]
     for name, (row, values) in tables[0].items():
         stds = _spread(np.array([table[name][1] for table in tables]))
@@ -287,7 +229,19 @@ def _shifted(name: str, centre: float) -> str:
     return f"({name} {'-' if centre > 0 else '+'} {abs(centre):.9g})" if centre else name
 
 
-def _explained(names: Names, errors: Floats, motion: Floats) -> dict[str, float]:
+def _explained(fit: Fit) -> Floats:
+    model, stretches, instants = fit.model, fit.stretches, fit.instants
+    bare = replace(
+        model, weights=model.weights[:, : len(model.layout.terms)], points=model.points[:0]
+    )
+    if len(stretches):
+        seen, end = stretches.seen[:, -1], stretches.targets[:, -1]
+        motion, errors = (
+            seen * (end - stretches.start),
+            seen * (end - predicted(bare, stretches)[:, -1]),
+        )
+    else:
+        motion, drive = instants.acceleration, bare.held(instants.inputs, instants.condition)
+        errors = motion - bare.acceleration(instants.state, drive, instants.condition)
     missed, whole = np.sum(errors**2, axis=0), np.sum(motion**2, axis=0)
-    shares = np.maximum(whole - missed, 0) / np.maximum(whole, 1e-300)
-    return dict(zip(names["velocities"], shares.tolist(), strict=True))
+    return np.asarray(np.maximum(whole - missed, 0) / np.maximum(whole, 1e-300))

@@ -7,9 +7,9 @@ from uncertain_dynamics.core.arrays import LARGEST_VALUE
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.arguments import step_of
 from uncertain_dynamics.dynamics.export.expression import Function, Vector, argument, join
-from uncertain_dynamics.dynamics.export.timed import TimedEquations
-from uncertain_dynamics.dynamics.timed.forecast import Forecaster
-from uncertain_dynamics.dynamics.timed.terms import Layout
+from uncertain_dynamics.dynamics.export.vehicle import VehicleEquations
+from uncertain_dynamics.dynamics.forecast import Forecaster
+from uncertain_dynamics.dynamics.model.terms import Layout
 
 LONGEST_STEP = 2.0  # s; CasADi and torch write out each integration step within it
 
@@ -22,7 +22,7 @@ class Description:
     current is the learnt one. Without `actuators` the command has long been held.
 
     Attributes:
-        model: The timed model in its present current and condition, or else the map from
+        model: The vehicle model in its present current and condition, or else the map from
             velocity, thrust and context to acceleration.
     """
 
@@ -33,7 +33,7 @@ class Description:
         """Return what `predict` computes."""
         inputs = self._inputs()[:-1]
         if isinstance(self.model, Forecaster):
-            result = TimedEquations(self.model).acceleration(*inputs)
+            result = VehicleEquations(self.model).acceleration(*inputs)
         else:
             result = self.model(join(*inputs))
         return Function(inputs, {"acceleration": result}, ("attitude", "current"))
@@ -44,7 +44,7 @@ class Description:
             raise InputError(f"dt is {dt:g}; an exported step is at most {LONGEST_STEP:g} s")
         inputs = velocity, _, _, attitude, _, actuators = self._inputs()
         if isinstance(self.model, Forecaster):
-            results = TimedEquations(self.model).step(dt, *inputs)
+            results = VehicleEquations(self.model).step(dt, *inputs)
         else:
             moved = velocity + dt * self.model(join(*inputs))
             results = moved.clip(-LARGEST_VALUE, LARGEST_VALUE), attitude, actuators
@@ -57,14 +57,14 @@ class Description:
         return self.acceleration() if dt is None else self.step(dt)
 
     def _inputs(self) -> list[Vector]:
-        layout, timed = self.layout, isinstance(self.model, Forecaster)
-        frames = 3 if timed and layout.axes else 0
+        layout, has_state = self.layout, isinstance(self.model, Forecaster)
+        frames = 3 if has_state and layout.axes else 0
         sizes = {
             "velocity": layout.n_velocities,
             "thrust": layout.n_thrusters,
             "context": layout.n_context,
             "attitude": frames,
             "current": frames,
-            "actuators": 2 * layout.n_thrusters * timed,
+            "actuators": 2 * layout.n_thrusters * has_state,
         }
         return [argument(name, size) for name, size in sizes.items()]

@@ -26,7 +26,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 def to_yaml(coefficients: Coefficients, health: Health | None, names: Names) -> str:
-    """Return the document. A model that was learnt without time has no health."""
+    """Return the document. Only rows with a time give a health."""
     document: dict[str, Any] = {"channels": names}
     if health:
         document["health"] = {

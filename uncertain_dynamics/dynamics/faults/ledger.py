@@ -1,13 +1,14 @@
 """The record of alarms: which stand, which were acknowledged, and what counts as healthy."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
-from uncertain_dynamics.checkpoints.archive import State, stored_array
+from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.faults.health import Alarm, Health
-from uncertain_dynamics.dynamics.timed.model import BUOYANCY, DRAG
+from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY, DRAG
 
 _MOST_ENTRIES = 200
 _SHORTLY = 90.0  # s
@@ -32,9 +33,9 @@ class Entry:
 
 @dataclass(frozen=True)
 class Ledger:
-    """It is never altered. `baseline` is the condition that counts as healthy."""
+    """The alarms so far, and the `baseline`: the condition that counts as healthy."""
 
-    baseline: Floats
+    baseline: Annotated[Floats, shaped("parts")]
     entries: tuple[Entry, ...] = ()
 
     def with_alarm(self, entry: Entry) -> "Ledger":
@@ -133,16 +134,6 @@ class Ledger:
             buoyancy_std=float(std[BUOYANCY]),
             faults=tuple(map(fault, self.entries)),
         )
-
-    def state(self) -> State:
-        """Return all that `from_state` needs."""
-        return {"baseline": self.baseline, "entries": [asdict(entry) for entry in self.entries]}
-
-    @classmethod
-    def from_state(cls, state: State, n_thrusters: int) -> "Ledger":
-        """Rebuild a `state()`."""
-        entries = [Entry(**{**e, "suspects": tuple(e["suspects"])}) for e in state["entries"]]
-        return cls(stored_array(state, "baseline", n_thrusters + 2), tuple(entries))
 
     def _units(self) -> Floats:
         # A dead thruster that was accepted as healthy has no thrust to take a share of.

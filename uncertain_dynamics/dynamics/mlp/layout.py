@@ -15,11 +15,11 @@ from .state import Int64, block_lengths, split_layers
 
 LANES = 16
 OUTPUT_LANES = 4
-# Columns of `Layout.table`. The last three are in floats, the last two from the member's start.
+# Columns of `MemoryLayout.table`. The last three count floats, the last two from a member's start.
 FAN_IN, FAN_OUT, PANEL_LENGTH, WEIGHTS, BIASES = range(5)
 
 
-class Layout(NamedTuple):
+class MemoryLayout(NamedTuple):
     """The padded layout of one network."""
 
     table: Int64  # (layers, 5)
@@ -34,7 +34,7 @@ def round_up(count: int, multiple: int) -> int:
 
 
 @cache
-def plan_layout(sizes: tuple[int, ...]) -> Layout:
+def plan_layout(sizes: tuple[int, ...]) -> MemoryLayout:
     """Lay out a network of `sizes` = (n_in, hidden..., n_out)."""
     positions = np.empty((1, sum(block_lengths(sizes))), np.int64)
     table = []
@@ -53,4 +53,4 @@ def plan_layout(sizes: tuple[int, ...]) -> Layout:
         table.append((fan_in, fan_out, panel_length, start, bias_start))
         start = bias_start + round_up(fan_out, LANES)
     widest = max(sizes[0] + round_up(sizes[-1], OUTPUT_LANES), *sizes)
-    return Layout(np.array(table, np.int64), positions[0], start, round_up(widest, LANES))
+    return MemoryLayout(np.array(table, np.int64), positions[0], start, round_up(widest, LANES))

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from uncertain_dynamics.dynamics.engine import Update
 from uncertain_dynamics.dynamics.faults.health import Current, Health
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.interface import Update
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.signals.types import SECOND, Sample
 
 _INTERVAL = 2.0  # s between entries
@@ -46,7 +46,7 @@ class HealthHistory:
     _is_named: bool = False
 
     def note(
-        self, learner: HostedLearner, sample: Sample, update: Update, time: float, scored: bool
+        self, learner: DynamicsLearner, sample: Sample, update: Update, time: float, scored: bool
     ) -> None:
         """Call it after each sample that the learner has taken."""
         if update.shifted:

@@ -9,8 +9,8 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.dynamics.engine import Prediction
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.interface import Prediction
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.evaluation import scores
 from uncertain_dynamics.evaluation.dynamics import baselines
 from uncertain_dynamics.evaluation.dynamics.health_history import HealthHistory
@@ -88,7 +88,7 @@ class Evaluation:
         rollouts: None if `test` has no two rows in a stretch.
     """
 
-    learner: HostedLearner
+    learner: DynamicsLearner
     train: SampledLog
     test: SampledLog
     separate_test: bool
@@ -169,7 +169,7 @@ def split(log: SampledLog, hold_out: float) -> tuple[SampledLog, SampledLog]:
 
 
 def evaluate(
-    learner: HostedLearner,
+    learner: DynamicsLearner,
     train: SampledLog,
     test: SampledLog,
     *,
@@ -216,7 +216,7 @@ def evaluate(
     )
 
 
-def _roll_out(learner: HostedLearner, windows: Windows, std: bool = True) -> Floats:
+def _roll_out(learner: DynamicsLearner, windows: Windows, std: bool = True) -> Floats:
     """Return the mean and, if asked for, the std: (2 or 1, windows, steps, velocities)."""
     path = learner.rollout(
         windows.start,
@@ -231,7 +231,7 @@ def _roll_out(learner: HostedLearner, windows: Windows, std: bool = True) -> Flo
 
 
 def _learn(
-    learner: HostedLearner,
+    learner: DynamicsLearner,
     train: SampledLog,
     curve_windows: Windows | None,
     history: HealthHistory,
@@ -258,7 +258,7 @@ def _learn(
 
 
 def _follow(
-    learner: HostedLearner,
+    learner: DynamicsLearner,
     test: SampledLog,
     windows: Windows | None,
     history: HealthHistory,
@@ -269,7 +269,7 @@ def _follow(
     Returns its prediction of each sample. It also rolls out each of `windows`, before it has seen
     anything from after that window's start.
     """
-    follower = HostedLearner.load(learner.to_bytes())
+    follower = DynamicsLearner.load(learner.to_bytes())
     predictions, pieces, done = [], [], 0
     for sample, time in zip(test.samples, test.seconds.tolist(), strict=True):
         if windows and (due := int(np.searchsorted(windows.time, time))) > done:
@@ -284,7 +284,7 @@ def _follow(
     return Prediction(*np.swapaxes(predictions, 0, 1)), pieces
 
 
-def _require_enough(learner: HostedLearner, train: SampledLog, test: SampledLog) -> None:
+def _require_enough(learner: DynamicsLearner, train: SampledLog, test: SampledLog) -> None:
     """Refuse a log that is too short. One that is long enough but idle gets a verdict."""
     networks = learner.settings.model == "networks"
     if not learner.ready and (networks or train.duration + test.duration < HORIZON):

@@ -1,6 +1,7 @@
 """The methods that a study compares, behind one interface: the presets and three baselines."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -8,9 +9,10 @@ import numpy as np
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.ensemble.engine import GatedEnsemble
 from uncertain_dynamics.dynamics.ensemble.selection import Offer
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.ensemble.spacing import squared_distances
+from uncertain_dynamics.dynamics.interface import Observation
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.dynamics.spacing import squared_distances
 from uncertain_dynamics.evaluation.dynamics.least_squares import LeastSquares, quadratic_terms
 from uncertain_dynamics.recordings.dataset import Dataset
 
@@ -53,20 +55,20 @@ def make_method(name: str, settings: LearnerSettings, seed: int, data: Dataset) 
     if name in BASELINES:
         rule = Reservoir() if name == "reservoir" else space_filling
         sizes = data.inputs.shape[1], data.acceleration.shape[1]
-        return _SelectionBaseline(GatedEnsemble(*sizes, settings, seed, rule))
+        return _SelectionBaseline(GatedEnsemble.untrained(*sizes, settings, seed), rule)
     return Preset(new_learner(settings, seed, data))
 
 
-def new_learner(settings: LearnerSettings, seed: int, data: Dataset) -> HostedLearner:
+def new_learner(settings: LearnerSettings, seed: int, data: Dataset) -> DynamicsLearner:
     """Return an untrained learner for the channels of `data`."""
     sizes = data.velocity.shape[1], data.thrust.shape[1], data.context.shape[1]
-    return HostedLearner(*sizes, seed=seed, **settings.model_dump())
+    return DynamicsLearner(*sizes, seed=seed, **settings.model_dump())
 
 
 class Preset:
     """A Method that is the package's own learner."""
 
-    def __init__(self, learner: HostedLearner) -> None:
+    def __init__(self, learner: DynamicsLearner) -> None:
         self.learner = learner
 
     @property
@@ -111,8 +113,8 @@ def space_filling(offer: Offer) -> int | None:
 class _SelectionBaseline:
     """The thesis's engine, with a selection rule that never asks the model."""
 
-    def __init__(self, engine: GatedEnsemble) -> None:
-        self._engine = engine
+    def __init__(self, engine: GatedEnsemble, rule: Callable[[Offer], int | None]) -> None:
+        self._engine, self._rule = engine, rule
 
     @property
     def version(self) -> int:
@@ -123,13 +125,18 @@ class _SelectionBaseline:
         return self._engine.stored
 
     def learn(self, data: Dataset, row: int) -> Step:
-        update = self._engine.observe(data[row : row + 1].inputs[0], data.acceleration[row], True)
+        update = self._engine.observe(self._rows(data[row : row + 1]).picked(0), True, self._rule)
         if job := self._engine.take_job():
             job()()
         return Step(update.accepted)
 
     def predict(self, data: Dataset) -> Floats:
-        return self._engine.predict(data.inputs).mean
+        model = self._engine.predictor
+        return model.mean(self._rows(data)) if model else np.zeros_like(data.acceleration)
+
+    @staticmethod
+    def _rows(data: Dataset) -> Observation:
+        return Observation(data.velocity, np.hstack([data.thrust, data.context]), data.acceleration)
 
 
 class _RecursiveLeastSquares:

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.engine import Prediction
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.interface import Prediction
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.evaluation import scores
 from uncertain_dynamics.evaluation.report import Picture, ResultsPage, Table
 from uncertain_dynamics.evaluation.studies.figures import colour
@@ -51,7 +51,9 @@ def sine_report(methods: Sequence[str], seeds: int) -> ResultsPage:
 
 
 def _learn(method: str, seed: int) -> list[_Moment]:
-    learner = HostedLearner(1, 0, 0, method, seed, axes=None, buffer_size=_BUFFER_SIZE, **_NETWORK)
+    learner = DynamicsLearner(
+        1, 0, 0, method, seed, axes=None, buffer_size=_BUFFER_SIZE, **_NETWORK
+    )
     moments, accepted = [], 0
     for x, thrust in zip(_X, _NO_THRUST, strict=True):
         accepted += learner.learn_one(x, thrust, np.sin(x)).accepted

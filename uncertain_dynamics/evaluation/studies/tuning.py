@@ -15,7 +15,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 from uncertain_dynamics.evaluation.studies.methods import Preset, new_learner
 from uncertain_dynamics.evaluation.studies.protocol import WARM_UP, Run, follow, perform
@@ -87,7 +87,7 @@ def _advance(run: Run, progress: _Progress, train: Dataset, validation: Dataset)
     edges = np.linspace(WARM_UP, len(train), _STAGES + 1).astype(int)
     stage = _STAGES - progress.stages_left
     if stage:
-        learner, first = HostedLearner.load(progress.learner), edges[stage]
+        learner, first = DynamicsLearner.load(progress.learner), edges[stage]
     else:
         learner, first = new_learner(run.settings, run.seed, train), 0
     history = follow(Preset(learner), train[first : edges[stage + 1]], validation)

@@ -9,7 +9,7 @@ import numpy as np
 from uncertain_dynamics import srv
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.nodes.runtime.messages import flat, rows
 from uncertain_dynamics.nodes.runtime.services import Lanes, serve
 from uncertain_dynamics.nodes.runtime.shell import Shell
@@ -20,14 +20,14 @@ _LONGEST_STEP = 100  # seconds; the longest sample period
 class _Present(NamedTuple):
     """What every answer rests on. The model holds the current, which acts through the attitude."""
 
-    model: HostedLearner
+    model: DynamicsLearner
     attitude: Floats | None
 
 
 class ModelServices:
     """Answers from the last complete model of whichever learner `current` returns."""
 
-    def __init__(self, shell: Shell, current: Callable[[], HostedLearner]) -> None:
+    def __init__(self, shell: Shell, current: Callable[[], DynamicsLearner]) -> None:
         self._current = current
         self._predictions, self._rollouts = Lanes(shell.worker), Lanes(shell.worker)
         serve(shell.node, srv.Predict, "predict", self._predict, overlap=True)
@@ -94,19 +94,19 @@ class ModelServices:
         response.model_version = self._current().model_version
 
 
-def _context(request: Any, model: HostedLearner) -> Floats | None:
+def _context(request: Any, model: DynamicsLearner) -> Floats | None:
     if len(request.context) and not model.n_context:
         raise InputError("this learner has no context inputs; leave context empty")
     return rows("context", request.context, model.n_context) if model.n_context else None
 
 
-def _limit(name: str, values: "array[float]", model: HostedLearner) -> Floats:
+def _limit(name: str, values: "array[float]", model: DynamicsLearner) -> Floats:
     if len(values) not in (1, model.n_thrusters):
         raise InputError(f"{name} has {len(values)} values; give 1 or {model.n_thrusters}")
     return np.resize(values, model.n_thrusters)
 
 
-def _conclude(response: Any, model: HostedLearner) -> None:
+def _conclude(response: Any, model: DynamicsLearner) -> None:
     response.model_version = model.model_version
     if not model.ready:
         raise InputError("the learner is not ready: it has not seen enough samples yet")

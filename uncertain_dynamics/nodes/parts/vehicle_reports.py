@@ -13,7 +13,7 @@ from std_srvs.srv import Trigger
 from uncertain_dynamics import msg
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.faults.health import Health
-from uncertain_dynamics.dynamics.hosted import HostedLearner
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.nodes.runtime.messages import flat
 from uncertain_dynamics.nodes.runtime.services import serve
 from uncertain_dynamics.nodes.runtime.shell import Shell, set_stamp
@@ -52,7 +52,7 @@ class VehicleReports:
     """Publishes from start-up with wall-clock stamps and finite values, as rqt_plot needs."""
 
     def __init__(
-        self, shell: Shell, learner: Callable[[], HostedLearner], on_change: Callable[[], None]
+        self, shell: Shell, learner: Callable[[], DynamicsLearner], on_change: Callable[[], None]
     ) -> None:
         self._shell, self._learner, self._on_change = shell, learner, on_change
         self._names = shell.configuration
@@ -145,7 +145,7 @@ def _health_message(health: Health, thrusters: Sequence[str]) -> Any:
     return message
 
 
-def _current_message(learner: HostedLearner) -> Any:
+def _current_message(learner: DynamicsLearner) -> Any:
     message, current = TwistWithCovarianceStamped(), learner.current
     linear = message.twist.twist.linear
     linear.x, linear.y, linear.z = current.mean.tolist()
@@ -154,7 +154,7 @@ def _current_message(learner: HostedLearner) -> Any:
 
 
 def _quality_message(
-    learner: HostedLearner, velocities: Sequence[str], thrusters: Sequence[str]
+    learner: DynamicsLearner, velocities: Sequence[str], thrusters: Sequence[str]
 ) -> Any:
     score, identified = learner.rollout_score, learner.identified()
     return msg.ModelQuality(

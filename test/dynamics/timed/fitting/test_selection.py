@@ -1,6 +1,6 @@
 import numpy as np
 
-from uncertain_dynamics.dynamics.timed.fitting.selection import survivors, threshold
+from uncertain_dynamics.dynamics.fitting.selection import survivors, threshold
 
 CLOCKS = 2.0 * np.arange(1000)
 UNCERTAINTIES = np.where(np.arange(1000) < 100, 1.0, 0.05)

@@ -1,1 +1,0 @@
-"""The models' hot loops. They are compiled again whenever a file of this folder changes."""

@@ -1,0 +1,114 @@
+"""A fitted model with its error bars."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+
+from uncertain_dynamics.checkpoints.codec import shaped
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.fitting import prior, sea
+from uncertain_dynamics.dynamics.fitting.buffer import HORIZONS
+from uncertain_dynamics.dynamics.fitting.fit import Fit
+from uncertain_dynamics.dynamics.model.actuators import TICK
+from uncertain_dynamics.dynamics.model.vehicle import LEVEL, VehicleModel, healthy, initial_state
+
+_PROBES = 12
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """The healthy vehicle, as draws from Laplace's approximation.
+
+    `widening` makes the bands fit the errors on unseen stretches.
+    """
+
+    fit: Fit
+    widening: Annotated[Floats, shaped(len(HORIZONS), "velocities")]
+
+    @property
+    def model(self) -> VehicleModel:
+        """The likeliest model."""
+        return self.fit.model
+
+    @cached_property
+    def has_turned(self) -> bool:
+        """Whether the data could tell a current from the vehicle's own drift."""
+        return self.model.layout.feels_current and sea.has_turned(self.fit.stretches)
+
+    def noise_at(self, seconds: float) -> Floats:
+        """Return the scale of the rollouts' errors at one of the horizons, (velocities,)."""
+        return np.asarray(self.fit.noise[HORIZONS.index(round(seconds / TICK), 1)])
+
+    def acceleration_std(self, state: Floats, drive: Floats) -> Floats:
+        """Return the draws' spread at (n, velocities + 6) states and (n, drives), not widened."""
+        offsets = self._offsets @ self.model.features(state, drive).T
+        return np.asarray(np.sqrt(np.einsum("dan,dan->na", offsets, offsets) / len(offsets)))
+
+    @cached_property
+    def relative_error(self) -> Floats:
+        """The relative error of each thruster's effect and of the drag, (thrusters + 2,).
+
+        It is at most 1, and 0 for the buoyancy.
+        """
+        axes, thrusters = self.model.layout.n_velocities, self.model.layout.n_thrusters
+        effects = [self._effect(axes + thruster) for thruster in range(thrusters)]
+        return np.array([*map(_relative_std, effects), np.median(self.drag_relative_error), 0.0])
+
+    @cached_property
+    def drag_relative_error(self) -> Floats:
+        """The relative error of each axis's own drag, (velocities,)."""
+        axes = range(self.model.layout.n_velocities)
+        return np.array([_relative_std(self._effect(axis)[:, axis]) for axis in axes])
+
+    def _effect(self, channel: int) -> Floats:
+        """Return what it does to take one velocity or command to 0, at the kernel's first points.
+
+        It is (1 + draws, velocities, points), in scales per second. Single weights would not do,
+        since terms can stand in for one another.
+        """
+        model, axes = self.model, self.model.layout.n_velocities
+        points = np.tile(model.points[:_PROBES], (2, 1))
+        count = len(points) // 2
+        # Far enough from 0 to ask something of a channel that has never been used.
+        points[:count, channel] = np.copysign(
+            np.maximum(abs(points[:count, channel]), 0.3), points[:count, channel]
+        )
+        points[count:, channel] = 0
+        inputs = model.input_centre + model.input_scale * points[:, axes:]
+        drive = model.held(inputs, np.tile(healthy(model.layout.n_thrusters), (2 * count, 1)))
+        state = initial_state(
+            points[:, :axes] * model.velocity_scale, np.tile(LEVEL, (2 * count, 1, 1)), np.zeros(2)
+        )
+        features = model.features(state.T, drive)
+        change = (features[:count] - features[count:]).T
+        return np.asarray(self.weights @ change / model.velocity_scale[:, None])
+
+    @cached_property
+    def weights(self) -> Floats:
+        """The model's weights and then each draw's, in the user's units."""
+        model = self.model
+        offsets = self.fit.draws[:, : model.weights.size].reshape(-1, *model.weights.shape)
+        offsets = np.concatenate([np.zeros_like(offsets[:1]), offsets])
+        return np.ascontiguousarray((model.weights + offsets) * model.velocity_scale[:, None])
+
+    @cached_property
+    def _offsets(self) -> Floats:
+        """Each draw's weights less the model's, (draws, velocities, features)."""
+        return np.asarray(self.weights[1:] - self.weights[0])
+
+    @cached_property
+    def variants(self) -> list[VehicleModel]:
+        """The model of each draw."""
+        low, high = prior.bounds(self.model)
+        high[: self.model.weights.size] = np.inf  # Clipping the drag would narrow the bands.
+        drawn = np.clip(self.model.parameters + self.fit.draws[:, :-2], low, high)
+        return [self.model.with_parameters(parameters) for parameters in drawn]
+
+
+def _relative_std(effects: Floats) -> float:
+    """Return the RMS distance of the draws from the model, which comes first, as a share of it."""
+    variance = np.mean((effects[1:] - effects[0]) ** 2) / max(np.mean(effects[0] ** 2), 1e-30)
+    return min(math.sqrt(variance), 1.0)

@@ -1,0 +1,128 @@
+"""What is assumed of a vehicle before its data, and how the data revises that.
+
+Each weight has a variance of its own, which evidence maximisation (MacKay, 1992) moves toward
+weight² / γ. γ, from 0 to 1, is how well the data determines the weight. One that the data says
+nothing about keeps the variance that is usual for its kind on its axis.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from uncertain_dynamics.checkpoints.codec import shaped
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.model.terms import Kind, Layout
+from uncertain_dynamics.dynamics.model.vehicle import VehicleModel
+
+# The first guess at the size of a weight of each kind, in scales per second.
+_DEVIATION = {
+    Kind.BIAS: 0.1,
+    Kind.DRAG: 0.5,
+    Kind.CORIOLIS: 0.2,
+    Kind.RESTORING: 5.0,  # The tilt is not scaled, and is mostly small.
+    Kind.THRUST: 0.3,
+    Kind.FIN: 0.05,
+    Kind.COUPLING: 0.05,
+    Kind.OTHER: 0.03,
+}
+_KERNEL_DEVIATION = 0.03
+_KIND_COUNT = 1.0  # The usual variance counts as much as this many determined weights.
+_GUESS_COUNT = 0.2  # The first guess counts as much as this many, within a kind.
+_LOG_BIAS = 1.0  # The logarithm of a normal value's square is lower than its variance's.
+# Of the first guess, for the kinds that every vehicle has and for the rest. Below these, what early
+# data has ruled out would never come back.
+_LEAST_SHARES, _LEAST_KERNEL_DEVIATION = (0.3, 0.1), 0.005
+_NUGGET = 1e-4  # Keeps the kernel matrix invertible.
+_VARIANCES = (1e-10, 1e4)
+
+# For each parameter of an actuator: its usual value, the deviation that all of a vehicle's
+# actuators share, the deviation of each from the others, its least value and its greatest.
+ACTUATOR_PRIOR = np.array(
+    [
+        [0.0, 0.02, 0.05, -1.0, 1.0],  # neutral, in scales
+        [0.01, 0.1, 0.03, 0.0, 0.6],  # dead band, in scales
+        [0.0, 0.3, 0.1, -1.0, 1.5],  # offset, s
+        [math.log(0.25), 1.0, 0.3, math.log(0.02), math.log(4.0)],  # lag, log s
+        [0.5, 0.4, 0.25, 0.0, 1.0],  # curvature
+        [0.0, 0.15, 0.1, -0.9, 0.9],  # asymmetry
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The variances of each term's weight and of the kernel's function, in (scales per second)²."""
+
+    terms: Annotated[Floats, shaped("velocities", "n_terms")]
+    kernel: Annotated[Floats, shaped("velocities")]
+
+    @classmethod
+    def first_guess(cls, layout: Layout) -> "Prior":
+        """Return the prior before any data."""
+        deviations = np.array([_DEVIATION[kind] for kind in Kind])[layout.kinds]
+        return cls(deviations**2, np.full(layout.n_velocities, _KERNEL_DEVIATION**2))
+
+    @property
+    def wants_kernel(self) -> bool:
+        """Whether the data has shown anything that the terms miss and the kernel could cover."""
+        return bool(self.kernel.max() > (1.5 * _LEAST_KERNEL_DEVIATION) ** 2)
+
+    def precisions(self, model: VehicleModel) -> list[Floats]:
+        """Return the inverse covariance of each axis's weights, and last of the actuators'."""
+        gram, identity = kernel_matrix(model), np.eye(model.layout.n_thrusters)
+        axes = zip(self.terms, self.kernel, strict=True)
+        kinds = (
+            np.linalg.inv(shared**2 + own**2 * identity) for shared, own in ACTUATOR_PRIOR[:, 1:3]
+        )
+        weights = [block_diag(np.diag(1 / terms), gram / kernel) for terms, kernel in axes]
+        return [*weights, block_diag(*kinds)]
+
+    def revised(self, model: VehicleModel, covariances: list[Floats]) -> "Prior":
+        """Take one step of evidence maximisation, given each axis's posterior covariance."""
+        axes, n_terms = self.terms.shape
+        remaining = np.array([each.diagonal()[:n_terms] for each in covariances])
+        determined = np.clip(1 - remaining / self.terms, 0, 1)
+        squares, guess = model.weights[:, :n_terms] ** 2, self.first_guess(model.layout)
+        groups = model.layout.kinds + len(Kind) * np.arange(axes)[:, None]
+
+        def by_kind(values: Floats) -> Floats:
+            return np.asarray(np.bincount(groups.ravel(), values.ravel())[groups])
+
+        # A mean of logarithms, so that one large weight does not free all of its kind.
+        own = np.log(squares / np.maximum(determined, 1e-9) + _VARIANCES[0]) + _LOG_BIAS
+        usual = np.exp(
+            (by_kind(determined * own) + _GUESS_COUNT * np.log(guess.terms))
+            / (by_kind(determined) + _GUESS_COUNT)
+        )
+        usual = np.maximum(
+            usual, guess.terms * np.where(model.layout.kinds < Kind.FIN, *_LEAST_SHARES)
+        )
+        terms = (squares + _KIND_COUNT * usual) / (determined + _KIND_COUNT)
+
+        kernel, gram = self.kernel.copy(), kernel_matrix(model)
+        for axis, weights in enumerate(model.weights[:, n_terms:] if len(gram) else []):
+            count = len(gram) - np.sum(covariances[axis][n_terms:, n_terms:] * gram) / kernel[axis]
+            kernel[axis] = (weights @ gram @ weights + 0.01 * kernel[axis]) / (max(count, 0) + 0.01)
+        return Prior(np.clip(terms, *_VARIANCES), np.clip(kernel, _LEAST_KERNEL_DEVIATION**2, 1.0))
+
+
+def kernel_matrix(model: VehicleModel) -> Floats:
+    """Return the kernel between the model's points, (points, points)."""
+    return model.kernel(model.points) + _NUGGET * np.eye(len(model.points))
+
+
+def prior_mean(model: VehicleModel) -> Floats:
+    """Return the weights and actuators' parameters of a vehicle that holds its velocity."""
+    actuators = np.repeat(ACTUATOR_PRIOR[:, 0], model.layout.n_thrusters)
+    return np.concatenate([np.zeros(model.weights.size), actuators])
+
+
+def bounds(model: VehicleModel) -> Floats:
+    """Return the least and the greatest value of each parameter, (2, parameters)."""
+    weights = np.tile([[-np.inf], [np.inf]], model.weights.size)
+    weights[1, model.layout.drag_weights(model.weights.shape[1])] = 0  # Drag takes energy away.
+    actuators = np.repeat(ACTUATOR_PRIOR[:, 3:], model.layout.n_thrusters, axis=0).T
+    return np.hstack([weights, actuators])

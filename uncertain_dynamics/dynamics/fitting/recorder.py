@@ -1,0 +1,202 @@
+"""Keeps the latest timed rows, however they come, and cuts stretches from them."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uncertain_dynamics.checkpoints.codec import given, shaped
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.fitting.buffer import HORIZONS, PAST, Stretches
+from uncertain_dynamics.dynamics.fitting.resampling import held_means
+from uncertain_dynamics.dynamics.interface import Observation
+from uncertain_dynamics.dynamics.model.actuators import TICK
+from uncertain_dynamics.dynamics.model.terms import Layout
+from uncertain_dynamics.dynamics.model.vehicle import LEVEL, frames
+
+LONGEST_GAP = 1.05  # s between rows of one segment; a little over 1, for a log at 1 Hz
+NEW_DIVE = 1e6  # s that the clock jumps between dives, so that their currents are unrelated
+_LONGEST_PAUSE = 60.0  # s; after a longer gap the vehicle may be in other water
+_KEPT_SECONDS = (PAST + HORIZONS[-1]) * TICK + 2 * LONGEST_GAP
+_LEAST_SPACING = 0.002  # s; closer rows replace one another, which bounds the memory
+_LONGEST_REPEAT = 0.55  # s that a slow sensor's value may repeat between two readings
+_DROPOUT = 6  # usual intervals between readings, after which a value that repeats is stale
+_RESTING_REACH = 1.1  # Leaves room for rounding in a step that equals the reach.
+
+
+@dataclass
+class Recorder:
+    """The last seconds of the present segment.
+
+    Attributes:
+        rows: Time, velocity, inputs, attitude and acceleration, with NaN for what is unknown.
+        count: How many of them are in use.
+        broken: The next row starts a new segment.
+        began: The time of the present segment's first row.
+        clock_offset: Added to a time of this segment, it gives the stretches' clock.
+    """
+
+    layout: Annotated[Layout, given("layout")]
+    rows: Annotated[
+        Floats,
+        shaped(None, lambda known: 4 + known["channels"] + known["velocities"], finite=False),
+    ]
+    count: int = 0
+    broken: bool = True
+    began: float = 0.0
+    clock_offset: float = 0.0
+
+    def __post_init__(self) -> None:
+        self._axes = self.layout.n_velocities
+        self._n_inputs = self.layout.n_thrusters + self.layout.n_context
+        measured = self.rows[: self.count, : 1 + self._axes + self._n_inputs]
+        if len(measured) != self.count or not np.isfinite(measured).all():
+            raise ValueError("the latest rows are not all there")
+
+    @classmethod
+    def empty(cls, layout: Layout) -> "Recorder":
+        """Return one with no rows."""
+        return cls(layout, np.empty((0, 4 + layout.sizes["channels"] + layout.n_velocities)))
+
+    @property
+    def time(self) -> float:
+        """The latest row's time; NaN before the first."""
+        return float(self.rows[self.count - 1, 0]) if self.count else math.nan
+
+    @property
+    def inputs(self) -> Floats:
+        """The latest row's commands and context."""
+        return self.rows[self.count - 1, 1 + self._axes :][: self._n_inputs]
+
+    @property
+    def attitude(self) -> Floats | None:
+        """The latest row's attitude."""
+        if not self.count:
+            return None
+        angles = self.rows[self.count - 1, 1 + self._axes + self._n_inputs :][:3]
+        return None if math.isnan(angles[0]) else angles.copy()
+
+    def copied(self) -> "Recorder":
+        """Return a copy with rows of its own."""
+        rows = self._recent().copy()
+        return replace(self, rows=rows, count=len(rows))
+
+    def skip_to_new_dive(self) -> None:
+        """Move the stretches' clock on, since the current has changed all at once."""
+        self.clock_offset += NEW_DIVE
+
+    def interrupt(self) -> None:
+        """Make the next row start a new segment."""
+        self.broken = True
+
+    def continues(self, time: float) -> bool:
+        """Whether a row at this time belongs to the present segment."""
+        return not self.broken and 0 <= time - self.time <= LONGEST_GAP
+
+    def starts_dive(self, time: float) -> bool:
+        """Whether a row at this time may be in another current than the last."""
+        return not 0 <= time - self.time <= _LONGEST_PAUSE
+
+    def add(self, time: float, observed: Observation) -> None:
+        """Keep a row."""
+        velocity, inputs, acceleration, attitude = observed
+        if not self.continues(time):
+            if self.starts_dive(time):
+                before = self.time + self.clock_offset + NEW_DIVE if self.count else 0.0
+                self.clock_offset = before - time
+            self.count, self.broken, self.began = 0, False, time
+        elif self.count > 1 and (
+            time == self.time or time - self.rows[self.count - 2, 0] < _LEAST_SPACING
+        ):
+            self.count -= 1
+        if self.count == len(self.rows):
+            kept = self._recent()
+            self.rows = np.concatenate([kept, np.empty((len(kept) + 1, kept.shape[1]))])
+            self.count = len(kept)
+        row, first = self.rows[self.count], 1 + self._axes + self._n_inputs
+        row[0], row[1 : 1 + self._axes], row[1 + self._axes : first] = time, velocity, inputs
+        row[first : first + 3] = math.nan if attitude is None else attitude
+        row[first + 3 :] = math.nan if acceleration is None else acceleration
+        self.count += 1
+
+    def commands_before(self, edges: Floats) -> Floats:
+        """Return the mean inputs between (n + 1,) rising `edges`, in s from the latest row."""
+        rows = self._recent()
+        return held_means(rows, 1 + self._axes, self._n_inputs, self.time, edges)
+
+    def cut(
+        self, start: float, horizons: tuple[int, ...], current: Floats, condition: Floats
+    ) -> Stretches | None:
+        """Return the stretch from the time `start`, unless a velocity was not measured then."""
+        rows = self._recent()
+        times, first = rows[:, 0] - start, 1 + self._axes + self._n_inputs
+        wanted = TICK * np.array([0, *horizons])
+        velocity = np.array([_measured(times, row, wanted) for row in rows.T[1 : 1 + self._axes]]).T
+        if np.isnan(velocity[0]).any():
+            return None
+        if horizons == HORIZONS and np.isnan(rows[:, -1]).all():
+            velocity[1] = np.nan
+        elif horizons == HORIZONS:
+            within = np.linspace(0, wanted[1], 11)
+            rates = np.array([np.interp(within, times, row) for row in rows.T[first + 3 :]])
+            velocity[1] = velocity[0] + wanted[1] * (rates[:, 1:] + rates[:, :-1]).mean(axis=1) / 2
+        after = min(max(int(np.searchsorted(times, 0.0)), 1), len(rows) - 1)
+        before, later = rows[after - 1 : after + 1, first : first + 3]
+        share = -times[after - 1] / max(times[after] - times[after - 1], _LEAST_SPACING)
+        attitude = before + share * ((later - before + np.pi) % (2 * np.pi) - np.pi)
+        edges = TICK * np.arange(-PAST, horizons[-1] + 1.0)
+        seen = ~np.isnan(velocity[1:])
+        return Stretches(
+            clock=np.array([start + self.clock_offset]),
+            start=velocity[:1],
+            frame=(LEVEL if np.isnan(attitude).any() else frames(attitude))[None],
+            current=current[None],
+            condition=condition[None],
+            leverage=np.zeros(1),
+            inputs=held_means(rows, 1 + self._axes, self._n_inputs, start, edges)[None],
+            targets=np.where(seen, velocity[1:], velocity[0])[None],
+            seen=seen[None].astype(float),
+        )
+
+    def _recent(self) -> Floats:
+        rows = self.rows[: self.count]
+        return rows[bisect_left(rows[:, 0], self.time - _KEPT_SECONDS) :]
+
+
+def _measured(times: Floats, values: Floats, wanted: Floats) -> Floats:
+    """Interpolate one sensor between its readings. NaN where it had dropped out."""
+    fresh = np.flatnonzero(values[1:] != values[:-1]) + 1
+    if len(fresh) < 4 or len(fresh) == len(values) - 1:
+        return np.asarray(np.interp(wanted, times, values))
+    readings = np.append(0, fresh)
+    ages = np.diff(np.append(times[readings], times[-1]))
+    usual = np.sort(ages)[len(ages) // 2]
+    if usual > _LONGEST_REPEAT:  # It is too coarse or too still to tell a reading from a repeat.
+        return np.asarray(np.interp(wanted, times, values))
+    result = np.interp(wanted, times[readings], values[readings])
+    latest = np.maximum(np.searchsorted(times[readings], wanted + 1e-6) - 1, 0)
+    patience = max(_DROPOUT * usual, _LONGEST_REPEAT)
+    stands = ages > patience
+    if stands[latest].any():
+        rests = _rests(times[readings], values[readings], stands, patience)
+        standing = np.where(rests, values[readings], np.nan)
+        result = np.where(stands[latest], standing[latest], result)
+    return np.asarray(result)
+
+
+def _rests(
+    times: Floats, readings: Floats, stands: NDArray[np.bool_], patience: float
+) -> NDArray[np.bool_]:
+    """Tell which readings that stood for long are a rounded value at rest, and not a dropout.
+
+    A dropout ends in a jump, larger than the sensor otherwise moves within the `patience`.
+    The last reading has not ended, and is taken to be like the others.
+    """
+    steps, ended = np.diff(readings), stands[:-1]
+    path = np.append(0, np.cumsum(steps * ~ended))
+    reach = abs(np.interp(times + patience, times, path) - path).max()
+    rests = abs(steps) <= _RESTING_REACH * reach
+    return np.append(rests, ended.any() and rests[ended].all())

@@ -1,0 +1,136 @@
+"""Fits a model's scales and kernel points to the buffer, and carries its weights over."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import solve
+
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.fitting.buffer import PAST, Instants, Stretches
+from uncertain_dynamics.dynamics.fitting.prior import ACTUATOR_PRIOR, Prior, kernel_matrix
+from uncertain_dynamics.dynamics.model.actuators import CURVATURE, DEAD_BAND, NEUTRAL
+from uncertain_dynamics.dynamics.model.terms import Layout
+from uncertain_dynamics.dynamics.model.vehicle import DRAG, VehicleModel
+
+PWM_RANGE, _PWM_NEUTRAL = (700, 2300), 1500.0  # µs
+_PEAK_QUANTILE = 0.95  # of the pieces' peaks is the scale, so that a few wild ones do not set it
+_LEAST_SHARE = 0.2  # of the largest scale in the same unit
+_TOLERANCE = 1.3  # A scale is kept until it is off by this factor.
+_KERNEL_WEIGHTS = 420  # over all axes; the fit's time grows with the square
+_VELOCITY_LENGTHSCALE, _INPUT_LENGTHSCALE = 0.5, 1.3  # scales, RMS over the inputs
+_PROBING_POINTS = 12  # where the terms miss nothing; enough to notice when they begin to
+_LEAST_SPACING = 0.05  # lengthscales between points
+
+
+def usual_neutral(low: Floats, high: Floats) -> Floats:
+    """Return 0 for each range of commands, or 1500 where it is that of a pulse width."""
+    return np.where((low > PWM_RANGE[0]) & (high < PWM_RANGE[1]), _PWM_NEUTRAL, 0.0)
+
+
+def holding_model(layout: Layout, stretches: Stretches, instants: Instants) -> VehicleModel:
+    """Return the model with no weights, whose rollouts hold the velocity."""
+    axes, inputs = layout.n_velocities, layout.n_thrusters + layout.n_context
+    lengthscales = np.repeat([_VELOCITY_LENGTHSCALE, _INPUT_LENGTHSCALE], [axes, inputs])
+    return VehicleModel(
+        layout,
+        *_scales(layout, stretches, instants),
+        np.tile(ACTUATOR_PRIOR[:, :1], layout.n_thrusters),
+        np.empty((0, axes + inputs)),
+        lengthscales * np.sqrt(axes + inputs),
+        np.zeros(layout.kinds.shape),
+        stride=2,
+    )
+
+
+def is_outgrown(model: VehicleModel, stretches: Stretches, instants: Instants) -> bool:
+    """Whether the buffer calls for other scales."""
+    velocity, centre, scale = _scales(model.layout, stretches, instants)
+    ratios = np.append(velocity / model.velocity_scale, scale / model.input_scale)
+    moved = abs(centre - model.input_centre) > model.input_scale
+    return bool(moved.any() or abs(np.log(ratios)).max() > np.log(_TOLERANCE))
+
+
+def rebased(
+    model: VehicleModel, prior: Prior, stretches: Stretches, instants: Instants
+) -> tuple[VehicleModel, Prior]:
+    """Return nearly the same model, with scales and kernel points that suit the buffer."""
+    layout, n_terms = model.layout, len(model.layout.terms)
+    axes, thrusters = layout.n_velocities, layout.n_thrusters
+    velocity, centre, scale = _scales(layout, stretches, instants)
+    grown, widened = velocity / model.velocity_scale, scale / model.input_scale
+
+    actuators, stretch = model.actuators.copy(), widened[:thrusters]
+    actuators[[NEUTRAL, DEAD_BAND]] /= stretch
+    curvature = actuators[CURVATURE]
+    thrust = stretch * (1 - curvature + curvature * stretch)
+    actuators[CURVATURE] *= stretch**2 / thrust
+    actuators = np.clip(actuators, ACTUATOR_PRIOR[:, 3:4], ACTUATOR_PRIOR[:, 4:5])
+    factors = np.concatenate(
+        [[1], grown, grown, [grown[layout.surge] ** 2, 1, 1, 1], widened, thrust]
+    )
+    gain = factors[layout.terms].prod(axis=1) / grown[:, None]
+    new = replace(
+        model,
+        velocity_scale=velocity,
+        input_centre=centre,
+        input_scale=scale,
+        actuators=actuators,
+        weights=model.weights[:, :n_terms] * gain,
+        points=model.points[:0],
+    )
+    most = _KERNEL_WEIGHTS // axes if prior.wants_kernel else _PROBING_POINTS
+    points = _spread_points(new, stretches, instants, most)
+    new = replace(new, points=points, weights=np.pad(new.weights, ((0, 0), (0, len(points)))))
+    values = model.kernel(points * factors[layout.kernel_factors]) @ model.weights[:, n_terms:].T
+    on_points = solve(kernel_matrix(new), values / grown, assume_a="pos").T
+    new = replace(new, weights=np.hstack([new.weights[:, :n_terms], on_points]))
+    return new, replace(prior, terms=np.maximum(prior.terms, new.weights[:, :n_terms] ** 2))
+
+
+def _scales(
+    layout: Layout, stretches: Stretches, instants: Instants
+) -> tuple[Floats, Floats, Floats]:
+    """Return the velocities' scales, and the inputs' centres and scales."""
+    inputs = np.vstack([*stretches.inputs[:, ::10], instants.inputs])
+    low, high = np.quantile(inputs, [0.02, 0.98], axis=0)
+    centre = usual_neutral(low, high)
+    centre[layout.n_thrusters :] = ((low + high) / 2)[layout.n_thrusters :]
+    relative, linear = stretches.start.copy(), layout.slots[:3]
+    relative[:, linear[linear >= 0]] -= stretches.state[:, -3:][:, linear >= 0]
+    velocities = np.concatenate([stretches.targets[:, 1:], relative[:, None]], axis=1)
+    speeds = _peak(velocities, instants.start)
+    # An axis that an autopilot holds still is not so different from the others of its unit.
+    for slots in np.split(layout.slots, 2):
+        same = slots[slots >= 0]
+        speeds[same] = np.maximum(speeds[same], _LEAST_SHARE * speeds[same].max(initial=0))
+    return speeds, centre, _peak(stretches.inputs - centre, instants.inputs - centre)
+
+
+def _peak(of_stretches: Floats, of_instants: Floats) -> Floats:
+    peaks = np.vstack([abs(of_stretches).max(axis=1), abs(of_instants)])
+    usual = np.quantile(peaks, _PEAK_QUANTILE, axis=0, method="lower")
+    # A channel that is seldom used is mostly 0, and one that is never used has no scale.
+    largest = peaks.max(axis=0)
+    return np.where(usual > 0, usual, np.where(largest > 0, largest, 1.0))
+
+
+def _spread_points(
+    model: VehicleModel, stretches: Stretches, instants: Instants, most: int
+) -> Floats:
+    """Choose among the pieces' starts, each as far as can be from those chosen before."""
+    inputs = stretches.inputs[:, : PAST + 1].transpose(1, 2, 0)
+    drive = model.drives(inputs, stretches.condition[:, :DRAG].T, steps=1)[0].T
+    drive = np.vstack([drive, model.held(instants.inputs, instants.condition)])
+    state = np.vstack([stretches.state, instants.state])
+    candidates = model.factors(state, drive)[:, model.layout.kernel_factors]
+    scaled = candidates / model.lengthscales
+
+    def squares(point: Floats) -> Floats:
+        return np.asarray(np.sum((scaled - point) ** 2, axis=1))
+
+    chosen = [int(squares(scaled.mean(axis=0)).argmin())]
+    nearest = squares(scaled[chosen[0]])
+    while len(chosen) < most and nearest.max() > _LEAST_SPACING**2:
+        chosen.append(int(nearest.argmax()))
+        nearest = np.minimum(nearest, squares(scaled[chosen[-1]]))
+    return np.asarray(candidates[chosen])

@@ -1,0 +1,144 @@
+"""One job of the learner: take new pieces into the buffer, and fit the model to it again."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+
+from uncertain_dynamics.checkpoints.codec import shaped
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.fitting import selection
+from uncertain_dynamics.dynamics.fitting.buffer import (
+    INSTANTS_PER_STRETCH,
+    SECONDS,
+    Instants,
+    Stretches,
+)
+from uncertain_dynamics.dynamics.fitting.fit import FIRST_DAMPING, Fit
+from uncertain_dynamics.dynamics.fitting.prior import Prior
+from uncertain_dynamics.dynamics.fitting.recorder import NEW_DIVE
+from uncertain_dynamics.dynamics.fitting.regression import regressed
+from uncertain_dynamics.dynamics.fitting.rollouts import improved, with_longest_stride
+from uncertain_dynamics.dynamics.fitting.scaling import is_outgrown
+from uncertain_dynamics.dynamics.fitting.sensitivity import predicted
+from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY
+
+_TURNOVER = 0.3  # of the buffer is new before the kernel's points are chosen again
+_SETTLED = 0.015  # A step that lowers the loss by less than this for each stretch is a job's last.
+_STEP_BUDGET = 1200  # stretches times steps in one job
+_MOST_STEPS, _RESTART_STEPS = 8, 12
+_WORSE_THAN_HOLDING = 1.05
+_SUDDEN = 0.15  # A step this large in a thrust or the drag, between stretches, came from an alarm.
+_LEAST_EVIDENCE = 0.1  # of the buffer, on each side of such a step
+_CLEARLY_BETTER, _NO_WORSE = 0.97, 1.05  # times the errors: on average, and on each axis
+
+
+@dataclass(frozen=True)
+class Revision:
+    """What a change of the vehicle means for stretches that were stored before it was known.
+
+    Attributes:
+        onset: On the stretches' clock.
+        condition: The vehicle's since then.
+        forget: No condition explains it, so earlier pieces are of another vehicle.
+        new_water: It was the current that changed.
+    """
+
+    onset: float
+    condition: Annotated[Floats, shaped("parts")]
+    forget: bool
+    new_water: bool
+
+
+def trained(
+    fit: Fit, stretches: Stretches, instants: Instants, revisions: list[Revision], capacity: int
+) -> Fit:
+    """Add new pieces, drop those that the model is most certain of, and take a few steps."""
+    fit = replace(fit, stretches=fit.stretches + stretches)
+    for revision in revisions:
+        fit = _revised(fit, revision)
+    buffer, rows = fit.stretches, fit.instants + instants
+    # Stretches show the lag and are not misled by an autopilot, so they take the instants' places.
+    room = min(len(rows), INSTANTS_PER_STRETCH * capacity) - INSTANTS_PER_STRETCH * len(stretches)
+    fit = replace(
+        fit,
+        stretches=buffer[selection.survivors(buffer.leverage, buffer.clock, capacity)],
+        instants=rows[selection.survivors(rows.leverage, rows.clock, max(room, 0))],
+        admitted=fit.admitted + _size(stretches, instants),
+    )
+    size = _size(fit.stretches, fit.instants)
+    if fit.admitted >= _TURNOVER * size or is_outgrown(fit.model, fit.stretches, fit.instants):
+        fit = fit.rebased()
+    fit = _settled(fit, min(max(_STEP_BUDGET // max(len(fit.stretches), 1), 1), _MOST_STEPS))
+    # Early data can lead into an optimum that later data does not lead out of.
+    if len(fit.stretches) and (shares := _error_shares(fit)).max() > _WORSE_THAN_HOLDING:
+        buffer = replace(fit.stretches, current=np.zeros_like(fit.stretches.current))
+        fresh = Fit.holding(fit.model.layout, fit.stretches, fit.instants)
+        fresh = replace(fresh, stretches=fit.stretches, instants=fit.instants).rebased()
+        fresh = _settled(replace(fresh, stretches=buffer), _RESTART_STEPS)
+        if _error_shares(fresh).mean() < shares.mean():
+            return fresh
+    return fit
+
+
+def refit_without_fault(fit: Fit) -> tuple[Fit, int | None]:
+    """Test the last alarm against a fit with no fault. Return the better, and the part if sound.
+
+    A wrong model can blame the vehicle for its own errors, and would then learn to live with that.
+    """
+    condition = fit.stretches.condition.copy()
+    _, parts = np.nonzero(abs(np.diff(condition[:, :BUOYANCY], axis=0)) > _SUDDEN)
+    if fit.admitted or not len(parts):  # It is costly, so it waits for the buffer's turnover.
+        return fit, None
+    part = int(parts[-1])
+    changed = np.mean(abs(condition[:, part] - condition[0, part]) > _SUDDEN)
+    if not _LEAST_EVIDENCE < changed < 1 - _LEAST_EVIDENCE:
+        return fit, None
+    condition[:, part] = condition[0, part]
+    fit, rival = (
+        _settled(replace(fit, stretches=buffer, damping=FIRST_DAMPING), _MOST_STEPS)
+        for buffer in (fit.stretches, replace(fit.stretches, condition=condition))
+    )
+    ratios = _error_shares(rival) / _error_shares(fit)
+    is_better = ratios.mean() < _CLEARLY_BETTER and ratios.max() < _NO_WORSE
+    return (rival, part) if is_better else (fit, None)
+
+
+def _size(stretches: Stretches, instants: Instants) -> float:
+    return len(stretches) + len(instants) / INSTANTS_PER_STRETCH
+
+
+def _revised(fit: Fit, revision: Revision) -> Fit:
+    """Give later stretches the new condition, and drop those that straddle the change."""
+    clock = fit.stretches.clock
+    later = clock >= revision.onset
+    condition = np.where(later[:, None], revision.condition, fit.stretches.condition)
+    buffer = replace(fit.stretches, condition=condition)
+    kept = later | ((clock < revision.onset - SECONDS - 1) & (not revision.forget))
+    if revision.new_water:
+        kept &= ~later | (clock > revision.onset + NEW_DIVE / 2)
+    fit = replace(fit, stretches=buffer[kept] if kept.any() else buffer)
+    if not revision.forget:
+        return fit
+    prior = Prior.first_guess(fit.model.layout)
+    return replace(fit, instants=fit.instants[:0], prior=prior, damping=FIRST_DAMPING)
+
+
+def _settled(fit: Fit, most_steps: int) -> Fit:
+    for _ in range(most_steps):
+        fit = improved(fit) if len(fit.stretches) else regressed(fit)
+        if fit.gain < max(_SETTLED * len(fit.stretches), 0.5):
+            break
+    return with_longest_stride(fit) if len(fit.stretches) else fit
+
+
+def _error_shares(fit: Fit) -> Floats:
+    """Return each axis's error on the stretches as a share of holding's, at the longer horizons."""
+    buffer, scale = fit.stretches, fit.model.velocity_scale
+    errors = buffer.targets - np.stack(
+        np.broadcast_arrays(predicted(fit.model, buffer), buffer.start[:, None])
+    )
+    error, held = np.sum(
+        (buffer.seen * np.minimum(abs(errors / scale), 2) ** 2)[:, :, -3:], axis=(1, 2)
+    )
+    return np.asarray(np.sqrt((error + 1e-4) / (held + 1e-4)))

@@ -1,0 +1,1 @@
+"""Opens the learners that earlier releases saved."""

@@ -1,0 +1,270 @@
+"""Fossen's model of a marine craft, with a sparse Gaussian process for what its terms miss.
+
+Each command, in units of its scale, passes through an actuator. With D = d/dt:
+
+    s = sign(command - neutral) · max(|command - neutral| - dead band, 0)        demand
+    x = s · (1 + (b - offset)·D) / ((1 + b·D) · (1 + lag·D))                     position
+    T = e · (1 + asymmetry · sign x) · ((1 - curvature) · x + curvature · x|x|)  thrust
+
+With b = offset / 2, the first fraction is Padé's approximation of a dead time. For a negative
+offset b is near 0 and it is a lead, which undoes a channel that is logged late.
+
+ν is the velocity over ground and ω its angular part. c is the current and g the world's z axis,
+all in the body frame. Divided by the inertia, the motion is
+
+    z  = (ν - c) / scale
+    φ  = the terms (z, z|z|, 1, zᵢ·zⱼ, g, T, x·u, ...), then 1 / (1 + d²) for each point
+    ν' = scale · W φ + (drag - 1) · own drag + buoyancy · g + c × ω
+    g' = g × ω
+    c' = c × ω
+
+`terms.py` lists the terms. d is the distance of (z, x, context) from a point, in lengthscales. The
+weights W describe the healthy vehicle, and its condition is each effectiveness e, `drag` and
+`buoyancy`. `VehicleModel.acceleration` computes ν' in plain numpy. `actuators.py` and
+`integrator.py` compile all of the above, and `adjoint.py` its derivatives.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+
+from uncertain_dynamics.checkpoints.codec import given, shaped
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.model.actuators import N_PARAMETERS, REACH, TICK, actuate
+from uncertain_dynamics.dynamics.model.integrator import Equations
+from uncertain_dynamics.dynamics.model.terms import Layout
+
+# A condition is each thruster's effectiveness, then the factor on drag, then the added buoyancy.
+DRAG, BUOYANCY = -2, -1
+LEVEL = np.diag([0.0, 0.0, 1.0])  # the frame of a level vehicle whose heading is unknown
+Stride = Literal[1, 2, 5]  # ticks; each divides half a second
+
+
+def healthy(n_thrusters: int) -> Floats:
+    """Return the condition of the vehicle that the weights describe, (thrusters + 2,)."""
+    return np.append(np.ones(n_thrusters + 1), 0.0)
+
+
+def frames(attitudes: Floats) -> Floats:
+    """Turn (..., 3) roll, pitch and yaw into (..., 3, 3) matrices from the world to the body."""
+    (sr, sp, sy), (cr, cp, cy) = np.sin(attitudes).T, np.cos(attitudes).T
+    world_axes = [
+        [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr],
+        [sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr],
+        [-sp, cp * sr, cp * cr],
+    ]
+    return np.array(world_axes).T
+
+
+def frames_or_level(attitudes: Floats | None, count: int) -> Floats:
+    """Return the (count, 3, 3) `frames`, which are `LEVEL` where there are no attitudes."""
+    return np.broadcast_to(LEVEL if attitudes is None else frames(attitudes), (count, 3, 3))
+
+
+def initial_state(velocity: Floats, frame: Floats, current: Floats) -> Floats:
+    """Return (velocities + 6, n) for (n, velocities), (n, 3, 3) and a horizontal (..., 2)."""
+    flow = (frame[:, :, :2] @ current[..., None])[..., 0]
+    return np.ascontiguousarray(np.concatenate([velocity, frame[:, :, 2], flow], axis=1).T)
+
+
+class Linearisation(NamedTuple):
+    """The model at n states. Slopes are of the acceleration, in the user's units.
+
+    Attributes:
+        features: (n, features).
+        by_velocity: (n, velocities, velocities), for the velocity through the water.
+        by_vertical: (n, velocities, 3).
+        by_drive: (n, velocities, drives).
+        drag: (n, velocities), each axis's own drag on the healthy vehicle.
+    """
+
+    features: Floats
+    by_velocity: Floats
+    by_vertical: Floats
+    by_drive: Floats
+    drag: Floats
+
+
+@dataclass(frozen=True)
+class VehicleModel:
+    """The parameters of the equations above.
+
+    Attributes:
+        layout: Its sizes and terms.
+        velocity_scale: A large value of each velocity.
+        input_centre: Subtracted from the commands and the context.
+        input_scale: What then divides them.
+        actuators: The rows are named in `actuators.py`.
+        points: The kernel's, in scales.
+        lengthscales: In scales.
+        weights: W, in scales per second.
+        stride: Ticks in the longest step that integrates it well.
+    """
+
+    layout: Annotated[Layout, given("layout")]
+    velocity_scale: Annotated[Floats, shaped("velocities")]
+    input_centre: Annotated[Floats, shaped("n_inputs")]
+    input_scale: Annotated[Floats, shaped("n_inputs")]
+    actuators: Annotated[Floats, shaped(N_PARAMETERS, "thrusters")]
+    points: Annotated[Floats, shaped(None, "channels")]
+    lengthscales: Annotated[Floats, shaped("channels")]
+    weights: Annotated[
+        Floats, shaped("velocities", lambda known: known["n_terms"] + len(known["points"]))
+    ]
+    stride: Stride
+
+    @property
+    def parameters(self) -> Floats:
+        """What a fit moves: the weights and then the actuators' parameters, flattened."""
+        return np.append(self.weights, self.actuators)
+
+    def with_parameters(self, parameters: Floats) -> "VehicleModel":
+        """Return the model with other `parameters`."""
+        weights, actuators = np.split(parameters, [self.weights.size])
+        return replace(
+            self,
+            weights=weights.reshape(self.weights.shape),
+            actuators=actuators.reshape(self.actuators.shape),
+        )
+
+    @property
+    def step(self) -> float:
+        """The longest integration step, in s."""
+        return self.stride * TICK
+
+    @cached_property
+    def equations(self) -> Equations:
+        """The model for the compiled code."""
+        return Equations(
+            self.layout.slots,
+            self.layout.terms,
+            self.layout.kernel_factors,
+            self.velocity_scale,
+            np.ascontiguousarray(self.velocity_scale[:, None] * self.weights),
+            np.ascontiguousarray(self.points / self.lengthscales),
+            1 / self.lengthscales,
+        )
+
+    def drives(
+        self,
+        inputs: Floats,
+        effectiveness: Floats,
+        steps: int,
+        tick: float = TICK,
+        ticks_per_input: int = 1,
+        ticks_per_step: int = 1,
+        state: Floats | None = None,
+    ) -> Floats:
+        """Return the (steps, drives, n) that end with the (rows, thrusters + context, n) `inputs`.
+
+        `effectiveness` is (thrusters, n). The actuators' (2, thrusters, n) `state` is advanced in
+        place. Without it, the first command has long been held.
+        """
+        thrusters, lanes = self.layout.n_thrusters, inputs.shape[2]
+        scaled = (inputs - self.input_centre[:, None]) / self.input_scale[:, None]
+        positions, thrusts = np.zeros((2, steps, thrusters, lanes))
+        actuate(
+            np.ascontiguousarray(scaled[:, :thrusters]),
+            self.actuators,
+            np.array(effectiveness, order="C"),
+            np.full((2, thrusters, lanes), np.nan) if state is None else state,
+            tick,
+            ticks_per_input,
+            ticks_per_step,
+            positions,
+            thrusts,
+        )
+        if not self.layout.n_context:
+            return np.concatenate([positions, thrusts], axis=1)
+        starts = len(inputs) * ticks_per_input - ticks_per_step * np.arange(steps, 0, -1)
+        context = scaled[(starts + ticks_per_step // 2) // ticks_per_input, thrusters:]
+        return np.concatenate([positions, np.clip(context, -REACH, REACH), thrusts], axis=1)
+
+    def held(self, inputs: Floats, condition: Floats) -> Floats:
+        """Return the (n, drives) of (n, inputs) that have long been held, in n conditions."""
+        return np.asarray(self.drives(inputs.T[None], condition[:, :DRAG].T, steps=1)[0].T)
+
+    def factors(self, state: Floats, drive: Floats) -> Floats:
+        """Return (n, factors) for (n, velocities + 6) states and (n, drives)."""
+        axes, slots = self.layout.n_velocities, self.layout.slots[:3]
+        relative = state[:, :axes].copy()
+        relative[:, slots[slots >= 0]] -= state[:, axes + 3 :][:, slots >= 0]
+        z = np.clip(relative / self.velocity_scale, -REACH, REACH)
+        surge = z[:, self.layout.surge, None]
+        parts = [np.ones_like(surge), z, abs(z), surge * abs(surge), state[:, axes : axes + 3]]
+        return np.concatenate([*parts, drive], axis=1)
+
+    def kernel(self, inputs: Floats) -> Floats:
+        """Return (n, points) for (n, kernel inputs) in scales."""
+        scaled, points = inputs / self.lengthscales, self.equations.points
+        denominator = scaled @ (-2 * points.T)
+        denominator += 1 + np.sum(points**2, axis=1)
+        denominator += np.sum(scaled**2, axis=1)[:, None]
+        return np.asarray(np.reciprocal(denominator, out=denominator))
+
+    def features(self, state: Floats, drive: Floats) -> Floats:
+        """Return φ, (n, terms + points), for (n, velocities + 6) states and (n, drives)."""
+        factors, (left, right) = self.factors(state, drive), self.layout.terms.T
+        kernel = self.kernel(factors[:, self.layout.kernel_factors])
+        return np.concatenate([factors[:, left] * factors[:, right], kernel], axis=1)
+
+    def acceleration(self, state: Floats, drive: Floats, condition: Floats) -> Floats:
+        """Return ν', (n, velocities), for n states, drives and conditions."""
+        axes, slots = self.layout.n_velocities, self.layout.slots
+        features, weights, own = (
+            self.features(state, drive),
+            self.equations.weights,
+            np.arange(axes),
+        )
+        own_drag = sum(weights[own, term] * features[:, term] for term in (own, axes + own))
+        # From the velocities to (u, v, w) and to (p, q, r), with zeros for those not modelled.
+        linear, angular = np.hsplit(own[:, None] == slots, 2)
+        velocity, vertical, current = np.hsplit(state, [axes, axes + 3])
+        pushed = condition[:, BUOYANCY, None] * vertical + np.cross(current, velocity @ angular)
+        drag = (condition[:, DRAG, None] - 1) * own_drag
+        return np.asarray(features @ weights.T + drag + pushed @ linear.T)
+
+    def linearised(self, state: Floats, drive: Floats, drag: Floats) -> Linearisation:
+        """Linearise W φ at (n, velocities + 6) states, (n, drives) and (n,) factors on drag."""
+        layout, weights = self.layout, self.equations.weights
+        axes, surge, (left, right) = layout.n_velocities, layout.surge, layout.terms.T
+        factors = self.factors(state, drive)
+        features = factors[:, left] * factors[:, right]
+        slopes = (factors @ self._quadratic_form).reshape(len(state), axes, -1)
+        if len(self.points):
+            inputs, on_points = factors[:, layout.kernel_factors], weights[:, len(left) :].T
+            kernel = self.kernel(inputs)
+            features = np.concatenate([features, kernel], axis=1)
+            kernel *= kernel
+            toward = kernel @ (on_points[:, :, None] * self.points[:, None]).reshape(
+                len(on_points), -1
+            )
+            steepness = (
+                toward.reshape(len(state), axes, -1)
+                - (kernel @ on_points)[:, :, None] * inputs[:, None]
+            )
+            slopes[:, :, layout.kernel_factors] += 2 / self.lengthscales**2 * steepness
+        z, own = factors[:, 1 : 1 + axes], np.arange(axes)
+        by_z = (
+            slopes[:, :, 1 : 1 + axes] + slopes[:, :, 1 + axes : 1 + 2 * axes] * np.sign(z)[:, None]
+        )
+        by_z[:, :, surge] += slopes[:, :, 1 + 2 * axes] * 2 * abs(z[:, surge, None])
+        linear, quadratic = weights[own, own], weights[own, axes + own]
+        by_z[:, own, own] += (drag[:, None] - 1) * (linear + 2 * quadratic * abs(z))
+        return Linearisation(
+            features,
+            by_z * ((abs(z) < REACH) / self.velocity_scale)[:, None],
+            slopes[:, :, layout.first_vertical : layout.first_drive],
+            slopes[:, :, layout.first_drive :],
+            z * (linear + quadratic * abs(z)),
+        )
+
+    @cached_property
+    def _quadratic_form(self) -> Floats:
+        """Maps factors to the terms' slopes by each factor, (factors, velocities · factors)."""
+        size, (left, right) = self.layout.first_drive + self.layout.n_drives, self.layout.terms.T
+        form = np.zeros((size, self.layout.n_velocities, size))
+        form[left, :, right] = self.equations.weights[:, : len(left)].T
+        return (form + form.transpose(2, 1, 0)).reshape(size, -1)
