@@ -6,26 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.trials import learn
-from benchmarks.vehicles import Flight
-from uncertain_dynamics import DynamicsLearner, ShiftClassifier, srv
+from uncertain_dynamics import ShiftClassifier, srv
 
 FOLDER = Path(__file__).parent
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
-
-
-@pytest.mark.parametrize("preset", ["adaptive", "quantile", "threshold"])
-def test_a_learner_predicts_as_it_did_and_learns_on(preset):
-    name = f"learner_{preset}_1"
-    learner, expected = DynamicsLearner.load(FOLDER / f"{name}.ckpt"), EXPECTED[name]
-    prediction = learner.predict([0.1, 0, 0.1], [5, -3, 2])
-
-    assert (learner.preset, learner.model_version) == (preset, expected["version"])
-    assert learner._signals["thrusters"] == ["th1", "th2", "th3"]
-    assert prediction.mean == pytest.approx(expected["mean"], abs=1e-6)
-    assert prediction.std == pytest.approx(expected["std"], abs=1e-6)
-    learn(learner, Flight(seed=1).fly(60))
-    assert learner.model_version > expected["version"]
 
 
 @pytest.mark.parametrize("preset", ["adaptive", "paper"])

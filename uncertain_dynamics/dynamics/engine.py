@@ -23,7 +23,7 @@ from uncertain_dynamics.dynamics.fitting.buffer import (
     Stretches,
 )
 from uncertain_dynamics.dynamics.fitting.fit import Fit
-from uncertain_dynamics.dynamics.fitting.held_out import HeldOutErrors
+from uncertain_dynamics.dynamics.fitting.held_out import NORMAL_90, HeldOutErrors
 from uncertain_dynamics.dynamics.fitting.loss import leverage
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.fitting.recorder import Recorder
@@ -56,7 +56,7 @@ _MOST_PENDING = 200  # stretches, if jobs fall behind; newer ones are then skipp
 _MOST_PENDING_INSTANTS = INSTANTS_PER_STRETCH * _MOST_PENDING
 _MOST_LEVERAGE = 1e6
 _SLOW_ROWS = 0.12  # s apart
-_NOISE_MEMORY = 200  # measured accelerations
+_BAND_RATE, _BAND_BATCH = 0.03, 100  # by which each of so many hits and misses moves the band
 
 
 @dataclass
@@ -225,11 +225,8 @@ class VehicleEngine:
 
         Install each before taking the next.
         """
-        fit, stretches, instants = (
-            self.posterior and self.posterior.fit,
-            self.stretches,
-            self.instants,
-        )
+        fit = self.posterior and self.posterior.fit
+        stretches, instants = self.stretches, self.instants
         due = hurry and len(stretches) + len(instants) > 0
         if len(stretches):
             waited = self.recorder.time + self.recorder.clock_offset - stretches.clock[0]
@@ -276,15 +273,15 @@ class VehicleEngine:
             self.undecided = self.undecided[:0]
 
     def _scored(self, rows: Observation, drive: Floats | None = None) -> Prediction:
-        """Predict (n, ...) rows, and follow the noise of their measured accelerations."""
+        """Predict (n, ...) rows, and move the noise toward that whose 90% band holds."""
         if not (forecaster := self.predictor):
             return Prediction.unknown(rows.velocity.shape)
         found = forecaster.predict(rows, drive)
         if rows.acceleration is not None:
-            squares = np.minimum((rows.acceleration - found.mean) ** 2 / found.std**2, 9)
-            share = 1 - (1 - 1 / _NOISE_MEMORY) ** len(squares)
-            variance = forecaster.acceleration_noise**2 * (1 + share * (squares.mean(axis=0) - 1))
-            self.acceleration_variance = np.maximum(variance, 1e-24)
+            missed = abs(rows.acceleration - found.mean) > NORMAL_90 * found.std
+            excess = (missed.mean(axis=0) - 0.1) * min(len(missed), _BAND_BATCH)
+            noise = forecaster.acceleration_noise * np.exp(_BAND_RATE * excess)
+            self.acceleration_variance = np.maximum(noise, found.epistemic_std.min(axis=0) / 3) ** 2
         return found
 
     def _update(self, prediction: Prediction, change: Change) -> Update:
@@ -298,10 +295,8 @@ class VehicleEngine:
         assert rows.acceleration is not None
         count = len(rows.velocity)
         clock = self.instant_clock + _HOP * np.arange(1, count + 1)
-        self.instant_clock, means = (
-            float(clock[-1]),
-            np.tile(self.monitor.estimate.mean, (count, 1)),
-        )
+        self.instant_clock = float(clock[-1])
+        means = np.tile(self.monitor.estimate.mean, (count, 1))
         return Instants(
             clock=clock,
             start=rows.velocity,

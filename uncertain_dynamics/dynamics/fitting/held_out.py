@@ -12,7 +12,7 @@ from uncertain_dynamics.dynamics.fitting.buffer import HORIZONS
 _KEPT = 300  # stretches, or ten minutes
 _SCORE_MEMORY = 30  # stretches, or one minute
 _FIRST_WIDENING, _FIRST_COUNT = 2.0, 10  # What is assumed, and how many stretches that counts as.
-_NORMAL_90 = 1.645
+NORMAL_90 = 1.645
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class HeldOutErrors:
         counts = np.sum(self.standardised >= 0, axis=0)
         ordered = np.sort(np.concatenate([np.zeros((1, *counts.shape)), self.standardised]), axis=0)
         rank = len(ordered) - 1 - counts // 10
-        measured = np.take_along_axis(ordered, rank[None], axis=0)[0] / _NORMAL_90
+        measured = np.take_along_axis(ordered, rank[None], axis=0)[0] / NORMAL_90
         return np.asarray(
             (counts * measured + _FIRST_COUNT * _FIRST_WIDENING) / (counts + _FIRST_COUNT)
         )

@@ -21,10 +21,10 @@ from uncertain_dynamics.dynamics.fitting.sensitivity import NUDGE, nudged_actuat
 from uncertain_dynamics.dynamics.model.actuators import LOG_LAG, REACH, TICK
 from uncertain_dynamics.dynamics.model.vehicle import DRAG, VehicleModel
 
-_CORRELATIONS = (
-    0.03,
-    0.8,
-)  # The least and the greatest that neighbouring errors are taken to have.
+_CORRELATIONS = 0.03, 0.8  # The least and the greatest that neighbouring errors are taken to have.
+_NOISE_CORRELATION = (
+    0.3  # Beyond this, what neighbours share is mostly what the model has yet to learn.
+)
 
 
 def instant_leverage(model_std: Floats, noise: Floats) -> Floats:
@@ -53,7 +53,8 @@ class AccelerationLoss:
         agreement = np.sign(self._error[1:] * self._error[:-1]).sum(axis=0) / len(instants)
         self.correlation = np.clip(np.sin(np.pi / 2 * agreement), *_CORRELATIONS)
         # Each of a series of AR(1) errors is worth this many independent ones.
-        self._worth = seen * (1 - self.correlation) / (1 + self.correlation)
+        shared = np.minimum(self.correlation, _NOISE_CORRELATION)
+        self._worth = seen * (1 - shared) / (1 + shared)
         self._local = model.linearised(self._state, drive, instants.condition[:, DRAG])
         nudged = [
             each.held(instants.inputs, instants.condition) for each in nudged_actuators(model)
@@ -108,9 +109,7 @@ def regressed(fit: Fit) -> Fit:
     loss, model, width = AccelerationLoss(fit), fit.model, fit.model.weights.shape[1]
     values, mean, bounds = model.parameters, prior.prior_mean(model), prior.bounds(model)
     # An acceleration that is explained by the command of the same instant has next to no lag.
-    lags = (
-        model.weights.size + np.arange(model.actuators.size).reshape(model.actuators.shape)[LOG_LAG]
-    )
+    lags = model.actuator_indices(LOG_LAG)
     values[lags] = mean[lags] = bounds[0, lags]
     precisions, edges = fit.prior.precisions(model), width * np.arange(1, len(model.weights) + 1)
 

@@ -16,7 +16,8 @@ PWM_RANGE, _PWM_NEUTRAL = (700, 2300), 1500.0  # µs
 _PEAK_QUANTILE = 0.95  # of the pieces' peaks is the scale, so that a few wild ones do not set it
 _LEAST_SHARE = 0.2  # of the largest scale in the same unit
 _TOLERANCE = 1.3  # A scale is kept until it is off by this factor.
-_KERNEL_WEIGHTS = 420  # over all axes; the fit's time grows with the square
+# Over all axes. A fit's time grows with the square, and one to instants alone is the quicker.
+_KERNEL_WEIGHTS, _INSTANT_KERNEL_WEIGHTS = 420, 630
 _VELOCITY_LENGTHSCALE, _INPUT_LENGTHSCALE = 0.5, 1.3  # scales, RMS over the inputs
 _PROBING_POINTS = 12  # where the terms miss nothing; enough to notice when they begin to
 _LEAST_SPACING = 0.05  # lengthscales between points
@@ -78,7 +79,8 @@ def rebased(
         weights=model.weights[:, :n_terms] * gain,
         points=model.points[:0],
     )
-    most = _KERNEL_WEIGHTS // axes if prior.wants_kernel else _PROBING_POINTS
+    weights = _KERNEL_WEIGHTS if len(stretches) else _INSTANT_KERNEL_WEIGHTS
+    most = weights // axes if prior.wants_kernel else _PROBING_POINTS
     points = _spread_points(new, stretches, instants, most)
     new = replace(new, points=points, weights=np.pad(new.weights, ((0, 0), (0, len(points)))))
     values = model.kernel(points * factors[layout.kernel_factors]) @ model.weights[:, n_terms:].T

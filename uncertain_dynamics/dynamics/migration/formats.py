@@ -15,6 +15,7 @@ from uncertain_dynamics.dynamics.migration.spline_gp import SplineGP, solved
 from uncertain_dynamics.dynamics.model.terms import Layout
 
 _NEIGHBOURS = 4  # of each kernel point, itself included, halfway to which a SplineGP is sampled
+_MOST_SAMPLED = 1200  # rows, so that they and the file's own fit in one job
 
 
 def _from_1(state: State) -> None:
@@ -127,6 +128,7 @@ def _sampled(model: SplineGP, memory: State) -> Floats:
     ranks = list(range(1, min(_NEIGHBOURS, len(points)) + 1))
     _, nearest = KDTree(model.points).query(model.points, ranks)
     inputs = np.unique(np.concatenate((points[:, None] + points[nearest]) / 2), axis=0)
+    inputs = inputs[:: 1 + len(inputs) // _MOST_SAMPLED]
     return np.vstack(
         [np.hstack([inputs, model.features(model.scaled(inputs)) @ model.weights]), recent]
     )

@@ -29,6 +29,7 @@ from functools import cached_property
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uncertain_dynamics.checkpoints.codec import given, shaped
 from uncertain_dynamics.core.arrays import Floats
@@ -127,6 +128,12 @@ class VehicleModel:
             self,
             weights=weights.reshape(self.weights.shape),
             actuators=actuators.reshape(self.actuators.shape),
+        )
+
+    def actuator_indices(self, kind: int) -> NDArray[np.int64]:
+        """Return where one row of `actuators` is among the `parameters`."""
+        return (
+            self.weights.size + np.arange(self.actuators.size).reshape(self.actuators.shape)[kind]
         )
 
     @property
