@@ -1,4 +1,4 @@
-"""The timed learner's alarms: how rare, how quick, and how well named. It prints Markdown tables.
+"""The learner's alarms: how rare, how quick, and how well named. It prints Markdown tables.
 
 Run `python -m benchmarks.alarms [faults] [forced] [logs] [curve]`.
 """
@@ -110,7 +110,7 @@ def forced() -> None:
         teach(learner, part(rows, rows.time < moment))
         learner.save(file := io.BytesIO())
         control, now = DynamicsLearner.load(file.getvalue()), moment
-        with patch.multiple(monitor, diagnose=_credulous, _SURPRISING=0):
+        with patch.multiple(monitor, diagnose=_credulous, _LARGE_INNOVATION=0):
             while not learner.health().faults and now < moment + 60:
                 second, now = part(rows, (now <= rows.time) & (rows.time < now + 1)), now + 1
                 teach(learner, second)
@@ -196,7 +196,10 @@ def curve() -> None:
             thruster_deviations=factor * usual.thruster_deviations,
             least_change=min(factor, 1) * usual.least_change,
         )
-        with patch.object(diagnosis, "CRITERIA", criteria):
+        with (
+            patch.object(diagnosis, "CRITERIA", criteria),
+            patch.object(monitor, "CRITERIA", criteria),
+        ):
             report(
                 f"signatures, thresholds × {factor:g}", sum(map(len, flown(healthy))), flown(faulty)
             )

@@ -1,4 +1,4 @@
-"""Logs for the benchmarks of the timed learner, and how they are learnt and scored."""
+"""Logs with a time for the benchmarks, and how they are learnt and scored."""
 
 import os
 import sys

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.motion import measured
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.navigation.drift import Drift, measure_drift
 from uncertain_dynamics.recordings.dagon import find_dagon
 from uncertain_dynamics.signals.types import Motion
-from uncertain_dynamics.simulation.dive import dive
+from uncertain_dynamics.simulation.dive import DiveLog, dive
 from uncertain_dynamics.simulation.rov import AXES
 
 MOST_DRIFT, MOST_OF_HOLDING, COVERAGE, MOST_OF_DISTANCE = 1.2, 0.5, (0.75, 0.99), 0.1
@@ -53,11 +54,16 @@ def dagon_learner(timed: bool) -> DynamicsLearner:
     return kept(name, lambda: learner.fit(*np.hsplit(rows, 3), times=times if timed else None))
 
 
+def rov_dive() -> DiveLog:
+    """Return a quarter of an hour of the simulated six-axis vehicle, with dither."""
+    return dive(900, mission="mixed", dither=0.2)
+
+
 def rov_learner() -> DynamicsLearner:
-    """Return a model of the simulated six-axis vehicle, from a quarter of an hour with dither."""
+    """Return a model of that dive."""
 
     def learn() -> DynamicsLearner:
-        log, learner = dive(900, mission="mixed", dither=0.2), DynamicsLearner(6, 8, axes=AXES)
+        log, learner = rov_dive(), DynamicsLearner(6, 8, axes=AXES)
         return learner.fit(log.velocity, log.commands, times=log.time, attitudes=log.attitude)
 
     return kept("rov_timed", learn)
@@ -80,14 +86,13 @@ def main() -> None:
     print("| Dive | Drift, m | Holding, m | Of the distance | Holding | In the 90% band |")
     print("|---|--:|--:|--:|--:|--:|")
     missed = []
-    for name, timed in (("Dagon, timed", True), ("Dagon, untimed", False)):
+    for name, timed in (("Dagon", True), ("Dagon, learnt without time", False)):
         drift = measure_drift(dagon_learner(timed), dagon()[2], most_dropouts=_ALL_DROPOUTS)
         if _row(name, drift)[2] > MOST_OF_DISTANCE:
             missed.append(name)
     learner, name = rov_learner(), "Simulated, in another current that wanders by 0.02 m/s"
     log = dive(1500, mission="mixed", seed=7, rate=10, current=(-0.1, 0.22, 0), wander=0.02)
-    motion = Motion(log.time, log.velocity, log.commands, log.commands[:, :0], log.attitude)
-    drift = measure_drift(learner, motion, most_dropouts=16, truth=log.true_velocity)
+    drift = measure_drift(learner, measured(log), most_dropouts=16, truth=log.true_velocity)
     ours, held, _, coverage = _row(name, drift)
     if ours > min(MOST_DRIFT, MOST_OF_HOLDING * held) or not COVERAGE[0] <= coverage <= COVERAGE[1]:
         missed.append(name)

@@ -1,19 +1,19 @@
-"""Time 1,024 rollouts of 20 steps beside the first release, jitted JAX and torch, on one thread.
+"""Time 1,024 rollouts of 20 steps beside the last release, jitted JAX and torch, on one thread.
 
 Run `python -m benchmarks.rollouts [FOLDER]` from the root of a git checkout. FOLDER keeps the
-learnt models between runs. It prints Markdown tables of CPU time, and fails if the contenders
+learnt models between runs. It prints a Markdown table of CPU time, and fails if the contenders
 disagree or if a required ratio is missed.
 """
 
 import io
 import os
+import pickle
 import subprocess
 import sys
 import tarfile
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -22,30 +22,26 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 
-from benchmarks.navigation import dagon, dagon_learner, kept, rov_learner
+from benchmarks.motion import print_head, print_row
+from benchmarks.navigation import dagon, dagon_learner, rov_dive, rov_learner
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.threads import one_blas_thread
-from uncertain_dynamics.dynamics import ranges
 from uncertain_dynamics.dynamics.forecast import subdivision
 from uncertain_dynamics.dynamics.model import actuators
 from uncertain_dynamics.simulation.dive import dive
 
 SEQUENCES, STEPS, DT, ROUNDS = 1024, 20, 0.25, 7
-RELEASE = "4c913e6"
-OVER_RELEASE, OVER_RELEASE_WITH_STD, OVER_JAX = 40, 4, 2
-_RELEASED_PROGRAM = """
-import sys, time
-import numpy as np
+RELEASE = "4a82081"
+MOST_OF_RELEASE, OVER_JAX = 1.15, 2
+_RELEASED_PROGRAM = f"""
+import pickle, sys, time, timeit
 from uncertain_dynamics import DynamicsLearner
-given = np.load(sys.argv[1])
-learner = DynamicsLearner(3, 3).fit(*np.hsplit(given["rows"], 3))
-velocity, thrusts, times = given["velocity"], given["thrusts"], []
-for _ in range(3):
-    start = time.process_time()
-    learner.rollout(velocity, thrusts, 0.25)
-    times.append(time.process_time() - start)
-print(1e3 * min(times))
+axes, log, request = pickle.load(sys.stdin.buffer)
+learner = DynamicsLearner(len(axes), log["thrusts"].shape[1], axes=axes).fit(**log)
+for std in (False, True):
+    rollout = lambda: learner.rollout(*request, {DT}, std=std)
+    print(1e3 * min(timeit.repeat(rollout, timer=time.process_time, repeat={ROUNDS}, number=1)))
 """
 
 # A step takes a tuple of (sequences, ...) arrays, velocity first, and the commands.
@@ -56,31 +52,8 @@ def _kernel(xp: Any, inputs: Any, cross: Any, norms: Any) -> Any:
     return 1 / (inputs @ cross + norms + xp.sum(inputs * inputs, 1)[:, None])
 
 
-def _untimed(learner: DynamicsLearner, xp: Any, array: Callable[[Any], Any]) -> Step:
-    posterior = learner._engines.untimed._memory.posterior
-    basis, points = posterior.basis, posterior.basis.scaled_points * posterior.basis.rates**0.5
-    centre, spread, stretch, slopes, offsets, absolute, cross, norms, on_terms, on_points = map(
-        array,
-        (
-            *(basis.centre, basis.spread, basis.rates**0.5, *basis.terms),
-            *(-2 * points.T, 1 + np.sum(points**2, 1)),
-            *np.split(posterior.weights, [basis.n_terms]),
-        ),
-    )
-
-    def step(state: tuple[Any, ...], command: Any) -> tuple[Any, ...]:
-        inputs = xp.concatenate([state[0], command], 1)
-        x = xp.clip((inputs - centre) / spread, -ranges.REACH, ranges.REACH)
-        first, second = x @ slopes[0] + offsets[0], x @ slopes[1] + offsets[1]
-        terms = first * xp.where(absolute > 0, abs(second), second)
-        rates = terms @ on_terms + _kernel(xp, x * stretch, cross, norms) @ on_points
-        return (state[0] + DT * rates, *state[1:])
-
-    return step
-
-
-def _timed(learner: DynamicsLearner, xp: Any, array: Callable[[Any], Any]) -> Step:
-    """It is spared the limits on the state, the buoyancy, and the drag's and thrusts' factors."""
+def _step(learner: DynamicsLearner, xp: Any, array: Callable[[Any], Any]) -> Step:
+    """The model in a peer, which is spared the limits on the state and the condition's factors."""
     model, reach = learner.forecaster.posterior.model, actuators.REACH
     layout, points, (substeps, ticks) = model.layout, model.equations.points, subdivision(model, DT)
     span, tick = DT / substeps, DT / substeps / ticks
@@ -144,7 +117,7 @@ def _peers(learner: DynamicsLearner, velocity: Floats, thrusts: Floats) -> list[
     vertical, flow = np.zeros((2, SEQUENCES, 3))
     vertical[:, 2], unset = 1.0, np.full_like(thrusts[:, 0], np.nan)
     start, commands = (velocity, vertical, flow, unset, unset), thrusts.transpose(1, 0, 2).copy()
-    build = partial(_timed if learner.timed else _untimed, learner)
+    build = partial(_step, learner)
 
     def with_jax(dtype: Any) -> Callable[[], Any]:
         array = partial(jnp.asarray, dtype=dtype)
@@ -167,12 +140,8 @@ def _peers(learner: DynamicsLearner, velocity: Floats, thrusts: Floats) -> list[
 
 def _multiply_adds(learner: DynamicsLearner) -> int:
     """Count those of the features and their sums. Divisions and actuators count as free."""
-    if learner.forecaster:
-        model = learner.forecaster.posterior.model
-        weights, points, calls = model.weights, model.points, 2 * subdivision(model, DT)[0]
-    else:
-        posterior = learner._engines.untimed._memory.posterior
-        weights, points, calls = posterior.weights.T, posterior.basis.points, 1
+    model = learner.forecaster.posterior.model
+    weights, points, calls = model.weights, model.points, 2 * subdivision(model, DT)[0]
     return SEQUENCES * STEPS * calls * (weights.size + points.size + weights.shape[1] - len(points))
 
 
@@ -186,14 +155,33 @@ def _best(jobs: list[Callable[[], Any]]) -> list[float]:
     return list(1e3 * times.min(axis=0))
 
 
-def _released(rows: Floats, velocity: Floats, thrusts: Floats) -> float:
+def _unpack_release(folder: str) -> None:
     archive = subprocess.check_output(["git", "archive", RELEASE, "uncertain_dynamics"])
-    with TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as files:
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
-        np.savez(Path(folder, "given.npz"), rows=rows, velocity=velocity, thrusts=thrusts)
-        command = [sys.executable, "-c", _RELEASED_PROGRAM, "given.npz"]
-        environment = os.environ | {"PYTHONPATH": folder}
-        return float(subprocess.check_output(command, cwd=folder, env=environment))
+
+
+def _released(folder: str, axes: Any, log: dict[str, Floats], request: Any) -> Floats:
+    """Return the ms that the release's own model of `log` takes, without `std` and with it."""
+    printed = subprocess.check_output(
+        [sys.executable, "-c", _RELEASED_PROGRAM],
+        input=pickle.dumps((axes, log, request)),
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": folder},
+    )
+    return np.array(printed.split(), float)
+
+
+def compare(learner: DynamicsLearner, request: tuple[Floats, Floats]) -> list[float]:
+    """Return the ms of the mean, with `std`, of the three peers, and of a bound on the mean."""
+    ours = [partial(learner.rollout, *request, DT, std=std) for std in (False, True)]
+    peers, path = _peers(learner, *request), ours[0]().mean.transpose(1, 0, 2)
+    for peer in peers:
+        # They take the vehicle as healthy, which it nearly is.
+        assert np.std(np.asarray(peer()) - path) < 0.1 * path.std()
+    square = np.ones((384, 384))
+    *times, product = _best([*ours, *peers, lambda: square @ square])
+    return [*times, _multiply_adds(learner) * product / len(square) ** 3]  # at BLAS's float64 rate
 
 
 def _requests(velocities: Floats, thrusts: Floats) -> tuple[Floats, Floats]:
@@ -201,49 +189,36 @@ def _requests(velocities: Floats, thrusts: Floats) -> tuple[Floats, Floats]:
     return velocities[starts], thrusts[starts[:, None] + np.arange(STEPS)]
 
 
-def _untimed_rov() -> DynamicsLearner:
-    log = dive(1200, mission="piloting", rate=4, dither=0.2)
-    rates = np.gradient(log.true_velocity, log.time, axis=0)
-    return DynamicsLearner(6, 8).fit(log.velocity, log.commands, rates)
-
-
 @one_blas_thread
 def main() -> None:
-    """Print the tables."""
+    """Print the table."""
     # Before JAX starts its threads, which then share one core.
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     jax.config.update("jax_enable_x64", True)
     torch.set_num_threads(1)
-    rows, log = dagon()[0], dive(300, mission="piloting", seed=1, rate=4, dither=0.2)
-    planar, spatial = _requests(rows[:, :3], rows[:, 3:6]), _requests(log.velocity, log.commands)
-    released, missed, square = _released(rows, *planar), [], np.ones((384, 384))
-    print(f"Commit {RELEASE} takes {released:.0f} ms on Dagon.\n")
-    print(
-        "| Model | Mean, ms | With `std`, ms | Release / mean | Release / `std` "
-        "| JAX float64 / mean "
-        "| JAX float32 / mean | torch float32 / mean | Mean / bound |\n|---" + "|--:" * 8 + "|"
-    )
-    for name, learner, request in (
-        ("Dagon, untimed", dagon_learner(timed=False), planar),
-        ("Dagon, timed", dagon_learner(timed=True), planar),
-        ("Six axes, untimed", kept("rov_untimed", _untimed_rov), spatial),
-        ("Six axes, timed", rov_learner(), spatial),
-    ):
-        ours = [partial(learner.rollout, *request, DT, std=std) for std in (False, True)]
-        peers, path = _peers(learner, *request), ours[0]().mean.transpose(1, 0, 2)
-        for peer in peers:
-            # They take the vehicle as healthy, which it nearly is.
-            assert np.std(np.asarray(peer()) - path) < (0.1 if learner.timed else 1e-3) * path.std()
-        mean, with_std, *others, product = _best([*ours, *peers, lambda: square @ square])
-        bound = _multiply_adds(learner) * product / len(square) ** 3  # at BLAS's float64 rate
-        ratios = [released / mean, released / with_std] if request is planar else []
-        cells = [f"{each:.3g}" for each in (mean, with_std, *ratios)] + [""] * (2 - len(ratios))
-        cells += [f"{each:.2f}" for each in (*np.divide(others, mean), mean / bound)]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
-        if np.any(np.less(ratios, [OVER_RELEASE, OVER_RELEASE_WITH_STD][: len(ratios)])):
-            missed.append(f"{name}, against the release")
-        if others[0] < OVER_JAX * mean:  # at the same precision
-            missed.append(f"{name}, against JAX")
+    (rows, times, _), learnt = dagon(), rov_dive()
+    flown = dive(300, mission="piloting", seed=1, rate=4, dither=0.2)
+    planar = {"velocities": rows[:, :3], "thrusts": rows[:, 3:6], "times": times}
+    spatial = {"velocities": learnt.velocity, "thrusts": learnt.commands, "times": learnt.time}
+    spatial["attitudes"] = learnt.attitude
+    others = "Release", "JAX float64", "JAX float32", "torch float32"
+    titles = *(f"{name} / mean" for name in others), "Release / `std`", "Mean / bound"
+    print_head("Model", "Mean, ms", "With `std`, ms", *titles)
+    missed = []
+    with TemporaryDirectory() as folder:
+        _unpack_release(folder)
+        for name, learner, log, request in (
+            ("Dagon", dagon_learner(timed=True), planar, _requests(rows[:, :3], rows[:, 3:6])),
+            ("Six axes", rov_learner(), spatial, _requests(flown.velocity, flown.commands)),
+        ):
+            released, released_std = _released(folder, learner.axes, log, request)
+            mean, with_std, *peers, bound = compare(learner, request)
+            ratios = np.divide([released, *peers], mean)
+            print_row(name, mean, with_std, *ratios, released_std / with_std, mean / bound)
+            if mean > MOST_OF_RELEASE * released:
+                missed.append(f"{name}, against the release")
+            if peers[0] < OVER_JAX * mean:  # at the same precision
+                missed.append(f"{name}, against JAX")
     if missed:
         sys.exit(f"Slower than required: {'; '.join(missed)}")
 

@@ -1,4 +1,4 @@
-"""The timed learner, judged by its 5 s rollouts. It prints Markdown tables.
+"""The learner, judged by its 5 s rollouts. It prints Markdown tables.
 
 Run `python -m benchmarks.sea [logs] [buffer] [conditions] [day]`.
 """
@@ -25,6 +25,7 @@ from benchmarks.motion import (
 )
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.fitting import selection
 from uncertain_dynamics.evaluation.dynamics.least_squares import quadratic_terms
 from uncertain_dynamics.simulation.dive import DivePlan, dive, legs
 from uncertain_dynamics.simulation.rov import AXES
@@ -57,19 +58,22 @@ def buffer() -> None:
     trials = [real("dagon"), real("blueboat"), piloting]
     rules = {
         "the most uncertain": None,
-        "the latest": lambda uncertainties, clocks: clocks.copy(),
-        "at random": lambda uncertainties, clocks: (43758.5453 * np.sin(clocks)) % 1,
+        "the latest": lambda leverage, clocks: clocks.copy(),
+        "at random": lambda leverage, clocks: (43758.5453 * np.sin(clocks)) % 1,
     }
     print_head(
         "The buffer keeps", "`dagon`", "`blueboat`", "simulated piloting, after 30 min of survey"
     )
-    module = "uncertain_dynamics.dynamics.fitting.selection"
     for name, rule in rules.items():
         if rule is None:
             print_row(name, *(trial.judge(trial.learner(buffer_size=60))[0] for trial in trials))
             continue
-        with patch(f"{module}.priorities", rule), patch(f"{module}.threshold", lambda *_: 0.0):
+        with patch.multiple(selection, priorities=rule, threshold=_no_gate):
             print_row(name, *(trial.judge(trial.learner(buffer_size=60))[0] for trial in trials))
+
+
+def _no_gate(leverage: Floats, clocks: Floats, capacity: int, new_clocks: Floats) -> Floats:
+    return np.zeros(len(new_clocks))
 
 
 def conditions() -> None:

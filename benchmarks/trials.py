@@ -1,8 +1,8 @@
-"""The trials of a dynamics learner, shared by its benchmark and its tests."""
+"""How rows without a time are learnt and scored, for the benchmarks and the tests."""
 
 import io
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,11 @@ from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.interface import Update
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.evaluation.dynamics.least_squares import LeastSquares, quadratic_terms
+from uncertain_dynamics.evaluation.dynamics.least_squares import fitted, quadratic_terms
+from uncertain_dynamics.evaluation.studies.protocol import WARM_UP
 from uncertain_dynamics.recordings.dataset import Dataset, read_dataset
 from uncertain_dynamics.recordings.source import open_source
 
-WARM_UP = 100  # rows that the thesis does not score
 ROLLOUT_STEPS, DT = 20, 0.25
 
 
@@ -39,11 +39,9 @@ def saved(learner: DynamicsLearner) -> bytes:
     return file.getvalue()
 
 
-def learn(learner: DynamicsLearner, log: Dataset, frozen: bool = False) -> list[Update]:
+def learn(learner: DynamicsLearner, log: Dataset) -> list[Update]:
     """Offer every row in order."""
     rows = zip(log.velocity, log.thrust, log.acceleration, log.context, strict=True)
-    if frozen:
-        return [learner._engines.observe(learner._row(*row, None), False, False) for row in rows]
     return [learner.learn_one(*row, context=context) for *row, context in rows]
 
 
@@ -55,11 +53,6 @@ def predict(learner: DynamicsLearner, log: Dataset) -> Floats:
 def r2(learner: DynamicsLearner, log: Dataset) -> float:
     """Score the learner as it is."""
     return scores.r2(log.acceleration, predict(learner, log))
-
-
-def alarms(updates: list[Update]) -> list[int]:
-    """Return the rows that raised an alarm."""
-    return [row for row, update in enumerate(updates) if update.shifted]
 
 
 def coverage(updates: list[Update], log: Dataset) -> Floats:
@@ -103,43 +96,21 @@ def stream(train: Dataset, test: Dataset, **settings: Any) -> Stream:
     return Stream(learner, updates, r2(learner, test), cumulative, seconds)
 
 
-def follow(learner: DynamicsLearner, log: Dataset, settle: int) -> tuple[list[int], float]:
-    """Predict each 20 rows, then learn them. Return the alarms, and R² from row `settle` on."""
-    predicted, updates = [], []
-    for start in range(0, len(log), 20):
-        predicted.append(predict(learner, log[start : start + 20]))
-        updates += learn(learner, log[start : start + 20])
-    return alarms(updates), scores.r2(log.acceleration[settle:], np.concatenate(predicted)[settle:])
-
-
-def with_gain(log: Dataset, thruster: int, gain: float) -> Dataset:
-    """Multiply one thrust column, as a wrong or a weakened thruster would need."""
-    return replace(
-        log, thrust=log.thrust * np.where(np.arange(log.thrust.shape[1]) == thruster, gain, 1)
-    )
-
-
 class Fossen:
     """Least squares on Fossen's terms, fitted to a whole log."""
 
     def __init__(self, log: Dataset) -> None:
-        terms = quadratic_terms(log.velocity, log.thrust, log.context)
-        fit = LeastSquares(terms.shape[1], log.velocity.shape[1])
-        fit.add(terms, log.acceleration)
-        self._weights = fit.weights()
+        self._model = fitted(quadratic_terms, log)
 
     def r2(self, log: Dataset) -> float:
         """Score the fit on a log."""
-        terms = quadratic_terms(log.velocity, log.thrust, log.context)
-        return scores.r2(log.acceleration, terms @ self._weights)
+        return scores.r2(log.acceleration, self._model(log.velocity, log.thrust, log.context))
 
     def rollout(self, velocity: Floats, thrusts: Floats) -> Floats:
         """Return the velocity after each Euler step, (sequences, steps, axes)."""
         path = []
         for thrust in thrusts.swapaxes(0, 1):
-            velocity = (
-                velocity + DT * quadratic_terms(velocity, thrust, thrust[:, :0]) @ self._weights
-            )
+            velocity = velocity + DT * self._model(velocity, thrust, thrust[:, :0])
             path.append(velocity)
         return np.stack(path, axis=1)
 

@@ -74,11 +74,8 @@ class Flight:
 _ACCELERATION_DEVIATION = (0.058, 0.03, 0.058)  # of the healthy vehicle under sinusoids
 
 
-def six_axes(seconds: float, noise: float, seed: int = 0, fails_at: float = np.inf) -> Dataset:
-    """A vehicle with eight thrusters in PWM with a dead band, and roll and pitch as context.
-
-    Its first thruster dies at `fails_at` seconds.
-    """
+def six_axes(seconds: float, noise: float, seed: int = 0) -> Dataset:
+    """A vehicle with eight thrusters in PWM with a dead band, and roll and pitch as context."""
     rng, command = np.random.default_rng(seed), Sinusoids(8, 1.0, seed)
     allocation = rng.normal(size=(6, 8)) * [[6], [6], [6], [0.4], [0.4], [0.8]]
     inertia, drag = np.array([18, 24, 26, 1.5, 1.5, 1.5]), np.array([30, 45, 50, 3, 3, 3])
@@ -86,7 +83,6 @@ def six_axes(seconds: float, noise: float, seed: int = 0, fails_at: float = np.i
     for step in range(round(seconds * 20)):
         effort = command(step / 20)
         force = np.maximum(abs(effort) - 0.06, 0) ** 1.5 * np.where(effort > 0, 1, -0.75)
-        force[0] *= step / 20 < fails_at
         linear, angular = np.split(inertia * velocity, 2)
         coriolis = np.concatenate([np.cross(velocity[3:], linear), np.cross(velocity[3:], angular)])
         restoring = np.array([0, 0, -2 * np.cos(attitude).prod(), *4 * np.sin(attitude), 0])
