@@ -1,4 +1,3 @@
-import csv
 import json
 import sys
 
@@ -46,11 +45,8 @@ def test_out_holds_the_scored_model_and_a_self_contained_report(
     )
     assert [row["seconds"] for row in report["drift"]] == [5, 10, 20, 30]
     assert report["drift"][-1]["navigator"] < report["drift"][-1]["holding"] / 2
-    with (tmp_path / "calibration.csv").open() as stream:
-        (row,) = (row for row in csv.reader(stream) if row[0] == "0.9")
-    assert list(map(float, row[1:])) == pytest.approx(result["coverage"], abs=0.01)
     page = (tmp_path / "report.html").read_text()
-    assert page.count("src=") == page.count('src="data:') == len(list(tmp_path.glob("*.png"))) == 8
+    assert page.count("src=") == page.count('src="data:') == len(list(tmp_path.glob("*.png"))) == 5
     assert page.index("Verdict: good") < page.index('alt="motion"') < page.index("<table")
 
 

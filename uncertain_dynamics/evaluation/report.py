@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Table:
-    """Becomes `name`.csv. Only one with a caption is short enough for the page and the JSON file.
+    """Rows for `name`.csv. Only a table with a caption also goes in the page and the JSON file.
 
     A column `x_std` is the spread of column `x`, and the page shows the two as one.
     """
@@ -68,7 +68,7 @@ class Opening:
 
 @dataclass(frozen=True)
 class ResultsPage:
-    """`facts` say what was run. They head the JSON file, and end the page."""
+    """A report's content. `facts` say what was run: they head the JSON file, and end the page."""
 
     title: str
     facts: Mapping[str, Any]

@@ -17,9 +17,8 @@ from uncertain_dynamics.recordings.source import open_source
 
 def choices(preset, uncertainty, stored=(0.05, 0.03, 0.04), times=1):
     """Offer a sample to a buffer whose inputs are their own uncertainties."""
-    buffer, rng = Buffer(len(stored), 1, 1), np.random.default_rng(0)
-    for value in stored:
-        buffer.add(np.array([value]), np.zeros(1))
+    inputs, rng = np.array(stored)[:, None], np.random.default_rng(0)
+    buffer = Buffer(inputs, 0 * inputs)
     chosen = LearnerSettings.parse({"preset": preset})
     offer = Offer(np.zeros(1), uncertainty, chosen.threshold, buffer, np.ravel, chosen, rng)
     return [select(offer) for _ in range(times)]
@@ -48,13 +47,18 @@ def test_threshold_greedy_needs_both():
     assert choices("threshold-greedy", 0.023, stored=(0.5, 0.001)) == [1]
 
 
+def test_quantile_drops_the_most_crowded_sample_even_if_that_is_the_offer():
+    assert choices("quantile", 1, stored=(5.0, 5.1, 5.5, 9.0)) == [1]
+    assert choices("quantile", 1, stored=(-0.1, 0.5, 9.0)) == [None]
+
+
 @SEEDED
 @given(st.integers(1, 6), st.lists(st.integers(0, 100), max_size=30))
 def test_the_buffer_stays_bounded_paired_and_in_order(capacity, evictions):
-    buffer, expected = Buffer(capacity, 1, 1), []
+    buffer, expected = Buffer(np.empty((0, 1)), np.empty((0, 1))), []
     for value, eviction in enumerate(evictions):
-        evict = eviction % capacity if buffer.full else None
-        buffer.add(np.array([value]), np.array([-value]), evict)
+        evict = eviction % capacity if len(buffer) == capacity else None
+        buffer = buffer.with_sample(np.array([value]), np.array([-value]), evict)
         expected = [each for index, each in enumerate(expected) if index != evict] + [value]
         assert len(buffer) <= capacity
         assert list(buffer.inputs[:, 0]) == list(-buffer.targets[:, 0]) == expected

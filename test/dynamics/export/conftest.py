@@ -14,7 +14,7 @@ RELEASED = Path(__file__).parents[2] / "checkpoints"
 
 def damaged(learner):
     """Give it a weak first thruster, a dead last one, more drag and more buoyancy."""
-    mean = learner._engines.timed.monitor.estimate.mean
+    mean = learner._engine.monitor.estimate.mean
     mean[CONDITION] = [0.5, *[1] * (learner.n_thrusters - 2), 0.0, 1.3, 0.05]
     return learner
 
@@ -31,23 +31,31 @@ def planar(axes):
     )
 
 
+def without_time():
+    log = dive(40, mission="piloting", rate=5, dither=0.2)
+    velocity, rates = log.velocity[:, [0, 1, 5]], np.gradient(log.true_velocity, 0.2, axis=0)
+    return DynamicsLearner(3, 4, axes="uvr").fit(velocity, log.commands[:, :4], rates[:, [0, 1, 5]])
+
+
 def glider():
     times = np.arange(0, 20, 0.25)
     return DynamicsLearner(1, 0).fit(np.exp(-times / 8)[:, None], np.empty((80, 0)), times=times)
 
 
-@pytest.fixture(
-    scope="module",
-    params=["six axes", "planar", "unnamed axes", "no thrusters", "adaptive", "threshold"],
-)
-def learner(request, rov_checkpoint):
+KINDS = ["six axes", "planar", "unnamed axes", "no thrusters", "without time"]
+
+
+@pytest.fixture(scope="session", params=[*KINDS, "adaptive_1", "untimed_2", "threshold_1"])
+def learner(request):
     match request.param:
         case "six axes":
-            return damaged(DynamicsLearner.load(rov_checkpoint))
+            return damaged(DynamicsLearner.load(request.getfixturevalue("rov_checkpoint")))
         case "planar":
             return damaged(planar("ruv"))
         case "unnamed axes":
             return planar(None)
         case "no thrusters":
             return glider()
-    return DynamicsLearner.load(RELEASED / f"learner_{request.param}_1.ckpt")
+        case "without time":
+            return without_time()
+    return DynamicsLearner.load(RELEASED / f"learner_{request.param}.ckpt")

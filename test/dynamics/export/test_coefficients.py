@@ -1,6 +1,5 @@
 import json
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -45,7 +44,7 @@ def test_the_terms_add_up_to_the_model_without_its_kernel(learner):
     values = dict(zip(channels, row, strict=True))
 
     factors = {"1": 1, "vertical_x": 0, "vertical_y": 0, "vertical_z": 1}
-    for each in found.thrusters if learner.timed else ():
+    for each in found.thrusters:
         response = {name: estimate.value for name, estimate in each.response.items()}
         x = values[each.name] - response["neutral"]
         values[each.name] = x = math.copysign(max(abs(x) - response["dead_band"], 0), x)
@@ -65,15 +64,10 @@ def test_the_terms_add_up_to_the_model_without_its_kernel(learner):
 
 
 def without_kernel(learner, row):
-    if not learner.timed:
-        posterior = learner._engines.untimed.posterior
-        count = posterior.basis.n_terms
-        return posterior.basis.features(row[None])[0, :count] @ posterior.weights[:count]
-    condition = np.append(np.ones(learner.n_thrusters + 1), 0)
-    healthy, axes = replace(learner.forecaster, condition=condition), learner.n_velocities
-    model, count = healthy.posterior.model, len(healthy.posterior.model.layout.terms)
+    model, axes = learner._engine.posterior.model, learner.n_velocities
+    healthy, count = np.append(np.ones(learner.n_thrusters + 1), 0), len(model.layout.terms)
     state = np.append(row[:axes], [0, 0, 1, 0, 0, 0])
-    features = model.features(state[None], healthy.held(row[None, axes:]).T)[0]
+    features = model.features(state[None], model.held(row[None, axes:], healthy[None]))[0]
     return model.equations.weights[:, :count] @ features[:count]
 
 

@@ -97,7 +97,7 @@ def test_an_export_equals_predict_and_rollout(learner, export, tmp_path):
     velocities, thrusts, context = rows_for(learner, 0.5)
     path = learner.rollout(velocities[0], thrusts, DT, context, attitude=ATTITUDE, std=False)
     state = {"velocity": velocities[0], "attitude": ATTITUDE}
-    turns = learner.timed and learner.axes
+    turns = learner.forecaster and learner.axes
     for thrust, held, expected in zip(thrusts, context, path.mean, strict=True):
         after = step(thrust=thrust, context=held, **state)
         state = dict(zip(("velocity", "attitude", "actuators"), after, strict=True))

@@ -11,7 +11,7 @@ from uncertain_dynamics.recordings.source import open_source
 
 def reasons(data, axes="uvr"):
     thrusters = [f"th{index + 1}" for index in range(data.thrust.shape[1])]
-    return [finding.reason for finding in check_log(data, list(axes), thrusters)]
+    return [reason.text for reason in check_log(data, list(axes), thrusters)]
 
 
 def scaled(data, factors):
@@ -33,7 +33,7 @@ def in_world_frame(data, r, sign=1):
 @pytest.fixture(scope="module")
 def dive():
     """The six-axis vehicle under its autopilot, in a current."""
-    configuration = load_configuration(None, {"simulation.duration": 480})
+    configuration = load_configuration(None, {"simulation.duration": 300})
     return read_dataset(*open_source("simulated-rov", configuration))[0]
 
 

@@ -71,8 +71,8 @@ def test_an_axis_that_is_not_predicted_is_named(evaluation):
 
 
 def test_an_axis_that_holds_only_noise_is_named(simulated_data):
-    data, signals = simulated_data[:800], SIGNALS.replace(velocities=list("uvrw"))
-    noise = np.random.default_rng(0).normal(0, 0.03, (801, 1))
+    data, signals = simulated_data[:500], SIGNALS.replace(velocities=list("uvrw"))
+    noise = np.random.default_rng(0).normal(0, 0.03, (501, 1))
     velocity = np.hstack([data.velocity, noise[:-1]])
     acceleration = np.hstack([data.acceleration, 4 * np.diff(noise, axis=0)])
     data = replace(data, velocity=velocity, acceleration=acceleration)
@@ -101,7 +101,7 @@ def test_a_few_seconds_are_too_little_to_tell(evaluation):
 
 
 def test_many_dropped_samples_are_named_with_their_cause(evaluation):
-    assert "dropped" not in judge(evaluation, SIGNALS, {"gap": 20}).reasons[-1]
+    assert "dropped" not in str(judge(evaluation, SIGNALS, {"gap": 20}).reasons)
     assert "`stale`" in judge(evaluation, SIGNALS, {"gap": 20, "stale": 500}).reasons[-1]
 
 

@@ -38,6 +38,16 @@ def test_a_run_equals_scoring_the_learner_at_every_step(rows):
     assert history.r2[-1] == pytest.approx(r2_score(test.acceleration, predicted))
 
 
+def test_the_vehicle_model_learns_rows_without_time_better_than_least_squares(rows):
+    settings = LearnerSettings.parse({})
+
+    ours, plain = (perform(Run(name, settings, 0), *rows) for name in ("adaptive", "least-squares"))
+
+    assert ours.mse[-1] < plain.mse[-1]
+    assert np.isfinite(ours.uncertainty[100:]).all()
+    assert ours.stored.shape[1] == 6
+
+
 def test_recursive_least_squares_ends_at_the_batch_solution(rows):
     train, test = rows
     terms, test_terms = (quadratic_terms(each.velocity, each.thrust, each.context) for each in rows)

@@ -17,7 +17,7 @@ def small(preset, **changes):
 
 @pytest.fixture
 def search(simulated_data, tmp_path):
-    rows = split(simulated_data[:300])[:2]
+    rows = split(simulated_data[:220])[:2]
 
     def run(start, trials):
         with ThreadPoolExecutor(1) as executor:
@@ -46,7 +46,7 @@ def test_offline_is_tuned_on_its_validation_mse(search):
     assert search(start, 1).loss == pytest.approx(perform(start, *search.rows).mse[-1])
 
 
-def test_the_gp_tries_each_buffer_size_once(search):
+def test_the_vehicle_model_tries_each_buffer_size_once(search):
     result = search(small("adaptive"), 60)
 
     assert (result.trials, list(result.best)) == (6, ["buffer_size"])

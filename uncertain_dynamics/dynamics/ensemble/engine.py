@@ -37,7 +37,7 @@ def for_this_machine(stored: dict[str, Any]) -> dict[str, Any]:
 
 @dataclass
 class GatedEnsemble:
-    """The first `buffer_size` samples fill the buffer and train the first model.
+    """A deep ensemble on a bounded buffer. The first `buffer_size` samples train the first model.
 
     Attributes:
         uncertainties: Those of the latest samples, for `quantile` admission.

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import pdist, squareform
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.ensemble.buffer import Buffer
 from uncertain_dynamics.dynamics.ensemble.networks import Scaling
-from uncertain_dynamics.dynamics.ensemble.spacing import most_crowded, squared_distances
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 
 
@@ -24,6 +24,13 @@ class Offer(NamedTuple):
     rng: np.random.Generator
 
 
+def squared_distances(points: Floats) -> Floats:
+    """Return (n, n) for (n, columns) points: the mean over columns, and infinity to itself."""
+    squares = squareform(pdist(points, "sqeuclidean") / points.shape[1])
+    np.fill_diagonal(squares, np.inf)
+    return np.asarray(squares)
+
+
 def _is_uncertain(offer: Offer) -> bool:
     return offer.uncertainty > offer.threshold
 
@@ -35,8 +42,11 @@ def _most_certain(offer: Offer) -> int | None:
 
 
 def _most_crowded(offer: Offer) -> int | None:
+    """Of the closest two samples, drop the one whose second neighbour is nearer."""
     points = np.concatenate([offer.buffer.inputs, [offer.inputs]])
-    index = most_crowded(squared_distances(Scaling.of(points)(points)))
+    squares = squared_distances(Scaling.of(points)(points))
+    pair = divmod(int(squares.argmin()), len(squares))
+    index = min(pair, key=lambda row: np.partition(squares[row], 1)[1])
     return index if index < len(offer.buffer) else None
 
 

@@ -17,7 +17,7 @@ from uncertain_dynamics.dynamics.export.expression import Function
 def to_module(description: Description, dt: float | None) -> torch.nn.Module:
     """Return the acceleration, or the step of `dt` seconds."""
     function = description.function(dt)
-    return Dynamics(function) if dt is None else Step(function)
+    return ContinuousDynamics(function) if dt is None else DiscreteDynamics(function)
 
 
 def to_program(description: Description, dt: float | None, names: Mapping[str, Any]) -> bytes:
@@ -73,7 +73,7 @@ class _Rows(torch.nn.Module):
         return outputs.type_as(velocity)
 
 
-class Dynamics(_Rows):
+class ContinuousDynamics(_Rows):
     """The acceleration under a held command, with any leading axes, in the velocity's dtype."""
 
     def forward(
@@ -87,7 +87,7 @@ class Dynamics(_Rows):
         return self.compute(velocity, [velocity, thrust, context, attitude, current])
 
 
-class Step(_Rows):
+class DiscreteDynamics(_Rows):
     """The next velocity, attitude and actuators' state. What the model lacks has no columns."""
 
     def forward(

@@ -46,7 +46,7 @@ def in_batches(inputs: Floats, labels: Labels, rows: int) -> list[tuple[Floats, 
 
 @dataclass(frozen=True)
 class StreamResult:
-    """`reports` has an entry for every batch; the others leave out the `warm_up` batches."""
+    """A classifier's run over a stream. Only `reports` includes the `warm_up` batches."""
 
     warm_up: int
     probabilities: list[Floats]

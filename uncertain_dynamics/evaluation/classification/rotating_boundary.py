@@ -84,6 +84,8 @@ def reproduce_rotating_boundary(out: Path, seeds: int) -> dict[str, Any]:
 def _figure(stream: list[Batch], means: dict[str, Floats], bands: dict[str, Floats]) -> "Figure":
     from matplotlib.figure import Figure
 
+    from uncertain_dynamics.evaluation.plotting import band
+
     figure = Figure(figsize=(13, 5.2), layout="constrained")
     halves = figure.add_gridspec(1, 2, width_ratios=(2, 3))
     left, right = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
@@ -94,11 +96,8 @@ def _figure(stream: list[Batch], means: dict[str, Floats], bands: dict[str, Floa
         panel.set(title=f"batch {index}", aspect="equal", xticks=(-1, 0, 1), yticks=(-1, 0, 1))
     panel, batches = right.subplots(), np.arange(1, BATCHES)
     for method, style in _STYLES.items():
-        mean, band = means[method], bands[method]
-        panel.plot(batches, mean, linewidth=1.4, **style)
-        panel.fill_between(
-            batches, mean - band, mean + band, color=style["color"], alpha=0.15, lw=0
-        )
+        mean, margin = means[method], bands[method]
+        band(panel, batches, mean, mean - margin, mean + margin, **style)
     for step in _STEPS:
         panel.axvline(step, color="grey", linewidth=0.8, zorder=0)
     panel.set(xlabel="batch", ylabel="accuracy, one batch ahead")

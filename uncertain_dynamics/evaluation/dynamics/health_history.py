@@ -12,8 +12,8 @@ _INTERVAL = 2.0  # s between entries
 
 
 @dataclass(frozen=True)
-class Alarm:
-    """An alarm, with the cause that the learner settled on. A model without time names none.
+class LoggedAlarm:
+    """An alarm's place in a log, and the cause that the learner settled on.
 
     Attributes:
         time: Seconds since the start of its log.
@@ -29,7 +29,7 @@ class Alarm:
 
 
 class Moment(NamedTuple):
-    """What the learner held `time` seconds after the start of a log."""
+    """The learner's estimates `time` seconds after the start of a log."""
 
     time: float
     scored: bool
@@ -39,24 +39,22 @@ class Moment(NamedTuple):
 
 @dataclass
 class HealthHistory:
-    """`moments` stays empty for a model without time."""
+    """A log's alarms and moments. A model that was learnt without time has neither."""
 
-    alarms: list[Alarm] = field(default_factory=list)
+    alarms: list[LoggedAlarm] = field(default_factory=list)
     moments: list[Moment] = field(default_factory=list)
-    _is_named: bool = False
 
     def note(
         self, learner: DynamicsLearner, sample: Sample, update: Update, time: float, scored: bool
     ) -> None:
         """Call it after each sample that the learner has taken."""
         if update.shifted:
-            self.alarms.append(Alarm(time, sample.stamp / SECOND, scored))
-            self._is_named = learner.timed
+            self.alarms.append(LoggedAlarm(time, sample.stamp / SECOND, scored))
         is_due = not self.moments or abs(time - self.moments[-1].time) >= _INTERVAL
         if not (learner.timed and (is_due or update.shifted)):
             return
         health = learner.health()
         self.moments.append(Moment(time, scored, health, learner.current))
-        if self._is_named and health.faults:  # The cause may change as evidence comes in.
+        if self.alarms and health.faults:  # The cause may change as evidence comes in.
             fault = health.faults[-1]
             self.alarms[-1] = replace(self.alarms[-1], cause=fault.cause, thruster=fault.thruster)

@@ -33,29 +33,15 @@ def quadratic_terms(velocity: Floats, thrust: Floats, context: Floats) -> Floats
     return np.hstack([linear, (linear * np.abs(linear))[:, 1:], products])
 
 
-class LeastSquares:
-    """Recursive ridge regression in information form: fixed memory, and no forgetting."""
-
-    def __init__(self, n_terms: int, n_outputs: int) -> None:
-        self._count = 0
-        self._sums = Statistics(np.zeros((n_terms, n_terms)), np.zeros((n_terms, n_outputs)))
-
-    def add(self, terms: Floats, targets: Floats) -> None:
-        """Take in (n, terms) and (n, outputs) rows."""
-        self._count += len(terms)
-        self._sums += Statistics.of(terms, targets)
-
-    def weights(self) -> Floats:
-        """Return (terms, outputs). A term that has always been zero gets no weight."""
-        mean_squares = np.diag(self._sums.gram) / max(self._count, 1)
-        return self._sums.posterior_mean(_RIDGE * np.where(mean_squares > 0, mean_squares, 1))
+def ridge_weights(sums: Statistics, count: int) -> Floats:
+    """Return (terms, outputs) from the sums over `count` rows. An all-zero term gets no weight."""
+    mean_squares = np.diag(sums.gram) / max(count, 1)
+    return sums.posterior_mean(_RIDGE * np.where(mean_squares > 0, mean_squares, 1))
 
 
 def ridge(terms: Floats, targets: Floats) -> Floats:
     """Return the (terms, outputs) weights for (n, terms) and (n, outputs) rows."""
-    regression = LeastSquares(terms.shape[1], targets.shape[1])
-    regression.add(terms, targets)
-    return regression.weights()
+    return ridge_weights(Statistics.of(terms, targets), len(terms))
 
 
 def fitted(terms: RowFunction, data: Dataset) -> RowFunction:

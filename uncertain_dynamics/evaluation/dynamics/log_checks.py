@@ -28,10 +28,10 @@ _ROWS_PER_TERM = 4  # With fewer, a fit explains anything.
 
 
 @dataclass(frozen=True)
-class Finding:
-    """A sentence on what was found, and one on what to do about it, if anything."""
+class Reason:
+    """A reason for a verdict: a sentence on what was found, and one on what to do, if anything."""
 
-    reason: str
+    text: str
     advice: str = ""
 
 
@@ -40,7 +40,7 @@ def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def check_log(data: Dataset, axes: Sequence[str], thrusters: Sequence[str]) -> Iterator[Finding]:
+def check_log(data: Dataset, axes: Sequence[str], thrusters: Sequence[str]) -> Iterator[Reason]:
     """Yield what looks wrong in the samples. `axes` and `thrusters` name their columns."""
     yield from _units(data, axes)
     if len(data) < _FEWEST_ROWS:
@@ -51,23 +51,23 @@ def check_log(data: Dataset, axes: Sequence[str], thrusters: Sequence[str]) -> I
     yield from _commands(data.thrust, thrusters)
 
 
-def _units(data: Dataset, axes: Sequence[str]) -> Iterator[Finding]:
+def _units(data: Dataset, axes: Sequence[str]) -> Iterator[Reason]:
     for name, top in zip(axes, np.quantile(np.abs(data.velocity), 0.99, axis=0), strict=True):
         if name in ("p", "q", "r") and top > _FASTEST_RATE:
-            yield Finding(
+            yield Reason(
                 f"{name} reaches {top:.0f}, which is too fast for rad/s: its unit is likely "
                 "degrees per second.",
                 f"Set channels.{name}.degrees: true.",
             )
         elif name in ("u", "v", "w") and top > _FASTEST_SPEED:
-            yield Finding(
+            yield Reason(
                 f"{name} reaches {top:.0f}, which is too fast for m/s: its unit is likely mm/s or "
                 "cm/s, or the column is no velocity.",
                 f"Set channels.{name}.scale so that {name} is in m/s.",
             )
 
 
-def _frame(data: Dataset, axes: Sequence[str]) -> Iterator[Finding]:
+def _frame(data: Dataset, axes: Sequence[str]) -> Iterator[Reason]:
     """Turn u and v by the integral of r, over the longest segment. Its offset does not matter."""
     if not {"u", "v", "r"} <= set(axes):
         return
@@ -90,14 +90,14 @@ def _frame(data: Dataset, axes: Sequence[str]) -> Iterator[Finding]:
         # With the other sign, this would also hold for a vehicle that spins adrift in a current.
         steadier = sign > 0 and speed.var() < _FAR_STEADIER * data.velocity[:, planar].var(0).sum()
         if fits or (steadier and np.ptp(np.cumsum(rate * steps)) > np.pi / 2):
-            yield Finding(
+            yield Reason(
                 "u and v are likely in the world frame: they turn with the heading.",
                 "Set frame: world on the channels of u and v, and give the attitude.",
             )
             return
 
 
-def _sign(data: Dataset, axes: Sequence[str]) -> Iterator[Finding]:
+def _sign(data: Dataset, axes: Sequence[str]) -> Iterator[Reason]:
     """In a right-handed frame, u̇ ≈ (m₂/m₁) v r and v̇ ≈ −(m₁/m₂) u r, whether z is up or down."""
     if not {"u", "v", "r"} <= set(axes):
         return
@@ -110,14 +110,14 @@ def _sign(data: Dataset, axes: Sequence[str]) -> Iterator[Finding]:
     on_sway = products[pairs.index((min(u, r), max(u, r))), v]
     misfit = _misfit(data)[[u, v]]
     if on_surge < -0.3 and on_sway > 0.3 and misfit.max() < 0.3:
-        yield Finding(
+        yield Reason(
             "One of u, v and r likely has the wrong sign: in turns, the vehicle seems to slip "
             "inwards.",
             "Use forward-left-up or forward-right-down for all axes; scale: -1 flips a channel.",
         )
 
 
-def _clocks(data: Dataset) -> Iterator[Finding]:
+def _clocks(data: Dataset) -> Iterator[Reason]:
     period = float(np.median(np.diff(data.stamp))) / SECOND
     if period <= 0:
         return
@@ -131,7 +131,7 @@ def _clocks(data: Dataset) -> Iterator[Finding]:
     unshifted = misfits[np.abs(shifts * period) < _LEAST_SHIFT].min()
     if misfits.min() < _FAR_BETTER * unshifted:
         late = shifts[misfits.argmin()] * period
-        yield Finding(
+        yield Reason(
             f"The commands fit the motion far better when moved about {abs(late):.0f} s "
             f"{'earlier' if late > 0 else 'later'}.",
             "Stamp the commands and the velocities with one clock, or set stamp: receive on their "
@@ -139,10 +139,10 @@ def _clocks(data: Dataset) -> Iterator[Finding]:
         )
 
 
-def _commands(thrust: Floats, names: Sequence[str]) -> Iterator[Finding]:
+def _commands(thrust: Floats, names: Sequence[str]) -> Iterator[Reason]:
     varies = np.ptp(thrust, axis=0) > 0
     if idle := [name for name, moved in zip(names, varies, strict=True) if not moved]:
-        yield Finding(
+        yield Reason(
             f"The command of {listed(idle)} never changes, so its effect is unknown.",
             f"Check the channel of {listed(idle)}, or record a dive that uses it.",
         )
@@ -152,7 +152,7 @@ def _commands(thrust: Floats, names: Sequence[str]) -> Iterator[Finding]:
     correlation = np.corrcoef(thrust[:, varies].T) + 1e-9 * np.eye(varies.sum())
     explained = 1 - 1 / np.diag(np.linalg.inv(correlation))
     if tied := np.array(names)[varies][explained > _DEPENDENT].tolist():
-        yield Finding(
+        yield Reason(
             f"The thrusters {listed(tied)} always move together, so their effects cannot be told "
             "apart.",
             DITHER,

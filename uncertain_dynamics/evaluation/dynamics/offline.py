@@ -1,7 +1,7 @@
 """Learns a recording as the node would, and scores the model on motion that it has not seen."""
 
 from collections.abc import Callable
-from dataclasses import asdict, astuple, dataclass, field
+from dataclasses import asdict, astuple, dataclass
 from itertools import compress
 from typing import Any
 
@@ -14,39 +14,12 @@ from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.evaluation import scores
 from uncertain_dynamics.evaluation.dynamics import baselines
 from uncertain_dynamics.evaluation.dynamics.health_history import HealthHistory
-from uncertain_dynamics.evaluation.dynamics.least_squares import (
-    fitted,
-    linear_terms,
-    quadratic_terms,
-)
-from uncertain_dynamics.evaluation.dynamics.rollout_score import (
-    HORIZON,
-    Windows,
-    find_windows,
-)
+from uncertain_dynamics.evaluation.dynamics.rollout_score import HORIZON, Windows, find_windows
 from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
 from uncertain_dynamics.signals.settings import SignalSettings
 
 _CURVE_POINTS, _CURVE_WINDOWS = 25, 100
-_BASELINE_WINDOWS = 2000
 _RUNAWAY = 10.0  # times an axis's top speed. A rollout is scored as if it had stopped there.
-
-
-@dataclass
-class Learning:
-    """What happened while learning. The first four lists have an entry for each sample.
-
-    Attributes:
-        curve: The rollout score on the held-out motion, by the number of samples learnt.
-        cumulative_mse: Over the learnt samples, each predicted first.
-    """
-
-    accepted: list[bool] = field(default_factory=list)
-    uncertainty: list[float] = field(default_factory=list)
-    change_probability: list[float] = field(default_factory=list)
-    shifted: list[bool] = field(default_factory=list)
-    curve: dict[int, float] = field(default_factory=dict)
-    cumulative_mse: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -83,6 +56,9 @@ class Evaluation:
 
     Attributes:
         separate_test: Whether `test` is another log, and not the end of the one that was learnt.
+        accepted: How many samples of `train` added to the buffer.
+        cumulative_mse: Over the samples of `train`, each predicted before it was learnt.
+        learning_curve: The rollout score on `test`, by the number of samples learnt.
         prediction: The learner's accelerations, (test samples, velocities).
         baselines: Each one's accelerations, likewise.
         rollouts: None if `test` has no two rows in a stretch.
@@ -92,14 +68,16 @@ class Evaluation:
     train: SampledLog
     test: SampledLog
     separate_test: bool
-    learning: Learning
+    accepted: int
+    cumulative_mse: float
+    learning_curve: dict[int, float]
     history: HealthHistory
     prediction: Prediction
     baselines: dict[str, Floats]
     rollouts: Rollouts | None
 
     def unidentified(self, signals: SignalSettings) -> dict[str, list[str]] | None:
-        """Return the `axes` and `thrusters` that need more motion; None for an untimed model."""
+        """Return the `axes` and `thrusters` that need more motion; None without time."""
         if not self.learner.timed:
             return None
         known = self.learner.identified()
@@ -125,11 +103,11 @@ class Evaluation:
             "baseline_r2": {name: scores.r2(measured, of) for name, of in self.baselines.items()},
             "mse": scores.mse(measured, predicted),
             "coverage": scores.coverage(measured, predicted, self.prediction.std).tolist(),
-            "cumulative_mse": self.learning.cumulative_mse,
+            "cumulative_mse": self.cumulative_mse,
             "samples": len(self.train) + len(self.test),
             "learnt": len(self.train),
-            "accepted": sum(self.learning.accepted) if self.learning.accepted else len(self.train),
-            "alarms": sum(self.learning.shifted),
+            "accepted": self.accepted,
+            "alarms": sum(not alarm.scored for alarm in self.history.alarms),
             "faults": self.faults(signals),
             "unidentified": self.unidentified(signals),
         }
@@ -181,38 +159,46 @@ def evaluate(
 
     With no sample to learn, the baselines are fitted to `test` itself.
     """
-    windows, history, learning = find_windows(test.motion), HealthHistory(), Learning()
+    windows, history = find_windows(test.motion), HealthHistory()
+    accepted, running, curve = 0, scores.RunningScores(learner.n_velocities), {}
     if learner.settings.admission != "none":
-        curve_windows = find_windows(test.motion, count=_CURVE_WINDOWS) if with_curve else None
-        learning = _learn(learner, train, curve_windows, history, on_sample)
-    elif len(table := train.table):
+        few = find_windows(test.motion, count=_CURVE_WINDOWS) if with_curve else None
+        scored_after = set(np.linspace(0, len(train), _CURVE_POINTS + 1).astype(int))
+        for count, sample in enumerate(train.samples, start=1):
+            was_ready = learner.ready
+            update = learner.learn_sample(sample)
+            history.note(learner, sample, update, float(train.seconds[count - 1]), scored=False)
+            accepted += bool(update.accepted)
+            if was_ready:
+                running.add(sample.acceleration, update.prediction.mean)
+            if few and learner.ready and count in scored_after:
+                curve[count] = few.score(_roll_out(learner, few, std=False)[0])
+            on_sample()
+    elif accepted := len(table := train.table):
         learner.fit(table.velocity, table.thrust, table.acceleration, context=table.context)
     _require_enough(learner, train, test)
     # Another dive has another current, which the model must first find, as it would on board.
     on_the_way = windows if separate_test and learner.timed else None
     prediction, pieces = _follow(learner, test, on_the_way, history, on_sample)
 
-    seen, scored = train if len(train) else test, test.table
-    linear, fossen = fitted(linear_terms, seen.table), fitted(quadratic_terms, seen.table)
-    accelerations = {
-        "mean": np.tile(seen.table.acceleration.mean(axis=0), (len(test), 1)),
-        "linear": linear(scored.velocity, scored.thrust, scored.context),
-        "fossen": fossen(scored.velocity, scored.thrust, scored.context),
-    }
-    rollouts = None
+    seen, rollouts = train if len(train) else test, None
     if windows:
         mean, std = np.concatenate(pieces or [_roll_out(learner, windows)], axis=1)
         limit = _RUNAWAY * np.abs(np.vstack([seen.table.velocity, test.motion.velocity])).max(0)
-        learnt = find_windows(seen.motion, windows.period, count=_BASELINE_WINDOWS)
-        paths = {
-            "learner": np.clip(mean, -limit, limit),
-            "held": windows.held,
-            "fossen": baselines.integrated(fossen, windows, limit),
-            "without_commands": baselines.without_commands(learnt, windows),
-        }
-        rollouts = Rollouts(windows, paths, std)
+        paths = {"learner": np.clip(mean, -limit, limit)}
+        rollouts = Rollouts(windows, paths | baselines.rollouts(seen, windows, limit), std)
     return Evaluation(
-        learner, train, test, separate_test, learning, history, prediction, accelerations, rollouts
+        learner,
+        train,
+        test,
+        separate_test,
+        accepted,
+        running.cumulative_mse,
+        curve,
+        history,
+        prediction,
+        baselines.accelerations(seen.table, test.table),
+        rollouts,
     )
 
 
@@ -228,33 +214,6 @@ def _roll_out(learner: DynamicsLearner, windows: Windows, std: bool = True) -> F
         std=std,
     )
     return np.array([path.mean, path.std] if std else [path.mean])
-
-
-def _learn(
-    learner: DynamicsLearner,
-    train: SampledLog,
-    curve_windows: Windows | None,
-    history: HealthHistory,
-    on_sample: Callable[[], None],
-) -> Learning:
-    learning, running = Learning(), scores.RunningScores(learner.n_velocities)
-    scored_after = set(np.linspace(0, len(train), _CURVE_POINTS + 1).astype(int))
-    for row, sample in enumerate(train.samples):
-        was_ready = learner.ready
-        update = learner.learn_sample(sample)
-        history.note(learner, sample, update, float(train.seconds[row]), scored=False)
-        learning.accepted.append(bool(update.accepted))
-        learning.uncertainty.append(update.uncertainty)
-        learning.change_probability.append(update.change.probability)
-        learning.shifted.append(bool(update.shifted))
-        if was_ready:
-            running.add(sample.acceleration, update.prediction.mean)
-        if curve_windows and learner.ready and row + 1 in scored_after:
-            (mean,) = _roll_out(learner, curve_windows, std=False)
-            learning.curve[row + 1] = curve_windows.score(mean)
-        on_sample()
-    learning.cumulative_mse = running.cumulative_mse
-    return learning
 
 
 def _follow(

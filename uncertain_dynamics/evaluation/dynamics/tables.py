@@ -1,7 +1,6 @@
 """The numbers in the report of `evaluate`. They need no plotting library."""
 
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -14,33 +13,16 @@ from uncertain_dynamics.evaluation.report import Table
 from uncertain_dynamics.navigation.drift import Drift
 from uncertain_dynamics.signals.settings import SignalSettings
 
-NOMINAL_COVERAGES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _Rows = list[dict[str, Any]]
-
-
-def calibration(evaluation: Evaluation) -> Floats:
-    """Return the share of held-out rows inside each nominal interval, (intervals, velocities)."""
-    measured, prediction = evaluation.test.table.acceleration, evaluation.prediction
-    widths = [NormalDist().inv_cdf((1 + nominal) / 2) for nominal in NOMINAL_COVERAGES]
-    return np.array([scores.coverage(measured, prediction.mean, prediction.std, z) for z in widths])
 
 
 def evaluation_tables(
     evaluation: Evaluation, signals: SignalSettings, drift: Drift | None
 ) -> list[Table]:
     """Return every table, in the order of the page."""
-    axes, rollouts, learning = signals.velocities, evaluation.rollouts, evaluation.learning
-    learner = evaluation.learner
+    axes, rollouts, learner = signals.velocities, evaluation.rollouts, evaluation.learner
     has_coefficients = learner.ready and learner.settings.model == "gp"
-    coverages = [
-        {"nominal": nominal} | _by_axis("coverage", axes, observed)
-        for nominal, observed in zip(NOMINAL_COVERAGES, calibration(evaluation), strict=True)
-    ]
-    alarms = [
-        {"sample": int(row), "seconds": float(evaluation.train.seconds[row])}
-        for row in np.flatnonzero(learning.shifted)
-    ]
-    curve = [{"samples": count, "rollout_score": score} for count, score in learning.curve.items()]
+    curve = [{"samples": n, "rollout_score": x} for n, x in evaluation.learning_curve.items()]
     return [
         Table(
             "rollout_scores",
@@ -73,10 +55,8 @@ def evaluation_tables(
             "The acceleration at each scored sample. The baselines are the mean, a linear fit and "
             "the least-squares fit above.",
         ),
-        Table("alarm_times", alarms, "The learnt samples that raised an alarm."),
         Table("health", _health(evaluation, signals.thrusters)),
         Table("rollouts", _errors_by_horizon(rollouts, axes) if rollouts else []),
-        Table("calibration", coverages),
         Table("learning_curve", curve),
         Table("predictions", _predictions(evaluation, axes)),
     ]

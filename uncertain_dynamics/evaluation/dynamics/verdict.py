@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertain_dynamics.evaluation.dynamics.log_checks import DITHER, Finding, check_log, listed
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.evaluation.dynamics.log_checks import DITHER, Reason, check_log, listed
 from uncertain_dynamics.evaluation.dynamics.offline import Evaluation, Rollouts
 from uncertain_dynamics.evaluation.dynamics.rollout_score import HORIZON
 from uncertain_dynamics.signals.settings import SignalSettings
@@ -37,7 +38,7 @@ _CAUSES = {
 
 @dataclass(frozen=True)
 class Verdict:
-    """The first of the `reasons` gives the rollout score, or says why there is none."""
+    """A grade, with its reasons and advice. The first reason gives the score, if there is one."""
 
     grade: Grade
     reasons: list[str]
@@ -65,7 +66,8 @@ def judge(
         findings += [*_changes(evaluation, signals), *_unidentified(evaluation, signals)]
         if not unused_commands and rollouts.score() < POOR_FROM:
             grade = "good" if rollouts.score() <= GOOD_UP_TO else "fair"
-    findings += [Finding(f"The sampler reports: {problem}.") for problem in problems]
+    findings += _learnt_without_time(evaluation.learner)
+    findings += [Reason(f"The sampler reports: {problem}.") for problem in problems]
     checked = [evaluation.train] + [evaluation.test] * evaluation.separate_test
     for log in filter(len, checked):
         findings += check_log(log.table, axes, signals.thrusters)
@@ -75,56 +77,56 @@ def judge(
     advice = [finding.advice for finding in findings if finding.advice]
     if grade != "good" and not advice:
         advice = ["Record a longer and more varied dive, and check the wiring with `inspect`."]
-    reasons = [finding.reason for finding in findings]
+    reasons = [finding.text for finding in findings]
     return Verdict(grade, list(dict.fromkeys(reasons)), list(dict.fromkeys(advice)))
 
 
-def _headline(rollouts: Rollouts) -> Finding:
-    return Finding(
+def _headline(rollouts: Rollouts) -> Reason:
+    return Reason(
         f"After {rollouts.windows.seconds[-1]:.2g} s, the predicted velocity has "
         f"{rollouts.score():.2f} times the error of assuming that nothing changes. "
         f"Good is up to {GOOD_UP_TO}, and poor is from {POOR_FROM}."
     )
 
 
-def _too_little_motion(evaluation: Evaluation) -> Finding | None:
+def _too_little_motion(evaluation: Evaluation) -> Reason | None:
     """Return why the score would mean nothing, if it would."""
     rollouts, seconds = evaluation.rollouts, evaluation.test.duration
     if rollouts and _still(rollouts).all():
-        return Finding(
+        return Reason(
             "There is too little motion to tell: where it was scored, the vehicle is nearly still "
             "or steady on every axis.",
             "Score on a part with changes of speed and turns, through --test or --hold-out.",
         )
     if not rollouts or seconds < _LEAST_SCORED:
-        return Finding(
+        return Reason(
             f"There is too little motion to tell: only {seconds:.0f} s were scored.",
             "Give a longer log, a larger --hold-out, or another log as --test.",
         )
     if rollouts.windows.seconds[-1] < HORIZON / 2:
-        return Finding(
+        return Reason(
             "There is too little motion to tell: gaps cut the scored part into stretches of "
             f"{rollouts.windows.seconds[-1]:.2g} s or less.",
             "Find out what `dropped` counts, or raise max_gap.",
         )
     if not evaluation.learner.ready:
-        return Finding(
+        return Reason(
             "There is too little motion in the learnt part to make a model.",
             "Record a dive with changes of speed and turns from its start.",
         )
     return None
 
 
-def _unused_commands(rollouts: Rollouts) -> Iterator[Finding]:
+def _unused_commands(rollouts: Rollouts) -> Iterator[Reason]:
     if (blind := rollouts.score("without_commands")) > _COMMANDS_MARGIN * rollouts.score():
         return
     reason = (
         f"A model without the commands scores {blind:.2f}, so the learner gains little from them."
     )
     if blind > _COMMANDS_MARGIN * rollouts.score("fossen"):
-        yield Finding(reason)  # Least squares finds a use for them, so they are not to blame.
+        yield Reason(reason)  # Least squares finds a use for them, so they are not to blame.
     else:
-        yield Finding(
+        yield Reason(
             f"{reason} The commands do not match the motion, or they only answer it, as under an "
             "autopilot on a steady course.",
             "Check that the thruster channels hold the commands that were sent. Under an "
@@ -142,23 +144,23 @@ def _still(rollouts: Rollouts) -> NDArray[np.bool_]:
     return np.asarray((is_noise | (changes[-1] < _LEAST_CHANGE)) & ~is_predicted)
 
 
-def _axes(rollouts: Rollouts, axes: Sequence[str]) -> Iterator[Finding]:
+def _axes(rollouts: Rollouts, axes: Sequence[str]) -> Iterator[Reason]:
     names, still = np.array(axes), _still(rollouts)
     if quiet := names[still].tolist():
-        yield Finding(
+        yield Reason(
             f"There is too little motion on {listed(quiet)} to tell a model from noise.",
             f"Move the vehicle on {listed(quiet)}, or list only the other axes under velocities.",
         )
     if failed := names[~still & (rollouts.axis_scores >= POOR_FROM)].tolist():
-        yield Finding(
+        yield Reason(
             f"On {listed(failed)}, the model is little or no better than holding the velocity.",
             f"Check that every thruster or fin that drives {listed(failed)} has a channel.",
         )
     if (coverage := rollouts.coverage.mean()) < _LEAST_COVERAGE:
-        yield Finding(f"The 90% band is too narrow here: it holds {coverage:.0%} of the rollouts.")
+        yield Reason(f"The 90% band is too narrow here: it holds {coverage:.0%} of the rollouts.")
 
 
-def _changes(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Finding]:
+def _changes(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Reason]:
     if faults := evaluation.faults(signals):
         told = [
             _CAUSES[fault["cause"]].format(fault["thruster"]) + f" at {fault['time']:.0f} s"
@@ -167,56 +169,65 @@ def _changes(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Findin
         told += [f"{len(faults) - _MOST_TOLD} more"] * (len(faults) > _MOST_TOLD)
         reason = f"The vehicle changed during the log: {listed(told)}."
         if faults[-1]["scored"] and not evaluation.separate_test:
-            yield Finding(
+            yield Reason(
                 f"{reason} The scored model is of the vehicle before the last change.",
                 "Inspect the vehicle. To judge the model, score a log without a change.",
             )
         else:
-            yield Finding(reason, "Inspect the vehicle; the report plots its health.")
+            yield Reason(reason, "Inspect the vehicle; the report plots its health.")
     if evaluation.history.moments and not evaluation.separate_test:
         before, after = evaluation.learner.current, evaluation.history.moments[-1].current
         change = float(np.linalg.norm(after.mean - before.mean))
         if change > max(_NEW_CURRENT, 3 * float(np.linalg.norm(after.std))):
-            yield Finding(
+            yield Reason(
                 f"The current changes by {change:.2f} m/s in the scored part, whose rollouts "
                 "assume the earlier one.",
                 "Give another dive as --test, and the model finds its current first.",
             )
 
 
-def _unidentified(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Finding]:
+def _unidentified(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Reason]:
     unknown = evaluation.unidentified(signals) or {}
     if axes := unknown.get("axes"):
-        yield Finding(
+        yield Reason(
             f"The motion does not yet determine the drag on {listed(axes)}.",
             f"Record more changes of speed on {listed(axes)}, if you need that drag.",
         )
     if thrusters := unknown.get("thrusters"):
-        yield Finding(
+        yield Reason(
             f"The motion does not yet determine the effect of {listed(thrusters)}.", DITHER
         )
 
 
-def _losses(dropped: Mapping[str, int], kept: int) -> Iterator[Finding]:
+def _learnt_without_time(learner: DynamicsLearner) -> Iterator[Reason]:
+    if learner.ready and learner.settings.model == "gp" and not learner.timed:
+        yield Reason(
+            "The model was learnt from accelerations alone, so it knows no lag and raises no "
+            "alarm.",
+            "For those, learn from a log with a time and stretches of over 6 s without a gap.",
+        )
+
+
+def _losses(dropped: Mapping[str, int], kept: int) -> Iterator[Reason]:
     if (lost := sum(dropped.values())) > _MANY_DROPPED * kept:
         cause = max(dropped, key=lambda reason: dropped[reason])
-        yield Finding(
+        yield Reason(
             f"Many rows or samples were dropped: {lost:,}, against {kept:,} samples kept. "
             f"The commonest cause is `{cause}`.",
             f"Mend the cause of `{cause}`; docs/wiring.md describes it.",
         )
 
 
-def _experience(evaluation: Evaluation, names: Sequence[str]) -> Iterator[Finding]:
+def _experience(evaluation: Evaluation, names: Sequence[str]) -> Iterator[Reason]:
     learnt, scored = evaluation.train.table.inputs, evaluation.test.table.inputs
     margin = _FAR_OUTSIDE * np.ptp(learnt, axis=0)
     outside = (scored < learnt.min(axis=0) - margin) | (scored > learnt.max(axis=0) + margin)
     if new := np.array(names)[outside.mean(axis=0) > _OFTEN_OUTSIDE].tolist():
-        yield Finding(
+        yield Reason(
             f"The scored part takes {listed(new)} beyond the range that was learnt.",
             "Learn from a log that covers the speeds and commands that you will use.",
         )
     if (seconds := evaluation.train.duration) < _SHORT_LOG:
-        yield Finding(
+        yield Reason(
             f"Only {seconds:.0f} s were learnt.", "Record ten minutes or more of varied motion."
         )

@@ -15,7 +15,7 @@ from uncertain_dynamics.evaluation.studies.outcomes import PERCENTILES, Outcome,
 from uncertain_dynamics.evaluation.studies.protocol import WARM_UP, Run
 from uncertain_dynamics.evaluation.studies.runner import Runner
 
-Findings = tuple[list[Table], list[Picture]]
+Results = tuple[list[Table], list[Picture]]
 _BANDS = "Lines are means over the seeds, and bands span all of them."
 # Where the thesis began, before it tuned p and t.
 _FIRST_GUESSES = {
@@ -72,7 +72,7 @@ def _tables(lab: Lab, outcomes: Sequence[Outcome]) -> list[Table]:
     return [Table("summary", summary, caption), Table("runs", runs), Table("curves", curves)]
 
 
-def _compare(lab: Lab, methods: Sequence[str], changes: Mapping[str, dict[str, float]]) -> Findings:
+def _compare(lab: Lab, methods: Sequence[str], changes: Mapping[str, dict[str, float]]) -> Results:
     outcomes = [
         Outcome(outcome.method, {}, outcome.histories)
         for outcome in lab.run([(method, changes.get(method, {})) for method in methods])
@@ -89,13 +89,13 @@ def _compare(lab: Lab, methods: Sequence[str], changes: Mapping[str, dict[str, f
             pictures.append(Picture.of(name, _BANDS, figures.curves(group, shown)))
     buffers = {each.method: each.histories[0].stored for each in outcomes}
     if buffers := {method: stored for method, stored in buffers.items() if len(stored)}:
-        caption = "The first seed's last buffer over the training rows' two principal components."
+        caption = "The first seed's last buffer, on the grey training rows' principal components."
         figure = figures.buffer_coverage(buffers, lab.runner.train.inputs)
         pictures.append(Picture.of("buffer_coverage", caption, figure))
     return _tables(lab, outcomes), pictures
 
 
-def _sweep(lab: Lab, methods: Sequence[str], setting: str, values: Sequence[float]) -> Findings:
+def _sweep(lab: Lab, methods: Sequence[str], setting: str, values: Sequence[float]) -> Results:
     outcomes = lab.run([(method, {setting: value}) for value in values for method in methods])
     outcomes.sort(key=lambda outcome: methods.index(outcome.method))
     pictures = [Picture.of(setting, _BANDS, figures.sweep(outcomes, setting))]
@@ -117,7 +117,7 @@ def _uncertainties(lab: Lab, methods: Sequence[str], seeds: int) -> list[Outcome
     return outcomes
 
 
-def _percentiles(lab: Lab, methods: Sequence[str]) -> Findings:
+def _percentiles(lab: Lab, methods: Sequence[str]) -> Results:
     outcomes = _uncertainties(lab, methods, lab.seeds)
     columns = {outcome.method: outcome.uncertainty_percentiles() for outcome in outcomes}
     columns["t"] = np.mean(list(columns.values()), axis=0)
@@ -130,7 +130,7 @@ def _percentiles(lab: Lab, methods: Sequence[str]) -> Findings:
     return [Table("summary", rows, caption)], [picture]
 
 
-def _thresholds(lab: Lab, methods: Sequence[str]) -> Findings:
+def _thresholds(lab: Lab, methods: Sequence[str]) -> Results:
     # From the first seed alone, so that asking for more seeds keeps the finished runs.
     ungated = _uncertainties(lab, ("fifo", "firo"), seeds=1)
     values = np.mean([outcome.uncertainty_percentiles()[0] for outcome in ungated], axis=0)
@@ -139,11 +139,11 @@ def _thresholds(lab: Lab, methods: Sequence[str]) -> Findings:
 
 @dataclass(frozen=True)
 class Study:
-    """`conduct` takes the lab and those of `methods` that the user wants."""
+    """One experiment. `conduct` takes the lab, and those of `methods` that the user wants."""
 
     title: str
     methods: tuple[str, ...]
-    conduct: Callable[[Lab, Sequence[str]], Findings]
+    conduct: Callable[[Lab, Sequence[str]], Results]
 
 
 STUDIES = {

@@ -1,6 +1,5 @@
 """The figures of the studies. A line is the mean over seeds, and its band spans them all."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.evaluation.plotting import band, panels_of, side_legend
 from uncertain_dynamics.evaluation.studies.methods import BASELINES, STRATEGIES
 from uncertain_dynamics.evaluation.studies.outcomes import PERCENTILES, Outcome
 
@@ -35,32 +35,13 @@ def colour(method: str) -> str:
     return _COLOURS.get(method, "black")
 
 
-def log_scale(panel: Axes) -> None:
-    """Make the y axis logarithmic, unless no line has a positive value."""
-    if any(np.any(np.greater(line.get_ydata(), 0)) for line in panel.lines):
-        panel.set_yscale("log")
-
-
-def side_legend(figure: Figure, panel: Axes) -> None:
-    """Put a panel's legend to the right of all panels."""
-    # loc="outside ..." needs matplotlib 3.7, and Ubuntu 24.04 has 3.6.
-    lines, labels = panel.get_legend_handles_labels()
-    figure.legend(lines, labels, loc="upper right")
-    inches = 0.7 + 0.08 * max(map(len, labels))
-    figure.set_layout_engine("constrained", rect=(0, 0, 1 - inches / figure.get_figwidth(), 1))
-
-
 def _band(panel: Axes, x: Any, seeds: Floats, **style: Any) -> None:
-    (line,) = panel.plot(x, seeds.mean(axis=0), linewidth=1.2, **style)
-    low, high = seeds.min(axis=0), seeds.max(axis=0)
-    panel.fill_between(x, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
-    panel.grid(alpha=0.3)
+    band(panel, x, seeds.mean(axis=0), seeds.min(axis=0), seeds.max(axis=0), **style)
 
 
 def curves(outcomes: Sequence[Outcome], names: Sequence[str]) -> Figure:
     """Draw the named curves, one above another. A sweep is coloured by its setting."""
-    figure = Figure(figsize=(11, 2.6 * len(names) + 0.4), layout="constrained")
-    panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
+    figure, panels = panels_of(len(names), 1, 10.5, 2.6)
     shades = colormaps["viridis"](np.linspace(0, 0.9, len(outcomes)))
     for outcome, shade in zip(outcomes, shades, strict=True):
         steps, values = outcome.curves()
@@ -76,8 +57,8 @@ def curves(outcomes: Sequence[Outcome], names: Sequence[str]) -> Figure:
         panel.set_ylabel(_LABELS[name])
         if name == "r2":
             panel.set_ylim(-1, 1.03)
-        elif name in ("mse", "uncertainty"):
-            log_scale(panel)
+        elif name in ("mse", "uncertainty") and panel.dataLim.ymax > 0:
+            panel.set_yscale("log")
     panels[-1].set_xlabel("step")
     side_legend(figure, panels[0])
     return figure
@@ -105,30 +86,28 @@ def ranking(outcomes: Sequence[Outcome]) -> Figure:
 
 def sweep(outcomes: Sequence[Outcome], setting: str) -> Figure:
     """Draw each method's cumulative MSE and points used against the setting that was varied."""
-    figure = Figure(figsize=(10, 3.6), layout="constrained")
-    panels = figure.subplots(1, 2, sharex=True)
+    scale = "log" if setting == "buffer_size" else "linear"
+    figure, panels = panels_of(2, 2, 4.8, 3.1, xlabel=setting.replace("_", " "), xscale=scale)
     for method in dict.fromkeys(outcome.method for outcome in outcomes):
         own = [outcome for outcome in outcomes if outcome.method == method]
         values = [outcome.varied[setting] for outcome in own]
         for panel, name in zip(panels, ("cumulative_mse", "points_used"), strict=True):
             seeds = np.array([outcome.stack(name) for outcome in own]).T
             _band(panel, values, seeds, color=colour(method), marker="o", ms=3, label=method)
-            panel.set(xlabel=setting.replace("_", " "), ylabel=_LABELS[name])
-    if setting == "buffer_size":
-        panels[0].set(xscale="log", yscale="log")
-        panels[0].set_xticks(values, map(str, values))
+            panel.set_ylabel(_LABELS[name])
+            if scale == "log":
+                panel.set_xticks(values, map(str, values))
+    panels[0].set(yscale=scale)
     side_legend(figure, panels[0])
     return figure
 
 
 def percentiles(outcomes: Sequence[Outcome]) -> Figure:
     """Draw the percentiles of each method's uncertainty."""
-    figure = Figure(figsize=(7, 3.6), layout="constrained")
-    panel = figure.subplots()
+    figure, (panel,) = panels_of(1, 1, 6.5, 3.1, xlabel="percentile", ylabel=_LABELS["uncertainty"])
     for outcome in outcomes:
         style = {"color": colour(outcome.method), "label": outcome.method, "marker": "o"}
         _band(panel, PERCENTILES, outcome.uncertainty_percentiles(), **style)
-    panel.set(xlabel="percentile", ylabel=_LABELS["uncertainty"])
     panel.legend()
     return figure
 
@@ -138,12 +117,9 @@ def buffer_coverage(buffers: dict[str, Floats], inputs: Floats) -> Figure:
     centre, spread = inputs.mean(axis=0), np.where(np.ptp(inputs, axis=0), inputs.std(axis=0), 1)
     scaled = (inputs - centre) / spread
     directions = np.linalg.eigh(scaled.T @ scaled)[1][:, :-3:-1]
-    columns = min(len(buffers), 4)
-    rows, side = math.ceil(len(buffers) / columns), 5 if len(buffers) == 1 else 2.7
-    figure = Figure(figsize=(side * columns, side * rows), layout="constrained")
-    for index, (name, stored) in enumerate(buffers.items()):
-        panel = figure.add_subplot(rows, columns, index + 1, title=name, xticks=[], yticks=[])
+    figure, panels = panels_of(len(buffers), 4, 2.7, 2.7, xticks=[], yticks=[])
+    for panel, (name, stored) in zip(panels, buffers.items(), strict=True):
+        panel.set_title(name)
         panel.plot(*(scaled @ directions).T, ".", color="0.82", markersize=2)
         panel.plot(*((stored - centre) / spread @ directions).T, ".", color=colour(name))
-    figure.supxlabel("grey: all rows, in their two principal components", fontsize="small")
     return figure

@@ -2,32 +2,24 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
+from uncertain_dynamics.bayes.linear import Statistics
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.ensemble.engine import GatedEnsemble
-from uncertain_dynamics.dynamics.ensemble.selection import Offer
-from uncertain_dynamics.dynamics.ensemble.spacing import squared_distances
+from uncertain_dynamics.dynamics.ensemble.selection import Offer, squared_distances
 from uncertain_dynamics.dynamics.interface import Observation
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.evaluation.dynamics.least_squares import LeastSquares, quadratic_terms
+from uncertain_dynamics.evaluation.dynamics.least_squares import quadratic_terms, ridge_weights
 from uncertain_dynamics.recordings.dataset import Dataset
 
 STRATEGIES = ("fifo", "firo", "riro", "greedy", "threshold", "threshold-greedy")
 BASELINES = ("reservoir", "space-filling", "least-squares")
 # The selection baselines train this preset's network, so that only the selection differs.
 BASELINE_PRESET = "riro"
-
-
-class Step(NamedTuple):
-    """What became of one row. `uncertainty` is not finite where a method has none."""
-
-    accepted: bool
-    uncertainty: float = math.nan
-    shifted: bool = False
 
 
 class Method(Protocol):
@@ -41,8 +33,8 @@ class Method(Protocol):
     def stored(self) -> Floats:
         """The inputs in the buffer, (k, inputs)."""
 
-    def learn(self, data: Dataset, row: int) -> Step:
-        """Offer one row."""
+    def learn(self, row: Dataset) -> tuple[bool, float]:
+        """Offer one row. Return whether it was taken, and its uncertainty or else NaN."""
 
     def predict(self, data: Dataset) -> Floats:
         """Return accelerations, (n, velocities): zeros until there is a model."""
@@ -79,11 +71,11 @@ class Preset:
     def stored(self) -> Floats:
         return self.learner.stored
 
-    def learn(self, data: Dataset, row: int) -> Step:
+    def learn(self, row: Dataset) -> tuple[bool, float]:
         update = self.learner.learn_one(
-            data.velocity[row], data.thrust[row], data.acceleration[row], context=data.context[row]
+            row.velocity[0], row.thrust[0], row.acceleration[0], context=row.context[0]
         )
-        return Step(update.accepted, update.uncertainty, update.shifted)
+        return update.accepted, update.uncertainty
 
     def predict(self, data: Dataset) -> Floats:
         return self.learner.predict(data.velocity, data.thrust, context=data.context).mean
@@ -124,11 +116,11 @@ class _SelectionBaseline:
     def stored(self) -> Floats:
         return self._engine.stored
 
-    def learn(self, data: Dataset, row: int) -> Step:
-        update = self._engine.observe(self._rows(data[row : row + 1]).picked(0), True, self._rule)
+    def learn(self, row: Dataset) -> tuple[bool, float]:
+        update = self._engine.observe(self._rows(row).picked(0), True, self._rule)
         if job := self._engine.take_job():
             job()()
-        return Step(update.accepted)
+        return update.accepted, math.nan
 
     def predict(self, data: Dataset) -> Floats:
         model = self._engine.predictor
@@ -140,20 +132,19 @@ class _SelectionBaseline:
 
 
 class _RecursiveLeastSquares:
-    """Learns from every row and stores none."""
+    """Ridge regression in information form. It learns from every row and stores none."""
 
     def __init__(self, data: Dataset) -> None:
-        self.version = 0
-        self.stored = data[:0].inputs
-        self._model = LeastSquares(self._terms(data[:1]).shape[1], data.acceleration.shape[1])
+        self.version, self.stored = 0, data[:0].inputs  # The version counts the rows.
+        self._sums = Statistics.of(self._terms(data[:0]), data.acceleration[:0])
 
-    def learn(self, data: Dataset, row: int) -> Step:
-        self._model.add(self._terms(data[row : row + 1]), data.acceleration[row : row + 1])
+    def learn(self, row: Dataset) -> tuple[bool, float]:
+        self._sums += Statistics.of(self._terms(row), row.acceleration)
         self.version += 1
-        return Step(True)
+        return True, math.nan
 
     def predict(self, data: Dataset) -> Floats:
-        return self._terms(data) @ self._model.weights()
+        return self._terms(data) @ ridge_weights(self._sums, self.version)
 
     @staticmethod
     def _terms(data: Dataset) -> Floats:

@@ -16,7 +16,7 @@ _CURVE_POINTS = 400
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """`histories` has one entry per seed. `varied` holds the setting that a study sweeps."""
+    """A method's history for each seed. `varied` holds the setting that a study sweeps."""
 
     method: str
     varied: dict[str, float]
@@ -55,7 +55,6 @@ class Outcome:
                 "best_r2": float(history.r2.max()),
                 "worst_late_r2": float(history.r2[len(history.r2) // 2 :].min()),
                 "buffer_distance": buffer_distance(history.stored, inputs),
-                "alarms": int(history.shifted.sum()),
                 "cpu_seconds": history.cpu_seconds,
             }
             for history in self.histories

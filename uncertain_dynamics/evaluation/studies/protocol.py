@@ -37,7 +37,6 @@ class History:
         r2: Likewise, (n,).
         uncertainty: Of that row, before learning it, (n,); not finite where there is none.
         accepted: Whether it was learnt, (n,).
-        shifted: Whether it raised an alarm, (n,).
         stored: The inputs in the buffer at the end, (k, inputs).
         cpu_seconds: For the whole run, scoring included.
     """
@@ -46,7 +45,6 @@ class History:
     r2: Floats
     uncertainty: Floats
     accepted: NDArray[np.bool_]
-    shifted: NDArray[np.bool_]
     stored: Floats
     cpu_seconds: float
 
@@ -84,7 +82,6 @@ def perform(run: Run, train: Dataset, test: Dataset) -> History:
         r2=np.full(rows, scores.r2(test.acceleration, predicted)),
         uncertainty=np.full(rows, np.nan),
         accepted=np.ones(rows, bool),
-        shifted=np.zeros(rows, bool),
         stored=train[:0].inputs,
         cpu_seconds=time.thread_time() - started,
     )
@@ -98,10 +95,10 @@ def follow(method: Method, train: Dataset, test: Dataset) -> History:
     # Runs share the cores, and the thread's own clock must see all of the work.
     with threadpool_limits(1):
         for row in range(len(train)):
-            steps.append(method.learn(train, row))
+            steps.append(method.learn(train[row : row + 1]))
             changed, scored_version = method.version != scored_version, method.version
             curve[row] = score(method.predict(test)) if changed else curve[row - 1]
-    accepted, uncertainty, shifted = map(np.array, zip(*steps, strict=True))
+    accepted, uncertainty = map(np.array, zip(*steps, strict=True))
     mse, r2 = curve.T.copy()
     seconds = time.thread_time() - started
-    return History(mse, r2, uncertainty, accepted, shifted, method.stored, seconds)
+    return History(mse, r2, uncertainty, accepted, method.stored, seconds)

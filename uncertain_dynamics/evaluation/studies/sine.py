@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
 from PIL import Image
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.interface import Prediction
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.evaluation import scores
+from uncertain_dynamics.evaluation.plotting import panels_of
 from uncertain_dynamics.evaluation.report import Picture, ResultsPage, Table
 from uncertain_dynamics.evaluation.studies.figures import colour
-from uncertain_dynamics.evaluation.studies.methods import Preset
 from uncertain_dynamics.evaluation.studies.outcomes import mean_and_spread
 
 _X = np.linspace(-math.pi, math.pi, 120)[:, None]
@@ -58,24 +57,21 @@ def _learn(method: str, seed: int) -> list[_Moment]:
     for x, thrust in zip(_X, _NO_THRUST, strict=True):
         accepted += learner.learn_one(x, thrust, np.sin(x)).accepted
         prediction = learner.predict(_X, _NO_THRUST)
-        moments.append(_Moment(accepted - _BUFFER_SIZE, Preset(learner).stored, prediction))
+        moments.append(_Moment(accepted - _BUFFER_SIZE, learner.stored, prediction))
     return moments
 
 
 def _animate(films: dict[str, list[_Moment]]) -> list[Picture]:
-    columns = min(len(films), 3)
-    rows = math.ceil(len(films) / columns)
-    figure = Figure(figsize=(3.3 * columns, 2.4 * rows), layout="constrained", dpi=90)
+    figure, panels = panels_of(len(films), 3, 3, 2.1, ylim=(-2, 2))
     canvas: Any = FigureCanvasAgg(figure)
-    panels = {}
-    for index, method in enumerate(films, start=1):
-        panels[method] = figure.add_subplot(rows, columns, index, title=method, ylim=(-2, 2))
-        panels[method].plot(_X, np.sin(_X), color="0.7", linewidth=1)
+    for panel, method in zip(panels, films, strict=True):
+        panel.set_title(method)
+        panel.plot(_X, np.sin(_X), color="0.7", linewidth=1)
     canvas.draw()
     background, frames = canvas.copy_from_bbox(figure.bbox), []
     for row in reversed(range(len(_X) - 1, _BUFFER_SIZE - 2, -_ROWS_PER_FRAME)):
         canvas.restore_region(background)
-        for method, panel in panels.items():
+        for panel, method in zip(panels, films, strict=True):
             _, stored, prediction = films[method][row]
             mean, margin = prediction.mean[:, 0], 2 * prediction.epistemic_std[:, 0]
             tint: dict[str, Any] = {"color": colour(method)}

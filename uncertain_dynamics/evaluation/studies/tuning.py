@@ -1,6 +1,5 @@
 """Appendix A: a Bayesian search for the settings with the lowest validation cumulative MSE."""
 
-import io
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -30,14 +29,14 @@ _TABLE_A1: Mapping[str, Sequence[float]] = {
     "batch_size": [1, 2, 4, 8, 16],
     "patience": [3, 5, 9],
 }
-_GP_BUFFER_SIZES = (50, 100, 200, 300, 400, 600)  # It has no other setting.
+_GP_BUFFER_SIZES = (50, 100, 200, 300, 400, 600)  # The vehicle model has no other setting.
 _STAGES = 10  # A trial can be pruned after each.
 _FINISHED = (TrialState.COMPLETE, TrialState.PRUNED)
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """The losses are on the validation rows. `starting_loss` is that of the settings given."""
+    """A search's result, on the validation rows. `starting_loss` is that of the settings given."""
 
     best: dict[str, Any]
     loss: float
@@ -91,9 +90,8 @@ def _advance(run: Run, progress: _Progress, train: Dataset, validation: Dataset)
     else:
         learner, first = new_learner(run.settings, run.seed, train), 0
     history = follow(Preset(learner), train[first : edges[stage + 1]], validation)
-    learner.save(saved := io.BytesIO())
     loss = progress.loss + float(history.mse[edges[stage] - first :].sum())
-    return _Progress(progress.stages_left - 1, loss, saved.getvalue())
+    return _Progress(progress.stages_left - 1, loss, learner.to_bytes())
 
 
 class Search:

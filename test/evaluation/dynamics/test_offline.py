@@ -1,0 +1,97 @@
+"""What is learnt and scored, on logs with a time and on logs that are all gaps."""
+
+import numpy as np
+import pytest
+
+from uncertain_dynamics.cli.common import read_source
+from uncertain_dynamics.configuration import load_configuration
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.evaluation.dynamics.figures import evaluation_pictures
+from uncertain_dynamics.evaluation.dynamics.offline import evaluate, split
+from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
+from uncertain_dynamics.evaluation.dynamics.tables import evaluation_tables
+from uncertain_dynamics.evaluation.dynamics.verdict import judge
+
+FAULT_TIME = 170
+
+
+def evaluated(source, hold_out, flags=None):
+    log, signals, *_ = read_source([str(source)], load_configuration(None, flags or {}))
+    learner = DynamicsLearner.for_signals(signals.signal_description(), signals.learner, 0)
+    return evaluate(learner, *split(log, hold_out), with_curve=True), signals
+
+
+@pytest.fixture(scope="module")
+def faulty():
+    """The port thruster dies in the scored part."""
+    flags = {"simulation.duration": 200, "simulation.fault_time": FAULT_TIME}
+    return evaluated("simulated", 0.25, flags)
+
+
+def test_a_fault_in_the_scored_part_is_named_and_leaves_the_model_as_it_was(faulty):
+    evaluation, signals = faulty
+
+    summary = evaluation.summary(signals)
+
+    (fault,) = summary["faults"]
+    assert (fault["cause"], fault["thruster"], fault["scored"]) == ("thruster", "th1", True)
+    assert FAULT_TIME < fault["time"] < FAULT_TIME + 15
+    assert summary["alarms"] == 0
+    assert evaluation.learner.health().faults == ()
+    assert "before the last change" in str(judge(evaluation, signals, {}).reasons)
+
+
+def test_the_learning_curve_falls_to_the_score(faulty):
+    evaluation, _ = faulty
+
+    curve = evaluation.learning_curve
+
+    assert max(curve) == len(evaluation.train)
+    assert curve[max(curve)] == pytest.approx(evaluation.rollouts.score(), rel=0.1)
+    assert curve[max(curve)] < curve[min(curve)]
+
+
+def test_a_model_with_time_has_a_figure_of_its_health(faulty):
+    names = [picture.name for picture in evaluation_pictures(*faulty, drift=None)]
+
+    assert names == ["motion", "rollouts", "health", "learning_curve"]
+    assert "accelerations alone" not in str(judge(*faulty, {}).reasons)
+
+
+def test_another_log_is_rolled_out_without_a_look_ahead(faulty):
+    learner, log = faulty[0].learner, faulty[0].test
+    turned = [
+        each._replace(motion=each.motion._replace(velocity=-each.motion.velocity))
+        for each in log.samples[60:]
+    ]
+    other = SampledLog([*log.samples[:60], *turned], log.table, log.seconds)
+
+    same, changed = (
+        evaluate(learner, log[:0], each, separate_test=True).rollouts for each in (log, other)
+    )
+
+    early = same.windows.time < log.seconds[59]
+    assert early.sum() > 20
+    assert changed.paths["learner"][early] == pytest.approx(same.paths["learner"][early])
+    # Once the fault is known, rollouts allow for it.
+    late = same.windows[-20:]
+    errors = (each.paths["learner"][-20:] for each in (same, faulty[0].rollouts))
+    assert late.score(next(errors)) < late.score(next(errors)) / 2
+
+
+def test_a_log_that_is_all_gaps_is_learnt_by_its_accelerations(simulated_rows, tmp_path):
+    rows = np.column_stack([np.arange(len(simulated_rows)) / 4, simulated_rows])
+    header = "time,u,v,r,th1,th2,th3,udot,vdot,rdot"
+    kept = rows[rows[:, 0] % 6 < 4]
+    np.savetxt(tmp_path / "gaps.csv", kept, delimiter=",", header=header, comments="")
+
+    evaluation, signals = evaluated(tmp_path / "gaps.csv", 0.25)
+
+    verdict, summary = judge(evaluation, signals, {}), evaluation.summary(signals)
+    assert verdict.grade == "good"
+    assert "accelerations alone" in str(verdict.reasons)
+    assert summary["r2"] > 0.95
+    assert (summary["faults"], summary["unidentified"]) == ([], None)
+    tables = {table.name: table.rows for table in evaluation_tables(evaluation, signals, None)}
+    assert [row["axis"] for row in tables["drag"]] == ["u", "v", "r"]
+    assert not tables["health"]
