@@ -18,7 +18,7 @@ import numpy as np
 import rclpy
 from rclpy.node import Node
 from std_msgs.msg import Bool
-from uncertain_dynamics.msg import Prediction, Sample
+from uncertain_dynamics.msg import Prediction, Sample, SampleWithMotion
 from uncertain_dynamics.srv import Rollout
 
 from uncertain_dynamics.simulation.excitation import Sinusoids
@@ -52,7 +52,8 @@ class Controller(Node):
     def __init__(self, namespace: str) -> None:
         super().__init__("mpc", namespace=namespace, use_global_arguments=False)
         self.vehicle, self.rng, self.answered = Vehicle(), np.random.default_rng(0), False
-        self.samples = self.create_publisher(Sample, "sample", 10)
+        self.samples = self.create_publisher(SampleWithMotion, "sample_with_motion", 10)
+        self.seconds = 0.0
         self.learning = self.create_publisher(Bool, "learning_enabled", 10)
         self.rollout = self.create_client(Rollout, "learner/rollout")
         self.create_subscription(Prediction, "prediction", self.on_prediction, 10)
@@ -78,10 +79,15 @@ class Controller(Node):
         velocity = self.vehicle.velocity
         measured = self.vehicle.acceleration(velocity, thrust) + NOISE * self.rng.normal(size=3)
         self.answered, deadline = False, time.monotonic() + 1
-        self.samples.publish(Sample(velocity=velocity, thrust=thrust, acceleration=measured))
+        sample = Sample(velocity=velocity, thrust=thrust, acceleration=measured)
+        # The one row of motion gives the learner the time, without which it raises no alarm.
+        self.samples.publish(
+            SampleWithMotion(sample=sample, time=[self.seconds], velocity=velocity, thrust=thrust)
+        )
         while not self.answered and time.monotonic() < deadline:
             rclpy.spin_once(self, timeout_sec=0.1)
         self.vehicle.step(thrust, DT)
+        self.seconds += DT
 
     def plan(self, seconds: float, last: np.ndarray) -> np.ndarray:
         """Try thrusts around the last one, each held over the horizon, and return the best."""
@@ -95,7 +101,7 @@ class Controller(Node):
         answer = self.call(self.rollout, request)
         mean, std = np.reshape([answer.velocity, answer.std], (2, CANDIDATES, HORIZON, 3))
         wanted = profile(seconds + DT * np.arange(1, HORIZON + 1))
-        # The expected squared error, so that doubt counts against a candidate.
+        # The expected squared error, so that uncertainty counts against a candidate.
         cost = (mean[..., TRACKED] - wanted) ** 2 + std[..., TRACKED] ** 2
         sway_cost = SWAY_WEIGHT * mean[..., 1] ** 2
         return tried[(cost.sum(axis=2) + sway_cost).sum(axis=1).argmin()]

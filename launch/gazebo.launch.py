@@ -6,7 +6,7 @@ from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
-from uncertain_dynamics.configuration import share_directory
+from uncertain_dynamics.core.paths import share_directory
 from uncertain_dynamics.nodes.graph.gazebo import server_command
 from uncertain_dynamics.nodes.launching import graph_actions, on_any_exit, relative_namespace
 

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 import yaml
 
-from uncertain_dynamics.configuration import load_configuration, share_directory
+from uncertain_dynamics.configuration import load_configuration
+from uncertain_dynamics.core.paths import share_directory
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.nodes.main import require_ros
 from uncertain_dynamics.recordings.dataset import read_dataset
@@ -28,6 +29,9 @@ from rclpy.signals import SignalHandlerOptions  # noqa: E402
 from uncertain_dynamics import msg  # noqa: E402
 from uncertain_dynamics.nodes.runtime.links import links_of, unmatched_topics  # noqa: E402
 from uncertain_dynamics.nodes.runtime.shell import listen_to_statuses  # noqa: E402
+
+# Hundreds of processes start, and each would otherwise compile the package's sources again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 CLI = [sys.executable, "-m", "uncertain_dynamics.cli.main"]
 _NUMBERS = itertools.count()
@@ -146,14 +150,14 @@ class Bench:
         end = time.monotonic() + seconds
         while time.monotonic() < end:
             # A changing timeout restarts rclpy's round, and a busy topic then starves the rest.
-            self._executor.spin_once(timeout_sec=0.005)
+            self._executor.spin_once(timeout_sec=min(seconds, 0.02))
 
     def wait(self, condition, timeout=120):
         end = time.monotonic() + timeout
         while not (result := condition()):
             if time.monotonic() > end:
                 pytest.fail(f"still waiting after {timeout} s")
-            self.spin(0.01)
+            self.spin(0.02)
         return result
 
     def finish(self, process, timeout=300):

@@ -11,9 +11,7 @@ from pydantic import Field, field_validator
 from pydantic.fields import FieldInfo
 
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.core.paths import PACKAGE as PACKAGE
-from uncertain_dynamics.core.paths import share_directory as share_directory
-from uncertain_dynamics.core.paths import user_path
+from uncertain_dynamics.core.paths import share_directory, user_path
 from uncertain_dynamics.core.settings import Settings, subgroup
 from uncertain_dynamics.core.yaml_text import DEEPEST_NESTING, read_yaml
 from uncertain_dynamics.decision.task_settings import DecisionSettings

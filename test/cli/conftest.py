@@ -1,8 +1,11 @@
 import json
+import signal
+import sys
+from subprocess import CompletedProcess
 
 import pytest
 
-from uncertain_dynamics.cli.main import app
+from uncertain_dynamics.cli.main import app, main
 
 
 @pytest.fixture
@@ -14,3 +17,21 @@ def call(capsys):
         return json.loads(capsys.readouterr().out)
 
     return run
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    """Run the command's `main` in this process, and return what a shell would get."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["uncertain-dynamics", *map(str, arguments)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        status, (out, err) = end.value.code, capsys.readouterr()
+        if isinstance(status, str):  # Python prints it, and exits with 1.
+            status, err = 1, f"{err}{status}\n"
+        return CompletedProcess(arguments, status, out, err)
+
+    handler = signal.getsignal(signal.SIGTERM)
+    yield run
+    signal.signal(signal.SIGTERM, handler)

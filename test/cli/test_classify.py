@@ -1,6 +1,5 @@
 import json
-import subprocess
-import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -23,9 +22,10 @@ def folder(tmp_path):
     return tmp_path
 
 
-def classify(folder, *arguments):
-    words = [sys.executable, "-m", "uncertain_dynamics.cli.main", "classify", "stream.csv"]
-    return subprocess.run([*words, *arguments], capture_output=True, text=True, cwd=folder)
+@pytest.fixture
+def classify(command, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    return partial(command, "classify", "stream.csv")
 
 
 def read(tmp_path, text, **options):
@@ -33,9 +33,9 @@ def read(tmp_path, text, **options):
     return read_labelled(tmp_path / "table.csv", **options)
 
 
-def test_it_scores_each_batch_before_learning_it(folder):
+def test_it_scores_each_batch_before_learning_it(classify, folder):
     options = ["--label", "state", "--batch-size", "150", "--set", "max_experts=3", "--json"]
-    done = classify(folder, *options)
+    done = classify(*options)
     result = json.loads(done.stdout)
 
     classifier, hits = ShiftClassifier(max_experts=3), []
@@ -64,8 +64,8 @@ def test_it_scores_each_batch_before_learning_it(folder):
         (["--batch-size", "0"], "give at least 1"),
     ],
 )
-def test_a_mistake_gets_its_cure_and_no_traceback(folder, arguments, cure):
-    done = classify(folder, *arguments)
+def test_a_mistake_gets_its_cure_and_no_traceback(classify, arguments, cure):
+    done = classify(*arguments)
     assert (done.returncode, done.stdout) == (1, "")
     assert cure in done.stderr.splitlines()[-1]
     assert "Traceback" not in done.stderr

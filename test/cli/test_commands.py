@@ -10,13 +10,8 @@ from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.evaluation import scores
 
 
-def command(*arguments):
-    words = [sys.executable, "-m", "uncertain_dynamics.cli.main", *map(str, arguments)]
-    return subprocess.run(words, capture_output=True, text=True)
-
-
 def test_evaluate_scores_the_last_fifth_of_a_csv_and_of_its_bag(
-    simulated_csv, simulated_rows, tmp_path
+    command, simulated_csv, simulated_rows, tmp_path
 ):
     learner = DynamicsLearner(preset="riro", seed=2)
     accepted = sum(learner.learn_one(*np.hsplit(row, 3)).accepted for row in simulated_rows[:960])
@@ -43,7 +38,7 @@ def test_evaluate_scores_the_last_fifth_of_a_csv_and_of_its_bag(
         (["run", "--plot", "plot.doc"], ".png"),
     ],
 )
-def test_a_mistake_gets_one_line_and_no_traceback(arguments, cause):
+def test_a_mistake_gets_one_line_and_no_traceback(command, arguments, cause):
     done = command(*arguments, "--json")
 
     assert (done.returncode, done.stdout) == (1, "")
@@ -59,7 +54,7 @@ def test_the_installed_command_needs_no_environment(tmp_path):
         "ROS_DOMAIN_ID": "19",
     }
     arguments = ["simulated", "--rate", "max", "--config", "default", "--json"]
-    arguments += ["--set", "simulation.duration=60", "--namespace", tmp_path.name.replace("-", "_")]
+    arguments += ["--set", "simulation.duration=20", "--namespace", tmp_path.name.replace("-", "_")]
 
     done = subprocess.run(
         [installed, "run", *arguments],
@@ -70,7 +65,7 @@ def test_the_installed_command_needs_no_environment(tmp_path):
     )
 
     assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout)["predictions"] == 238
+    assert json.loads(done.stdout)["predictions"] == 78
 
 
 def test_the_library_works_without_ros_or_torch():

@@ -29,7 +29,7 @@ def test_out_holds_the_scored_model_and_a_self_contained_report(
     path = learner.rollout(velocity[8:-20], commands[:, 8:], past=commands[:, :8], std=False)
     error = np.sqrt(np.mean((path.mean[:, -1] - velocity[28:]) ** 2, axis=0))
     assert result["rollout_rmse"]["learner"] == pytest.approx(error)
-    assert learner._signals["thrusters"] == ["th1", "th2", "th3"]
+    assert learner.signals["thrusters"] == ["th1", "th2", "th3"]
     baselines = result["baseline_r2"]
     assert baselines["mean"] <= 0 < baselines["linear"] < baselines["fossen"]
     held = np.sqrt(np.mean((velocity[28:] - velocity[8:-20]) ** 2, axis=0))

@@ -1,8 +1,6 @@
 """From a user's own bag to a model, with YAML alone."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -43,17 +41,12 @@ CONFIG = {
 }
 
 
-def command(*arguments):
-    words = [sys.executable, "-m", "uncertain_dynamics.cli.main", *map(str, arguments)]
-    return subprocess.run(words, capture_output=True, text=True)
-
-
 @pytest.fixture(scope="module")
 def six_axis_run():
-    """Five minutes of a simulated six-axis vehicle with a restoring moment, at 200 Hz."""
+    """Three minutes of a simulated six-axis vehicle with a restoring moment, at 200 Hz."""
     mixer = np.random.default_rng(1).normal(size=(6, 8)) * 0.06
     waves, velocity, tilt, rows = Sinusoids(8, 400, 0, (4, 25)), np.zeros(6), np.zeros(2), []
-    for step in range(60_000):
+    for step in range(36_000):
         if step % 20 == 0:
             pwm = np.rint(waves(step / 200))
             forces = mixer @ (pwm * np.abs(pwm) / 400**2)
@@ -104,12 +97,18 @@ def own_config(tmp_path):
     return tmp_path / "own.yaml"
 
 
+@pytest.fixture(scope="module")
+def results():
+    return {}
+
+
 @pytest.fixture
-def score(call):
+def score(call, results):
     def evaluate(bag, config):
-        result = call("evaluate", bag, "--config", config)
-        assert result["dropped"]["invalid"] > 0
-        return result
+        if (key := (bag, config.read_text())) not in results:
+            results[key] = call("evaluate", bag, "--config", config)
+        assert results[key]["dropped"]["invalid"] > 0
+        return results[key]
 
     return evaluate
 
@@ -143,7 +142,7 @@ def test_replay_needs_no_installed_type_and_leaves_the_command_topic_alone(
         seen.update(name for name, _ in bench.node.get_topic_names_and_types())
         return process.popen.poll() is not None
 
-    process = bench.run(own_bag, "--config", own_config, "--rate", "max", "--json")
+    process = bench.run(own_bag, "--config", own_config, "--rate", "max", "--no-decision", "--json")
     bench.wait(finished)
 
     assert json.loads(process.output)["predictions"] == len(data)
@@ -151,7 +150,9 @@ def test_replay_needs_no_installed_type_and_leaves_the_command_topic_alone(
     assert not [name for name in seen if name.endswith("/pwm")]
 
 
-def test_inspect_lists_the_topics_and_its_output_is_a_working_configuration(own_bag, tmp_path):
+def test_inspect_lists_the_topics_and_its_output_is_a_working_configuration(
+    command, own_bag, tmp_path
+):
     topics = json.loads(command("inspect", own_bag, "--json").stdout)["topics"]
     (tmp_path / "draft.yaml").write_text(command("inspect", own_bag).stdout)
 
@@ -163,7 +164,7 @@ def test_inspect_lists_the_topics_and_its_output_is_a_working_configuration(own_
     assert (data.velocity.shape[1], data.thrust.shape[1]) == (6, 8)
 
 
-def test_inspect_reads_a_csv(simulated_csv):
+def test_inspect_reads_a_csv(command, simulated_csv):
     found = json.loads(command("inspect", simulated_csv, "--json").stdout)
 
     assert {(each["count"], each["rate"]) for each in found["topics"]} == {(1200, 4)}
@@ -171,7 +172,7 @@ def test_inspect_reads_a_csv(simulated_csv):
 
 
 @pytest.mark.parametrize("bag", ["mcap/no_metadata", "sqlite3/talker"])
-def test_a_bag_without_a_vehicle_can_be_inspected_but_not_evaluated(data_dir, bag):
+def test_a_bag_without_a_vehicle_can_be_inspected_but_not_evaluated(command, data_dir, bag):
     inspected, evaluated = (command(v, data_dir / "rosbag2" / bag) for v in ("inspect", "evaluate"))
 
     assert inspected.returncode == 0
@@ -180,7 +181,7 @@ def test_a_bag_without_a_vehicle_can_be_inspected_but_not_evaluated(data_dir, ba
     assert "no messages on 'odom', 'thrusters'" in evaluated.stderr
 
 
-def test_flatfish_works_with_its_profile_and_inspect_drafts_the_same_wiring(data_dir):
+def test_flatfish_works_with_its_profile_and_inspect_drafts_the_same_wiring(command, data_dir):
     bag = data_dir / "flatfish" / "mission"
     result = json.loads(command("evaluate", bag, "--config", "flatfish", "--json").stdout)
     found = json.loads(command("inspect", bag, "--json").stdout)

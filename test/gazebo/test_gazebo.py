@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import yaml
 
-from uncertain_dynamics.configuration import share_directory
+from uncertain_dynamics.core.paths import share_directory
 from uncertain_dynamics.evaluation import scores
 from uncertain_dynamics.nodes.graph.gazebo import server_command
 

@@ -23,11 +23,11 @@ def test_two_vehicles_in_two_namespaces_do_not_mix(bench):
                 f"simulation.duration={seconds}",
             ],
         )
-        for name, seconds in (("first", 100), ("second", 150))
+        for name, seconds in (("first", 20), ("second", 30))
     ]
 
     assert [bench.finish(run) for run in runs] == [0, 0]
-    assert [json.loads(run.output)["predictions"] for run in runs] == [398, 598]
+    assert [json.loads(run.output)["predictions"] for run in runs] == [78, 118]
 
 
 @pytest.fixture

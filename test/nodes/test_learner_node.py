@@ -115,6 +115,21 @@ def test_samples_that_come_during_the_start_are_kept(bench, simulated_rows):
     assert [list(each.sample.thrust) for each in predictions] == simulated_rows[:50, 3:6].tolist()
 
 
+def test_a_bag_of_the_release_teaches_each_sample_once(bench):
+    _, plain, predictions = connect(bench)
+    whole = bench.publisher(msg.SampleWithMotion, "sample_with_motion")
+    first, second = (sample([surge, *[0] * 8]) for surge in (1, 2))
+    first.header.frame_id, second.header.frame_id = "sampler_0a1b2c3d", "sampler_4e5f6a7b"
+
+    whole.publish(msg.SampleWithMotion(sample=first))  # This bag has both topics,
+    bench.wait(lambda: predictions)
+    plain.publish(first)
+    plain.publish(second)  # and this one only `sample`.
+
+    bench.wait(lambda: predictions[-1].sample == second)
+    assert [each.sample for each in predictions] == [first, second]
+
+
 def test_ctrl_c_in_a_training_with_torch_is_a_clean_end(bench, simulated_rows):
     pytest.importorskip("torch")
     endless = {"preset": "fifo", "backend": "torch", "max_epochs": 10**8, "patience": 10**8}

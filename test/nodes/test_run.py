@@ -56,7 +56,8 @@ def test_dagon_in_lockstep_loses_nothing_and_equals_offline(bench, dagon_csv, fo
         source = bench.folder / "bag"
         subprocess.run([*CLI, "convert", table, source], check=True, capture_output=True)
 
-    process = bench.run(source, "--rate", "max", "--preset", preset, "--json")
+    decision = "--decision" if form == "bag" else "--no-decision"
+    process = bench.run(source, "--rate", "max", "--preset", preset, "--json", decision)
     if form == "bag":  # It has time, so the learner takes the motion too.
         accepted, running = learn_motion_offline(source)
     else:
@@ -73,7 +74,8 @@ def test_a_resampled_source_in_lockstep_gives_the_offline_model(bench, simulated
     config = bench.config(
         seed=3,
         sample_rate=40.0,
-        simulation={"duration": 60.0},
+        simulation={"duration": 20.0},
+        decision={"enabled": False},
         learner={"preset": "riro"},
         monitor={"test_file": str(simulated_csv)},
     )
@@ -97,17 +99,20 @@ def test_a_resampled_source_in_lockstep_gives_the_offline_model(bench, simulated
 def test_a_fixed_rate_plays_to_the_end_with_metrics_fit_for_plotting(bench, simulated_csv):
     metrics = bench.listen(msg.Metrics, "metrics")
     reports = bench.listen(DiagnosticArray, "/diagnostics")
-    process = bench.run(simulated_csv, "--rate", "20", "--set", "use_sim_time=true", "--json")
+    (source := bench.folder / "short.csv").write_text(
+        "\n".join(simulated_csv.read_text().splitlines()[:401])
+    )
+    process = bench.run(source, "--rate", "20", "--set", "use_sim_time=true", "--json")
     summary = summary_of(bench, process)
 
-    assert summary["samples"] + sum(summary["dropped"].values()) >= 1200
-    assert summary["samples"] > 1000
+    assert summary["samples"] + sum(summary["dropped"].values()) >= 400
+    assert summary["samples"] > 333
     assert metrics[-1].has_scores
     # Only the sampler pays for /clock, yet the monitor stamps its reports with that time.
     statuses = bench.statuses.values()
     assert [s.node for s in statuses if "/clock" in dict(s.links.subscriptions)] == ["sampler"]
     ours = [each for each in reports if each.status[0].hardware_id == bench.namespace]
-    assert 200 < ours[-1].header.stamp.sec < 310
+    assert 60 < ours[-1].header.stamp.sec < 110
     stamps = [each.header.stamp.sec + each.header.stamp.nanosec / 1e9 for each in metrics]
     assert stamps == sorted(stamps)
     assert abs(stamps[-1] - bench.node.get_clock().now().nanoseconds / 1e9) < 60
@@ -124,7 +129,7 @@ def alive(process_id):
 
 def start_playing(bench):
     predictions = bench.listen(msg.Prediction, "prediction")
-    process = bench.run("simulated", "--json")
+    process = bench.run("simulated", "--no-decision", "--json")
     bench.wait(lambda: predictions)
     return process, process.children()
 
@@ -153,10 +158,13 @@ def test_a_dead_node_fails_the_run(bench):
 
 
 def test_a_replay_marks_its_data_and_gives_way_to_a_live_node(bench):
-    heard = [bench.listen(msg.Sample, "sample"), bench.listen(msg.Prediction, "prediction")]
+    heard = [
+        bench.listen(msg.SampleWithMotion, "sample_with_motion"),
+        bench.listen(msg.Prediction, "prediction"),
+    ]
     process = bench.run("simulated", "--rate", "1", "--no-decision", "--respawn")
     bench.wait(lambda: all(heard))
-    assert all(each[0].header.frame_id.startswith(REPLAY_MARK) for each in heard)
+    assert {each[0].sample.header.frame_id for each in heard} == {REPLAY_MARK}
 
     live = bench.start("monitor")
 

@@ -13,6 +13,14 @@ from uncertain_dynamics.nodes.runtime.shell import set_stamp, stamp_of
 BEST_EFFORT = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
+def listen_to_samples(bench):
+    samples = []
+    bench.node.create_subscription(
+        msg.SampleWithMotion, "sample_with_motion", lambda each: samples.append(each.sample), 2000
+    )
+    return samples
+
+
 def stamped(message, seconds):
     set_stamp(message.header.stamp, round(seconds * 1e9))
     return message
@@ -25,7 +33,7 @@ def odometry(seconds, surge):
 
 
 def test_matching_stamps_pass_through_untouched_from_best_effort_sensors(bench):
-    samples = bench.listen(msg.Sample, "sample")
+    samples = listen_to_samples(bench)
     bench.start("sampler")
     odom = bench.publisher(Odometry, "odom", BEST_EFFORT)
     thrusters = bench.publisher(JointState, "thrusters", BEST_EFFORT)
@@ -46,7 +54,7 @@ def test_matching_stamps_pass_through_untouched_from_best_effort_sensors(bench):
 
 
 def test_other_inputs_are_resampled_and_the_delay_is_reported(bench):
-    samples = bench.listen(msg.Sample, "sample")
+    samples = listen_to_samples(bench)
     reports = bench.listen(DiagnosticArray, "/diagnostics")
     bench.start("monitor")
     process = bench.start("sampler", sample_rate=5)  # an integer, for a double
@@ -87,7 +95,7 @@ def test_silence_is_explained(bench):
 
 
 def test_an_unstamped_command_of_a_discovered_type_joins_stamped_odometry(bench):
-    samples = bench.listen(msg.Sample, "sample")
+    samples = listen_to_samples(bench)
     channel = {"topic": "pwm", "field": "data[1]", "offset": 1500, "scale": 0.01}
     bench.start("sampler", velocities=["u"], thrusters=["aft"], channels={"aft": channel})
     odom, pwm = bench.publisher(Odometry, "odom"), bench.publisher(Float64MultiArray, "pwm")
@@ -104,7 +112,7 @@ def test_an_unstamped_command_of_a_discovered_type_joins_stamped_odometry(bench)
 
 
 def test_the_learner_takes_each_sample_once_and_other_publishers_too(bench):
-    samples = bench.listen(msg.Sample, "sample")
+    plain = bench.listen(msg.Sample, "sample")
     whole = bench.listen(msg.SampleWithMotion, "sample_with_motion")
     predictions = bench.listen(msg.Prediction, "prediction")
     bench.start("learner")
@@ -121,13 +129,14 @@ def test_the_learner_takes_each_sample_once_and_other_publishers_too(bench):
         odom.publish(message)
         thrusters.publish(stamped(JointState(velocity=[seconds, 0.0, 0.0]), seconds))
         bench.spin(0.004)
-    bench.wait(lambda: len(samples) == len(whole) == len(predictions) >= 107)
+    bench.wait(lambda: len(whole) == len(predictions) >= 107)
     own.publish(msg.Sample(velocity=[7.0] * 3, thrust=[0.0] * 3, acceleration=[0.0] * 3))
     bench.wait(lambda: predictions[-1].sample.velocity[0] == 7)
 
     assert [each.header.stamp for each in predictions[:-1]] == [
-        e.header.stamp for e in samples[:107]
+        each.sample.header.stamp for each in whole
     ]
+    assert len(bench.wait(lambda: plain)) == 1, "only this test publishes there"
     times = np.concatenate([each.time for each in whole])
     assert times == pytest.approx(np.arange(1000, 1268) / 10)
     assert np.concatenate([each.thrust for each in whole])[::3] == pytest.approx(times)

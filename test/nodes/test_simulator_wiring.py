@@ -10,7 +10,8 @@ from rcl_interfaces.srv import ListParameters
 from std_msgs.msg import Float64MultiArray
 
 from uncertain_dynamics import msg
-from uncertain_dynamics.configuration import load_configuration, share_directory
+from uncertain_dynamics.configuration import load_configuration
+from uncertain_dynamics.core.paths import share_directory
 from uncertain_dynamics.nodes.runtime.shell import set_stamp, stamp_of
 
 FOLDER = share_directory() / "resource" / "stonefish"

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from uncertain_dynamics.cli import common
-from uncertain_dynamics.core.errors import InputError
 
 if TYPE_CHECKING:
     from uncertain_dynamics.configuration import Configuration
@@ -48,9 +47,7 @@ def classify(
     from uncertain_dynamics.evaluation.classification.labelled_table import read_labelled
     from uncertain_dynamics.evaluation.classification.prequential import in_batches, score_stream
 
-    for option, value in (("--batch-size", batch_size), ("--warm-up", warm_up)):
-        if value < 1:
-            raise InputError(f"{option} is {value}; give at least 1")
+    common.require_positive(batch_size=batch_size, warm_up=warm_up)
     configuration = _configuration(config, settings, preset, seed)
     chosen = [name.strip() for name in (features or "").split(",") if name.strip()]
     stream = read_labelled(file, label, chosen, configuration.decimal_mark)

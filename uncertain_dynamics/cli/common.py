@@ -37,6 +37,20 @@ Set = Annotated[
 ]
 
 
+def configured(config: str | None, assignments: list[str] | None, **flags: Any) -> "Configuration":
+    """Return the configuration of `--config`, with `--set` and the named flags over it."""
+    from uncertain_dynamics.configuration import load_configuration
+
+    return load_configuration(config, overrides(assignments, **flags))
+
+
+def require_positive(**options: int | None) -> None:
+    """Refuse a count under one."""
+    for name, value in options.items():
+        if value is not None and value < 1:
+            raise InputError(f"--{name.replace('_', '-')} is {value}; give at least 1")
+
+
 def overrides(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     """Return `--set` values and named flags as settings under their dotted names."""
     values = {}
@@ -116,10 +130,14 @@ def show(result: Mapping[str, Any], as_json: bool) -> None:
     """Print a result as JSON, or as aligned lines."""
     if as_json:
         print(json.dumps(result, allow_nan=False))
-        return
-    width = max(map(len, result))
-    for name, value in result.items():
-        print(f"{name:<{width}}  {_text(value)}")
+    else:
+        print(*aligned([(name, _text(value)) for name, value in result.items()]), sep="\n")
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return the lines of a table, with its columns aligned."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def _text(value: Any) -> str:

@@ -17,11 +17,10 @@ def convert(
     as_json: common.Json = False,
 ) -> None:
     """Write a recording as a bag on the default topics, for `ros2 bag play`."""
-    from uncertain_dynamics.configuration import load_configuration
     from uncertain_dynamics.recordings.bag.writer import write_bag
     from uncertain_dynamics.recordings.source import open_source
 
-    given = load_configuration(config, common.overrides(settings))
+    given = common.configured(config, settings)
     with common.reading_progress() as progress:
         recording, configuration = open_source(sources, given, progress)
         messages = write_bag(recording.reporting(progress), configuration, bag, storage)

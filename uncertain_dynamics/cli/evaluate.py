@@ -63,7 +63,6 @@ def evaluate(
     as_json: common.Json = False,
 ) -> None:
     """Learn the first 80% of a recording in order, and judge the model on the last 20%."""
-    from uncertain_dynamics.configuration import load_configuration
     from uncertain_dynamics.evaluation.dynamics import offline
     from uncertain_dynamics.evaluation.dynamics.verdict import judge
     from uncertain_dynamics.evaluation.report import finite
@@ -73,7 +72,7 @@ def evaluate(
         raise InputError(f"--test and {other} each say what is scored; give only one")
     if model and preset:
         raise InputError("--model has its own preset; leave out --preset")
-    given = load_configuration(config, common.overrides(settings, preset=preset, seed=seed))
+    given = common.configured(config, settings, preset=preset, seed=seed)
     if model:
         plan = _plan_for_model(sources, given, model, hold_out)
     else:

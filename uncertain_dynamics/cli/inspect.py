@@ -15,10 +15,9 @@ def inspect(
 
     The listing is printed as comments, so the whole output can be saved as the file.
     """
-    from uncertain_dynamics.configuration import load_configuration
     from uncertain_dynamics.recordings.survey import survey
 
-    given = load_configuration(config, common.overrides(settings))
+    given = common.configured(config, settings)
     with common.reading_progress() as progress:
         found = survey(sources, given, progress)
     if as_json:
@@ -30,8 +29,6 @@ def inspect(
         lag = "-" if topic.header_lag is None else f"{topic.header_lag:.3g} s"
         silence = f"{topic.longest_silence:.3g} s"
         rows.append([topic.name, topic.type, str(topic.count), rate, str(topic.gaps), silence, lag])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    for line in [*lines, "", *found.notes]:
+    for line in [*common.aligned(rows), "", *found.notes]:
         print("# " * bool(line) + "".join(c if c.isprintable() else " " for c in line) or "#")
     print(found.draft, end="")

@@ -11,6 +11,7 @@ from rich.progress import TimeRemainingColumn
 
 from uncertain_dynamics.cli import common
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.extras import require
 
 if TYPE_CHECKING:
     from uncertain_dynamics.evaluation.report import ResultsPage
@@ -55,11 +56,9 @@ def reproduce(
     as_json: common.Json = False,
 ) -> None:
     """Run a study and write its report. Finished runs are kept, and never done twice."""
-    from uncertain_dynamics.core.extras import require
-
     if study not in _NAMES.split(", "):
         raise InputError(f"unknown study '{study}'; use one of {_NAMES}")
-    require_positive(seeds=seeds, jobs=jobs)
+    common.require_positive(seeds=seeds, jobs=jobs)
     require("matplotlib", "reproduce", "studies")
     if study not in RECORDED_STUDIES and any((data, config, settings, scheduler)):
         raise InputError(
@@ -92,15 +91,10 @@ def reproduce(
     if as_json:
         common.show(report.numbers() | {"report": str(page)}, as_json)
     else:
-        _print_summary(report)
+        from uncertain_dynamics.evaluation.report import readable
+
+        print(*common.aligned(readable(report.tables[0].rows)), sep="\n")
         common.note(f"report: {page}")
-
-
-def require_positive(**options: int | None) -> None:
-    """Refuse a count under one."""
-    for name, value in options.items():
-        if value is not None and value < 1:
-            raise InputError(f"--{name} is {value}; it must be at least 1")
 
 
 @contextmanager
@@ -163,12 +157,3 @@ def _conduct(
         tables, pictures = study.conduct(lab, chosen)
     facts = {"study": name, **facts, "seeds": seeds, "config": config, "overrides": flags}
     return ResultsPage(study.title, facts | {"new_runs": runner.performed}, tables, pictures)
-
-
-def _print_summary(report: "ResultsPage") -> None:
-    from uncertain_dynamics.evaluation.report import readable
-
-    lines = readable(report.tables[0].rows)
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())

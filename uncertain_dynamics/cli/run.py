@@ -11,15 +11,7 @@ from uncertain_dynamics.cli import common
 from uncertain_dynamics.core.errors import InputError
 
 _LINE_PERIOD = 5.0  # seconds between progress lines, where there is no terminal for a bar
-_UNREPORTED = (
-    "played",
-    "length",
-    "paused",
-    "learning_enabled",
-    "action",
-    "speed_scale",
-    "signature",
-)
+_UNREPORTED = ("played", "length", "paused", "learning_enabled", "action", "speed_scale")
 
 
 def run(

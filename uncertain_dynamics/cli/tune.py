@@ -8,8 +8,9 @@ import typer
 import yaml
 
 from uncertain_dynamics.cli import common
-from uncertain_dynamics.cli.reproduce import Jobs, Scheduler, counting, require_positive
+from uncertain_dynamics.cli.reproduce import Jobs, Scheduler, counting
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.extras import require
 from uncertain_dynamics.core.outputs import require_replaceable, write_result
 from uncertain_dynamics.core.paths import user_path
 
@@ -40,21 +41,17 @@ def tune(
     as_json: common.Json = False,
 ) -> None:
     """Search for the settings with the lowest cumulative MSE on validation rows."""
-    from uncertain_dynamics.core.extras import require
-
-    require_positive(trials=trials, jobs=jobs)
+    common.require_positive(trials=trials, jobs=jobs)
     require("optuna", "tune", "studies")
-    from uncertain_dynamics.configuration import load_configuration
     from uncertain_dynamics.evaluation.report import finite
     from uncertain_dynamics.evaluation.studies.protocol import Run, split
     from uncertain_dynamics.evaluation.studies.tuning import Search
     from uncertain_dynamics.evaluation.studies.workers import open_workers
 
-    flags = common.overrides(settings, preset=preset, seed=seed)
-    given = load_configuration(config, flags)
+    given = common.configured(config, settings, preset=preset, seed=seed)
     unnamed = "preset" not in given.learner.model_fields_set
     if unnamed:
-        given = load_configuration(config, flags | {"learner.preset": _USUAL_PRESET})
+        given = common.configured(config, settings, preset=_USUAL_PRESET, seed=seed)
     file = out / "tuned.yaml" if out.is_dir() or not out.suffix else out
     # A parameter file is never taken for a log, so it may lie among the source's files.
     file = common.output_folder(file.parent, "tune", config).file(file.name)

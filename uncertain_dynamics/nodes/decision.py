@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from uncertain_dynamics import msg, srv
 from uncertain_dynamics.checkpoints.archive import pack, read_checkpoint
@@ -20,9 +19,8 @@ from uncertain_dynamics.decision.trust_policy import Advice
 from uncertain_dynamics.nodes.parts.alarms import Alarms
 from uncertain_dynamics.nodes.parts.model_store import ModelStore
 from uncertain_dynamics.nodes.runtime.messages import flat, rows
-from uncertain_dynamics.nodes.runtime.parameters import declare
 from uncertain_dynamics.nodes.runtime.services import serve
-from uncertain_dynamics.nodes.runtime.shell import Shell
+from uncertain_dynamics.nodes.runtime.shell import LATCHED, Shell
 
 _KIND = "decision task"
 _IDLE_PERIOD = 0.5  # seconds
@@ -30,25 +28,23 @@ _ROWS_AT_ONCE = 1000
 
 
 class DecisionNode(Shell):
-    """It only advises: nothing here commands a thruster."""
+    """A ShiftClassifier on one task. It only advises, and commands no thruster."""
 
     NAME = "decision"
     UPSTREAM = "learner"
+    SETTINGS = ("decision", "seed", "checkpoint")
 
     def __init__(self) -> None:
         super().__init__()
-        declare(self.node, self.configuration, ("decision", "seed", "checkpoint"), {})
         self._settings = self.configuration.decision
         # The topics come first, so that inputs wait in their queues while the model compiles.
-        self._subscription = self.subscribe(msg.Prediction, "prediction", self._on_prediction)
+        self._subscription = self.subscribe_to_predictions(self._on_prediction)
         if self._settings.task == "external":
             # Labels are rare and costly, so none may be lost.
             self.subscribe(msg.LabeledBatch, "labeled_batch", self._on_batch, reliable=True)
         self._publisher = self.publisher(msg.Decision, "decision")
         self._alarms = Alarms(self)
-        self._store: ModelStore[Task] = ModelStore(
-            self, fresh=self._fresh, load=self._load, dump=self._dump, on_replace=lambda: None
-        )
+        self._store = ModelStore(self, fresh=self._fresh, load=self._load, dump=self._dump)
         warm_up()
         self._fault = StandingFault(self._settings.trust)
         self._heard_at: float | None = None
@@ -57,12 +53,10 @@ class DecisionNode(Shell):
         serve(self.node, srv.Classify, "classify", self._classify)
         if self._settings.task == "trust":
             self.node.create_subscription(msg.Shift, "shift", self._on_shift, 10)
-            latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-            self.node.create_subscription(msg.Health, "health", self._on_health, latched)
+            self.node.create_subscription(msg.Health, "health", self._on_health, LATCHED)
             self.every(_IDLE_PERIOD, self._say_if_idle)
 
     def refresh_status(self) -> None:
-        super().refresh_status()
         self.status.ready = self._subscription.get_publisher_count() > 0
         self.status.problems = [self._store.problem] if self._store.problem else []
         self.status.values = self._store.model.scores() | {
@@ -103,22 +97,14 @@ class DecisionNode(Shell):
         return read_checkpoint(file, _KIND, restored, MIGRATIONS)
 
     def _on_prediction(self, message: Any) -> None:
-        if not self.admits(message.header):
-            return
         if isinstance(task := self._store.model, TrustTask):
             sample, predicted = message.sample, message.acceleration if message.ready else None
-            try:
-                advice, report = task.observe(
-                    sample.velocity, sample.thrust, sample.acceleration, predicted
-                )
-            except InputError as error:
-                self.drop(getattr(error, "reason", "invalid"), f"a prediction's {error}")
-            else:
-                self._heard_at = self.uptime
-                self._advise(message.header.stamp, advice)
-                self._note(message.header, report)
-        self.barrier.count()
-        self.acknowledge()
+            advice, report = task.observe(
+                sample.velocity, sample.thrust, sample.acceleration, predicted
+            )
+            self._heard_at = self.uptime
+            self._advise(message.header.stamp, advice)
+            self._note(message.header, report)
 
     def _on_shift(self, message: Any) -> None:
         if message.source == "learner" and isinstance(task := self._store.model, TrustTask):
@@ -160,11 +146,9 @@ class DecisionNode(Shell):
     def _on_batch(self, message: Any) -> None:
         task = self._store.model
         assert isinstance(task, ExternalTask)
-        try:
+        with self.dropping("a labelled batch: "):
             features = rows("features", message.features, message.n_features)
             self._note(message.header, task.learn(features, message.labels))
-        except InputError as error:
-            self.drop(getattr(error, "reason", "invalid"), f"a labelled batch: {error}")
 
     def _note(self, header: Any, report: Report | None) -> None:
         self._store.changed = True

@@ -12,7 +12,7 @@ from std_msgs.msg import Float64, Float64MultiArray
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.parts.dither import DitherPublisher
-from uncertain_dynamics.nodes.runtime.parameters import declare
+from uncertain_dynamics.nodes.parts.samples import motion_topic
 from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.signals.types import SECOND
 from uncertain_dynamics.signals.wiring import Wiring
@@ -23,17 +23,17 @@ _UNNAMED = "_NODE_NAME_UNKNOWN_"  # ROS finds an endpoint before it learns whose
 
 
 class ExcitationNode(Shell):
-    """Follows the node's clock, so that it keeps pace with a simulator.
+    """A source of test signals. It follows ROS time, so that it keeps pace with a simulator.
 
     It is the only node that commands thrusters, and in the dither mode it commands none.
     """
 
     NAME = "excitation"
     NEEDS_CLOCK = True
+    SETTINGS = ("excitation",)
 
     def __init__(self) -> None:
         super().__init__()
-        declare(self.node, self.configuration, ("excitation",), {})
         dithering = self.configuration.excitation.mode == "dither"
         self._output = DitherPublisher(self) if dithering else _SinusoidDriver(self)
 
@@ -60,9 +60,7 @@ class _SinusoidDriver:
         kind = Float64 if self._separate else Float64MultiArray
         self._publishers = [self._node.create_publisher(kind, name, 10) for name in settings.topics]
         periods = settings.shortest_period, settings.longest_period
-        self._waves = Sinusoids(
-            self._count, settings.limit, self._shell.configuration.seed, periods
-        )
+        self._waves = Sinusoids(self._count, settings.limit, shell.configuration.seed, periods)
         self._velocity_topic = self._node.resolve_topic_name(Wiring(shell.configuration).lead)
         self._start: int | None = None
         self._listeners: list[int] = []  # how many on each topic, when they were last greeted
@@ -114,7 +112,7 @@ class _SinusoidDriver:
         sampler = self._shell.peers.get("sampler")
         return bool(
             sampler
-            and self._node.count_publishers("sample")  # A status outlives its node.
+            and self._node.count_publishers(motion_topic(self._node))  # A status outlives its node.
             and sampler.ready  # Each of its inputs has matched a publisher.
             and all(
                 each.get_subscription_count() == self._node.count_subscribers(each.topic_name)

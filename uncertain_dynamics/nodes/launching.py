@@ -11,12 +11,8 @@ from typing import Any
 from launch.actions import DeclareLaunchArgument, GroupAction, LogInfo, OpaqueFunction
 from launch_ros.actions import Node
 
-from uncertain_dynamics.configuration import (
-    PACKAGE,
-    Configuration,
-    setting_named,
-    shared_parameters,
-)
+from uncertain_dynamics.configuration import Configuration, setting_named, shared_parameters
+from uncertain_dynamics.core.paths import PACKAGE
 from uncertain_dynamics.core.yaml_text import parse_yaml
 from uncertain_dynamics.nodes.graph.description import (
     ARGUMENTS,

@@ -1,40 +1,44 @@
-"""The learner node: `sample` in, `prediction` and `shift` out, with training on a worker thread."""
+"""The learner node: samples in, `prediction` and `shift` out, with training on a worker thread."""
 
 import math
+import time
 from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from rclpy.parameter import Parameter
 
 from uncertain_dynamics import msg
-from uncertain_dynamics.core.arrays import RejectedError
-from uncertain_dynamics.dynamics.background import BackgroundTrainer
+from uncertain_dynamics.core.worker import Worker
+from uncertain_dynamics.dynamics.interface import Install
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.evaluation.live_scores import RecentError
 from uncertain_dynamics.nodes.parts.alarms import Alarms
 from uncertain_dynamics.nodes.parts.model_services import ModelServices
 from uncertain_dynamics.nodes.parts.model_store import ModelStore
-from uncertain_dynamics.nodes.parts.samples import SampleInput, plain_message, unpack
+from uncertain_dynamics.nodes.parts.samples import SampleInput, from_message, plain_part
 from uncertain_dynamics.nodes.parts.vehicle_reports import VehicleReports
 from uncertain_dynamics.nodes.runtime.messages import flat
-from uncertain_dynamics.nodes.runtime.parameters import declare
 from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.nodes.runtime.switch import follow_switch
 
 
 class LearnerNode(Shell):
-    """Live, it predicts from the last complete model. In lockstep, it waits for the next."""
+    """A DynamicsLearner that predicts on the executor and trains on a worker thread.
+
+    One training runs at a time. Live, samples are predicted from the last complete model, and those
+    accepted meanwhile share the next training. In lockstep, they wait for it.
+    """
 
     NAME = "learner"
     UPSTREAM = "sampler"
+    SETTINGS = ("learner", "learning_enabled", "seed", "checkpoint")
 
     def __init__(self) -> None:
         super().__init__()
         self.configuration.require_online_preset()
         self._learning = self.configuration.learning_enabled
-        groups = ("learner", "learning_enabled", "seed", "checkpoint")
-        declare(self.node, self.configuration, groups, {"learning_enabled": self._set_learning})
         # The topics come first, so that samples wait in their queue while the model compiles, and
         # their predictions then find the listeners linked.
         self._samples = SampleInput(self, self._on_sample)
@@ -49,7 +53,9 @@ class LearnerNode(Shell):
             error_share=self._error_share,
         )
         self._trained = self.node.create_guard_condition(self._on_trained)
-        self._trainer = BackgroundTrainer(self._store.model, self._trained.trigger)
+        self._trainer: Worker[Install] = Worker(self._trained.trigger)
+        self._trainings = self._merged = self._accepted_in_training = 0
+        self._training_since = self._training_seconds = 0.0
         self._backlog: deque[Any] = deque()  # Only lockstep fills it, and replay then bounds it.
         self._accepted = 0
         self._one_step = RecentError()
@@ -59,8 +65,10 @@ class LearnerNode(Shell):
         follow_switch(self, "learning_enabled", self._on_switch)
         self.log.info(f"learning with the {self._store.model.preset} preset")
 
+    def switches(self) -> dict[str, Callable[[bool], None]]:
+        return {"learning_enabled": self._set_learning}
+
     def refresh_status(self) -> None:
-        super().refresh_status()
         self.status.ready = self._samples.connected
         self.status.problems = [each for each in (self._reports.fault, self._store.problem) if each]
         if self._learning and self._store.read_only:
@@ -72,9 +80,9 @@ class LearnerNode(Shell):
             "learning_enabled": self._learning,
             "model_version": self._store.model.model_version,
             "accepted": self._accepted,
-            "trainings": self._trainer.trainings,
-            "merged_trainings": self._trainer.merged,
-            "training_seconds": self._trainer.training_seconds,
+            "trainings": self._trainings,
+            "merged_trainings": self._merged,
+            "training_seconds": self._training_seconds,
             "rollbacks": self._rollbacks,
             "alarms": self._alarms.count,
             "shift_probability": self._alarms.probability,
@@ -114,7 +122,7 @@ class LearnerNode(Shell):
 
     def _on_replace(self) -> None:
         self._trainer.close()
-        self._trainer = BackgroundTrainer(self._store.model, self._trained.trigger)
+        self._trainer = Worker(self._trained.trigger)
         self._rollbacks = self._store.model.rollbacks
         self._one_step = RecentError()
         self._reports.introduce_model()
@@ -133,33 +141,42 @@ class LearnerNode(Shell):
         self._work_off_backlog()
 
     def _on_trained(self) -> None:
-        self._trainer.collect()
+        if not self._trainer.done:
+            return  # The model that was trained has been replaced.
+        install = self._trainer.collect()
+        install()
+        self._trainings += 1
+        self._training_seconds = time.monotonic() - self._training_since
         self._store.changed = True
         if self._store.model.rollbacks > self._rollbacks:
             self._rollbacks = self._store.model.rollbacks
             self.warn("diverged", "training diverged; the last good model stays")
         self.acknowledge()
-        self._trainer.start()
+        self._train_if_due()
         self._work_off_backlog()
+
+    def _train_if_due(self) -> None:
+        if not self._trainer.busy and (job := self._store.model.take_job()):
+            self._training_since, self._accepted_in_training = time.monotonic(), 0
+            self._trainer.submit(job)
 
     def _work_off_backlog(self) -> None:
         while self._backlog and not (self.configuration.lockstep and self._trainer.busy):
-            self._handle(self._backlog.popleft())
-            self._trainer.start()
-            self.barrier.count()
-            self.acknowledge()
+            with self.dropping():
+                self._handle(self._backlog.popleft())
+            self._train_if_due()
+            self.count_handled()
 
     def _handle(self, delivered: Any) -> None:
-        message = plain_message(delivered)
+        message, sample = plain_part(delivered), from_message(delivered)
         learner = self._store.model
         ready, version = learner.ready, learner.model_version
         # An offline model, from a checkpoint, can only predict.
         learn = self._learning and learner.settings.admission != "none"
-        try:
-            update = self._trainer.observe(sample := unpack(delivered), learn)
-        except RejectedError as error:
-            self.drop(error.reason, str(error))
-            return
+        update = learner.observe(sample, learn)
+        if update.accepted and self._trainer.busy:
+            self._merged += self._accepted_in_training > 0
+            self._accepted_in_training += 1
         if ready:
             self._one_step.add(sample.acceleration, update.prediction.mean)
         change = update.change

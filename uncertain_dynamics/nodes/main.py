@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import traceback
 from importlib import import_module
 from pathlib import Path
 from types import FrameType
@@ -62,16 +63,18 @@ def main() -> None:
         os.environ.setdefault(variable, "1")
     # A training thread must hand back the GIL sooner than the default 5 ms.
     sys.setswitchinterval(0.0002)
-    name = sys.argv[1] if len(sys.argv) > 1 else ""
+    name, status = sys.argv[1] if len(sys.argv) > 1 else "", 1
     try:
         require_ros()
         status = _spin(name)
     except InputError as error:
         print(f"{name}: {error}", file=sys.stderr)
-        sys.exit(REFUSED)
+        status = REFUSED
     except MemoryError:
-        sys.exit(f"{name}: out of memory; use a smaller model or buffer")
-    # Python's own exit would end a thread that is still training, and torch then aborts.
+        print(f"{name}: out of memory; use a smaller model or buffer", file=sys.stderr)
+    except Exception:
+        traceback.print_exc()
+    # Python's own exit would wait for a training that is still running.
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)

@@ -7,24 +7,22 @@ from diagnostic_msgs.msg import DiagnosticArray
 from std_msgs.msg import Float64
 
 from uncertain_dynamics import msg
-from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.evaluation.live_scores import R2_FLOOR, LiveScores
 from uncertain_dynamics.nodes.parts.diagnostics import Diagnostics
 from uncertain_dynamics.nodes.parts.held_out import HeldOut
-from uncertain_dynamics.nodes.runtime.parameters import declare
 from uncertain_dynamics.nodes.runtime.shell import Shell, set_stamp
 from uncertain_dynamics.nodes.runtime.status import Status, total_dropped
 
 
 class MonitorNode(Shell):
-    """Publishes from start-up, since rqt_plot can only add a topic that exists."""
+    """Scores the predictions. It publishes from the start: rqt_plot adds only existing topics."""
 
     NAME = "monitor"
     UPSTREAM = "learner"
+    SETTINGS = ("monitor",)
 
     def __init__(self) -> None:
         super().__init__()
-        declare(self.node, self.configuration, ("monitor",), {})
         settings = self.configuration.monitor
         self._scores = LiveScores(len(self.configuration.velocities), settings.window)
         self._held_out = HeldOut(self) if settings.test_file else None
@@ -33,14 +31,13 @@ class MonitorNode(Shell):
         # `decision` has the samples' stamps, which rqt_plot hides when they go back.
         self._advice = self.publisher(Float64, "advised_speed_scale", 10)
         self._reports = self.publisher(DiagnosticArray, "/diagnostics", 10)
-        self._subscription = self.subscribe(msg.Prediction, "prediction", self._on_prediction)
+        self._subscription = self.subscribe_to_predictions(self._on_prediction)
         self._alarm_probability = 0.0
         self.node.create_subscription(msg.Shift, "shift", self._on_shift, 10)
         self.every(1 / settings.rate, self._publish_metrics)
         self.every(1.0, self._publish_diagnostics)
 
     def refresh_status(self) -> None:
-        super().refresh_status()
         self.status.ready = self._subscription.get_publisher_count() > 0
         overall = self._scores.overall
         self.status.values = {
@@ -62,21 +59,10 @@ class MonitorNode(Shell):
         return self._held_out.is_current
 
     def _on_prediction(self, message: Any) -> None:
-        if not self.admits(message.header):
-            return
         self._scores.count(message.accepted)
-        try:
-            if message.ready:
-                self._scores.score(
-                    message.sample.acceleration,
-                    message.acceleration,
-                    message.std,
-                    message.uncertainty,
-                )
-        except RejectedError as error:
-            self.drop(error.reason, f"a prediction's {error}")
-        self.barrier.count()
-        self.acknowledge()
+        if message.ready:
+            measured = message.sample.acceleration
+            self._scores.score(measured, message.acceleration, message.std, message.uncertainty)
 
     def _on_shift(self, message: Any) -> None:
         # Statuses come a few times a second, and could miss the peak.

@@ -13,7 +13,7 @@ from uncertain_dynamics.dynamics.model.terms import AXES
 from uncertain_dynamics.navigation.navigator import NavigationState, Navigator
 from uncertain_dynamics.navigation.rows import Row, Rows
 from uncertain_dynamics.nodes.parts.inputs import Inputs
-from uncertain_dynamics.nodes.runtime.parameters import declare
+from uncertain_dynamics.nodes.runtime.services import PollingClient
 from uncertain_dynamics.nodes.runtime.shell import Shell, set_stamp
 from uncertain_dynamics.signals.attitude import has_attitude, quaternion_of
 from uncertain_dynamics.signals.kinematics import Kinematics
@@ -32,11 +32,11 @@ class NavigatorNode(Shell):
     NAME = "navigator"
     UPSTREAM = "replay"
     NEEDS_CLOCK = True
+    SETTINGS = ("navigator",)
 
     def __init__(self) -> None:
         super().__init__()
         configuration = self.configuration
-        declare(self.node, configuration, ["navigator"], {})
         self._settings, self._wiring = configuration.navigator, Wiring(configuration)
         learner = DynamicsLearner.for_signals(
             configuration.signal_description(), configuration.learner, configuration.seed
@@ -54,16 +54,14 @@ class NavigatorNode(Shell):
         self._before_silence: Navigator | None = None
         self._publisher = self.publisher(Odometry, "~/odom", 100)
         self._inputs = Inputs(self, self._wiring, self._on_message)
-        self._client = self.node.create_client(srv.GetModel, "learner/get_model")
+        self._client = PollingClient(self.node, srv.GetModel, "learner/get_model", _MODEL_TIMEOUT)
         self._loader = self.worker()
-        self._request: Any = None
-        self._asked_at, self._model_problem = -_MODEL_PERIOD, ""
+        self._model_problem = ""
         self.every(0.5, self._ask_for_model)
         if not configuration.source:  # A replay's time does not pass with the clock.
             self.every(1 / self._settings.rate, self._coast_in_silence)
 
     def refresh_status(self) -> None:
-        super().refresh_status()
         state, learner = self._state, self._navigator.learner
         coasted = dict(zip(self._axes, state.coasted.tolist(), strict=True)) if state else {}
         longest = max(coasted.values(), default=0.0)
@@ -95,8 +93,7 @@ class NavigatorNode(Shell):
                 self.drop(error.reason, f"'{topic}': {error}")
         for each in self._kinematics.push(reading) if reading else ():
             self._step(self._rows.push(each, now), now)
-        self.barrier.count()
-        self.acknowledge()
+        self.count_handled()
 
     def _coast_in_silence(self) -> None:
         now = self.node.get_clock().now().nanoseconds
@@ -119,7 +116,7 @@ class NavigatorNode(Shell):
         self._undo_pause(row)
         attitude = self._wiring.pose.attitude(now)
         attitude = attitude if has_attitude(attitude) else None
-        try:
+        with self.dropping():
             self._state = self._navigator.step(
                 row.velocity,
                 row.thrust,
@@ -127,12 +124,9 @@ class NavigatorNode(Shell):
                 attitude=attitude,
                 context=row.context,
             )
-        except RejectedError as error:
-            self.drop(error.reason, str(error))
-            return
-        self._rejected += int(self._state.rejected.sum())
-        self._publisher.publish(self._odometry(row.stamp, self._state, attitude))
-        self.sent += 1
+            self._rejected += int(self._state.rejected.sum())
+            self._publisher.publish(self._odometry(row.stamp, self._state, attitude))
+            self.sent += 1
 
     def _odometry(self, stamp: int, state: NavigationState, attitude: Triple | None) -> Any:
         message = Odometry(child_frame_id=self._settings.child_frame_id)
@@ -156,18 +150,11 @@ class NavigatorNode(Shell):
         return message
 
     def _ask_for_model(self) -> None:
-        learner, waited = self.peers.get("learner"), self.uptime - self._asked_at
-        if self._request is not None and waited > _MODEL_TIMEOUT:
-            self._client.remove_pending_request(self._request)
-            self._request = None
+        learner = self.peers.get("learner")
         version = learner.values.get("model_version", 0) if learner else 0
         # A learner that has started afresh has nothing better than the model that is here.
-        is_new = version not in (0, self._navigator.learner.model_version)
-        is_free = self._request is None and self._client.service_is_ready()
-        if is_new and is_free and waited > _MODEL_PERIOD:
-            self._request = self._client.call_async(srv.GetModel.Request())
-            self._request.add_done_callback(self._on_model)
-            self._asked_at = self.uptime
+        if version not in (0, self._navigator.learner.model_version) and not self._loader.pending:
+            self._client.ask(srv.GetModel.Request(), self._on_model, _MODEL_PERIOD)
 
     async def _on_model(self, future: Any) -> None:
         content, signals = bytes(future.result().model), self.configuration.signal_description()
@@ -179,4 +166,3 @@ class NavigatorNode(Shell):
             self._model_problem = ""
         except InputError as error:
             self._model_problem = f"cannot use the learner's model: {error}"
-        self._request = None

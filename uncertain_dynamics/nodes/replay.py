@@ -2,15 +2,16 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import String
 
+from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.runtime.links import unmatched_topics
 from uncertain_dynamics.nodes.runtime.messages import message_class
-from uncertain_dynamics.nodes.runtime.parameters import declare
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, Shell, set_stamp
 from uncertain_dynamics.nodes.runtime.status import ORDER_TOPIC, Status, namespace_is_taken
 from uncertain_dynamics.recordings.source import open_source
@@ -32,18 +33,14 @@ _CLOCK_IS_TAKEN = (
 
 
 class ReplayNode(Shell):
-    """Whatever topics a bag recorded, nothing goes out on them, so no thruster can move."""
+    """Plays a recording. Nothing goes out on a recorded topic, so no thruster can move."""
 
     NAME = "replay"
+    SETTINGS = ("source", "rate", "replay", "sample_period", "simulation")
 
     def __init__(self) -> None:
         super().__init__()
-        self._recording, self.configuration = open_source(
-            self.configuration.source, self.configuration
-        )
         settings = self.configuration.replay
-        groups = ("source", "rate", "replay", "sample_period", "simulation")
-        declare(self.node, self.configuration, groups, {"replay.paused": self._set_paused})
         wiring = Wiring(self.configuration)
         self._outputs = Outputs(wiring)
         self._lead, self._outlets = wiring.lead, outlets(wiring)
@@ -65,6 +62,13 @@ class ReplayNode(Shell):
         self._ticked_at = self._connected_at = time.monotonic()
         self._timer = self.every(_TICK, self._tick)
 
+    def settled(self, given: Configuration) -> Configuration:
+        self._recording, configuration = open_source(given.source, given)
+        return configuration
+
+    def switches(self) -> dict[str, Callable[[bool], None]]:
+        return {"replay.paused": partial(setattr, self, "_paused")}
+
     def refresh_status(self) -> None:
         for note in self._recording.notes[self._notes_logged :]:
             self.log.info(note)
@@ -81,9 +85,6 @@ class ReplayNode(Shell):
         rival = status.node == self.NAME and status.process != self.status.process
         if rival and status.ready and not self.status.ready:
             raise InputError(namespace_is_taken(self.node.get_namespace(), "another replay"))
-
-    def _set_paused(self, paused: bool) -> None:
-        self._paused = paused
 
     def _passes(self) -> Iterator[Reading]:
         while True:

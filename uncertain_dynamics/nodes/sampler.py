@@ -1,4 +1,4 @@
-"""The sampler node: the vehicle's topics in, `sample` and `sample_with_motion` out."""
+"""The sampler node: the vehicle's topics in, `sample_with_motion` out."""
 
 import json
 import re
@@ -7,11 +7,11 @@ from typing import Any
 
 from std_msgs.msg import String
 
+from uncertain_dynamics import msg
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.nodes.parts.inputs import Inputs
-from uncertain_dynamics.nodes.parts.samples import SIGNATURE, SampleOutput
-from uncertain_dynamics.nodes.runtime.parameters import declare
-from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, Shell
+from uncertain_dynamics.nodes.parts.samples import motion_topic, to_message
+from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, REPLAY_MARK, Shell
 from uncertain_dynamics.nodes.runtime.status import ORDER_TOPIC
 from uncertain_dynamics.nodes.runtime.streams import ClockOnDemand
 from uncertain_dynamics.signals.kinematics import Kinematics
@@ -29,15 +29,15 @@ class SamplerNode(Shell):
     NAME = "sampler"
     UPSTREAM = "replay"
     NEEDS_CLOCK = True
+    SETTINGS = tuple(SignalSettings.model_fields)
 
     def __init__(self) -> None:
         super().__init__()
-        declare(self.node, self.configuration, SignalSettings.model_fields, {})
         self._clock = ClockOnDemand(self.node)
         self._wiring = Wiring(self.configuration)
         self._kinematics = Kinematics(self._wiring, from_messages=True)
         self._sampler = Sampler(self._wiring)
-        self._output = SampleOutput(self)
+        self._publisher = self.publisher(msg.SampleWithMotion, motion_topic(self.node))
         self._inputs = Inputs(self, self._wiring, self._on_message)
         self._announced = False
         self._noted: set[str] = set()
@@ -57,7 +57,6 @@ class SamplerNode(Shell):
             "samples": self.sent,
             "delay_seconds": self._sampler.delay,
             "method": self._sampler.method or "not chosen yet",
-            SIGNATURE: self._output.signature,
         }
 
     def on_end(self) -> None:
@@ -90,12 +89,12 @@ class SamplerNode(Shell):
         else:
             for each in self._kinematics.push(reading) if reading else ():
                 self._publish(self._sampler.push(each))
-        self.barrier.count()
-        self.acknowledge()
+        self.count_handled()
 
     def _publish(self, samples: list[Sample]) -> None:
-        for sample in samples:
-            self._output.publish(sample)
+        for message in map(to_message, samples):
+            message.sample.header.frame_id = REPLAY_MARK if self.status.replaying else ""
+            self._publisher.publish(message)
         self.sent += len(samples)
         if self.sent and self._sampler.method and not self._announced:
             self._announced = True

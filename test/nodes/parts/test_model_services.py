@@ -6,6 +6,7 @@ from array import array
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,13 +16,16 @@ from uncertain_dynamics import DynamicsLearner, msg, srv
 EXAMPLE = Path(__file__).parents[3] / "examples" / "mpc.py"
 
 
-def test_rollouts_match_the_handed_over_model_and_stall_nothing(bench, simulated_rows):
+@pytest.fixture(scope="module")
+def checkpoint(simulated_rows):
+    return DynamicsLearner(axes=list("uvr")).fit(*np.hsplit(simulated_rows[:400], 3)).to_bytes()
+
+
+def test_rollouts_match_the_handed_over_model_and_stall_nothing(bench, simulated_rows, checkpoint):
+    (bench.folder / "learner.ckpt").write_bytes(checkpoint)
     predictions = bench.listen(msg.Prediction, "prediction")
-    bench.start("learner")
+    bench.start("learner", checkpoint_dir=str(bench.folder), learning_enabled=False)
     samples = bench.publisher(msg.Sample, "sample")
-    bench.feed(samples, simulated_rows[:400], predictions)
-    bench.set_parameter("learner", "learning_enabled", False)
-    bench.spin(1)
     thrusts = simulated_rows[:40, 3:6].reshape(4, 10, 3)
     request = {"velocity": [0.1, 0.0, 0.0], "thrusts": thrusts.ravel().tolist(), "n_sequences": 4}
 

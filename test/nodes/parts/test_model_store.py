@@ -3,15 +3,15 @@
 import json
 import os
 import signal
-import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from std_srvs.srv import Trigger
 
-from ros_harness import CLI
 from uncertain_dynamics import DynamicsLearner, msg, srv
+from uncertain_dynamics.cli.main import app
 
 
 def predict(bench, row):
@@ -30,10 +30,11 @@ def test_without_a_folder_nothing_is_written(bench, simulated_rows):
 
 
 def test_evaluate_warm_starts_the_node_and_the_services_lose_nothing(
-    bench, simulated_csv, simulated_rows
+    bench, simulated_csv, simulated_rows, monkeypatch
 ):
     folder, row = bench.folder / "models", simulated_rows[1100]
-    subprocess.run([*CLI, "evaluate", simulated_csv, "--out", folder], check=True)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)  # The figures are not needed.
+    app(["evaluate", str(simulated_csv), "--out", str(folder)], standalone_mode=False)
     expected = DynamicsLearner.load(folder / "learner.ckpt").predict(row[:3], row[3:6]).mean
     process = bench.start("learner", checkpoint_dir=str(folder))
 

@@ -15,9 +15,9 @@ from std_srvs.srv import Trigger
 
 from ros_harness import untrained_with_samples
 from uncertain_dynamics import DynamicsLearner, msg, srv
-from uncertain_dynamics.configuration import share_directory
+from uncertain_dynamics.core.paths import share_directory
+from uncertain_dynamics.nodes.parts.samples import to_message
 from uncertain_dynamics.nodes.parts.vehicle_reports import describe_fault
-from uncertain_dynamics.nodes.runtime.messages import flat, sample_message
 
 ONSET = 240  # s
 MISSION = {
@@ -25,11 +25,6 @@ MISSION = {
     "simulation.fault_time": ONSET,
     "simulation.fault_gain": 0.4,
 }
-
-
-def with_motion(sample):
-    parts = {name: flat(each) for name, each in sample.motion._asdict().items() if each is not None}
-    return msg.SampleWithMotion(sample=sample_message(sample), **parts)
 
 
 def perspective_curves():
@@ -79,7 +74,7 @@ def test_a_fault_is_named_acknowledged_and_accepted(bench):
         assert np.isfinite(value)
 
     for count, sample in enumerate(samples[4 * (ONSET - 5) :], 1):
-        publisher.publish(with_motion(sample))
+        publisher.publish(to_message(sample))
         bench.wait(lambda count=count: len(heard["prediction"]) == count)
     bench.wait(lambda: "th1: " in diagnosis().message)
     fault = bench.call(Trigger, "learner/acknowledge_fault")

@@ -31,7 +31,7 @@ def test_a_live_node_takes_nothing_from_a_replay(bench, simulated_rows):
     decision = bench.start("decision").popen.pid
     learner = bench.start("learner").popen.pid
     replayed = sample(simulated_rows[0])
-    replayed.header.frame_id = f"{REPLAY_MARK}_0"
+    replayed.header.frame_id = REPLAY_MARK
     samples = bench.publisher(msg.Sample, "sample")
     whole = bench.publisher(msg.SampleWithMotion, "sample_with_motion")
     foreign = bench.publisher(msg.Prediction, "prediction")

@@ -9,19 +9,19 @@ from uncertain_dynamics import __version__
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.extras import unmet
 from uncertain_dynamics.core.paths import PACKAGE, share_directory
-from uncertain_dynamics.nodes.doctor.finding import Finding
+from uncertain_dynamics.nodes.doctor.result import CheckResult
 from uncertain_dynamics.nodes.main import require_ros
 
 _EXTRAS = {"logs": "autopilot and MATLAB 7.3 logs", "plots": "figures"}
 _STANDARD = ("diagnostic_msgs.msg", "nav_msgs.msg", "sensor_msgs.msg", "std_srvs.srv")
 
 
-def check_ros(needed: bool) -> Finding:
+def check_ros(needed: bool) -> CheckResult:
     """Check rclpy, and that every message is built. The offline commands need neither."""
     try:
         require_ros()
     except InputError as error:
-        return Finding("problem" if needed else "warning", str(error))
+        return CheckResult("problem" if needed else "warning", str(error))
     from rclpy.type_support import check_for_type_support
     from rclpy.utilities import get_rmw_implementation_identifier
 
@@ -33,33 +33,35 @@ def check_ros(needed: bool) -> Finding:
                 check_for_type_support(getattr(import_module(f"{PACKAGE}.{kind}"), file.stem))
     except Exception as error:  # rosidl has errors of its own for a missing library.
         cure = "run rosdep, then build and source this package again"
-        return Finding("problem", f"a message type cannot be loaded ({error}); {cure}")
+        return CheckResult("problem", f"a message type cannot be loaded ({error}); {cure}")
     middleware, domain = get_rmw_implementation_identifier(), os.getenv("ROS_DOMAIN_ID") or 0
-    return Finding("ok", f"ROS 2 and the messages load, with {middleware} in domain {domain}")
+    return CheckResult("ok", f"ROS 2 and the messages load, with {middleware} in domain {domain}")
 
 
-def check_install() -> Iterator[Finding]:
+def check_install() -> Iterator[CheckResult]:
     """Check the libraries' versions, and that compiled code can be cached."""
     if lacking := _lacking(None):
-        yield Finding("problem", f"the package needs {lacking}")
+        yield CheckResult("problem", f"the package needs {lacking}")
     else:
         python = platform.python_version()
-        yield Finding("ok", f"{PACKAGE} {__version__} has what it needs, on Python {python}")
+        yield CheckResult("ok", f"{PACKAGE} {__version__} has what it needs, on Python {python}")
     for extra, purpose in _EXTRAS.items():
         if lacking := _lacking(extra):
-            yield Finding("warning", f"{purpose} need {lacking}")
+            yield CheckResult("warning", f"{purpose} need {lacking}")
     try:
         from uncertain_dynamics.core.compiler import cache_folder
         from uncertain_dynamics.dynamics.learner import DynamicsLearner
     except Exception as error:  # A library of the wrong version can raise anything.
         cure = "install the package's dependencies again, as docs/install.md says"
-        yield Finding("problem", f"the learner cannot be imported ({error!r}); {cure}")
+        yield CheckResult("problem", f"the learner cannot be imported ({error!r}); {cure}")
         return
     if folder := cache_folder(DynamicsLearner.rollout):
-        yield Finding("ok", f"compiled code can be cached, as in {folder}")
+        yield CheckResult("ok", f"compiled code can be cached, as in {folder}")
     else:
         cure = "set NUMBA_CACHE_DIR to a writable folder"
-        yield Finding("warning", f"compiled code cannot be cached, so every start is slow; {cure}")
+        yield CheckResult(
+            "warning", f"compiled code cannot be cached, so every start is slow; {cure}"
+        )
 
 
 def _lacking(extra: str | None) -> str:

@@ -15,12 +15,13 @@ from typing import Any
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import ReliabilityPolicy
-from rclpy.signals import SignalHandlerOptions
 
 from uncertain_dynamics.core.paths import user_path
-from uncertain_dynamics.nodes.doctor.finding import Finding
+from uncertain_dynamics.nodes.doctor.result import CheckResult
 from uncertain_dynamics.nodes.graph.description import Graph
+from uncertain_dynamics.nodes.main import start_ros
 from uncertain_dynamics.nodes.parts.inputs import Inputs
+from uncertain_dynamics.nodes.parts.samples import PLAIN_TOPIC
 from uncertain_dynamics.nodes.runtime.run_folder import needs_run_folder, runs_folder
 from uncertain_dynamics.nodes.runtime.shell import stamp_of
 from uncertain_dynamics.nodes.runtime.status import STATUS_TOPIC
@@ -29,7 +30,7 @@ from uncertain_dynamics.signals.wiring import Input, Wiring
 
 _WORLD_FRAMES = ("map", "odom", "world", "earth", "enu", "ned", "world_ned", "map_ned", "odom_ned")
 _SLOWEST_VELOCITY = 2.0  # Hz; a small vehicle settles in about a second
-_OUTPUTS = ("sample", STATUS_TOPIC)
+_OUTPUTS = (PLAIN_TOPIC, STATUS_TOPIC)
 _DISCOVERY = 3.0  # seconds that DDS can take to find a publisher
 
 
@@ -56,7 +57,7 @@ class _Traffic:
         return hasattr(self.message, "header") and stamp_of(self.message.header.stamp) != 0
 
 
-def check_vehicle(graph: Graph, seconds: float) -> list[Finding]:
+def check_vehicle(graph: Graph, seconds: float) -> list[CheckResult]:
     """Listen to the configuration's topics. Nothing is sent to the vehicle or to the graph."""
     wiring = Wiring(graph.configuration)
     traffic: dict[str, _Traffic] = defaultdict(_Traffic)
@@ -89,18 +90,18 @@ def _private_sampler(graph: Graph, stack: ExitStack) -> SamplerNode:
     rules += [f"{topic}:={name}/{topic}" for topic in _OUTPUTS]
     arguments = ["--ros-args", "--log-level", "error", "--params-file", str(file)]
     arguments += [word for rule in rules for word in ("-r", rule)]
-    rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    start_ros(arguments)
     stack.callback(rclpy.shutdown)
     sampler = SamplerNode()
     stack.callback(sampler.close)
     return sampler
 
 
-def _check_topic(node: Any, source: Input, traffic: _Traffic) -> Iterator[Finding]:
+def _check_topic(node: Any, source: Input, traffic: _Traffic) -> Iterator[CheckResult]:
     name = node.resolve_topic_name(source.topic)
     publishers = node.get_publishers_info_by_topic(name)
     reliable = all(p.qos_profile.reliability == ReliabilityPolicy.RELIABLE for p in publishers)
-    yield Finding(
+    yield CheckResult(
         "ok",
         f"'{name}': {type(traffic.message).__name__} at {traffic.rate:.3g} Hz, "
         f"{'reliable' if reliable else 'best-effort'}, "
@@ -109,18 +110,18 @@ def _check_topic(node: Any, source: Input, traffic: _Traffic) -> Iterator[Findin
     # One driver per thruster may share a topic of joints.
     if len(publishers) > 1 and not any(signal.joint for signal in source.signals):
         names = ", ".join(sorted(each.node_name for each in publishers))
-        yield Finding("warning", f"'{name}' has several publishers ({names}); keep only one")
+        yield CheckResult("warning", f"'{name}' has several publishers ({names}); keep only one")
     velocities = [signal for signal in source.signals if signal.role == "velocity"]
     if velocities and traffic.rate < _SLOWEST_VELOCITY:
         cure = f"publish it at {_SLOWEST_VELOCITY:g} Hz or more"
-        yield Finding("warning", f"'{name}' is too slow to show the dynamics; {cure}")
+        yield CheckResult("warning", f"'{name}' is too slow to show the dynamics; {cure}")
     as_they_are = [
         signal.name
         for signal in velocities
         if signal.channel.frame == "body" and "linear" in signal.field.text
     ]
     if as_they_are and (frame := _world_frame(traffic.message)):
-        yield Finding(
+        yield CheckResult(
             "warning",
             f"'{name}' gives its velocity in '{frame}', which looks like the world frame; if it "
             f"is, give the channels {', '.join(as_they_are)} `frame: world`",
@@ -135,32 +136,36 @@ def _world_frame(message: Any) -> str | None:
     return frame if is_its_own_parent or frame.rpartition("/")[2].lower() in _WORLD_FRAMES else None
 
 
-def _check_clock(sampler: SamplerNode, traffic: dict[str, _Traffic]) -> Iterator[Finding]:
+def _check_clock(sampler: SamplerNode, traffic: dict[str, _Traffic]) -> Iterator[CheckResult]:
     if sampler.configuration.use_sim_time:
         if sampler.node.get_clock().now().nanoseconds:
-            yield Finding("ok", "'/clock' gives the time")
+            yield CheckResult("ok", "'/clock' gives the time")
         else:
             cure = "start the simulator, play the bag with --clock, or set use_sim_time to false"
-            yield Finding("problem", f"use_sim_time is set, but '/clock' is silent; {cure}")
+            yield CheckResult("problem", f"use_sim_time is set, but '/clock' is silent; {cure}")
     elif sampler.node.count_publishers("/clock"):
         # Stamped topics bring their own time.
         level: Any = "warning" if all(each.stamped for each in traffic.values()) else "problem"
-        yield Finding(level, "'/clock' is published, but not followed; set use_sim_time to true")
+        yield CheckResult(
+            level, "'/clock' is published, but not followed; set use_sim_time to true"
+        )
 
 
-def _check_samples(sampler: SamplerNode) -> Iterator[Finding]:
+def _check_samples(sampler: SamplerNode) -> Iterator[CheckResult]:
     status = sampler.status
     for problem in status.problems:
         if "source:=simulated" not in problem:  # That hint is for a launch.
             text = problem + _cure_for_absence(sampler.node, problem)
-            yield Finding("warning" if sampler.sent else "problem", text)
+            yield CheckResult("warning" if sampler.sent else "problem", text)
     if sampler.sent:
-        yield Finding("ok", f"{sampler.sent} samples: {status.values['method']}")
+        yield CheckResult("ok", f"{sampler.sent} samples: {status.values['method']}")
     elif not status.problems:
-        yield Finding("problem", "no sample came out; listen for longer, with --seconds")
+        yield CheckResult("problem", "no sample came out; listen for longer, with --seconds")
     if sum(status.dropped.values()) > sampler.sent / 4:
         counts = ", ".join(f"{count} {reason}" for reason, count in status.dropped.items())
-        yield Finding("warning", f"much is dropped ({counts}); docs/wiring.md explains each reason")
+        yield CheckResult(
+            "warning", f"much is dropped ({counts}); docs/wiring.md explains each reason"
+        )
 
 
 def _cure_for_absence(node: Any, problem: str) -> str:
@@ -172,12 +177,12 @@ def _cure_for_absence(node: Any, problem: str) -> str:
     return "; start its driver, or check the channels' `topic`, the namespace and ROS_DOMAIN_ID"
 
 
-def _check_folder(graph: Graph) -> Iterator[Finding]:
+def _check_folder(graph: Graph) -> Iterator[CheckResult]:
     named = graph.configuration.checkpoint_dir
     if named or needs_run_folder(graph.configuration):
         path = user_path(named).absolute() if named else runs_folder(graph.namespace)
         nearest = next(each for each in (path, *path.parents) if each.exists())
         if nearest.is_dir() and os.access(nearest, os.W_OK):
-            yield Finding("ok", f"checkpoints can be saved in {path}")
+            yield CheckResult("ok", f"checkpoints can be saved in {path}")
         else:
-            yield Finding("warning", f"nothing can be saved in {path}; change checkpoint_dir")
+            yield CheckResult("warning", f"nothing can be saved in {path}; change checkpoint_dir")

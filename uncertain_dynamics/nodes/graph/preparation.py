@@ -1,15 +1,12 @@
 """What launch and `run` do between describing a graph and starting it."""
 
-import os
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
-
-import rclpy
 
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.graph.description import Graph
-from uncertain_dynamics.nodes.main import start_ros
+from uncertain_dynamics.nodes.graph.observer import observer
 from uncertain_dynamics.nodes.runtime.run_folder import (
     how_to_resume,
     needs_run_folder,
@@ -38,11 +35,6 @@ def prepare(graph: Graph) -> tuple[Graph, str | None]:
 
 def _is_taken(namespace: str) -> bool:
     """Look for publishers and not for messages, since a node that compiles sends none."""
-    with ExitStack() as stack:
-        context = rclpy.Context()
-        start_ros([], context)
-        stack.callback(rclpy.shutdown, context=context)
-        node = rclpy.create_node(f"_scout_{os.getpid()}", namespace=namespace, context=context)
-        stack.callback(node.destroy_node)
+    with observer("scout", namespace) as node:
         time.sleep(_DISCOVERY)
         return bool(node.count_publishers(node.resolve_topic_name(STATUS_TOPIC)))

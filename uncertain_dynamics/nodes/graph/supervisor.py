@@ -12,14 +12,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import rclpy
-from rclpy.executors import SingleThreadedExecutor
-
 from uncertain_dynamics import msg
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.graph.description import RESPAWN_DELAY, Graph, is_worth_respawning
+from uncertain_dynamics.nodes.graph.observer import observer
 from uncertain_dynamics.nodes.graph.trace import Trace
-from uncertain_dynamics.nodes.main import PARENT_VARIABLE, start_ros
+from uncertain_dynamics.nodes.main import PARENT_VARIABLE
 from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, listen_to_statuses, stamp_of
 from uncertain_dynamics.nodes.runtime.status import Status, total_dropped
@@ -61,20 +59,14 @@ def supervise(
 
         for name in graph.nodes:
             start(name)
-        start_ros([])
-        stack.callback(rclpy.shutdown)
-        node = rclpy.create_node(f"_run_{os.getpid()}", namespace=graph.namespace)
-        stack.callback(node.destroy_node)
+        node = stack.enter_context(observer("run", graph.namespace))
         listen_to_statuses(node, on_status)
         if trace is not None:
             _record(node, trace)
-        executor = SingleThreadedExecutor()
-        stack.callback(executor.shutdown)
-        executor.add_node(node)
         while not stop_requests:
             until = time.monotonic() + _REFRESH
             while time.monotonic() < until:
-                executor.spin_once(timeout_sec=_REFRESH)
+                node.executor.spin_once(timeout_sec=_REFRESH)
             on_progress(_summary(statuses))
             if all(name in statuses and statuses[name].finished for name in processes):
                 break

@@ -5,7 +5,7 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
-from uncertain_dynamics.configuration import PACKAGE
+from uncertain_dynamics.core.paths import PACKAGE
 from uncertain_dynamics.nodes.runtime.status import Status
 
 _STALE_AFTER = 3.0  # seconds

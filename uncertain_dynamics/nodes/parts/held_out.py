@@ -8,6 +8,7 @@ from uncertain_dynamics import srv
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.evaluation import scores
 from uncertain_dynamics.nodes.runtime.messages import flat
+from uncertain_dynamics.nodes.runtime.services import PollingClient
 from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.recordings.dataset import read_dataset
 from uncertain_dynamics.recordings.source import open_source
@@ -18,7 +19,7 @@ _TIMEOUT = 10.0  # seconds
 
 
 class HeldOut:
-    """`scores` has `test_mse` and `test_r2` once a model has been scored."""
+    """The model's scores on a test file: `scores` has `test_mse` and `test_r2`, once known."""
 
     def __init__(self, shell: Shell) -> None:
         self.scores: dict[str, float] = {}
@@ -30,10 +31,8 @@ class HeldOut:
         self._request = srv.Predict.Request(
             velocity=flat(data.velocity), thrust=flat(data.thrust), context=flat(data.context)
         )
-        self._client = shell.node.create_client(srv.Predict, "learner/predict")
+        self._client = PollingClient(shell.node, srv.Predict, "learner/predict", _TIMEOUT)
         self._version = 0
-        self._pending: Any = None
-        self._asked_at = 0.0
         shell.every(_PERIOD, self._ask)
 
     @property
@@ -43,16 +42,11 @@ class HeldOut:
         return learner is None or learner.values["model_version"] in (0, self._version)
 
     def _ask(self) -> None:
-        if self._pending is not None and self._shell.uptime - self._asked_at > _TIMEOUT:
-            self._client.remove_pending_request(self._pending)
-            self._pending = None
-        if self._pending is None and not self.is_current and self._client.service_is_ready():
-            self._pending = self._client.call_async(self._request)
-            self._pending.add_done_callback(self._on_answer)
-            self._asked_at = self._shell.uptime
+        if not self.is_current:
+            self._client.ask(self._request, self._on_answer)
 
     def _on_answer(self, future: Any) -> None:
-        self._pending, response = None, future.result()
+        response = future.result()
         if len(response.acceleration) != self._measured.size:
             raise InputError(f"monitor.test_file does not fit the learner: {response.message}")
         if response.success:

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,15 +17,12 @@ from uncertain_dynamics.nodes.runtime.shell import Shell
 _LONGEST_STEP = 100  # seconds; the longest sample period
 
 
-class _Present(NamedTuple):
-    """What every answer rests on. The model holds the current, which acts through the attitude."""
-
-    model: DynamicsLearner
-    attitude: Floats | None
-
-
 class ModelServices:
-    """Answers from the last complete model of whichever learner `current` returns."""
+    """`~/predict`, `~/rollout`, `~/thrust_for` and `~/get_model`, of the learner in use.
+
+    Each answers from a snapshot of the last complete model, at the latest attitude, through which
+    the model's current acts.
+    """
 
     def __init__(self, shell: Shell, current: Callable[[], DynamicsLearner]) -> None:
         self._current = current
@@ -36,16 +33,14 @@ class ModelServices:
         serve(shell.node, srv.ThrustFor, "thrust_for", self._thrust_for)
         serve(shell.node, srv.GetModel, "get_model", self._get_model)
 
-    def _present(self) -> _Present:
-        return _Present(self._current().snapshot(), self._current().attitude)
-
     async def _predict(self, request: Any, response: Any) -> None:
-        model, attitude = self._present()
+        model = self._current().snapshot()
         velocity = rows("velocity", request.velocity, model.n_velocities)
         thrust = rows("thrust", request.thrust, model.n_thrusters)
         context = _context(request, model)
         prediction = await self._predictions.run(
-            len(thrust), lambda: model.predict(velocity, thrust, context=context, attitude=attitude)
+            len(thrust),
+            lambda: model.predict(velocity, thrust, context=context, attitude=model.attitude),
         )
         response.acceleration = flat(prediction.mean)
         response.epistemic_std = flat(prediction.epistemic_std)
@@ -53,13 +48,13 @@ class ModelServices:
         _conclude(response, model)
 
     async def _rollout(self, request: Any, response: Any) -> None:
-        (model, attitude), sequences = self._present(), max(request.n_sequences, 1)
+        model, sequences = self._current().snapshot(), max(request.n_sequences, 1)
         if not 0 < request.dt <= _LONGEST_STEP:
             raise InputError(f"dt is {request.dt}; give above 0, and at most {_LONGEST_STEP} s")
         thrusts = rows("thrusts", request.thrusts, model.n_thrusters)
         if not len(thrusts) or len(thrusts) % sequences:
             raise InputError(f"{len(thrusts)} rows of thrusts do not make {sequences} sequences")
-        past = self._current().past_commands(request.dt)
+        past = model.past_commands(request.dt)
         context = _context(request, model)
         if context is not None and len(context) not in (1, len(thrusts)):
             raise InputError(f"context has {len(context)} rows; give 1 or {len(thrusts)}")
@@ -69,7 +64,7 @@ class ModelServices:
         path = await self._rollouts.run(
             sequences * thrusts.shape[1],
             lambda: model.rollout(
-                request.velocity, thrusts, request.dt, context, attitude=attitude, past=past
+                request.velocity, thrusts, request.dt, context, attitude=model.attitude, past=past
             ),
         )
         assert path.std is not None
@@ -77,13 +72,17 @@ class ModelServices:
         _conclude(response, model)
 
     async def _thrust_for(self, request: Any, response: Any) -> None:
-        model, attitude = self._present()
+        model = self._current().snapshot()
         _conclude(response, model)
         limits = _limit("low", request.low, model), _limit("high", request.high, model)
         context = request.context if _context(request, model) is not None else None
         found = await self._inverses.run(
             lambda: model.thrust_for(
-                request.velocity, request.acceleration, limits, attitude=attitude, context=context
+                request.velocity,
+                request.acceleration,
+                limits,
+                attitude=model.attitude,
+                context=context,
             )
         )
         response.thrust, response.acceleration = flat(found.thrust), flat(found.acceleration)

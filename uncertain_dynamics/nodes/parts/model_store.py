@@ -19,7 +19,7 @@ _Model = TypeVar("_Model")
 
 
 class ModelStore(Generic[_Model]):
-    """Without `checkpoint_dir` it touches no file.
+    """A node's model and its checkpoints. Without `checkpoint_dir` it touches no file.
 
     `error_share` gives the model's recent error as a share of that of assuming no change, by which
     the last good checkpoint is chosen.
@@ -37,7 +37,7 @@ class ModelStore(Generic[_Model]):
         fresh: Callable[[], _Model],
         load: Callable[[Path], _Model],
         dump: Callable[[_Model], bytes],
-        on_replace: Callable[[], None],
+        on_replace: Callable[[], None] = lambda: None,
         error_share: Callable[[], float] = lambda: math.inf,
     ) -> None:
         self._shell, self._fresh, self._load, self._dump = shell, fresh, load, dump
@@ -99,11 +99,8 @@ class ModelStore(Generic[_Model]):
         return self._folder
 
     async def _save(self) -> Path:
-        folder, content, share = (
-            self._required_folder(),
-            self._dump(self.model),
-            self._error_share(),
-        )
+        folder = self._required_folder()
+        content, share = self._dump(self.model), self._error_share()
         self.changed = False
         self._saving += 1
         try:

@@ -1,10 +1,5 @@
-"""How samples travel: on `sample` for everybody, and with their motion for the learner.
+"""Samples as messages. The sampler's go on `sample_with_motion`, and a user's on `sample`."""
 
-The learner also listens to `sample`, for other publishers. So that it can skip the sampler's own
-there, the sampler signs them in `header.frame_id`, with a word that is new at each start.
-"""
-
-import secrets
 from collections.abc import Callable
 from typing import Any
 
@@ -12,108 +7,74 @@ import numpy as np
 
 from uncertain_dynamics import msg
 from uncertain_dynamics.core.arrays import Floats, RejectedError
-from uncertain_dynamics.nodes.runtime.messages import flat, rows, sample_from, sample_message
-from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, LOSSY, REPLAY_MARK, Shell, stamp_of
-from uncertain_dynamics.nodes.runtime.streams import Streams
+from uncertain_dynamics.nodes.runtime.messages import flat, rows
+from uncertain_dynamics.nodes.runtime.shell import Shell, set_stamp, stamp_of
 from uncertain_dynamics.signals.types import Motion, Sample
 
-TOPIC = "sample"
-SIGNATURE = "signature"  # its key among the sampler's status values
+PLAIN_TOPIC = "sample"
+_ARRAYS = ("velocity", "thrust", "context", "acceleration")
 
 
-def _motion_topic(shell: Shell) -> str:
-    """It follows a remapping of `sample`."""
-    return f"{shell.node.resolve_topic_name(TOPIC)}_with_motion"
-
-
-class SampleOutput:
-    """Publishes each sample on both topics."""
-
-    def __init__(self, shell: Shell) -> None:
-        kind = REPLAY_MARK if shell.status.replaying else "sampler"
-        self.signature = f"{kind}_{secrets.token_hex(4)}"
-        self._plain = shell.publisher(msg.Sample, TOPIC)
-        self._whole = shell.publisher(msg.SampleWithMotion, _motion_topic(shell))
-
-    def publish(self, sample: Sample) -> None:
-        """Send a sample that has its motion."""
-        assert sample.motion is not None
-        plain = sample_message(sample)
-        plain.header.frame_id = self.signature
-        whole = msg.SampleWithMotion(sample=plain)
-        for name, values in sample.motion._asdict().items():
-            if values is not None:
-                setattr(whole, name, flat(values))
-        self._whole.publish(whole)
-        self._plain.publish(plain)
+def motion_topic(node: Any) -> str:
+    """Return the full name of `sample_with_motion`, which follows a remapping of `sample`."""
+    return f"{node.resolve_topic_name(PLAIN_TOPIC)}_with_motion"
 
 
 class SampleInput:
-    """Calls back once for each sample, in order, with a message that `unpack` takes."""
+    """The learner's subscriptions to both topics, with one callback for either type."""
 
     def __init__(self, shell: Shell, callback: Callable[[Any], None]) -> None:
         self._shell, self._callback = shell, callback
-        self._signature: str | None = None  # of the latest sample with motion
-        self._taken_plain: tuple[str, int] | None = None
-        self._skipping = False
-        streams = Streams(shell.node, self._on_loss)
-        qos = LOSSLESS if shell.configuration.lockstep else LOSSY
-        self._whole = streams.subscribe(
-            msg.SampleWithMotion, _motion_topic(shell), self._on_whole, qos
-        )
-        self._plain = streams.subscribe(msg.Sample, TOPIC, self._on_plain, qos)
+        self._motion_frame = ""
+        self._subscriptions = [
+            shell.subscribe(msg.SampleWithMotion, motion_topic(shell.node), self._on_motion),
+            shell.subscribe(msg.Sample, PLAIN_TOPIC, self._on_plain),
+        ]
 
     @property
     def connected(self) -> bool:
         """Whether anybody publishes samples."""
-        return bool(self._plain.get_publisher_count() or self._whole.get_publisher_count())
+        return any(each.get_publisher_count() for each in self._subscriptions)
 
-    def _on_whole(self, message: Any) -> None:
-        header = message.sample.header
-        if not self._shell.admits(header):
-            return
-        self._signature = header.frame_id
-        header.frame_id = REPLAY_MARK if self._shell.status.replaying else ""
-        if self._taken_plain is not None:
-            # The two links come up at different moments, and `sample` was first.
-            signature, stamp = self._taken_plain
-            if signature == self._signature and stamp_of(header.stamp) <= stamp:
-                return
-            self._taken_plain = None
-        self._callback(message)
-
-    def _on_plain(self, message: Any) -> None:
-        if not self._shell.admits(message.header):
-            return
-        signature = message.header.frame_id
-        self._skipping = bool(signature) and self._comes_with_motion(signature)
-        if not self._skipping:
-            if signature.startswith("sampler_"):
-                self._taken_plain = signature, stamp_of(message.header.stamp)
+    def _on_motion(self, message: Any) -> None:
+        if self._shell.admits(message.sample.header):
+            self._motion_frame = message.sample.header.frame_id
             self._callback(message)
 
-    def _comes_with_motion(self, signature: str) -> bool:
-        if signature == self._signature:
-            return True
-        sampler = self._shell.peers.get("sampler")
-        is_live = sampler is not None and sampler.values.get(SIGNATURE) == signature
-        return is_live and self._whole.get_publisher_count() > 0
-
-    def _on_loss(self, topic: str, count: int) -> None:
-        if topic != TOPIC or not self._skipping:
-            self._shell.drop("shed", f"'{topic}' comes faster than it is handled", count)
+    def _on_plain(self, message: Any) -> None:
+        # Bags of the release hold each sample on both topics, under one `sampler_*` frame.
+        frame = message.header.frame_id
+        is_copy = frame == self._motion_frame and frame.startswith("sampler_")
+        if not is_copy and self._shell.admits(message.header):
+            self._callback(message)
 
 
-def plain_message(message: Any) -> Any:
-    """Return the Sample message in what `SampleInput` delivered."""
+def to_message(sample: Sample) -> Any:
+    """Return the SampleWithMotion of a sample that has its motion."""
+    assert sample.motion is not None
+    arrays = {name: flat(getattr(sample, name)) for name in _ARRAYS}
+    motion = {
+        name: flat(each) for name, each in sample.motion._asdict().items() if each is not None
+    }
+    plain = msg.Sample(segment=sample.segment % 2**32, **arrays)
+    set_stamp(plain.header.stamp, sample.stamp)
+    return msg.SampleWithMotion(sample=plain, **motion)
+
+
+def plain_part(message: Any) -> Any:
+    """Return the Sample in a message of either type."""
     return message.sample if isinstance(message, msg.SampleWithMotion) else message
 
 
-def unpack(message: Any) -> Sample:
-    """Convert what `SampleInput` delivered, or raise RejectedError."""
-    sample = sample_from(plain_message(message))
-    if not isinstance(message, msg.SampleWithMotion):
-        return sample
+def from_message(message: Any) -> Sample:
+    """Return the sample in a message of either type, or raise RejectedError."""
+    plain = plain_part(message)
+    arrays = {name: np.array(getattr(plain, name)) for name in _ARRAYS}
+    motion = None if plain is message else _motion(message)
+    return Sample(stamp_of(plain.header.stamp), plain.segment, **arrays, motion=motion)
+
+
+def _motion(message: Any) -> Motion:
     time = rows("time", message.time, 1)[:, 0]
 
     def table(name: str, width: int) -> Floats:
@@ -123,11 +84,10 @@ def unpack(message: Any) -> Sample:
             raise RejectedError("wrong_size", cause)
         return values.reshape(len(time), width)
 
-    motion = Motion(
+    return Motion(
         time,
-        table("velocity", len(sample.velocity)),
-        table("thrust", len(sample.thrust)),
-        table("context", len(sample.context)),
+        table("velocity", len(message.sample.velocity)),
+        table("thrust", len(message.sample.thrust)),
+        table("context", len(message.sample.context)),
         table("attitude", 3) if message.attitude else None,
     )
-    return sample._replace(motion=motion)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import TwistWithCovarianceStamped
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_srvs.srv import Trigger
 
 from uncertain_dynamics import msg
@@ -16,7 +15,7 @@ from uncertain_dynamics.dynamics.faults.health import Health
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.nodes.runtime.messages import flat
 from uncertain_dynamics.nodes.runtime.services import serve
-from uncertain_dynamics.nodes.runtime.shell import Shell, set_stamp
+from uncertain_dynamics.nodes.runtime.shell import LATCHED, Shell, set_stamp
 from uncertain_dynamics.signals.types import SECOND, nanoseconds
 
 _PERIOD = 0.5  # seconds
@@ -44,22 +43,21 @@ def describe_fault(health: Health, thrusters: Sequence[str]) -> str:
         time.strftime("%H:%M", time.localtime(since)) if since > _FIRST_DATE else f"{since:.0f} s"
     )
     alike = " or ".join(thrusters[index] for index in health.suspects)
-    doubt = f" (or {alike}, which cannot be told apart)" if alike else ""
-    return f"{what} since {when}{doubt}{', acknowledged' * health.acknowledged}"
+    others = f" (or {alike}, which cannot be told apart)" if alike else ""
+    return f"{what} since {when}{others}{', acknowledged' * health.acknowledged}"
 
 
 class VehicleReports:
-    """Publishes from start-up with wall-clock stamps and finite values, as rqt_plot needs."""
+    """The three topics, from start-up on, with the wall-clock stamps that rqt_plot needs."""
 
     def __init__(
         self, shell: Shell, learner: Callable[[], DynamicsLearner], on_change: Callable[[], None]
     ) -> None:
         self._shell, self._learner, self._on_change = shell, learner, on_change
         self._names = shell.configuration
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self._health = shell.publisher(msg.Health, "health", latched)
+        self._health = shell.publisher(msg.Health, "health", LATCHED)
         self._current = shell.publisher(TwistWithCovarianceStamped, "current", 10)
-        self._quality = shell.publisher(msg.ModelQuality, "model_quality", latched)
+        self._quality = shell.publisher(msg.ModelQuality, "model_quality", LATCHED)
         serve(shell.node, Trigger, "acknowledge_fault", self._acknowledge)
         serve(shell.node, Trigger, "accept_as_healthy", self._accept)
         shell.every(_PERIOD, self.publish)
@@ -73,12 +71,10 @@ class VehicleReports:
     def values(self) -> dict[str, Any]:
         """Return the same facts for `/diagnostics`, and for the summary of a run."""
         learner, names = self._learner(), self._names
-        known = np.concatenate(learner.identified())
+        known, score = np.concatenate(learner.identified()), learner.rollout_score
         signals = zip(names.velocities + names.thrusters, known, strict=True)
         return {
-            "rollout_score": learner.rollout_score
-            if math.isfinite(learner.rollout_score)
-            else None,
+            "rollout_score": score if math.isfinite(score) else None,
             "fault": self.fault or None,
             "needs_motion": [name for name, is_known in signals if not is_known],
         }
@@ -93,14 +89,11 @@ class VehicleReports:
 
     def publish(self) -> None:
         """Publish all three now."""
-        learner, now = self._learner(), time.time_ns()
+        learner, names, now = self._learner(), self._names, time.time_ns()
         for publisher, message in (
-            (self._health, _health_message(learner.health(), self._names.thrusters)),
+            (self._health, _health_message(learner.health(), names.thrusters)),
             (self._current, _current_message(learner)),
-            (
-                self._quality,
-                _quality_message(learner, self._names.velocities, self._names.thrusters),
-            ),
+            (self._quality, _quality_message(learner, names.velocities, names.thrusters)),
         ):
             set_stamp(message.header.stamp, now)
             publisher.publish(message)

@@ -6,14 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from uncertain_dynamics import msg
 from uncertain_dynamics.core.arrays import Floats, RejectedError
-from uncertain_dynamics.nodes.runtime.shell import set_stamp, stamp_of
-from uncertain_dynamics.signals.types import Sample
 
 MOST_ROWS = 200_000
 MOST_VALUES = 4_000_000
-_SAMPLE_ARRAYS = ("velocity", "thrust", "context", "acceleration")
 
 
 def message_class(name: str) -> Any:
@@ -39,24 +35,3 @@ def rows(name: str, values: "array[float]", width: int) -> Floats:
             "too_large", f"{name} is over the limit of {MOST_ROWS} rows or {MOST_VALUES} values"
         )
     return np.array(values).reshape(-1, width)
-
-
-def sample_message(sample: Sample) -> Any:
-    """Convert a sample to its message."""
-    message = msg.Sample(segment=sample.segment % 2**32)
-    set_stamp(message.header.stamp, sample.stamp)
-    for name in _SAMPLE_ARRAYS:
-        setattr(message, name, flat(getattr(sample, name)))
-    return message
-
-
-def sample_from(message: Any) -> Sample:
-    """Convert a message to its sample, unchecked."""
-    return Sample(
-        stamp_of(message.header.stamp),
-        message.segment,
-        np.array(message.velocity),
-        np.array(message.thrust),
-        np.array(message.context),
-        np.array(message.acceleration),
-    )

@@ -1,6 +1,6 @@
 """Declares a node's ROS parameters from the one declaration of the settings."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
@@ -8,12 +8,7 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from uncertain_dynamics.configuration import (
-    Configuration,
-    nested,
-    ros_parameters,
-    setting_named,
-)
+from uncertain_dynamics.configuration import Configuration, nested, ros_parameters, setting_named
 from uncertain_dynamics.nodes.runtime.run_memory import remember, remembered
 
 # rclpy declares these itself.
@@ -37,7 +32,7 @@ def read_configuration(node: Node) -> Configuration:
 def declare(
     node: Node,
     configuration: Configuration,
-    groups: Collection[str],
+    groups: tuple[str, ...],
     switches: Mapping[str, Callable[[bool], None]],
 ) -> None:
     """Declare the settings that start with one of `groups`. Only `switches` can be changed."""
@@ -45,7 +40,7 @@ def declare(
         if not name.startswith(BUILT_IN):
             node.undeclare_parameter(name)
     for name, value in ros_parameters(configuration).items():
-        if name.startswith(tuple(groups)) and (setting := setting_named(name)):
+        if name.startswith(groups) and (setting := setting_named(name)):
             descriptor = ParameterDescriptor(
                 description=setting.description or "", read_only=name not in switches
             )

@@ -5,9 +5,9 @@ import secrets
 import time
 from pathlib import Path
 
-from uncertain_dynamics.configuration import PACKAGE, Configuration
+from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.core.paths import user_path
+from uncertain_dynamics.core.paths import PACKAGE, user_path
 
 
 def runs_folder(namespace: str) -> Path:

@@ -1,11 +1,10 @@
-"""Services whose slow part runs off the executor, so that a large request stalls nothing."""
+"""Services and clients that stall nothing: a request's slow part runs off the executor."""
 
-import threading
+import time
 import traceback
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
-from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup, ReentrantCallbackGroup
@@ -13,76 +12,81 @@ from rclpy.node import Node
 from rclpy.task import Future
 
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.worker import Worker
 
 _Result = TypeVar("_Result")
 _LANE_ROWS = (100, 1000, 10_000, 50_000)  # the most in each lane but the last
 _MOST_PENDING = 16  # in each lane; a request may hold tens of megabytes
 
 
-class Worker:
-    """One thread, whose results a callback on the executor can await."""
+class AsyncWorker:
+    """A worker thread whose results a callback on the executor can await."""
 
     def __init__(self, node: Node) -> None:
-        self._wake = node.create_guard_condition(self._deliver)
-        self._tasks: SimpleQueue[tuple[Callable[[], Any], Future] | None] = SimpleQueue()
-        self._finished: deque[tuple[Future, Any, Exception | None]] = deque()
-        self._closing, self._closed = threading.Lock(), False
-        # A daemon, so that a long request cannot hold up a shutdown.
-        self._thread = threading.Thread(target=self._work, daemon=True)
-        self._thread.start()
+        self._worker: Worker[Any] = Worker(node.create_guard_condition(self._deliver).trigger)
+        self._awaited: deque[Future] = deque()
+        self.close = self._worker.close  # Call it before the node is destroyed.
 
-    async def run(self, work: Callable[[], _Result]) -> _Result:
-        """Return what `work` returns, or raise what it raises."""
-        finished = Future()
-        self._tasks.put((work, finished))
+    @property
+    def pending(self) -> int:
+        """The number of jobs that are waiting or running."""
+        return len(self._awaited)
+
+    async def run(self, job: Callable[[], _Result]) -> _Result:
+        """Return what `job` returns, or raise what it raises."""
+        self._awaited.append(finished := Future())
+        self._worker.submit(job)
         result: _Result
         result, error = await finished
         if error:
             raise error
         return result
 
-    def close(self, wait: bool = False) -> None:
-        """Deliver nothing more. Call this before the node is destroyed."""
-        with self._closing:
-            self._closed = True
-        self._tasks.put(None)
-        if wait:
-            self._thread.join()
-
-    def _work(self) -> None:
-        while task := self._tasks.get():
-            work, finished = task
-            try:
-                self._finished.append((finished, work(), None))
-            except Exception as error:
-                self._finished.append((finished, None, error))
-            with self._closing:
-                if not self._closed:
-                    self._wake.trigger()
-
     def _deliver(self) -> None:
-        while self._finished:
-            finished, result, error = self._finished.popleft()
-            finished.set_result((result, error))
+        while self._worker.done:
+            try:
+                outcome: tuple[Any, Exception | None] = self._worker.collect(), None
+            except Exception as error:
+                outcome = None, error
+            self._awaited.popleft().set_result(outcome)
 
 
 class Lanes:
-    """Requests of different sizes never wait for each other, and each size has a bounded queue."""
+    """A worker with a bounded queue for each size of request, so that a small one never waits."""
 
-    def __init__(self, new_worker: Callable[[], Worker]) -> None:
+    def __init__(self, new_worker: Callable[[], AsyncWorker]) -> None:
         self._workers = [new_worker() for _ in range(len(_LANE_ROWS) + 1)]
-        self._pending = [0] * len(self._workers)
 
-    async def run(self, rows: int, work: Callable[[], _Result]) -> _Result:
-        """Do `work` after earlier requests of about as many rows, or refuse it."""
-        lane = bisect_left(_LANE_ROWS, rows)
-        if self._pending[lane] >= _MOST_PENDING:
+    async def run(self, rows: int, job: Callable[[], _Result]) -> _Result:
+        """Do `job` after earlier requests of about as many rows, or refuse it."""
+        worker = self._workers[bisect_left(_LANE_ROWS, rows)]
+        if worker.pending >= _MOST_PENDING:
             raise InputError(f"{_MOST_PENDING} requests of this size are waiting; ask again later")
-        self._pending[lane] += 1
-        try:
-            return await self._workers[lane].run(work)
-        finally:
-            self._pending[lane] -= 1
+        return await worker.run(job)
+
+
+class PollingClient:
+    """A client with one request in flight, which it gives up after `timeout` seconds."""
+
+    def __init__(self, node: Node, kind: Any, name: str, timeout: float) -> None:
+        self._client, self._timeout = node.create_client(kind, name), timeout
+        self._pending: Any = None
+        self._asked_at = -timeout
+
+    def ask(self, request: Any, on_answer: Callable[[Any], Any], period: float = 0.0) -> None:
+        """Send `request`, unless one is in flight or was sent within `period` seconds.
+
+        `on_answer` gets the future, and may be a coroutine.
+        """
+        waited = time.monotonic() - self._asked_at
+        if self._pending and not self._pending.done():
+            if waited < self._timeout:
+                return
+            self._client.remove_pending_request(self._pending)
+            self._pending = None
+        if waited >= period and self._client.service_is_ready():
+            self._pending, self._asked_at = self._client.call_async(request), time.monotonic()
+            self._pending.add_done_callback(on_answer)
 
 
 def serve(

@@ -3,7 +3,8 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from pydantic import ValidationError
@@ -14,15 +15,17 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.time import Time
 from std_msgs.msg import String
 
+from uncertain_dynamics import msg
+from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.runtime.links import links_of
-from uncertain_dynamics.nodes.runtime.parameters import read_configuration
+from uncertain_dynamics.nodes.runtime.parameters import declare, read_configuration
 from uncertain_dynamics.nodes.runtime.run_folder import (
     how_to_resume,
     needs_run_folder,
     new_run_folder,
 )
-from uncertain_dynamics.nodes.runtime.services import Worker
+from uncertain_dynamics.nodes.runtime.services import AsyncWorker
 from uncertain_dynamics.nodes.runtime.status import (
     STATUS_TOPIC,
     Barrier,
@@ -35,8 +38,9 @@ from uncertain_dynamics.signals.types import SECOND
 # Deep enough for every lockstep step in flight.
 LOSSLESS = QoSProfile(depth=2000)
 LOSSY = QoSProfile(depth=400, reliability=ReliabilityPolicy.BEST_EFFORT)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 STATUS_PERIOD = 0.25  # seconds
-# Starts the `header.frame_id` of a replay's samples, and so of the predictions for them.
+# The `header.frame_id` of a replay's samples, and so of the predictions for them.
 REPLAY_MARK = "sampler_replay"
 _KEEP_MODELS = ("learner", "decision")
 _LONGEST_PERIOD = 1e9  # seconds; a timer counts nanoseconds in 64 bits
@@ -68,7 +72,10 @@ def listen_to_statuses(node: Node, callback: Callable[[Status], None]) -> None:
 
 
 class Shell:
-    """A node of the graph. `NAME` is its role, and `UPSTREAM` the node that feeds it.
+    """The base of every node of the graph.
+
+    `NAME` is its role, `UPSTREAM` the node that feeds it, and `SETTINGS` the starts of the names
+    that it declares as ROS parameters.
 
     A simulator's `/clock` can come a thousand times a second, so only a node that `NEEDS_CLOCK`
     subscribes. The others take simulated time from the sampler's status.
@@ -77,14 +84,16 @@ class Shell:
     NAME: ClassVar[str]
     UPSTREAM: ClassVar[str | None] = None
     NEEDS_CLOCK: ClassVar[bool] = False
+    SETTINGS: ClassVar[tuple[str, ...]]
 
     def __init__(self) -> None:
         self.node = Node(self.NAME, automatically_declare_parameters_from_overrides=True)
         self.log = self.node.get_logger()
-        self.configuration = read_configuration(self.node)
+        self.configuration = self.settled(read_configuration(self.node))
         self._unsaved: str | None = None
         if self.NAME in _KEEP_MODELS and needs_run_folder(self.configuration):
             self._save_in_a_new_folder()
+        declare(self.node, self.configuration, self.SETTINGS, self.switches())
         if not self.NEEDS_CLOCK:
             for subscription in clock_subscriptions(self.node):
                 self.node.destroy_subscription(subscription)
@@ -93,17 +102,16 @@ class Shell:
             node=self.NAME, process=os.getpid(), replaying=bool(self.configuration.source)
         )
         self.peers: dict[str, Status] = {}
-        self.barrier = Barrier(self.configuration.lockstep)
+        self._barrier = Barrier(self.configuration.lockstep)
         self.dropped: Counter[str] = Counter()
         self.sent = 0
         self._started_at = time.monotonic()
         self._streams = Streams(self.node, self._on_loss)
-        self._workers: list[Worker] = []
+        self._workers: list[AsyncWorker] = []
         self._logged_at: dict[str, float] = {}
         # Simulated time can stop or jump, and these timers must not.
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
-        qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self._status_publisher = self.publisher(String, STATUS_TOPIC, qos)
+        self._status_publisher = self.publisher(String, STATUS_TOPIC, LATCHED)
         listen_to_statuses(self.node, self._on_status)
         self.every(STATUS_PERIOD, self._on_status_timer)
 
@@ -112,9 +120,16 @@ class Shell:
         """Seconds since the node started."""
         return time.monotonic() - self._started_at
 
+    def settled(self, given: Configuration) -> Configuration:
+        """Return the configuration to run with, before any of it is declared."""
+        return given
+
+    def switches(self) -> dict[str, Callable[[bool], None]]:
+        """Return the settings that can be changed while the node runs, each with its setter."""
+        return {}
+
     def refresh_status(self) -> None:
         """Bring `status` up to date, just before it is published."""
-        self.status.dropped = dict(self.dropped)
 
     def on_peer(self, status: Status) -> None:
         """React to another node's status."""
@@ -124,7 +139,7 @@ class Shell:
 
         A replay gives way to a live graph, but only once it has heard a status from it.
         """
-        replayed = header.frame_id.startswith(REPLAY_MARK)
+        replayed = header.frame_id == REPLAY_MARK
         if replayed != self.status.replaying:
             self.drop("other_graph", "a replay and a live graph share this namespace")
         return bool(replayed == self.status.replaying)
@@ -142,9 +157,9 @@ class Shell:
             worker.close()
         self.node.destroy_node()
 
-    def worker(self) -> Worker:
+    def worker(self) -> AsyncWorker:
         """Return a new thread for slow work, which ends with the node."""
-        self._workers.append(Worker(self.node))
+        self._workers.append(AsyncWorker(self.node))
         return self._workers[-1]
 
     def every(self, seconds: float, callback: Callable[[], Any], group: Any = None) -> Any:
@@ -160,6 +175,17 @@ class Shell:
         qos = LOSSLESS if reliable or self.configuration.lockstep else LOSSY
         return self._streams.subscribe(kind, topic, callback, qos)
 
+    def subscribe_to_predictions(self, callback: Callable[[Any], None]) -> Any:
+        """Subscribe to the learner's predictions. `callback` raises InputError to drop one."""
+
+        def on_prediction(message: Any) -> None:
+            if self.admits(message.header):
+                with self.dropping("a prediction's "):
+                    callback(message)
+                self.count_handled()
+
+        return self.subscribe(msg.Prediction, "prediction", on_prediction)
+
     def publisher(self, kind: type, topic: str, qos: QoSProfile | int = LOSSLESS) -> Any:
         """Advertise a topic. rclpy's default event handlers would slow every wake of the node."""
         quiet = PublisherEventCallbacks(use_default_callbacks=False)
@@ -169,6 +195,14 @@ class Shell:
         """Count data that was left out, and say so without flooding the log."""
         self.dropped[reason] += count
         self.warn(reason, f"dropped ({reason}, {self.dropped[reason]} so far): {detail}")
+
+    @contextmanager
+    def dropping(self, prefix: str = "") -> Iterator[None]:
+        """Count an InputError in the block as a drop, and log it after `prefix`."""
+        try:
+            yield
+        except InputError as error:
+            self.drop(getattr(error, "reason", "invalid"), f"{prefix}{error}")
 
     def warn(self, kind: str, text: str) -> bool:
         """Log a warning and return True, unless one of its kind was logged very recently."""
@@ -184,15 +218,21 @@ class Shell:
 
     def publish_status(self) -> None:
         """Tell the other nodes now, ahead of the timer."""
+        self.status.dropped = dict(self.dropped)
         self.refresh_status()
         if self._unsaved and self._unsaved not in self.status.problems:
             self.status.problems.append(self._unsaved)
         self.status.clock = self.node.get_clock().now().nanoseconds
         self._status_publisher.publish(String(data=self.status.model_dump_json()))
 
+    def count_handled(self) -> None:
+        """Note that one more message from the upstream node has been dealt with."""
+        self._barrier.count()
+        self.acknowledge()
+
     def acknowledge(self) -> None:
         """Report every step of the source that this node has now wholly dealt with."""
-        while self.is_idle() and (mark := self.barrier.pop()):
+        while self.is_idle() and (mark := self._barrier.pop()):
             if mark.finished:
                 self.on_end()
             self.status.step, self.status.sent = mark.step, self.sent
@@ -221,7 +261,7 @@ class Shell:
         if status.node != self.NAME:
             self.peers[status.node] = status
         if status.node == self.UPSTREAM:
-            self.barrier.expect(status)
+            self._barrier.expect(status)
         if status.node == "sampler" and self.configuration.use_sim_time and not self.NEEDS_CLOCK:
             self.node.get_clock().set_ros_time_override(Time(nanoseconds=status.clock))
         self.on_peer(status)

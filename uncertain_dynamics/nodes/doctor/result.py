@@ -3,8 +3,8 @@
 from typing import Literal, NamedTuple
 
 
-class Finding(NamedTuple):
-    """A `problem` stops the package from working. Unless it is `ok`, `text` ends with the cure."""
+class CheckResult(NamedTuple):
+    """One line of the report. A `problem` stops the package from working; `text` gives the cure."""
 
     level: Literal["ok", "warning", "problem"]
     text: str
