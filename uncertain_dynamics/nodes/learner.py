@@ -10,6 +10,7 @@ from typing import Any
 from rclpy.parameter import Parameter
 
 from uncertain_dynamics import msg
+from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.worker import Worker
 from uncertain_dynamics.dynamics.interface import Install
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
@@ -37,7 +38,6 @@ class LearnerNode(Shell):
 
     def __init__(self) -> None:
         super().__init__()
-        self.configuration.require_online_preset()
         self._learning = self.configuration.learning_enabled
         # The topics come first, so that samples wait in their queue while the model compiles, and
         # their predictions then find the listeners linked.
@@ -64,6 +64,10 @@ class LearnerNode(Shell):
         self._reports = VehicleReports(self, lambda: self._store.model, self._store.save_soon)
         follow_switch(self, "learning_enabled", self._on_switch)
         self.log.info(f"learning with the {self._store.model.preset} preset")
+
+    def settled(self, given: Configuration) -> Configuration:
+        given.require_online_preset()
+        return given
 
     def switches(self) -> dict[str, Callable[[bool], None]]:
         return {"learning_enabled": self._set_learning}

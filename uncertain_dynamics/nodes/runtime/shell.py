@@ -121,7 +121,7 @@ class Shell:
         return time.monotonic() - self._started_at
 
     def settled(self, given: Configuration) -> Configuration:
-        """Return the configuration to run with, before any of it is declared."""
+        """Return the configuration to run with, or refuse it before the node has done anything."""
         return given
 
     def switches(self) -> dict[str, Callable[[bool], None]]:
@@ -232,11 +232,11 @@ class Shell:
 
     def acknowledge(self) -> None:
         """Report every step of the source that this node has now wholly dealt with."""
-        while self.is_idle() and (mark := self._barrier.pop()):
-            if mark.finished:
+        while self.is_idle() and (upstream := self._barrier.pop()):
+            if upstream.finished:
                 self.on_end()
-            self.status.step, self.status.sent = mark.step, self.sent
-            self.status.finished = mark.finished
+            self.status.step, self.status.sent = upstream.step, self.sent
+            self.status.finished = upstream.finished
             self.publish_status()
 
     def _save_in_a_new_folder(self) -> None:

@@ -7,7 +7,7 @@ many messages it had sent on by then, so that the next node knows when it has de
 import time
 from collections import Counter, deque
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -50,20 +50,12 @@ def total_dropped(statuses: Iterable[Status]) -> dict[str, int]:
     return dict(sum((Counter(status.dropped) for status in statuses), Counter[str]()))
 
 
-class Mark(NamedTuple):
-    """The end of a step."""
-
-    step: int
-    sent: int
-    finished: bool
-
-
 class Barrier:
     """Tells when a node has handled all that its upstream node sent in a step."""
 
     def __init__(self, lockstep: bool) -> None:
         self._lockstep = lockstep
-        self._marks: deque[Mark] = deque()
+        self._steps: deque[Status] = deque()
         self._last_step = 0
         self._handled = 0
         self._active_at = 0.0
@@ -71,7 +63,7 @@ class Barrier:
     def expect(self, upstream: Status) -> None:
         """Note the upstream node's latest step."""
         if upstream.step > self._last_step:
-            self._marks.append(Mark(upstream.step, upstream.sent, upstream.finished))
+            self._steps.append(upstream)
             self._last_step, self._active_at = upstream.step, time.monotonic()
 
     def count(self) -> None:
@@ -79,9 +71,9 @@ class Barrier:
         self._handled += 1
         self._active_at = time.monotonic()
 
-    def pop(self) -> Mark | None:
-        """Return the oldest step that is complete, once."""
-        if not self._marks:
+    def pop(self) -> Status | None:
+        """Return the upstream node's status at the end of the oldest complete step, once."""
+        if not self._steps:
             return None
         quiet = not self._lockstep and time.monotonic() - self._active_at > _QUIET_SECONDS
-        return self._marks.popleft() if quiet or self._handled >= self._marks[0].sent else None
+        return self._steps.popleft() if quiet or self._handled >= self._steps[0].sent else None
