@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from glob import glob
 from pathlib import Path
 
@@ -12,12 +12,12 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.paths import user_path
 from uncertain_dynamics.recordings.bag.parts import bag_names, is_storage, storage_files
 from uncertain_dynamics.recordings.drafts.usual_names import rank
-from uncertain_dynamics.recordings.formats import BAG, TEXT, format_of, read_workbook
+from uncertain_dynamics.recordings.formats import format_of, read_run
 from uncertain_dynamics.recordings.recording import Progress
 from uncertain_dynamics.recordings.sheets.clock import looks_like_time
 from uncertain_dynamics.recordings.sheets.headings import listed, natural_order, plain, words
-from uncertain_dynamics.recordings.sheets.sheet import Workbook
-from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.recordings.sheets.sheet import Run
+from uncertain_dynamics.signals.settings import Channel, SignalSettings
 
 MOST_FILES = 2000
 _DEEPEST_FOLDER = 3
@@ -29,29 +29,11 @@ _PAPERWORK = re.compile(
 )
 
 
-@dataclass(eq=False)
-class RunFiles:
-    """One run. `workbook` is None for a bag, which is `paths[0]`.
-
-    One that was only `found` in a folder may be left out if it cannot be used.
-    """
-
-    paths: list[Path]
-    workbook: Workbook | None = None
-    found: bool = False
-
-    @property
-    def name(self) -> str:
-        """How to call it in notes and reports."""
-        first = self.paths[0].absolute()
-        return first.name if len(self.paths) == 1 else first.parent.name
-
-
 @dataclass
 class Found:
     """Runs in the order given, and what the user should know of the files."""
 
-    runs: list[RunFiles] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
 
@@ -84,22 +66,19 @@ def find_runs(paths: Sequence[Path], settings: SignalSettings, progress: Progres
         if len(unique) > MOST_FILES:
             raise InputError(f"the source has over {MOST_FILES:,} files; give fewer")
     found.files = [path for path, _ in unique.values()]
-    tables: list[RunFiles] = []
     for path, named_itself in unique.values():
         try:
-            kind = format_of(path) or TEXT
-            workbook = None if kind is BAG else read_workbook(path, settings, progress)
+            found.runs.append(
+                replace(read_run(path, settings, progress), optional=not named_itself)
+            )
         except InputError as error:
             if named_itself:
                 raise
             found.notes.append(f"left out: {error}")
-            continue
-        found.runs.append(run := RunFiles([path], workbook, not named_itself))
-        if not kind.whole_run:
-            tables.append(run)
     found.notes += search.notes(unique)
     if not found.runs:
         raise InputError("; ".join(found.notes).removeprefix("left out: "))
+    tables = [run for run in found.runs if _is_table(run)]
     if len(tables) > 1 and _are_topics(tables, settings, found.notes):
         found.runs = [run for run in found.runs if run not in tables] + _by_folder(tables)
     return found
@@ -162,9 +141,7 @@ class _Search:
 
     def _holds_motion(self, log: Path) -> bool:
         try:
-            if (format_of(log) or TEXT).whole_run:
-                return True
-            run = RunFiles([log], read_workbook(log, self._settings, None))
+            run = read_run(log, self._settings, None)
         except InputError:
             return False
         return holds_velocity(run, self._settings) or _is_named_topic(run, self._settings)
@@ -189,7 +166,7 @@ def _may_be_log(file: Path) -> bool:
         return True  # Opening it will say why it cannot be read.
 
 
-def _are_topics(tables: list[RunFiles], settings: SignalSettings, notes: list[str]) -> bool:
+def _are_topics(tables: list[Run], settings: SignalSettings, notes: list[str]) -> bool:
     if any(_is_named_topic(run, settings) for run in tables):
         return True
     names = [_headings(run) for run in tables]
@@ -205,40 +182,37 @@ def _are_topics(tables: list[RunFiles], settings: SignalSettings, notes: list[st
     return True
 
 
-def holds_velocity(run: RunFiles, settings: SignalSettings) -> bool:
+def holds_velocity(run: Run, settings: SignalSettings) -> bool:
     """Whether a run may have the vehicle's motion, as far as its headings tell."""
-    known = run.workbook is None or bool(run.workbook.defaults)
-    return known or any(_is_velocity(name, settings) for name in _headings(run))
+    first = settings.velocities[0]
+    wanted = plain(settings.channels.get(first, Channel()).field or first)
+    return not _is_table(run) or any(plain(n) == wanted or rank(n, "u") for n in _headings(run))
 
 
-def _headings(run: RunFiles) -> set[str]:
-    assert run.workbook is not None
-    names = (name for sheet in run.workbook.sheets for name in sheet.names)
+def _is_table(run: Run) -> bool:
+    """Whether a file may be only one topic of its run, unlike a bag or an autopilot's log."""
+    return bool(run.sheets and not run.defaults)
+
+
+def _headings(run: Run) -> set[str]:
+    names = (name for sheet in run.sheets for name in sheet.names)
     return {" ".join(words(name)) for name in names if not looks_like_time(name)} - {""}
 
 
-def _is_velocity(heading: str, settings: SignalSettings) -> bool:
-    first = settings.velocities[0]
-    field = settings.channels[first].field if first in settings.channels else None
-    return plain(heading) == plain(field or first) or rank(heading, "u") is not None
-
-
-def _is_named_topic(run: RunFiles, settings: SignalSettings) -> bool:
+def _is_named_topic(run: Run, settings: SignalSettings) -> bool:
     topics = [*_DEFAULT_TOPICS, *(c.topic for c in settings.channels.values() if c.topic)]
     return any(plain(t) in (plain(run.paths[0].stem), plain(run.paths[0].name)) for t in topics)
 
 
-def _by_folder(tables: list[RunFiles]) -> list[RunFiles]:
+def _by_folder(tables: list[Run]) -> list[Run]:
     """Join the files into one run, or into one per folder where each folder has the same ones."""
     repeated = len({run.paths[0].stem for run in tables}) < len(tables)
-    runs: dict[Path | None, RunFiles] = {}
+    runs: dict[Path | None, Run] = {}
     for table in tables:
-        assert table.workbook is not None
         folder = table.paths[0].absolute().parent if repeated else None
-        run = runs.setdefault(folder, RunFiles([], Workbook([]), found=True))
-        assert run.workbook is not None
+        run = runs.setdefault(folder, Run([], optional=True))
         run.paths += table.paths
-        run.found &= table.found
-        run.workbook.sheets += table.workbook.sheets
-        run.workbook.notes += table.workbook.notes
+        run.sheets += table.sheets
+        run.notes += table.notes
+        run.optional &= table.optional
     return list(runs.values())

@@ -11,7 +11,7 @@ from uncertain_dynamics.recordings.autopilot.px4 import read_ulog
 from uncertain_dynamics.recordings.csv.sheet import read_text
 from uncertain_dynamics.recordings.matlab import read_matlab, read_matlab_hdf5
 from uncertain_dynamics.recordings.recording import Progress
-from uncertain_dynamics.recordings.sheets.sheet import Workbook
+from uncertain_dynamics.recordings.sheets.sheet import Run
 from uncertain_dynamics.signals.settings import SignalSettings
 
 
@@ -24,21 +24,20 @@ class Format(NamedTuple):
     name: str
     suffixes: tuple[str, ...]
     magic: tuple[bytes, ...]
-    read: Callable[[Path, SignalSettings, Progress | None], Workbook] | None
+    read: Callable[[Path, SignalSettings, Progress | None], Run] | None
     library: str | None = None
-    whole_run: bool = True
 
 
 BAG = Format("bag", (".mcap", ".db3", ".bag", ".zstd", ".active"), (), None)
-TEXT = Format("table", (".csv", ".tsv", ".txt", ".dat", ".log"), (), read_text, whole_run=False)
+TEXT = Format("table", (".csv", ".tsv", ".txt", ".dat", ".log"), (), read_text)
 FORMATS = (
     BAG,
     TEXT,
     Format("dataflash log", (".bin",), (b"\xa3\x95", b"FMT, 128"), read_dataflash, "pymavlink"),
     Format("MAVLink log", (".tlog",), (), read_telemetry, "pymavlink"),
     Format("PX4 log", (".ulg", ".ulog"), (b"ULog\x01",), read_ulog, "pyulog"),
-    Format("MATLAB file", (".mat",), (b"MATLAB 5.0 MAT",), read_matlab, whole_run=False),
-    Format("MATLAB file", (), (b"MATLAB 7.3 MAT",), read_matlab_hdf5, "mat73", whole_run=False),
+    Format("MATLAB file", (".mat",), (b"MATLAB 5.0 MAT",), read_matlab),
+    Format("MATLAB file", (), (b"MATLAB 7.3 MAT",), read_matlab_hdf5, "mat73"),
 )
 
 
@@ -58,16 +57,17 @@ def format_of(path: Path) -> Format | None:
     return next(by_content, None) or next(by_suffix, None)
 
 
-def read_workbook(path: Path, settings: SignalSettings, progress: Progress | None) -> Workbook:
-    """Read any file but a bag. One of no known format is taken for a text table."""
+def read_run(path: Path, settings: SignalSettings, progress: Progress | None) -> Run:
+    """Open a log. One of no known format is taken for a text table."""
     kind = format_of(path) or TEXT
-    assert kind.read is not None
+    if kind.read is None:
+        return Run([path])
     if kind is TEXT:
         return kind.read(path, settings, progress)
     if kind.library:
         require(kind.library, f"reading a {kind.name}", "logs")
     try:
-        workbook = kind.read(path, settings, progress)
+        run = kind.read(path, settings, progress)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # The libraries pass on whatever their decoders raise on bad bytes.
@@ -75,8 +75,8 @@ def read_workbook(path: Path, settings: SignalSettings, progress: Progress | Non
         raise InputError(
             f"{path} is damaged or is no {kind.name} ({cause}); copy it again"
         ) from None
-    if not workbook.sheets:
+    if not run.sheets:
         raise InputError(
             f"{path} is no {kind.name}, or has no velocity, attitude or outputs; check the file"
         )
-    return workbook
+    return run

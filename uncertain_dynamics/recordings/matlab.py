@@ -11,29 +11,29 @@ from numpy.typing import NDArray
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.csv.table import MOST_COLUMNS
 from uncertain_dynamics.recordings.recording import Progress
-from uncertain_dynamics.recordings.sheets.clock import looks_like_time
-from uncertain_dynamics.recordings.sheets.headings import listed
-from uncertain_dynamics.recordings.sheets.sheet import ArraySheet, Sheet, Workbook
+from uncertain_dynamics.recordings.sheets.clock import looks_like_time, rises
+from uncertain_dynamics.recordings.sheets.headings import Column, listed
+from uncertain_dynamics.recordings.sheets.sheet import Run, Sheet
 from uncertain_dynamics.signals.settings import SignalSettings
 
 Vectors = dict[str, NDArray[Any]]
 
 
-def read_matlab(path: Path, settings: SignalSettings, progress: Progress | None) -> Workbook:
+def read_matlab(path: Path, settings: SignalSettings, progress: Progress | None) -> Run:
     """Read a file of version 4 to 7."""
     from scipy.io import loadmat
 
-    return _workbook(path, loadmat(path, simplify_cells=True))
+    return _run(path, loadmat(path, simplify_cells=True))
 
 
-def read_matlab_hdf5(path: Path, settings: SignalSettings, progress: Progress | None) -> Workbook:
+def read_matlab_hdf5(path: Path, settings: SignalSettings, progress: Progress | None) -> Run:
     """Read a file of version 7.3."""
     from mat73 import loadmat
 
-    return _workbook(path, loadmat(str(path), verbose=False))
+    return _run(path, loadmat(str(path), verbose=False))
 
 
-def _workbook(path: Path, variables: Mapping[str, Any]) -> Workbook:
+def _run(path: Path, variables: Mapping[str, Any]) -> Run:
     vectors: Vectors = {}
     for name, vector in _vectors({k: v for k, v in variables.items() if k[:2] != "__"}, ""):
         vectors[name] = vector
@@ -44,7 +44,7 @@ def _workbook(path: Path, variables: Mapping[str, Any]) -> Workbook:
             f"{path} holds no vector of numbers. Only MATLAB can read its tables, timetables and "
             "time series: save table2struct(T, 'ToScalar', true), or use writetable"
         )
-    clocks = [name for name, each in vectors.items() if looks_like_time(name) and _rises(each)]
+    clocks = [name for name, each in vectors.items() if looks_like_time(name) and rises(each)]
     groups: dict[str | int, Vectors] = {}
     for name, vector in vectors.items():
         fitting = [clock for clock in clocks if len(vectors[clock]) == len(vector)]
@@ -57,9 +57,9 @@ def _workbook(path: Path, variables: Mapping[str, Any]) -> Workbook:
             name = f"group{index + 1}"
         if isinstance(key, str):
             group = {key: group[key]} | group
-        sheets.append(ArraySheet(path, name, group))
+        sheets.append(Sheet(path, name, [Column(each, "") for each in group], [*group.values()]))
     unread = [name for name, value in variables.items() if type(value).__name__ == "MatlabOpaque"]
-    return Workbook(sheets, notes=[f"only MATLAB can read {listed(unread)}"] if unread else [])
+    return Run([path], sheets, notes=[f"only MATLAB can read {listed(unread)}"] if unread else [])
 
 
 def _kinship(clock: str, name: str) -> tuple[bool, int, int]:
@@ -70,10 +70,6 @@ def _kinship(clock: str, name: str) -> tuple[bool, int, int]:
 def _common_start(*names: str) -> str:
     shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
     return "".join(letters[0] for letters in shared)
-
-
-def _rises(vector: NDArray[Any]) -> bool:
-    return bool((vector[1:] > vector[:-1]).sum() > 9 * (vector[1:] < vector[:-1]).sum())
 
 
 def _vectors(value: Any, name: str) -> Iterator[tuple[str, NDArray[Any]]]:

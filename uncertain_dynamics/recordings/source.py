@@ -8,10 +8,11 @@ from functools import partial
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.dagon import find_dagon
-from uncertain_dynamics.recordings.files import Found, RunFiles, find_runs, paths_of
+from uncertain_dynamics.recordings.files import Found, find_runs, paths_of
 from uncertain_dynamics.recordings.recording import Progress, Recording
 from uncertain_dynamics.recordings.runs import join_runs
 from uncertain_dynamics.recordings.sheets.reader import open_sheets
+from uncertain_dynamics.recordings.sheets.sheet import Run
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.simulation.mission import SENSOR_RATE, mission
 
@@ -57,7 +58,7 @@ def open_found(found: Found, settings: SignalSettings) -> Recording:
         try:
             opened.append((_open_run(run, settings), partial(_open_run, run)))
         except InputError as error:
-            if not run.found:
+            if not run.optional:
                 raise
             errors.append(f"left out: {error}")
     if not opened:
@@ -74,9 +75,9 @@ def _names(source: Source) -> list[str]:
     return [os.fspath(part) for part in parts]
 
 
-def _open_run(run: RunFiles, settings: SignalSettings) -> Recording:
-    if run.workbook is not None:
-        return open_sheets(run.name, run.workbook, settings)
+def _open_run(run: Run, settings: SignalSettings) -> Recording:
+    if run.sheets:
+        return open_sheets(run, settings)
     # Imported here, since rosbags takes a while.
     from uncertain_dynamics.recordings.bag.reader import open_bag
 

@@ -100,8 +100,8 @@ def survey(
         draft = Draft()
         draft.keep(given)
         topics = _survey_readings(*open_source(source, configuration), draft)
-    elif workbook := max(found.runs, key=lambda run: holds_velocity(run, configuration)).workbook:
-        draft = draft_sheets(workbook, configuration)
+    elif (first := max(found.runs, key=lambda run: holds_velocity(run, configuration))).sheets:
+        draft = draft_sheets(first, configuration)
         draft.keep(given)
         try:
             drafted = Configuration.parse(draft.values())
@@ -109,9 +109,7 @@ def survey(
             topics = _survey_readings(recording, drafted.replace(**recording.implied), draft)
         except InputError as error:
             draft.notes += [*found.notes, f"This draft does not work yet: {error}"]
-            topics = [
-                Topic(s.name, "table", len(s.lines), None, 0, 0, None) for s in workbook.sheets
-            ]
+            topics = [Topic(s.name, "table", len(s.lines), None, 0, 0, None) for s in first.sheets]
     else:
         topics, draft = _survey_bags(found, configuration, given, progress)
     return Survey(topics, draft.notes, draft.text())
@@ -124,9 +122,9 @@ def _survey_bags(
     examples: defaultdict[str, list[object]] = defaultdict(list)
     unreadable: dict[str, str] = {}
     notes = list(found.notes)
-    if others := [run.name for run in found.runs if run.workbook is not None]:
+    if others := [run.name for run in found.runs if run.sheets]:
         notes.append(f"The draft is for the bags, and leaves out {', '.join(others)}.")
-    for path in (run.paths[0] for run in found.runs if run.workbook is None):
+    for path in (run.paths[0] for run in found.runs if not run.sheets):
         storage = BagStorage(path)
         decoder = Decoder(storage.is_ros1, settings.message_files or nearby_message_files(path))
         for stream in storage.streams:

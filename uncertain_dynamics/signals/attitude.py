@@ -1,13 +1,21 @@
-"""Attitude as roll, pitch and yaw in rad: body to world, in yaw-pitch-roll order."""
+"""Attitude as roll, pitch and yaw in rad: body to world, in yaw-pitch-roll order.
+
+One attitude at a time is worked out here, since scipy's `Rotation` is too slow for each message.
+"""
 
 import math
+from typing import TypeVar
 
-from uncertain_dynamics.core.arrays import LARGEST_VALUE
-from uncertain_dynamics.signals.types import Triple
+import numpy as np
+
+from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
+from uncertain_dynamics.signals.types import SECOND, Triple
 
 Matrix = tuple[Triple, Triple, Triple]
+_Angle = TypeVar("_Angle", float, Floats)
 
 LEVEL: Triple = (0.0, 0.0, 0.0)
+ATTITUDE_REACH = SECOND  # An attitude stands for this long on either side of its time.
 _STEPS_PER_TURN = 2**27
 _STEP = math.tau / _STEPS_PER_TURN
 
@@ -29,9 +37,21 @@ def rounded(attitude: Triple) -> Triple:
     return roll, pitch, yaw
 
 
-def turn(start: float, end: float) -> float:
+def turn(start: _Angle, end: _Angle) -> _Angle:
     """Return the shorter way from one angle to another."""
     return (end - start + math.pi) % math.tau - math.pi
+
+
+def attitudes_of(quaternions: Floats) -> Floats:
+    """Return the attitudes (n, 3) of quaternions (n, 4) with w first. NaN where one is unusable."""
+    from scipy.spatial.transform import Rotation  # slow to import, and no node needs it
+
+    size = np.abs(quaternions).max(axis=1)
+    usable = (size <= LARGEST_VALUE) & (size >= 1 / LARGEST_VALUE)
+    angles = np.full((len(quaternions), 3), math.nan)
+    if usable.any():
+        angles[usable] = Rotation.from_quat(np.roll(quaternions[usable], -1, 1)).as_euler("xyz")
+    return angles
 
 
 def attitude_of(w: float, x: float, y: float, z: float) -> Triple:

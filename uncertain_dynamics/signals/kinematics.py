@@ -8,10 +8,10 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.signals.attitude import angle_rates, rotation, turn
+from uncertain_dynamics.signals.attitude import ATTITUDE_REACH, angle_rates, rotation, turn
 from uncertain_dynamics.signals.reading.signal import is_sentinel_vector
 from uncertain_dynamics.signals.timeline import Pace
-from uncertain_dynamics.signals.types import SECOND, Reading, Triple
+from uncertain_dynamics.signals.types import BACKLOG, SECOND, Reading, Triple
 from uncertain_dynamics.signals.wiring import Signal, Wiring
 
 _LINEAR, _ANGULAR = ("u", "v", "w"), ("p", "q", "r")
@@ -20,7 +20,6 @@ _LONGEST_REPEAT = 11 * SECOND // 10  # Until then, a repeated value may be a slo
 _JUMP_RATIO = 20  # usual steps
 _STEPS_TO_JUDGE = 10
 _STEP_MEMORY = 50
-_MOST_WAITING = 5000
 _LEAST_DETERMINANT = 0.1  # Below it, the measured axes say too little about the body's.
 
 
@@ -122,7 +121,7 @@ class Kinematics:
         if self._world.keys().isdisjoint(names):
             return reading
         self._waited += 1
-        if self._attitude is None or abs(reading.stamp - self._attitude[0]) > SECOND:
+        if self._attitude is None or abs(reading.stamp - self._attitude[0]) > ATTITUDE_REACH:
             return None
         if not self._measured.keys() >= self._world.keys():
             return None
@@ -158,7 +157,7 @@ class _Differentiator:
             for place, signal in enumerate(signals)
             if signal.channel.differentiate
         }
-        self._waiting: deque[Reading] = deque(maxlen=_MOST_WAITING)
+        self._waiting: deque[Reading] = deque(maxlen=BACKLOG)
         self._last: int | None = None
 
     def push(self, reading: Reading) -> list[Reading]:
@@ -191,7 +190,7 @@ class _Curve:
     """A position over time, unwrapped if it is an angle, without a slow sensor's repeats."""
 
     def __init__(self, is_angle: bool) -> None:
-        self.points: deque[tuple[int, float]] = deque(maxlen=_MOST_WAITING)
+        self.points: deque[tuple[int, float]] = deque(maxlen=BACKLOG)
         self._is_angle = is_angle
         self._value, self._changed_at = 0.0, 0
         self._usual_step, self._steps = 0.0, 0

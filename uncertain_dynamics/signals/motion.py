@@ -7,16 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from uncertain_dynamics.signals.attitude import turn
+from uncertain_dynamics.signals.attitude import ATTITUDE_REACH, turn
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.tracks import Track
-from uncertain_dynamics.signals.types import SECOND, Motion, Reading, Triple
+from uncertain_dynamics.signals.types import BACKLOG, SECOND, Motion, Reading, Triple
 
 SHORTEST_STEP = 18_000_000  # ns; just under 1/50 s, so that a 50 Hz sensor's jitter costs no row
 LONGEST_STEP = 900_000_000  # ns; the learner takes more than a second as a gap
 _BREAK_DELAY = 1_000_000  # ns from the last row to the one that marks a break
-_MOST_ROWS = 20_000
-_ATTITUDE_REACH = SECOND
 
 
 class MotionRows:
@@ -26,7 +24,7 @@ class MotionRows:
         self.thrust = len(settings.velocities)
         self.context = self.thrust + len(settings.thrusters)
         self.width = self.context + len(settings.context)
-        self._rows: deque[tuple[int, Sequence[float], Triple | None]] = deque(maxlen=_MOST_ROWS)
+        self._rows: deque[tuple[int, Sequence[float], Triple | None]] = deque(maxlen=BACKLOG)
         self._last: tuple[int, Sequence[float], Triple | None] | None = None
         self._stamps: list[int] = []
         self._attitudes: list[Triple] = []
@@ -39,8 +37,8 @@ class MotionRows:
             self._stamps, self._attitudes = [], []
         self._stamps.append(reading.stamp)
         self._attitudes.append(reading.attitude)
-        if len(self._stamps) > 2 * _MOST_ROWS:
-            del self._stamps[:_MOST_ROWS], self._attitudes[:_MOST_ROWS]
+        if len(self._stamps) > 2 * BACKLOG:
+            del self._stamps[:BACKLOG], self._attitudes[:BACKLOG]
 
     def add(self, stamp: int, values: Sequence[float], follows: bool) -> None:
         """Append a row. If it does not follow on from the last, a row of NaN goes between them."""
@@ -53,7 +51,7 @@ class MotionRows:
 
     def take(self) -> Motion:
         """Return the rows since the last call."""
-        rows, self._rows = self._rows, deque(maxlen=_MOST_ROWS)
+        rows, self._rows = self._rows, deque(maxlen=BACKLOG)
         table = np.array([values for _, values, _ in rows], float).reshape(-1, self.width)
         attitudes = [attitude for _, _, attitude in rows]
         known = None not in attitudes and bool(self._stamps)
@@ -74,7 +72,7 @@ class MotionRows:
             return None
         first, start = self._stamps[0], self._attitudes[0]
         if after == 0 or len(self._stamps) == 1 or first == stamp:
-            return start if abs(stamp - first) <= _ATTITUDE_REACH else None
+            return start if abs(stamp - first) <= ATTITUDE_REACH else None
         share = (stamp - first) / (self._stamps[1] - first)
         roll, pitch, yaw = (
             a + share * turn(a, b) for a, b in zip(start, self._attitudes[1], strict=True)

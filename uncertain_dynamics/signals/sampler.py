@@ -10,7 +10,7 @@ from uncertain_dynamics.signals.checks.pose import PoseCheck
 from uncertain_dynamics.signals.checks.sentinels import Screened, Sentinels
 from uncertain_dynamics.signals.matcher import Matcher
 from uncertain_dynamics.signals.resampler import Resampler, Row
-from uncertain_dynamics.signals.types import SECOND, Motion, Reading, Sample
+from uncertain_dynamics.signals.types import BACKLOG, SECOND, Motion, Reading, Sample
 from uncertain_dynamics.signals.wiring import Wiring
 
 # How much of the lead topic to see before choosing between matching and resampling.
@@ -18,7 +18,6 @@ _TRIAL_SPAN = 2 * SECOND
 _TRIAL_READINGS = 8
 _TRIAL_EXTENSION = 4
 _MOST_HELD_SAMPLES = 200  # They come out at once, and must fit the next node's queue.
-_MOST_TRIAL_READINGS = 20_000
 _DISTANT_PAST = 60  # seconds
 _RECENT = 10 * SECOND
 _CAUSES = {
@@ -51,7 +50,7 @@ class Sampler:
         self._outputs, self._pose = Outputs(wiring), PoseCheck(wiring)
         self._matcher = Matcher(wiring)
         self._stage: Matcher | Resampler = self._matcher
-        self._trial: deque[Screened] = deque(maxlen=_MOST_TRIAL_READINGS)
+        self._trial: deque[Screened] = deque(maxlen=BACKLOG)
         self._trial_span = 0
         self._trial_readings = 0
         self._heard: set[str] = set()

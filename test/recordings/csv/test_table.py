@@ -157,7 +157,9 @@ def test_lines_survive_the_edges_of_blocks(tmp_path, monkeypatch, ending):
     rows = [[str(10**index), "2"] for index in range(20)]
     table = table_of(tmp_path, ending.join(["a,b", *map(",".join, rows)]))
     monkeypatch.setattr(lines, "_BLOCK", 3)
-    assert [(row.line, row.cells) for row in table.rows()] == list(enumerate(rows, 2))
+    step = 2 if ending == "\r\r\n" else 1  # An editor shows an empty line after each.
+    expected = [(1 + step * number, row) for number, row in enumerate(rows, 1)]
+    assert [(row.line, row.cells) for row in table.rows()] == expected
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,9 @@ Both are stamped by the time since the autopilot booted, which no GPS fix or gro
 """
 
 import math
-import re
 from array import array
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,39 +21,40 @@ from uncertain_dynamics.recordings.autopilot.flight import (
     SURFACE_TYPES,
     Flight,
     Messages,
-    joined,
+    Origin,
     named_topics,
 )
 from uncertain_dynamics.recordings.recording import Progress
-from uncertain_dynamics.recordings.sheets.sheet import Workbook
+from uncertain_dynamics.recordings.sheets.sheet import Run
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 
 # The values of SERVOn_FUNCTION for motors, throttles, steering and control surfaces.
 _DRIVING_FUNCTIONS = {4, 19, 21, 26, *range(33, 41), 70, 73, 74, *range(77, 81), *range(82, 86)}
-_DATAFLASH_FIELDS = {
-    "XKF1": ("VN", "VE", "VD", "Roll", "Pitch", "Yaw"),
-    "NKF1": ("VN", "VE", "VD", "Roll", "Pitch", "Yaw"),
-    "ATT": ("Roll", "Pitch", "Yaw"),
-    "IMU": ("GyrX", "GyrY", "GyrZ"),
-    "RCOU": tuple(f"C{number}" for number in range(1, 15)),
-    "RCO2": tuple(f"C{number}" for number in range(15, 19)),
-    "RCO3": tuple(f"C{number}" for number in range(19, 33)),
-}
-_TELEMETRY_FIELDS = {
-    "LOCAL_POSITION_NED": ("vx", "vy", "vz"),
-    "GLOBAL_POSITION_INT": ("vx", "vy", "vz"),
-    "ATTITUDE": (*ANGLES, "rollspeed", "pitchspeed", "yawspeed"),
-    "SERVO_OUTPUT_RAW": tuple(f"servo{number}_raw" for number in range(1, 17)),
-}
+_FILTERS = ("XKF1", "NKF1")
+_DATAFLASH = (
+    *(Origin("velocity", name, ("VN", "VE", "VD")) for name in _FILTERS),
+    Origin("rates", "IMU", ("GyrX", "GyrY", "GyrZ")),
+    *(Origin("attitude", n, ("Roll", "Pitch", "Yaw"), math.pi / 180) for n in ("ATT", *_FILTERS)),
+    Origin("outputs", "RCOU", [f"C{number}" for number in range(1, 15)]),
+    Origin("outputs", "RCO2", [f"C{number}" for number in range(15, 19)], first=15),
+    Origin("outputs", "RCO3", [f"C{number}" for number in range(19, 33)], first=19),
+)
+_TELEMETRY = (
+    Origin("velocity", "LOCAL_POSITION_NED", ("vx", "vy", "vz")),
+    Origin("velocity", "GLOBAL_POSITION_INT", ("vx", "vy", "vz"), 0.01),
+    Origin("rates", "ATTITUDE", ("rollspeed", "pitchspeed", "yawspeed")),
+    Origin("attitude", "ATTITUDE", ANGLES),
+    Origin("outputs", "SERVO_OUTPUT_RAW", [f"servo{number}_raw" for number in range(1, 17)]),
+)
 _SAME_CYCLE = 2000  # µs. RCO2 and RCO3 are stamped just after the RCOU that they go with.
 _LATEST = 2**62  # µs. A damaged time must still fit an integer.
 _WRAP = 2**32  # SERVO_OUTPUT_RAW counts microseconds in 32 bits, which last 71.6 minutes.
 _REBOOT, _PAUSE_AFTER_REBOOT, _LONGEST_DELAY = 5_000_000, 10_000_000, 2_000_000  # µs
 
 
-def read_dataflash(path: Path, settings: SignalSettings, progress: Progress | None) -> Workbook:
+def read_dataflash(path: Path, settings: SignalSettings, progress: Progress | None) -> Run:
     """Read a .BIN file, or the .log text that a ground station makes of it."""
-    gathered, surface = _Gathered(_DATAFLASH_FIELDS, settings), False
+    gathered, surface = _Gathered(_DATAFLASH, settings), False
     parameters: dict[str, float] = {}
     with path.open("rb") as file:
         reader = DataflashLines if file.read(3) == b"FMT" else DataflashRecords
@@ -67,24 +67,14 @@ def read_dataflash(path: Path, settings: SignalSettings, progress: Progress | No
             parameters[getattr(message, "Name", "")] = getattr(message, "Value", 0)
         if name in gathered.types and hasattr(message, "TimeUS"):
             gathered.add(name, message.TimeUS, message)
-    found = gathered.messages()
-    flight = Flight(path, found, log.types, log.damaged, on_surface=surface)
-    estimates, velocities, angles = ("XKF1", "NKF1"), ("VN", "VE", "VD"), _DATAFLASH_FIELDS["ATT"]
-    if estimate := flight.first_with(velocities, *estimates):
-        flight.velocity = estimate.renamed("xyz", velocities)
-    if turn := flight.first_with(angles, "ATT", *estimates):
-        flight.attitude = turn.renamed(ANGLES, angles, math.pi / 180)
-    if gyro := flight.first_with(_DATAFLASH_FIELDS["IMU"], "IMU"):
-        flight.rates = gyro.renamed("pqr", _DATAFLASH_FIELDS["IMU"])
-    banks = [_outputs(found[name], r"C(\d+)") for name in ("RCOU", "RCO2", "RCO3") if name in found]
-    flight.outputs = joined(banks, _SAME_CYCLE) if banks else None
-    flight.driving = _driving(parameters)
-    return flight.workbook(settings)
+    found, driving = gathered.messages(), _driving(parameters)
+    flight = Flight(path, _DATAFLASH, found, log.types, log.damaged, surface, driving, _SAME_CYCLE)
+    return flight.run(settings)
 
 
-def read_telemetry(path: Path, settings: SignalSettings, progress: Progress | None) -> Workbook:
+def read_telemetry(path: Path, settings: SignalSettings, progress: Progress | None) -> Run:
     """Read a .tlog file. Its vehicle is the first that sends an attitude."""
-    gathered, clock = _Gathered(_TELEMETRY_FIELDS, settings), _BootClock()
+    gathered, clock = _Gathered(_TELEMETRY, settings), _BootClock()
     parameters: defaultdict[Any, dict[str, float]] = defaultdict(dict)
     kinds: dict[Any, int] = {}
     vehicles: dict[Any, None] = {}
@@ -101,26 +91,11 @@ def read_telemetry(path: Path, settings: SignalSettings, progress: Progress | No
         if name in gathered.types and is_ours:
             gathered.add(name, clock.stamp(message), message)
     found, vehicle = gathered.messages(), next(iter(vehicles), None)
-    on_surface = kinds.get(vehicle) in SURFACE_TYPES
-    flight = Flight(path, found, log.types, log.damaged, on_surface=on_surface)
-    if estimate := found.get("LOCAL_POSITION_NED"):
-        flight.velocity = estimate.renamed("xyz", ("vx", "vy", "vz"))
-    elif estimate := found.get("GLOBAL_POSITION_INT"):
-        flight.velocity = estimate.renamed("xyz", ("vx", "vy", "vz"), 0.01)
-    if angles := found.get("ATTITUDE"):
-        flight.attitude = angles.renamed(ANGLES, ANGLES)
-        flight.rates = angles.renamed("pqr", ("rollspeed", "pitchspeed", "yawspeed"))
-    if outputs := found.get("SERVO_OUTPUT_RAW"):
-        flight.outputs = _outputs(outputs, r"servo(\d+)_raw")
-    flight.driving = _driving(parameters[vehicle])
+    surface, driving = kinds.get(vehicle) in SURFACE_TYPES, _driving(parameters[vehicle])
+    flight = Flight(path, _TELEMETRY, found, log.types, log.damaged, surface, driving)
     if vehicle and len({system for system, _ in vehicles}) > 1:
         flight.notes.append(f"the log has several vehicles; system {vehicle[0]} is read")
-    return flight.workbook(settings)
-
-
-def _outputs(messages: Messages, pattern: str) -> Messages:
-    numbers = {name: match[1] for name in messages.fields if (match := re.fullmatch(pattern, name))}
-    return messages.renamed([f"output{number}" for number in numbers.values()], numbers)
+    return flight.run(settings)
 
 
 def _driving(parameters: Mapping[str, float]) -> dict[str, bool]:
@@ -134,15 +109,18 @@ def _driving(parameters: Mapping[str, float]) -> dict[str, bool]:
 class _Gathered:
     """Keeps the usual fields of the usual types, and every number of those that channels name."""
 
-    def __init__(self, usual: Mapping[str, tuple[str, ...]], settings: SignalSettings) -> None:
-        self._usual, self._named = usual, named_topics(settings)
-        self.types = {*usual, *self._named}
+    def __init__(self, origins: Sequence[Origin], settings: SignalSettings) -> None:
+        self._origins, self._named = origins, named_topics(settings)
+        self.types = {*(origin.message for origin in origins), *self._named}
         self._fields: dict[str, list[str]] = {}
         self._rows: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
 
     def add(self, name: str, microseconds: int, message: Any) -> None:
         if name not in self._fields:
-            fields = message.get_fieldnames() if name in self._named else self._usual[name]
+            usual = [
+                field for each in self._origins if each.message == name for field in each.fields
+            ]
+            fields = message.get_fieldnames() if name in self._named else usual
             numbers = [f for f in fields if isinstance(getattr(message, f, None), int | float)]
             self._fields[name] = numbers
         values = (getattr(message, field, math.nan) for field in self._fields[name])

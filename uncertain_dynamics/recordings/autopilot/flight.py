@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertain_dynamics.recordings.sheets.headings import listed
-from uncertain_dynamics.recordings.sheets.sheet import ArraySheet, Sheet, Workbook
+from uncertain_dynamics.core.arrays import MOST_CHANNELS
+from uncertain_dynamics.recordings.sheets.headings import Column, listed
+from uncertain_dynamics.recordings.sheets.sheet import Run, Sheet
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 
 PWM = {"offset": 1500.0, "scale": 0.0025}  # 1100 to 1900 µs becomes -1 to 1
 _USUAL_INTERVALS_PER_TIMEOUT = 5
-_MOST_OUTPUTS = 32
+_FIELDS = {"velocity": "xyz", "rates": "pqr", "attitude": ANGLES}
 SURFACE_TYPES = (10, 11)  # MAV_TYPE: a ground rover or a boat
 
 
@@ -25,72 +26,89 @@ class Messages(NamedTuple):
     microseconds: NDArray[Any]
     fields: dict[str, NDArray[Any]]
 
-    def renamed(self, names: Iterable[str], fields: Iterable[str], scale: float = 1) -> "Messages":
-        """Return some of the fields under other names, scaled."""
-        pairs = zip(names, fields, strict=True)
-        return Messages(self.microseconds, {new: self.fields[old] * scale for new, old in pairs})
+
+class Origin(NamedTuple):
+    """The message type and `fields` that may feed a topic, and the factor to SI units.
+
+    For `outputs`, the fields are numbered from `first`, and any of them may be absent.
+    """
+
+    topic: str
+    message: str
+    fields: Sequence[str]
+    scale: float = 1.0
+    first: int = 1
 
 
 @dataclass
 class Flight:
-    """A log in SI units and north-east-down axes. Any part may be absent.
+    """A log in SI units and north-east-down axes. Any of its topics may be absent.
 
     Attributes:
-        messages: Types under the format's own names, for channels that name them.
+        origins: Where the format has each topic. The first that the log has is read.
+        messages: What was read, by the format's own names.
         all_types: Every type in the log.
         damaged: How many stretches of the file were skipped.
-        velocity: Has `x`, `y` and `z`, in the world frame.
-        rates: Has `p`, `q` and `r`.
-        attitude: Has `roll`, `pitch` and `yaw`.
-        outputs: Has `output1` and so on.
         driving: Whether each output has a motor or a control surface, where a parameter says.
+        slack: Microseconds by which a bank of outputs may trail the one that it goes with.
     """
 
     path: Path
+    origins: Sequence[Origin]
     messages: Mapping[str, Messages]
     all_types: Iterable[str]
     damaged: int
-    velocity: Messages | None = None
-    rates: Messages | None = None
-    attitude: Messages | None = None
-    outputs: Messages | None = None
+    on_surface: bool
     driving: dict[str, bool] = field(default_factory=dict)
-    on_surface: bool = False
+    slack: int = 0
     notes: list[str] = field(default_factory=list)
 
-    def first_with(self, fields: Iterable[str], *types: str) -> Messages | None:
-        """Return the messages of the first of some types that has all these fields."""
-        present = (self.messages[name] for name in types if name in self.messages)
-        return next((each for each in present if each.fields.keys() >= {*fields}), None)
-
-    def workbook(self, settings: SignalSettings) -> Workbook:
+    def run(self, settings: SignalSettings) -> Run:
         """Return the sheets, and the channels that read them."""
-        parts = {key: getattr(self, key) for key in ("velocity", "rates", "attitude", "outputs")}
-        parts |= {k: v for k, v in self.messages.items() if k in named_topics(settings)}
-        sheets: list[Sheet] = [
-            ArraySheet.timed(self.path, name, *part) for name, part in parts.items() if part
-        ]
+        topics = self._topics()
         if self.damaged:
             self.notes.insert(0, f"{self.path.name} is damaged; what could be read is used")
         channels: dict[str, dict[str, Any]] = {}
-        if self.velocity and self.attitude:
+        if topics.keys() >= {"velocity", "attitude"}:
             for axis, name in zip("uvw", "xyz", strict=True):
                 channels[axis] = {"topic": "velocity", "field": name, "frame": "world"}
         else:
             self.notes.append("the log has no velocity estimate, as from a DVL or a GPS")
-        for topic, names in (("rates", "pqr"), ("attitude", ANGLES)):
-            if parts[topic]:
-                channels |= {name: {"topic": topic, "field": name} for name in names}
+        for topic in (topic for topic in ("rates", "attitude") if topic in topics):
+            channels |= {name: {"topic": topic, "field": name} for name in _FIELDS[topic]}
         axes = [axis for axis in ("uvr" if self.on_surface else "uvwpqr") if axis in channels]
-        if self.outputs:
-            channels |= _output_channels(self.outputs)
-        defaults = {"velocities": axes, "thrusters": self._in_use(), "channels": channels}
+        if outputs := topics.get("outputs"):
+            channels |= _output_channels(outputs)
+        thrusters = self._in_use(outputs.fields if outputs else {})
+        defaults = {"velocities": axes, "thrusters": thrusters, "channels": channels}
+        topics |= {k: v for k, v in self.messages.items() if k in named_topics(settings)}
+        sheets = [self._sheet(name, messages) for name, messages in topics.items()]
         dropped = +Counter(undecodable=self.damaged)
-        return Workbook(sheets, defaults, self.notes, sorted(self.all_types), dropped)
+        return Run([self.path], sheets, defaults, self.notes, sorted(self.all_types), dropped)
 
-    def _in_use(self) -> list[str]:
+    def _topics(self) -> dict[str, Messages]:
+        topics, banks = dict[str, Messages](), []
+        for topic, message, names, scale, first in self.origins:
+            if message not in self.messages:
+                continue
+            times, fields = self.messages[message]
+            if topic == "outputs":
+                bank = {f"output{n}": fields[f] for n, f in enumerate(names, first) if f in fields}
+                banks.append(Messages(times, bank))
+            elif topic not in topics and fields.keys() >= {*names}:
+                pairs = zip(_FIELDS[topic], names, strict=True)
+                topics[topic] = Messages(times, {new: fields[old] * scale for new, old in pairs})
+        return topics | ({"outputs": _joined(banks, self.slack)} if banks else {})
+
+    def _sheet(self, name: str, messages: Messages) -> Sheet:
+        columns = [Column("log time", "us"), *(Column(each, "") for each in messages.fields)]
+        arrays = [messages.microseconds.astype(np.int64), *messages.fields.values()]
+        sheet = Sheet(self.path, name, columns, arrays)
+        sheet.clock = 0
+        return sheet
+
+    def _in_use(self, fields: Mapping[str, NDArray[Any]]) -> list[str]:
         """Return the outputs that drive the vehicle. An unused one reads 0, or stands still."""
-        fields = self.outputs.fields if self.outputs else {}
         values = {name: each[np.isfinite(each)] for name, each in fields.items()}
         live = [name for name, each in values.items() if each.any()]
         moving = [name for name in live if np.ptp(values[name][values[name] != 0])]
@@ -111,14 +129,11 @@ class Flight:
                 f"the log has no values for {listed(absent)}, to which the autopilot's parameters "
                 "give a motor or a rudder"
             )
-        return used[:_MOST_OUTPUTS]
+        return used[:MOST_CHANNELS]
 
 
-def joined(banks: Sequence[Messages], slack: int = 0) -> Messages:
-    """Hold banks of outputs at the times of the one with most messages.
-
-    A message up to `slack` microseconds after such a time counts as simultaneous.
-    """
+def _joined(banks: Sequence[Messages], slack: int) -> Messages:
+    """Hold banks of outputs at the times of the one with most messages."""
     times = max((bank.microseconds for bank in banks), key=len)
     fields: dict[str, NDArray[Any]] = {}
     for own_times, own in banks:

@@ -11,34 +11,35 @@ from uncertain_dynamics.recordings.autopilot.flight import (
     SURFACE_TYPES,
     Flight,
     Messages,
-    joined,
+    Origin,
     named_topics,
 )
 from uncertain_dynamics.recordings.autopilot.records import Records
 from uncertain_dynamics.recordings.recording import Progress
-from uncertain_dynamics.recordings.sheets.sheet import Workbook
-from uncertain_dynamics.signals.attitude import attitude_of
+from uncertain_dynamics.recordings.sheets.sheet import Run
+from uncertain_dynamics.signals.attitude import attitudes_of
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 
-_USUAL = (
-    "vehicle_local_position",
-    "vehicle_angular_velocity",
-    "vehicle_attitude",
-    "actuator_outputs",
-)
 _VELOCITIES, _QUATERNION = ("vx", "vy", "vz"), ("q[0]", "q[1]", "q[2]", "q[3]")
-_RATES, _OLD_RATES = ("xyz[0]", "xyz[1]", "xyz[2]"), ("rollspeed", "pitchspeed", "yawspeed")
-_OUTPUTS_PER_INSTANCE = 16
+_BANKS = ("actuator_outputs", "actuator_outputs_1", "actuator_outputs_2", "actuator_outputs_3")
+_OUTPUTS = [f"output[{index}]" for index in range(16)]
+_ORIGINS = (
+    Origin("velocity", "vehicle_local_position", [f"valid {name}" for name in _VELOCITIES]),
+    Origin("rates", "vehicle_angular_velocity", ("xyz[0]", "xyz[1]", "xyz[2]")),
+    Origin("rates", "vehicle_attitude", ("rollspeed", "pitchspeed", "yawspeed")),  # before 1.10
+    Origin("attitude", "vehicle_attitude", ANGLES),
+    *(Origin("outputs", name, _OUTPUTS, first=16 * at + 1) for at, name in enumerate(_BANKS)),
+)
 _MAGIC, _FILE_HEADER = b"ULog\x01\x12\x35", 16
 _FORMAT = re.compile(rb"\w+:(\w+(\[\d+\])? \w+(;|$))+")
 
 
-def read_ulog(path: Path, settings: SignalSettings, progress: Progress | None) -> Workbook:
+def read_ulog(path: Path, settings: SignalSettings, progress: Progress | None) -> Run:
     """Read a .ulg file. A later instance of a topic is called `actuator_outputs_1` and so on."""
     from pyulog import ULog
 
     named = named_topics(settings)
-    wanted = {*_USUAL, *named, *(name.rpartition("_")[0] for name in named)}
+    wanted = {*(o.message for o in _ORIGINS), *named, *(name.rpartition("_")[0] for name in named)}
     records, sound = _Records(path, wanted, progress), BytesIO()
     sound.writelines(records)
     sound.seek(0)
@@ -53,37 +54,19 @@ def read_ulog(path: Path, settings: SignalSettings, progress: Progress | None) -
     }
     on_surface = log.initial_parameters.get("MAV_TYPE") in SURFACE_TYPES
     damaged = records.damaged or int(log.file_corruption)
-    flight = Flight(path, found, log.message_formats, damaged, on_surface=on_surface)
-    if estimate := flight.first_with(_VELOCITIES, "vehicle_local_position"):
-        times, fields = estimate.renamed("xyz", _VELOCITIES)
-        valid = estimate.fields.get("v_xy_valid", np.ones(1)) != 0
-        if valid.any():
-            fields = {name: np.where(valid, each, np.nan) for name, each in fields.items()}
-        else:
-            flight.notes.append("the autopilot marks all its horizontal velocities as invalid")
-        flight.velocity = Messages(times, fields)
-    if turn := flight.first_with(_QUATERNION, "vehicle_attitude"):
-        quaternions = np.column_stack([turn.fields[name] for name in _QUATERNION])
-        angles = np.array([attitude_of(*row) for row in quaternions.tolist()])
-        flight.attitude = Messages(turn.microseconds, dict(zip(ANGLES, angles.T, strict=True)))
-    if gyro := flight.first_with(_RATES, "vehicle_angular_velocity"):
-        flight.rates = gyro.renamed("pqr", _RATES)
-    elif gyro := flight.first_with(_OLD_RATES, "vehicle_attitude"):  # before PX4 1.10
-        flight.rates = gyro.renamed("pqr", _OLD_RATES)
-    names = ["actuator_outputs", *(f"actuator_outputs_{index}" for index in (1, 2, 3))]
-    banks = [_outputs(found[name], index) for index, name in enumerate(names) if name in found]
-    flight.outputs = joined(banks) if banks else None
-    return flight.workbook(settings)
-
-
-def _outputs(messages: Messages, instance: int) -> Messages:
-    """Those of the second instance start at output17."""
-    fields = {
-        f"output{instance * _OUTPUTS_PER_INSTANCE + index + 1}": np.nan_to_num(values)
-        for index in range(_OUTPUTS_PER_INSTANCE)
-        if (values := messages.fields.get(f"output[{index}]")) is not None
-    }
-    return Messages(messages.microseconds, fields)
+    flight = Flight(path, _ORIGINS, found, log.message_formats, damaged, on_surface)
+    for name, (_, fields) in found.items():
+        if name == "vehicle_local_position" and fields.keys() >= {*_VELOCITIES}:
+            if not (valid := fields.get("v_xy_valid", np.ones(1)) != 0).any():
+                flight.notes.append("the autopilot marks all its horizontal velocities as invalid")
+                valid = ~valid
+            fields |= {f"valid {v}": np.where(valid, fields[v], np.nan) for v in _VELOCITIES}
+        elif name == "vehicle_attitude" and fields.keys() >= {*_QUATERNION}:
+            quaternions = np.column_stack([fields[part] for part in _QUATERNION]).astype(float)
+            fields |= zip(ANGLES, attitudes_of(quaternions).T, strict=True)
+        elif name in _BANKS:  # An output that is not in use may be NaN.
+            fields |= {each: np.nan_to_num(fields[each]) for each in _OUTPUTS if each in fields}
+    return flight.run(settings)
 
 
 class _Records(Records):

@@ -1,6 +1,5 @@
 """A text file as lines, read afresh for each pass so that it is never held in memory."""
 
-import os
 import re
 import weakref
 from collections.abc import Iterator
@@ -16,10 +15,10 @@ from uncertain_dynamics.recordings.recording import Progress
 MOST_BYTES = 2 * 2**30
 MOST_LINES = 10_000_000
 LONGEST_LINE = 2**20  # characters
-_BLOCK = 2**20
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
-# A power cut leaves zeros, and joined files have a byte-order mark each.
-_INVISIBLE = "\0\x1a\ufeff\u200b"
+_BLOCK = 2**20  # bytes
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+# A power cut leaves zeros, as UTF-16 without a byte-order mark does. Joined files have a mark each.
+_INVISIBLE = re.compile("[\0\x1a\ufeff\u200b]+")
 
 
 class Lines:
@@ -32,18 +31,17 @@ class Lines:
             self._size = self._file.stat().st_size
             self._check_size()
             with self._file.open("rb") as file:
-                head = file.read(_BLOCK) + file.readline(_BLOCK)
+                head = file.read(_BLOCK).rstrip(bytes(range(128, 256)))  # not within a character
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
         if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
             raise InputError(
                 f"{path} is a workbook or an archive; export or unpack it as a CSV file"
             )
-        head = _before_damage(head)
         # Columns of numbers look like noise to the library, so its limit on that is lifted, and
         # its ranking counts only after this: text that is valid UTF-8 is never anything else.
         matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=10)
-        match = min(matches, key=lambda each: each.encoding != "utf_8" or 0 in head, default=None)
+        match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)
         if match is None or re.search("[\x01-\x08]", str(match)[:1000]):
             raise InputError(
                 f"{path} is not a text file; give a table, a bag, or a .mat, .BIN, .tlog or "
@@ -52,27 +50,17 @@ class Lines:
         self._encoding = match.encoding
 
     def __iter__(self) -> Iterator[str]:
-        rest = ""
-        with self._file.open(encoding=self._encoding, errors="replace", newline="") as file:
-            while block := file.read(_BLOCK):
-                for character in _INVISIBLE:
-                    block = block.replace(character, "")
-                text = rest + block
-                # A carriage return at the end may belong to a line feed in the next block.
-                whole = text.rstrip("\r")
-                *lines, rest = (
-                    re.split(r"\r{0,2}\n|\r", whole) if "\r" in whole else whole.split("\n")
-                )
-                rest += text[len(whole) :][:2]
-                if max(map(len, [rest, *lines[:1]])) > LONGEST_LINE:
+        with self._file.open(encoding=self._encoding, errors="replace") as file:
+            while block := file.read(_BLOCK) + file.readline(LONGEST_LINE + 1):
+                lines = _INVISIBLE.sub("", block).removesuffix("\n").split("\n")
+                if len(lines[-1]) > LONGEST_LINE:
                     raise InputError(
                         f"{self._name} has a line of over {LONGEST_LINE:,} characters; "
                         "give a table with one row per line"
                     )
                 yield from lines
                 if self._progress:
-                    self._progress(os.lseek(file.fileno(), 0, os.SEEK_CUR) / self._size)
-        yield rest.rstrip("\r")
+                    self._progress(file.buffer.tell() / self._size)
 
     def _check_size(self) -> None:
         cure = "split it, or export fewer columns or rows"
@@ -93,9 +81,3 @@ class Lines:
             while copy.tell() <= MOST_BYTES and (block := pipe.read(_BLOCK)):
                 copy.write(block)
         return Path(copy.name)
-
-
-def _before_damage(head: bytes) -> bytes:
-    """Cut at the zeros that a power cut leaves, but not within a wide character."""
-    text = head.partition(bytes(8))[0].rstrip(b"\0")
-    return text + bytes(-len(text) % 4) if 0 in text else text

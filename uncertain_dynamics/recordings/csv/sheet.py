@@ -8,26 +8,23 @@ from pathlib import Path
 
 import numpy as np
 
-from uncertain_dynamics.core.arrays import RejectedError
-from uncertain_dynamics.recordings.csv import numerals
-from uncertain_dynamics.recordings.csv.table import TextRow, TextTable, is_blank
+from uncertain_dynamics.recordings.csv.numerals import numeral
+from uncertain_dynamics.recordings.csv.table import TextTable, is_blank
 from uncertain_dynamics.recordings.recording import Progress
-from uncertain_dynamics.recordings.sheets.sheet import PREVIEW_ROWS, Cells, Sheet, Workbook
+from uncertain_dynamics.recordings.sheets.sheet import PREVIEW_ROWS, Cells, Run, Sheet
 from uncertain_dynamics.recordings.sheets.skipped import SkippedRows
 from uncertain_dynamics.signals.settings import SignalSettings
 
 _TRUTH = {"true": 1.0, "false": 0.0}
-_EXAMPLES = 50
-_BLANK, _TEXT = 1, 2
 
 
-def read_text(path: Path, settings: SignalSettings, progress: Progress | None) -> Workbook:
+def read_text(path: Path, settings: SignalSettings, progress: Progress | None) -> Run:
     """Open a text table, with or without a header."""
-    return Workbook([TextSheet(TextTable(path, settings.decimal_mark, progress))])
+    return Run([path], [TextSheet(TextTable(path, settings.decimal_mark, progress))])
 
 
 class TextSheet(Sheet):
-    """Its name is the file's stem."""
+    """A sheet that is named after its file, and loads its columns on demand."""
 
     row_word = "line"
 
@@ -36,8 +33,8 @@ class TextSheet(Sheet):
         self._table = table
         rows = islice(table.rows(), PREVIEW_ROWS)
         self._first_rows = [row for row in rows if len(row.cells) == len(self.columns)]
+        self._loaded: dict[int, bytearray] = {}  # each cell's text, then a zero, which none has
         self._cells: dict[int, Cells] = {}
-        self._texts: dict[int, list[str]] = {}
 
     def contents(self) -> str:
         if self._table.has_header:
@@ -52,14 +49,14 @@ class TextSheet(Sheet):
         return text
 
     def preview(self, column: int) -> list[str]:
-        mark = self._table.mark or "."
         cells = (row.cells[column] for row in self._first_rows)
-        return [numerals.numeral(cell, mark) or cell for cell in cells]
+        return [numeral(cell, self._table.mark or ".") or cell for cell in cells]
 
-    def load(self, numbers: Collection[int], texts: Collection[int] = ()) -> None:
-        parsers = {c: _Parser(self._table, c) for c in numbers if c not in self._cells}
-        spelled: dict[int, list[str]] = {c: [] for c in texts if c not in self._texts}
-        if not parsers and not spelled:
+    def load(self, columns: Collection[int]) -> None:
+        self._read([column for column in columns if column not in self._cells])
+
+    def _read(self, columns: Collection[int]) -> None:
+        if not (new := {column: bytearray() for column in columns if column not in self._loaded}):
             return
         lines, slots, width = array("q"), array("q"), len(self.columns)
         self.malformed = SkippedRows()
@@ -70,59 +67,29 @@ class TextSheet(Sheet):
                 continue
             lines.append(row.line)
             slots.append(slot)
-            for parser in parsers.values():
-                parser.add(row)
-            for column, kept in spelled.items():
-                kept.append(self._spelled(row, column))
+            for column, kept in new.items():
+                kept += row.cells[column].encode() + b"\0"
         self.lines, self.slots = np.array(lines), np.array(slots)
-        self._cells |= {column: parser.cells() for column, parser in parsers.items()}
-        self._texts |= spelled
+        self._loaded |= new
 
     def cells(self, column: int) -> Cells:
-        self.load([column])
+        if column not in self._cells:
+            numbers, words = self._parse(column)
+            values = np.array([float(each or math.nan) for each in numbers])
+            blank, text = np.zeros((2, len(values)), bool)
+            for row in (row for row, each in enumerate(numbers) if each is None):
+                values[row] = _TRUTH.get(words[row].lower(), math.nan)
+                (blank if is_blank(words[row]) else text)[row] = True
+            self._cells[column] = Cells(values, blank, text)
+            if None not in numbers:  # No note will quote it.
+                del self._loaded[column]
         return self._cells[column]
 
     def texts(self, column: int) -> list[str]:
-        self.load([], [column])
-        return self._texts.pop(column)  # They are large, and are read once.
+        return [number or word for number, word in zip(*self._parse(column), strict=True)]
 
-    def _spelled(self, row: TextRow, column: int) -> str:
-        try:
-            return self._table.numeral(row, column)
-        except RejectedError:
-            return row.cells[column]
-
-
-class _Parser:
-    """Gathers one column's numbers, at nine bytes each."""
-
-    def __init__(self, table: TextTable, column: int) -> None:
-        self._table, self._column = table, column
-        self._python_spelling = table.mark == "."
-        self._values, self._flaws = array("d"), bytearray()
-        self._examples: dict[int, str] = {}
-
-    def add(self, row: TextRow) -> None:
-        value, flaw = self._parse(row)
-        self._values.append(value)
-        self._flaws.append(flaw)
-
-    def cells(self) -> Cells:
-        flaws = np.frombuffer(self._flaws, np.uint8)
-        return Cells(np.frombuffer(self._values), flaws == _BLANK, flaws == _TEXT, self._examples)
-
-    def _parse(self, row: TextRow) -> tuple[float, int]:
-        cell = row.cells[self._column]
-        if not cell:
-            return math.nan, _BLANK
-        if self._python_spelling and "_" not in cell:
-            try:
-                return float(cell), 0
-            except ValueError:
-                pass
-        try:
-            return float(self._table.numeral(row, self._column)), 0
-        except RejectedError:
-            if len(self._examples) < _EXAMPLES:
-                self._examples[len(self._values)] = cell[:40]
-            return _TRUTH.get(cell.lower(), math.nan), _BLANK if is_blank(cell) else _TEXT
+    def _parse(self, column: int) -> tuple[list[str | None], list[str]]:
+        """Return each cell's number, if it has one, and its text."""
+        self._read([column])
+        words = self._loaded[column].decode().split("\0")[:-1]
+        return list(map(self._table.number_in, words, self.lines)), words

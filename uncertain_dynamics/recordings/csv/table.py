@@ -106,19 +106,22 @@ class TextTable:
 
     def numeral(self, row: TextRow, column: int) -> str:
         """Return a cell's number as text for `float` or `Decimal`, or raise RejectedError."""
-        cell = row.cells[column]
+        if text := self.number_in(cell := row.cells[column], row.line):
+            return text
+        reason = "missing_value" if is_blank(cell) else "not_a_number"
+        raise RejectedError(reason, f"{self.columns[column].name} is {cell[:40]!r}")
+
+    def number_in(self, cell: str, line: int) -> str | None:
+        """Return a cell's number in Python's spelling, or None if it has none."""
         if self.mark and (text := numerals.numeral(cell, self.mark)):
             return text
         spellings = {text for mark in ".," if (text := numerals.numeral(cell, mark))}
-        if len(spellings) == 1:
-            return spellings.pop()
-        if spellings:
+        if len(spellings) > 1:
             raise InputError(
-                f"{self.path}, line {row.line}: '{cell}' may have a decimal mark or a thousands "
+                f"{self.path}, line {line}: '{cell}' may have a decimal mark or a thousands "
                 "separator; set decimal_mark to point or comma"
             )
-        reason = "missing_value" if is_blank(cell) else "not_a_number"
-        raise RejectedError(reason, f"{self.columns[column].name} is {cell[:40]!r}")
+        return next(iter(spellings), None)
 
     @cached_property
     def mark(self) -> str | None:

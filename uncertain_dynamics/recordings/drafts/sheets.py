@@ -15,13 +15,12 @@ from uncertain_dynamics.recordings.drafts.usual_names import (
     rank,
     with_sheet,
 )
-from uncertain_dynamics.recordings.sheets.angles import says_degrees
-from uncertain_dynamics.recordings.sheets.checks import Series, are_degrees
 from uncertain_dynamics.recordings.sheets.clock import find_clock
 from uncertain_dynamics.recordings.sheets.columns import Place, locate
 from uncertain_dynamics.recordings.sheets.headings import listed, plain
 from uncertain_dynamics.recordings.sheets.names import implied_names, is_other_quantity
-from uncertain_dynamics.recordings.sheets.sheet import Workbook
+from uncertain_dynamics.recordings.sheets.sheet import Run
+from uncertain_dynamics.recordings.sheets.units import Series, are_degrees, says_degrees
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 from uncertain_dynamics.signals.wiring import AXES, Wiring
 
@@ -32,18 +31,18 @@ _CANDIDATES = 4  # of each quantity
 _MOST_LISTED = 60
 
 
-def draft_sheets(workbook: Workbook, settings: SignalSettings) -> Draft:
+def draft_sheets(run: Run, settings: SignalSettings) -> Draft:
     """Guess whatever the settings and the standard names leave open."""
     draft = Draft()
-    implied = implied_names(Workbook(workbook.sheets, workbook.defaults), settings)
+    implied = implied_names(run, settings, [])
     named = settings.replace(**implied)
-    if workbook.defaults:
+    if run.defaults:
         draft.guess("velocities", list(named.velocities), "the axes of this kind of vehicle")
         draft.guess("thrusters", list(named.thrusters), "the outputs in use")
         draft.channels = named.model_dump(mode="json", exclude_unset=True).get("channels", {})
-        draft.notes.append(f"A channel may also name: {listed(workbook.topics, 300)}.")
+        draft.notes.append(f"A channel may also name: {listed(run.topics, 300)}.")
         return draft
-    guesser = _Guesser(workbook, named, draft)
+    guesser = _Guesser(run, named, draft)
     if "velocities" not in settings.model_fields_set or set(named.velocities) <= set(AXES):
         guesser.velocities(
             only=named.velocities if "velocities" in settings.model_fields_set else ()
@@ -55,8 +54,8 @@ def draft_sheets(workbook: Workbook, settings: SignalSettings) -> Draft:
 
 
 class _Guesser:
-    def __init__(self, workbook: Workbook, settings: SignalSettings, draft: Draft) -> None:
-        self._sheets, self._settings, self._draft = workbook.sheets, settings, draft
+    def __init__(self, run: Run, settings: SignalSettings, draft: Draft) -> None:
+        self._sheets, self._settings, self._draft = run.sheets, settings, draft
         self._all = [Place(s, (c,)) for s in self._sheets for c in range(len(s.columns))]
         wiring = Wiring(settings)
         self._located: dict[str, Place] = {}
@@ -133,7 +132,7 @@ class _Guesser:
             taken = [c for place in self._used if place.sheet is sheet for c in place.columns]
             self._used |= {Place(sheet, (column,)) for column in taken}
             try:
-                clock = find_clock(sheet, self._settings, taken, len(self._sheets) == 1, [])
+                clock = find_clock(sheet, self._sheets, self._settings, taken, [])
             except InputError:  # Trying the draft will name it.
                 continue
             self._used |= {Place(sheet, (column,)) for column in clock}

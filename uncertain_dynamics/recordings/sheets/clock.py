@@ -1,15 +1,22 @@
 """Which column of a sheet is its time, and in which unit."""
 
-import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.sheets.headings import Column, plain, words
 from uncertain_dynamics.recordings.sheets.sheet import Sheet
-from uncertain_dynamics.recordings.sheets.times import fitting_units, is_moment, unit_called
+from uncertain_dynamics.recordings.sheets.times import (
+    are_moments,
+    fitting_units,
+    numbers_in,
+    unit_called,
+)
 from uncertain_dynamics.signals.settings import SignalSettings
 
 # In order of preference. Each may be followed by a unit, as in time_ms.
@@ -29,19 +36,26 @@ def looks_like_time(name: str) -> bool:
 
 
 def find_clock(
-    sheet: Sheet, settings: SignalSettings, taken: Collection[int], alone: bool, notes: list[str]
+    sheet: Sheet,
+    sheets: Sequence[Sheet],
+    settings: SignalSettings,
+    taken: Collection[int],
+    notes: list[str],
 ) -> tuple[int, ...]:
-    """Return the time column, or those of seconds and nanoseconds, or none.
+    """Return a sheet's time column, or those of seconds and nanoseconds, or none.
 
-    `taken` are the columns that hold signals. A sheet that is `alone` in its run can do without.
+    `sheets` are all of its run's, and `taken` are its columns that hold signals.
     """
-    name = settings.time_column
+    name, alone = settings.time_column, len(sheets) == 1
     if sheet.clock is not None:
         return (sheet.clock,)
     if name == "none":
         return ()
     if name != "auto":
-        return given_clock(sheet, name)
+        if given := _given_clock(sheet, name):
+            return given
+        if not any(_given_clock(other, name) for other in sheets):  # It may be meant for another.
+            raise InputError(f"{sheet.path} has no column '{name}'; correct time_column")
     named = _by_standard_name(sheet)
     pair = _seconds_and_nanoseconds(sheet)
     if pair and named in (None, *pair):
@@ -56,21 +70,19 @@ def find_clock(
         best = next((c for c in free if _ticks(sheet.preview(c), sheet.columns[c])), None)
     if best is None:
         return ()
-    rises = f"column '{sheet.names[best]}' rises steadily"
+    finding = f"column '{sheet.names[best]}' rises steadily"
     if alone and settings.sample_period != _DEFAULT_PERIOD:
-        notes.append(f"{rises}, but sample_period is set; set time_column if it is the time")
+        notes.append(f"{finding}, but sample_period is set; set time_column if it is the time")
         return ()
-    notes.append(f"{rises}, so it is taken as the time; set time_column if it is not")
+    notes.append(f"{finding}, so it is taken as the time; set time_column if it is not")
     return (best,)
 
 
-def given_clock(sheet: Sheet, name: str) -> tuple[int, ...]:
+def _given_clock(sheet: Sheet, name: str) -> tuple[int, ...]:
     """Return the columns that `time_column` names."""
     parts = [name] if sheet.find(name) is not None else [p.strip() for p in name.split(",", 1)]
     found = [column for part in parts if (column := sheet.find_or_count(part)) is not None]
-    if len(found) < len(parts):
-        raise InputError(f"{sheet.path} has no column '{name}'; correct time_column")
-    return tuple(found)
+    return tuple(found) if len(found) == len(parts) else ()
 
 
 def _by_standard_name(sheet: Sheet) -> int | None:
@@ -97,32 +109,30 @@ def _seconds_and_nanoseconds(sheet: Sheet) -> tuple[int, ...]:
     return ()
 
 
-def _numbers(texts: list[str]) -> list[float]:
-    numbers = []
-    for text in texts:
-        try:
-            numbers.append(float(text.partition(" ")[0]))  # a duration has its unit after a space
-        except ValueError:
-            continue
-    return [number for number in numbers if math.isfinite(number) and abs(number) < 1e30]
+def rises(values: NDArray[Any]) -> bool:
+    """Whether values rise over nine times as often as they fall."""
+    return bool((values[1:] > values[:-1]).sum() > 9 * (values[1:] < values[:-1]).sum())
 
 
 def _rising_share(texts: list[str]) -> float:
     """Return the share of the rows in which a column rises, or 0 if it also falls often."""
-    if 2 * sum(map(is_moment, texts)) > len(texts):
+    if are_moments(texts):
         return (len(set(texts)) - 1) / max(len(texts) - 1, 1)
-    steps = np.diff(_numbers(texts))
-    rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
-    return rises / (len(texts) - 1) if rises > 9 * falls else 0.0
+    values = _magnitudes(texts)
+    return int((np.diff(values) > 0).sum()) / (len(texts) - 1) if rises(values) else 0.0
+
+
+def _magnitudes(texts: list[str]) -> Floats:
+    return numbers_in(text.partition(" ")[0] for text in texts)  # A duration's unit follows.
 
 
 def _ticks(texts: list[str], column: Column) -> bool:
     """Whether a column with no telling name rises like a clock, and not like a row counter."""
     if len(texts) <= _LEAST_STEPS or _rising_share(texts) <= _LEAST_RISING:
         return False
-    if is_moment(texts[0]):
+    if are_moments(texts):
         return True
-    values = _numbers(texts)
+    values = _magnitudes(texts)
     if len(values) <= _LEAST_STEPS or (column.unit and not unit_called(column.unit)):
         return False
     steps = np.diff(values)

@@ -1,7 +1,7 @@
 """Which column of which sheet holds a signal."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
@@ -69,7 +69,38 @@ def locate(sheets: Sequence[Sheet], wiring: Wiring, signal: Signal) -> Place | N
     return None
 
 
-def require_distinct(places: Mapping[Signal, Place]) -> None:
+def locate_all(
+    sheets: Sequence[Sheet], wiring: Wiring, optional: Collection[str], notes: list[str]
+) -> dict[Signal, Place]:
+    """Return the places of the signals and the attitude. Only `optional` roles may have none."""
+    found = {signal: locate(sheets, wiring, signal) for signal in wiring.signals}
+    if absent := [s.name for s, place in found.items() if not place and s.role not in optional]:
+        raise _missing(sheets, absent)
+    others = wiring.settings.velocities + wiring.settings.thrusters
+    for angle in (angle for angle in wiring.attitude if angle.name not in others):
+        try:
+            found[angle] = locate(sheets, wiring, angle)
+            if angle.channel.field and not found[angle]:
+                notes.append(f"the attitude has no {angle.name}: no column '{angle.channel.field}'")
+        except InputError as error:
+            notes.append(f"the attitude has no {angle.name}: {error}")
+    places = {signal: place for signal, place in found.items() if place}
+    _require_distinct(places)
+    if inferred := [
+        f"{signal.name} from '{place.name}'"
+        for signal, place in places.items()
+        if signal.joint
+        and plain(place.name) != plain(signal.name)
+        and not plain(place.name).endswith(plain(signal.joint + signal.field.text))
+    ]:
+        notes.append(f"joints are read from columns of other names: {', '.join(inferred)}")
+    used = {place.sheet.path for place in places.values()}
+    if unused := list(dict.fromkeys(str(s.path) for s in sheets if s.path not in used)):
+        notes.append(f"left out: {', '.join(unused)}: no signal is read from there")
+    return places
+
+
+def _require_distinct(places: Mapping[Signal, Place]) -> None:
     """Refuse names such as `Fx` and `Fx+` if they have come to the same column."""
     asked: dict[tuple[Place, str], str] = {}
     for signal, place in places.items():
@@ -81,20 +112,13 @@ def require_distinct(places: Mapping[Signal, Place]) -> None:
             )
 
 
-def missing(sheets: Sequence[Sheet], names: Sequence[str]) -> InputError:
-    """Return the error for signals that have no column."""
-    cure = (
-        "name them under velocities, thrusters and channels in the configuration, "
-        "which `inspect` drafts"
-    )
+def _missing(sheets: Sequence[Sheet], names: Sequence[str]) -> InputError:
     files = list(dict.fromkeys(sheet.path for sheet in sheets))
     where = str(files[0]) if len(files) == 1 else f"the run of {listed([f.name for f in files])}"
-    contents = [
-        f"{sheet.name}: {sheet.contents()}" if len(sheets) > 1 else sheet.contents()
-        for sheet in sheets[:10]
-    ]
+    contents = [f"{sheet.name}: " * (len(sheets) > 1) + sheet.contents() for sheet in sheets[:10]]
     return InputError(
-        f"{where} has no column for {', '.join(names)}; it has {'; '.join(contents)}; {cure}"
+        f"{where} has no column for {', '.join(names)}; it has {'; '.join(contents)}; name them "
+        "under velocities, thrusters and channels in the configuration, which `inspect` drafts"
     )
 
 
@@ -103,8 +127,7 @@ def validity_column(sheet: Sheet, signal: Signal) -> int | None:
     field = signal.channel.valid_field
     if field is None:
         return None
-    column = _by_path(sheet, signal.topic, field)
-    if column is None and (column := _by_field(sheet, field)) is None:
+    if (column := _in_topic(sheet, signal.topic, field, bare=True)) is None:
         raise InputError(
             f"{sheet.path} has no column '{field}'; add it or remove "
             f"channels.{signal.name}.valid_field"
@@ -128,19 +151,15 @@ def _in_sheet(sheet: Sheet, wiring: Wiring, signal: Signal, is_its_topic: bool) 
         names += [f"{signal.name}_{unit}" for unit in ("rad", "deg")]
 
     def look(field: str) -> int | None:
-        column = _by_path(sheet, signal.topic, field)
-        if column is None and (own_field or is_its_topic):
-            column = _by_field(sheet, field)
-        return column
+        return _in_topic(sheet, signal.topic, field, bare=own_field or is_its_topic)
 
-    column = _by_field(sheet, signal.field.text) if own_field and not shared else None
-    for name in names if column is None else ():
-        if (column := sheet.find_or_count(name)) is not None:
-            break
-    for field in _fields(sheet, wiring, signal, is_its_topic) if column is None else ():
-        if (column := look(field)) is not None:
-            break
-    if column is not None:
+    def candidates() -> Iterator[int | None]:
+        if own_field and not shared:
+            yield _by_field(sheet, signal.field.text)
+        yield from map(sheet.find_or_count, names)
+        yield from map(look, _fields(sheet, wiring, signal, is_its_topic))
+
+    if (column := next((each for each in candidates() if each is not None), None)) is not None:
         return Place(sheet, (column,))
     stem, _, angle = signal.field.text.rpartition(".")
     if angle not in ANGLES:
@@ -181,9 +200,7 @@ def _joints(sheet: Sheet, signal: Signal, is_its_topic: bool) -> list[str]:
     matches = (re.fullmatch(rf"(?:.*/)?{topic}/(.+)/{field}", name) for name in sheet.names)
     joints = [match[1] for match in matches if match]
     for index in () if joints else count():
-        column = _by_path(sheet, signal.topic, f"name[{index}]")
-        if column is None and is_its_topic:
-            column = _by_field(sheet, f"name[{index}]")
+        column = _in_topic(sheet, signal.topic, f"name[{index}]", bare=is_its_topic)
         if column is None or not (names := set(sheet.preview(column)) - {""}):
             break
         if len(names) > 1:
@@ -203,8 +220,8 @@ def _by_field(sheet: Sheet, field: str) -> int | None:
     return sheet.find(f"field.{field}") if column is None else column
 
 
-def _by_path(sheet: Sheet, topic: str, field: str) -> int | None:
-    """Find a column such as /auv/odom/twist/twist/linear/x. Only a relative topic has a prefix."""
+def _in_topic(sheet: Sheet, topic: str, field: str, bare: bool) -> int | None:
+    """Find a column such as /auv/odom/twist/twist/linear/x, or else, if `bare`, the field's own."""
     wanted = _path(f"{topic}/{field}")
     paths = [_path(name) if may_mean(as_heading(field), name) else "" for name in sheet.names]
     found = [index for index, path in enumerate(paths) if path == wanted]
@@ -215,7 +232,7 @@ def _by_path(sheet: Sheet, topic: str, field: str) -> int | None:
         raise InputError(
             f"{sheet.path}: {names} all match the topic '{topic}'; give its full name in `channels`"
         )
-    return found[0] if found else None
+    return found[0] if found else _by_field(sheet, field) if bare else None
 
 
 @lru_cache(maxsize=2**14)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ class Column(NamedTuple):
         return f"{self.name} [{self.unit}]" if self.unit else self.name
 
 
+@lru_cache(maxsize=2**14)  # Each signal's search asks it of every heading.
 def plain(name: str) -> str:
     """Return a name without the letter case, spaces and punctuation that people vary."""
     return re.sub(r"[\W_]+", "", name).casefold()

@@ -10,7 +10,7 @@ from uncertain_dynamics.core.arrays import MOST_CHANNELS
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.sheets.columns import named_by
 from uncertain_dynamics.recordings.sheets.headings import listed, plain
-from uncertain_dynamics.recordings.sheets.sheet import PREVIEW_ROWS, Sheet, Workbook
+from uncertain_dynamics.recordings.sheets.sheet import PREVIEW_ROWS, Run, Sheet
 from uncertain_dynamics.signals.fields import as_field
 from uncertain_dynamics.signals.settings import ANGLES, Channel, SignalSettings
 from uncertain_dynamics.signals.wiring import AXES
@@ -23,26 +23,26 @@ _OTHER_UNITS = re.compile(r"[mk]?[vwa]|volts?|watts?|[mdk]?bar|[hkm]?pa|psi|atm"
 _FASTEST_STEADY_TILT = 0.5  # rad/s: no vehicle rolls or pitches one way so fast throughout
 
 
-def implied_names(workbook: Workbook, settings: SignalSettings) -> dict[str, Any]:
+def implied_names(run: Run, settings: SignalSettings, notes: list[str]) -> dict[str, Any]:
     """Return `velocities`, `thrusters` and `channels`, as far as they differ from the settings."""
-    sheets, notes, given = workbook.sheets, workbook.notes, settings.model_fields_set
+    sheets, given = run.sheets, settings.model_fields_set
     implied: dict[str, Any] = {}
     for key, find in (("velocities", _velocities), ("thrusters", _thrusters)):
         if key not in given:
-            names = workbook.defaults[key] if workbook.defaults else find(sheets, settings, notes)
+            names = run.defaults[key] if run.defaults else find(sheets, settings, notes)
             implied |= {key: tuple(names)} if names else {}
     if len(implied.get("thrusters", ())) > MOST_CHANNELS:
         raise InputError(
             f"{sheets[0].path} has over {MOST_CHANNELS} thrusters; list fewer under thrusters"
         )
-    if workbook.defaults:
+    if run.defaults:
         # The entries for the default thrusters and axes must outlast the change of names.
         for key in set(implied):
             placed = [name for name in getattr(settings, key) if name in settings.channels]
             if not set(placed) <= set(implied[key]):
                 del implied[key]
     named = settings.replace(**implied)
-    channels = _with_defaults(named, workbook.defaults.get("channels", {}))
+    channels = _with_defaults(named, run.defaults.get("channels", {}))
     channels = _with_plain_columns(named, channels)
     return implied | ({"channels": channels} if channels != settings.channels else {})
 

@@ -1,89 +1,88 @@
 """The readings of a run's sensors, merged in the order in which they were recorded."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.recordings.sheets.angles import angle_at
-from uncertain_dynamics.recordings.sheets.sheet import Integers, Sheet
-from uncertain_dynamics.recordings.sheets.stamps import UNKNOWN, recorded_order
+from uncertain_dynamics.recordings.sheets.sheet import Integers
+from uncertain_dynamics.recordings.sheets.stamps import UNKNOWN, SheetRows, recorded_order
 from uncertain_dynamics.recordings.sheets.values import SignalColumn
-from uncertain_dynamics.signals.types import Reading
+from uncertain_dynamics.signals.attitude import turn
+from uncertain_dynamics.signals.types import SECOND, Reading
 
-_BATCH = 4096
+_LONGEST_BRIDGE = SECOND * 3 // 2  # between two values of an angle
 
 
-class Sensor(NamedTuple):
-    """The usable `rows` (n,) of one input in its sheet, and their `values` (n, signals)."""
+class TopicRows(NamedTuple):
+    """The `usable` rows (n,) of one input among its sheet's, and their `values` (n, signals)."""
 
     topic: str
-    sheet: Sheet
-    rows: Integers
+    rows: SheetRows
+    usable: Integers
     values: Floats
 
 
 class Playlist:
-    """Holds arrays alone, so that the sheets can be let go. The first sensor gets the attitude."""
+    """A run's readings as arrays. Those of the first topic carry the attitude."""
 
     def __init__(
         self,
-        sensors: Sequence[Sensor],
+        topics: Sequence[TopicRows],
         angles: Sequence[SignalColumn],
-        stamps: Mapping[Sheet, Integers],
-        backward: Collection[Sheet],
+        sheets: Sequence[SheetRows],
     ) -> None:
-        places, self._stamps = _merged(stamps, backward)
-        self._topics = [sensor.topic for sensor in sensors]
-        self._values = [sensor.values for sensor in sensors]
-        own_places = [places[sensor.sheet][sensor.rows] for sensor in sensors]
-        order = np.argsort(np.concatenate(own_places), kind="stable")
-        self._entries = np.vstack(
-            [
-                np.column_stack([np.full(len(each), index), np.arange(len(each)), each])
-                for index, each in enumerate(own_places)
-            ]
-        ).astype(np.int32)[order]
-        self._attitudes = np.zeros((len(own_places[0]), 3)) if angles else None
+        places, stamps = _merged(sheets)
+        self._topics = [(each.topic, each.rows.stamps[each.usable], each.values) for each in topics]
+        own = [places[each.rows][each.usable] for each in topics]
+        # For each reading, its topic and its row there.
+        entries = [np.c_[np.full(len(p), index), np.arange(len(p))] for index, p in enumerate(own)]
+        order = np.argsort(np.concatenate(own), kind="stable")
+        self._entries = np.vstack(entries, dtype=np.int32)[order]
+        self._attitudes = np.full((len(own[0]), 3), 0.0 if angles else math.nan)
         for column in angles:
-            rows = np.flatnonzero(np.isfinite(column.values) & (places[column.sheet] >= 0))
-            rows = rows[np.argsort(places[column.sheet][rows])]
-            assert self._attitudes is not None
-            self._attitudes[:, column.signal.column] = angle_at(
-                self._stamps, column.values[rows], places[column.sheet][rows], own_places[0]
+            rows = np.flatnonzero(np.isfinite(column.values) & (places[column.rows] >= 0))
+            rows = rows[np.argsort(places[column.rows][rows])]
+            self._attitudes[:, column.signal.column] = _angle_at(
+                stamps, column.values[rows], places[column.rows][rows], own[0]
             )
 
     def __len__(self) -> int:
         return len(self._entries)
 
-    def readings(self) -> Iterator[Reading]:
-        """Start a pass."""
-        for start in range(0, len(self), _BATCH):
-            entries = self._entries[start : start + _BATCH]
-            stamps = self._stamps[entries[:, 2]].tolist()
-            for (sensor, row, _), stamp in zip(entries.tolist(), stamps, strict=True):
-                attitude = None
-                if sensor == 0 and self._attitudes is not None:
-                    roll, pitch, yaw = self._attitudes[row].tolist()
-                    attitude = None if math.isnan(roll + pitch + yaw) else (roll, pitch, yaw)
-                values = tuple(self._values[sensor][row].tolist())
-                yield Reading(self._topics[sensor], stamp, values, attitude)
+    def __iter__(self) -> Iterator[Reading]:
+        for index, row in map(np.ndarray.tolist, self._entries):
+            topic, stamps, values = self._topics[index]
+            angles = [math.nan] if index else self._attitudes[row].tolist()
+            attitude = None if math.isnan(sum(angles)) else (angles[0], angles[1], angles[2])
+            yield Reading(topic, int(stamps[row]), tuple(values[row].tolist()), attitude)
 
 
-def _merged(
-    stamps: Mapping[Sheet, Integers], backward: Collection[Sheet]
-) -> tuple[dict[Sheet, Integers], Integers]:
+def _merged(sheets: Sequence[SheetRows]) -> tuple[dict[SheetRows, Integers], Integers]:
     """Return each row's place among all sheets' rows (-1 without a time), and their stamps."""
-    rows = {
-        sheet: np.flatnonzero(own != UNKNOWN)[:: -1 if sheet in backward else 1]
-        for sheet, own in stamps.items()
-    }
-    columns = [stamps[sheet][own] for sheet, own in rows.items()]
+    timed = {s: np.flatnonzero(s.stamps != UNKNOWN)[:: -1 if s.backward else 1] for s in sheets}
+    columns = [sheet.stamps[rows] for sheet, rows in timed.items()]
     order = recorded_order(columns) if len(columns) > 1 else np.arange(len(columns[0]))
     ranks, places = np.argsort(order), {}
-    for sheet, own in rows.items():
-        places[sheet] = np.full(len(stamps[sheet]), -1)
-        places[sheet][own], ranks = ranks[: len(own)], ranks[len(own) :]
+    for sheet, rows in timed.items():
+        places[sheet] = np.full(len(sheet.stamps), -1)
+        places[sheet][rows], ranks = ranks[: len(rows)], ranks[len(rows) :]
     return places, np.concatenate(columns)[order]
+
+
+def _angle_at(stamps: Integers, values: Floats, places: Integers, wanted: Integers) -> Floats:
+    """Interpolate an angle between its neighbours in recorded order. NaN where it is unknown.
+
+    `stamps` (all,) is in that order. The angle's `values` (n,) lie at `places` (n,) in it.
+    """
+    if not len(places):
+        return np.full(len(wanted), math.nan)
+    after = np.searchsorted(places, wanted).clip(max=len(places) - 1)
+    before = (np.searchsorted(places, wanted, side="right") - 1).clip(min=0)
+    now, start, end = stamps[wanted], stamps[places[before]], stamps[places[after]]
+    between = (start <= now) & (now <= end) & (end - start <= _LONGEST_BRIDGE)
+    first, last = values[before], values[after]
+    angle = first + turn(first, last) * (now - start) / np.maximum(end - start, 1)
+    return np.select([now == start, now == end, between], [first, last, angle], math.nan)

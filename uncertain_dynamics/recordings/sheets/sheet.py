@@ -1,8 +1,7 @@
 """Named columns of equal length: a text table, MATLAB's vectors, or one message type of a log."""
 
-from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,18 +21,16 @@ PREVIEW_ROWS = 200
 class Cells(NamedTuple):
     """One column, each array (rows,). `values` is NaN where a cell is `blank` or holds `text`.
 
-    The texts true and false have the values 1 and 0, for flags. `examples` has what the first few
-    cells without a number say, by row.
+    The texts true and false have the values 1 and 0, for flags.
     """
 
     values: Floats
     blank: Mask
     text: Mask
-    examples: dict[int, str]
 
 
-class Sheet(ABC):
-    """What the reader needs of any file with columns. Only the columns asked for are held.
+class Sheet:
+    """A table of `arrays`, one for each column. A text file's sheet reads them on demand instead.
 
     Attributes:
         name: What a channel calls it in `topic`.
@@ -45,97 +42,71 @@ class Sheet(ABC):
     clock: int | None = None
     row_word = "row"
 
-    def __init__(self, path: Path, name: str, columns: list[Column]) -> None:
-        self.path, self.name, self.columns = path, name, columns
+    def __init__(
+        self, path: Path, name: str, columns: list[Column], arrays: Sequence[NDArray[Any]] = ()
+    ) -> None:
+        self.path, self.name, self.columns, self._arrays = path, name, columns, arrays
         self.names = [column.name for column in columns]
-        self.lines: Integers = np.zeros(0, np.int64)
-        self.slots = self.lines
+        self.slots: Integers = np.arange(len(arrays[0]) if arrays else 0)
+        self.lines: Integers = self.slots + 1
         self.malformed = SkippedRows()
 
     def find(self, name: str) -> int | None:
         """Return the column with this name, whatever its letter case and spacing."""
-        return find_column(self.names, name, self.path)
+        found = find_column(self.names, name, self.path)
+        if found is None and self._arrays:  # A struct's member may be named without the struct.
+            endings = [".".join(each.split(".")[-1 - name.count(".") :]) for each in self.names]
+            return find_column(endings, name, self.path)
+        return found
 
     def find_or_count(self, name: str) -> int | None:
         """Return the column with this name, or else the one with this number, from 0."""
         found = self.find(name)
-        if found is None and name in map(str, range(len(self.columns))):
-            return int(name)
-        return found
+        return int(name) if found is None and name in map(str, range(len(self.names))) else found
 
     def contents(self) -> str:
         """Say which columns there are, for a message."""
         return listed(self.names)
 
-    @abstractmethod
     def preview(self, column: int) -> list[str]:
         """Return a column's first cells, with any numbers in Python's spelling."""
-
-    @abstractmethod
-    def load(self, numbers: Collection[int], texts: Collection[int] = ()) -> None:
-        """Prepare `cells` and `texts` for these columns, in one pass over the file."""
-
-    @abstractmethod
-    def cells(self, column: int) -> Cells:
-        """Return a column as numbers."""
-
-    @abstractmethod
-    def texts(self, column: int) -> list[str]:
-        """Return all of what `preview` starts. A float cannot hold the nanoseconds of a date."""
-
-
-class ArraySheet(Sheet):
-    """Columns that a format's own library has read."""
-
-    def __init__(self, path: Path, name: str, arrays: Mapping[str, NDArray[Any]]) -> None:
-        super().__init__(path, name, [Column(key, "") for key in arrays])
-        self._arrays = list(arrays.values())
-        self.slots = np.arange(len(self._arrays[0]))
-        self.lines = self.slots + 1
-
-    @classmethod
-    def timed(
-        cls, path: Path, name: str, microseconds: NDArray[Any], arrays: Mapping[str, NDArray[Any]]
-    ) -> "ArraySheet":
-        """Return a sheet whose clock no setting changes."""
-        sheet = cls(path, name, {"log time": microseconds.astype(np.int64), **arrays})
-        sheet.columns[0], sheet.clock = Column("log time", "us"), 0
-        return sheet
-
-    def find(self, name: str) -> int | None:
-        # A member of a struct may be named without the struct.
-        depth = name.count(".") + 1
-        endings = [".".join(each.split(".")[-depth:]) for each in self.names]
-        found = super().find(name)
-        return find_column(endings, name, self.path) if found is None else found
-
-    def preview(self, column: int) -> list[str]:
         return [str(value) for value in self._arrays[column][:PREVIEW_ROWS].tolist()]
 
-    def load(self, numbers: Collection[int], texts: Collection[int] = ()) -> None:
-        pass
+    def load(self, columns: Collection[int]) -> None:
+        """Prepare `cells` and `texts` for these columns, in one pass over the file."""
 
     def cells(self, column: int) -> Cells:
+        """Return a column as numbers."""
         none = np.zeros(len(self.lines), bool)
-        return Cells(self._arrays[column].astype(float), none, none, {})
+        return Cells(self._arrays[column].astype(float), none, none)
 
     def texts(self, column: int) -> list[str]:
+        """Return all of what `preview` starts. A float cannot hold the nanoseconds of a date."""
         return [str(value) for value in self._arrays[column].tolist()]
 
 
-@dataclass
-class Workbook:
-    """The sheets of one run.
+@dataclass(eq=False)
+class Run:
+    """The files of one run, and their sheets. A bag has none, since it is streamed.
 
     Attributes:
         defaults: `velocities`, `thrusters` and `channels`, where the format fixes their places.
         notes: What the user should know of the files.
         topics: What else an autopilot's log holds, for channels to name.
         dropped: Records that the format's reader left out, by reason.
+        optional: It was only found in a folder, and may be left out if it cannot be used.
     """
 
-    sheets: list[Sheet]
+    paths: list[Path]
+    sheets: list[Sheet] = field(default_factory=list)
     defaults: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     topics: list[str] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
+    optional: bool = False
+
+    @property
+    def name(self) -> str:
+        """How to call it in notes and reports."""
+        first = self.paths[0].absolute()
+        return first.name if len(self.paths) == 1 else first.parent.name

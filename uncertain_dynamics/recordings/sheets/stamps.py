@@ -1,16 +1,18 @@
 """Stamps for a sheet's rows: positive, small enough for a ROS header, and in recorded order."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from itertools import pairwise
-from statistics import median_low
 
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.sheets.clock import rises
 from uncertain_dynamics.recordings.sheets.headings import listed
 from uncertain_dynamics.recordings.sheets.joins import find_joins
 from uncertain_dynamics.recordings.sheets.sheet import Integers, Mask, Sheet
+from uncertain_dynamics.recordings.sheets.times import Times, read_times
 from uncertain_dynamics.signals.checks.clocks import SAME_CLOCK
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND, nanoseconds
@@ -27,12 +29,64 @@ def segment_gap(settings: SignalSettings, period: float) -> float:
     return max(12 * period, 3.0, 3 / settings.sample_rate, 1.5 * (settings.max_gap or 0))
 
 
-def counted_stamps(
-    sheet: Sheet, rows: Integers, velocities: Floats, settings: SignalSettings, notes: list[str]
-) -> Integers:
-    """Space some rows by `sample_period`, with a gap at each join. Skipped rows keep their slot."""
+class SheetRows:
+    """The rows of a loaded sheet, as one opening of it times and skips them.
+
+    Attributes:
+        clock: Its time column, or those of seconds and nanoseconds, or none.
+        stamps: (rows,) ns, or UNKNOWN.
+        backward: Whether the newest row comes first.
+    """
+
+    def __init__(self, sheet: Sheet, clock: tuple[int, ...]) -> None:
+        self.sheet, self.clock, self.skipped = sheet, clock, deepcopy(sheet.malformed)
+        self.stamps: Integers = np.full(len(sheet.lines), UNKNOWN)
+        self.backward = False
+
+    def check_order(self, used: Integers | Mask, is_lead: bool, notes: list[str]) -> None:
+        """Settle `backward` by the rows in use, and refuse a lead whose clock is too coarse."""
+        steps = np.diff(self.stamps[used])
+        back, repeats = int((steps < 0).sum()), int((steps == 0).sum())
+        if is_lead and repeats > 1 and 3 * repeats > len(steps):
+            raise InputError(
+                f"{self.sheet.path}: {repeats} of {len(steps) + 1} rows repeat the time before "
+                "them; export the time with more digits, or set time_column to none and give "
+                "sample_period"
+            )
+        self.backward = rises(-self.stamps[used])
+        if self.backward:
+            notes.append("the newest row comes first, so the rows are read from the end")
+        elif back and is_lead:
+            notes.append(f"the time goes back {back} time{'s' * (back > 1)}; rows keep their order")
+
+    def unusable(self, qualifier: str = "") -> InputError:
+        """Return the error for a sheet that gives no row."""
+        if not len(self.stamps) and not self.skipped.counts:
+            return InputError(f"{self.sheet.path} has a header but no rows; give a file with data")
+        cause = "".join(f"; {note}" for note in self.skipped.notes(self.sheet.row_word)[:1])
+        return InputError(
+            f"{self.sheet.path} has no usable row{qualifier}{cause}; "
+            "give each row one number per column, and quote any decimal commas"
+        )
+
+
+def read_clocks(sheets: Sequence[SheetRows], unit: str, name: str, notes: list[str]) -> None:
+    """Stamp the rows of a run's sheets by their time columns, and count those that have none."""
+    times = [read_times(rows.sheet, rows.clock, unit, notes) for rows in sheets]
+    for rows, stamps in zip(sheets, fitted_stamps(times, name), strict=True):
+        rows.stamps = stamps
+        if len(bad := np.flatnonzero(stamps == UNKNOWN)):
+            detail = f"the time is {rows.sheet.texts(rows.clock[0])[bad[0]][:40]!r}"
+            rows.skipped.add_all(rows.sheet.lines[bad].tolist(), "bad_time", detail)
+
+
+def count_rows(
+    untimed: SheetRows, velocities: Floats, settings: SignalSettings, notes: list[str]
+) -> None:
+    """Space rows by `sample_period`, with a gap at each join. Skipped rows keep their slot."""
+    sheet, rows = untimed.sheet, np.flatnonzero(np.isfinite(velocities).all(axis=1))
     period, slots = settings.sample_period, sheet.slots[rows]
-    joins = find_joins(velocities, slots)
+    joins = find_joins(velocities[rows], slots)
     notes.append(
         f"no time column: rows are taken as {period:g} s apart; "
         "set sample_period or time_column if they are not"
@@ -42,24 +96,18 @@ def counted_stamps(
         notes.append(f"{len(lines) + 1} segments, since the velocity jumps at {where}")
     step = nanoseconds(period)
     pause = nanoseconds(min(segment_gap(settings, period), 86_400)) - step
-    stamps = np.full(len(sheet.lines), UNKNOWN)
-    stamps[rows] = SECOND + slots * step + np.cumsum(joins) * pause
-    return stamps
+    untimed.stamps[rows] = SECOND + slots * step + np.cumsum(joins) * pause
 
 
-def fitted_stamps(columns: Sequence[list[int | None]], name: str) -> list[Integers]:
+def fitted_stamps(columns: Sequence[Times], name: str) -> list[Integers]:
     """Shift the times of a run's sheets together, by whole seconds, until they fit a header.
 
     A time that is unreadable, or a stray, becomes UNKNOWN.
     """
     for times in columns:
-        _forget_distant(times)
-        rows = np.flatnonzero([time is not None for time in times])
-        # A row that is nearer may be a slow sensor's, in a table of several.
-        for row in rows[_strays(np.array([times[row] for row in rows], float), SAME_CLOCK)]:
-            times[row] = None
-    years = sorted({time // _YEAR for times in columns for time in times if time is not None})
-    first, last = _extremes(columns)
+        _forget_strays(times)
+    known = [time for times in columns for time in times if time is not None]
+    years, first, last = sorted({time // _YEAR for time in known}), min(known), max(known)
     shifts = dict.fromkeys(years, 0)
     if last - first >= HEADER_LIMIT - 2 * SECOND:
         # The clock was set by a lifetime. The empty years between are of no use to anybody.
@@ -75,23 +123,6 @@ def fitted_stamps(columns: Sequence[list[int | None]], name: str) -> list[Intege
         )
         for times in columns
     ]
-
-
-def runs_backward(sheet: Sheet, stamps: Integers, is_lead: bool, notes: list[str]) -> bool:
-    """Check the order of a sheet's stamps, and return whether the newest comes first."""
-    steps = np.diff(stamps)
-    back, repeats = int((steps < 0).sum()), int((steps == 0).sum())
-    if is_lead and repeats > 1 and 3 * repeats > len(steps):
-        raise InputError(
-            f"{sheet.path}: {repeats} of {len(stamps)} rows repeat the time before them; export "
-            "the time with more digits, or set time_column to none and give sample_period"
-        )
-    if back > 0.9 * (len(steps) - repeats):
-        notes.append("the newest row comes first, so the rows are read from the end")
-        return True
-    if back and is_lead:
-        notes.append(f"the time goes back {back} time{'s' * (back > 1)}; rows keep their order")
-    return False
 
 
 def recorded_order(columns: Sequence[Integers]) -> Integers:
@@ -159,26 +190,15 @@ def _overlap(one: Integers, other: Integers) -> float:
     return (min(ends) - max(starts)) / max(max(ends) - min(starts), 1)
 
 
-def _extremes(columns: Sequence[list[int | None]]) -> tuple[int, int]:
-    known = [time for times in columns for time in times if time is not None]
-    return min(known), max(known)
-
-
-def _forget_distant(times: list[int | None]) -> None:
-    """Forget times that are decades off, unless the rows beside them show that the clock was."""
-    first, last = _extremes([times])
-    if last - first < HEADER_LIMIT // 4:
-        return
-    known = [(row, time) for row, time in enumerate(times) if time is not None]
-    middle, limit = median_low(time for _, time in known), HEADER_LIMIT // 4
-    far = [index for index, (_, time) in enumerate(known) if abs(time - middle) >= limit]
-    stretches: list[list[int]] = []
-    for index in far:
-        follows = stretches and stretches[-1][-1] == index - 1
-        if not (follows and abs(known[index][1] - known[index - 1][1]) < _YEAR):
-            stretches.append([])
-        stretches[-1].append(index)
-    for stretch in stretches:
-        if len({known[index][1] for index in stretch}) < _ROWS_TO_CONFIRM_JUMP:
-            for index in stretch:
-                times[known[index][0]] = None
+def _forget_strays(times: Times) -> None:
+    rows = np.flatnonzero([time is not None for time in times])
+    values = np.array([times[row] for row in rows], float)
+    # A row that is nearer may be a slow sensor's, in a table of several.
+    strays = _strays(values, SAME_CLOCK)
+    # At either end a time has no two sides to be out of line with, but it may be decades off.
+    middle = np.quantile(values[~strays], 0.5, method="lower")
+    distant = ~strays & (np.abs(values - middle) >= HEADER_LIMIT / 4)
+    if len(set(values[distant])) < _ROWS_TO_CONFIRM_JUMP:
+        strays |= distant
+    for row in rows[strays]:
+        times[row] = None

@@ -1,6 +1,7 @@
 """A time column as integer nanoseconds: numbers in any unit, durations, dates or times of day."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
@@ -8,10 +9,13 @@ from decimal import Decimal
 import numpy as np
 from dateutil import parser
 
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.sheets.headings import plain, words
 from uncertain_dynamics.recordings.sheets.sheet import Sheet
 from uncertain_dynamics.signals.types import SECOND
+
+Times = list[int | None]
 
 _DAY = 86_400 * SECOND
 _EPOCH = datetime(1970, 1, 1)
@@ -42,9 +46,14 @@ def unit_called(word: str) -> str | None:
     return next((unit for unit, (_, names) in _UNITS.items() if re.fullmatch(names, key)), None)
 
 
-def is_moment(text: str) -> bool:
-    """Whether a cell is a time of day, with or without a date."""
-    return _moment(text) is not None
+def are_moments(texts: list[str]) -> bool:
+    """Whether most cells are times of day, with or without a date."""
+    return 2 * sum(_moment(text) is not None for text in texts) > len(texts)
+
+
+def numbers_in(texts: Iterable[str]) -> Floats:
+    """Return the values of those cells that are numbers, and could be times."""
+    return np.fromiter((number for number in map(_number, texts) if number is not None), float)
 
 
 def fitting_units(middle: float, step: float) -> list[str]:
@@ -59,27 +68,24 @@ def fitting_units(middle: float, step: float) -> list[str]:
     ]
 
 
-def read_times(
-    sheet: Sheet, clock: tuple[int, ...], unit: str, notes: list[str]
-) -> tuple[list[int | None], dict[int, str]]:
-    """Return each row's time, None where it is unreadable, and some of those cells by row."""
+def read_times(sheet: Sheet, clock: tuple[int, ...], unit: str, notes: list[str]) -> Times:
+    """Return each row's time, or None where it is unreadable."""
     texts = sheet.texts(clock[0])
     if len(clock) == 2:
         parts = zip(_scaled(texts, "s"), _scaled(sheet.texts(clock[1]), "ns"), strict=True)
         times = [None if a is None or b is None else a + b for a, b in parts]
-    elif 2 * sum(map(is_moment, texts)) > len(texts):
+    elif are_moments(texts):
         times = _from_moments(sheet, texts, notes)
     else:
         if unit == "auto" or sheet.clock is not None:
             unit = _stated_unit(sheet, clock[0]) or _inferred_unit(sheet, clock[0], texts, notes)
         times = _scaled(texts, unit)
-    unreadable = [row for row, time in enumerate(times) if time is None]
-    if texts and len(unreadable) == len(texts):
+    if all(time is None for time in times):
         raise InputError(
             f"{sheet.path}, {sheet.row_word} {sheet.lines[0]}: {texts[0][:40]!r} is no time; write "
             "it like 12.5 or 2024-05-31 14:00:12.5, or set time_column to another column or to none"
         )
-    return times, {row: texts[row][:40] for row in unreadable[:1]}
+    return times
 
 
 def _moment(text: str) -> re.Match[str] | None:
@@ -93,7 +99,7 @@ def _number(text: str) -> Decimal | None:
         return None
 
 
-def _scaled(texts: list[str], unit: str) -> list[int | None]:
+def _scaled(texts: list[str], unit: str) -> Times:
     size = _UNITS[unit][0]
     return [_duration(t) if (n := _number(t)) is None else round(n * size) for t in texts]
 
@@ -115,7 +121,7 @@ def _stated_unit(sheet: Sheet, column: int) -> str | None:
 
 
 def _inferred_unit(sheet: Sheet, column: int, texts: list[str], notes: list[str]) -> str:
-    values = np.fromiter((n for n in map(_number, texts) if n is not None), float)
+    values = numbers_in(texts)
     if 2 * len(values) <= len(texts) and (not len(values) or any(map(_duration, texts))):
         return "s"  # Each cell has its own unit, or none is a time.
     steps = np.abs(np.diff(values))
@@ -134,10 +140,10 @@ def _inferred_unit(sheet: Sheet, column: int, texts: list[str], notes: list[str]
     return fitting[0]
 
 
-def _from_moments(sheet: Sheet, texts: list[str], notes: list[str]) -> list[int | None]:
+def _from_moments(sheet: Sheet, texts: list[str], notes: list[str]) -> Times:
     dates = dict.fromkeys(moment["day"] for moment in map(_moment, texts) if moment)
     days = _days(sheet, [text for text in dates if text], notes)
-    times: list[int | None] = []
+    times: Times = []
     midnight = previous = 0
     for moment in map(_moment, texts):
         if moment is None or (days and moment["day"] not in days):

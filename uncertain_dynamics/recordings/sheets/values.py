@@ -8,49 +8,45 @@ import numpy as np
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
 from uncertain_dynamics.recordings.sheets.columns import Place, validity_column
 from uncertain_dynamics.recordings.sheets.sheet import Mask
-from uncertain_dynamics.recordings.sheets.skipped import SkippedRows
-from uncertain_dynamics.signals.attitude import attitude_of
+from uncertain_dynamics.recordings.sheets.stamps import SheetRows
+from uncertain_dynamics.signals.attitude import attitudes_of
 from uncertain_dynamics.signals.wiring import Signal
 
 _SHARED_ROWS = 0.75  # Columns that are filled together this often come from one sensor.
 
 
 class SignalColumn:
-    """Attributes are (rows,).
+    """The column that feeds one signal. Its arrays are (rows,).
 
     Attributes:
         values: After offset and scale; NaN where there is no usable one.
         filled: Where the file has anything but an empty cell or NaN.
     """
 
-    def __init__(self, signal: Signal, place: Place) -> None:
-        self.signal, self.place, self.sheet = signal, place, place.sheet
-        columns = [self.sheet.cells(column) for column in place.columns]
-        self._cells = cells = columns[0]
-        raw = cells.values
+    def __init__(self, signal: Signal, place: Place, rows: SheetRows) -> None:
+        self.signal, self.place, self.rows, self._sheet = signal, place, rows, place.sheet
+        columns = [self._sheet.cells(column) for column in place.columns]
+        raw, blank, text = columns[0]
         if place.angle is not None:
-            parts = np.column_stack([each.values for each in columns])
-            usable = (np.abs(parts).max(axis=1) <= LARGEST_VALUE) & parts.any(axis=1)
-            raw = np.full(len(parts), math.nan)
-            raw[usable] = [attitude_of(*row)[place.angle] for row in parts[usable].tolist()]
+            raw = attitudes_of(np.column_stack([each.values for each in columns]))[:, place.angle]
         with np.errstate(over="ignore", invalid="ignore"):
             self._scaled: Floats = signal.scaled(raw)
-        self.filled: Mask = cells.text | ~np.isnan(raw)
+        self.filled: Mask = text | ~np.isnan(raw)
         self._flaws = {
-            "missing_value": cells.blank,
-            "not_a_number": cells.text,
+            "missing_value": blank,
+            "not_a_number": text,
             "invalid": self._invalid(raw),
             "non_finite": ~np.isfinite(self._scaled),
             "out_of_range": np.abs(self._scaled) > LARGEST_VALUE,
         }
         self.values: Floats = np.where(np.any([*self._flaws.values()], 0), math.nan, self._scaled)
 
-    def count_flaws(self, rows: Mask, skipped: SkippedRows) -> Mask:
-        """Count those of the rows in which it has no usable value, and return the others."""
+    def sound(self, rows: Mask) -> Mask:
+        """Return those of the rows in which it has a usable value, and count the others."""
         for reason, flawed in self._flaws.items():
             if len(found := np.flatnonzero(rows & flawed)):
-                lines = self.sheet.lines[found].tolist()
-                skipped.add_all(lines, reason, self._detail(reason, int(found[0])))
+                lines = self._sheet.lines[found].tolist()
+                self.rows.skipped.add_all(lines, reason, self._detail(reason, int(found[0])))
                 rows = rows & ~flawed
         return rows
 
@@ -58,13 +54,13 @@ class SignalColumn:
         if reason == "invalid":
             return f"{self.signal.name} is marked as invalid"
         if reason in ("missing_value", "not_a_number"):
-            return f"{self.place.name} is {self._cells.examples.get(row, '')!r}"
+            return f"{self.place.name} is {self._sheet.texts(self.place.columns[0])[row][:40]!r}"
         return f"{self.signal.name} is {self._scaled[row]:g}"
 
     def _invalid(self, raw: Floats) -> Mask:
         sentinel = self.signal.channel.invalid_value
-        if (column := validity_column(self.sheet, self.signal)) is not None:
-            flags = self.sheet.cells(column).values
+        if (column := validity_column(self._sheet, self.signal)) is not None:
+            flags = self._sheet.cells(column).values
             return np.asarray((flags == (sentinel or 0)) | np.isnan(flags))
         # One output that is off must not cost the others, so the sampler judges those.
         if sentinel is None or self.signal.scaled(sentinel) == self.signal.disabled:
@@ -73,14 +69,14 @@ class SignalColumn:
 
 
 def by_sensor(columns: Sequence[SignalColumn], sparse: bool) -> list[list[SignalColumn]]:
-    """Group one sheet's columns by the rows that they fill, if its sensors have their own rates."""
-    groups: list[list[SignalColumn]] = []
+    """Group one sheet's columns by topic, and by the rows that they fill if it is `sparse`."""
+    topics: dict[str, list[list[SignalColumn]]] = {}
     for column in columns:
-        for group in groups:
+        for group in (groups := topics.setdefault(column.signal.topic, [])):
             both, either = column.filled & group[0].filled, column.filled | group[0].filled
             if not sparse or both.sum() >= _SHARED_ROWS * either.sum():
                 group.append(column)
                 break
         else:
             groups.append([column])
-    return groups
+    return [group for groups in topics.values() for group in groups]

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from uncertain_dynamics.core.arrays import RejectedError
-from uncertain_dynamics.signals.attitude import LEVEL
+from uncertain_dynamics.signals.attitude import ATTITUDE_REACH, LEVEL
 from uncertain_dynamics.signals.fields import FieldPath, euler_angles
 from uncertain_dynamics.signals.reading.signal import Signal
 from uncertain_dynamics.signals.settings import ANGLES, Channel, SignalSettings
-from uncertain_dynamics.signals.types import SECOND, Triple
+from uncertain_dynamics.signals.types import Triple
 
 # How a JointState carries the pose in a replay. No signal's name has a dot.
 ATTITUDE_JOINTS = tuple(f"attitude.{name}" for name in ANGLES)
@@ -23,7 +23,6 @@ _USUAL_QUATERNIONS = (
     "transform.rotation",
     "q",
 )
-_OLDEST = SECOND  # An attitude from another topic is used for this long.
 
 
 class PoseReader:
@@ -66,14 +65,14 @@ class PoseReader:
     def attitude(self, now: int) -> Triple | None:
         """Return the latest attitude, if it was received within a second of `now`."""
         heard = [self._heard[topic] for topic in self._places if topic in self._heard]
-        fresh = [attitude for received, attitude in heard if abs(now - received) <= _OLDEST]
+        fresh = [attitude for received, attitude in heard if abs(now - received) <= ATTITUDE_REACH]
         found = next((attitude for attitude in fresh if attitude != LEVEL), LEVEL)
         if not self._fields:
             return found if fresh else None
         angles = list(found)
         for angle in self._fields:
             received, angles[angle.column] = self._angles.get(angle.name, (None, 0.0))
-            if received is None or abs(now - received) > _OLDEST:
+            if received is None or abs(now - received) > ATTITUDE_REACH:
                 return None
         return angles[0], angles[1], angles[2]
 
