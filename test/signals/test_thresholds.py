@@ -86,10 +86,11 @@ def test_an_attitude_that_stops_coming_is_not_held():
     assert 102 < motion.time[np.isfinite(motion.attitude[:, 2])].max() < 103
 
 
-def test_accelerations_that_connect_a_second_late_are_used():
-    times, sampler = np.arange(2000, 2080) / 20, make()
+@pytest.mark.parametrize(("rate", "missed"), [(20, 20), (1, 4)])
+def test_accelerations_that_connect_a_little_late_are_used(rate, missed):
+    times, sampler = 100 + np.arange(4 * missed) / rate, make()
     early = [stream(topic, times, times / 200) for topic in ("odom", "thrusters")]
-    list(sampler.run(merged(*early, stream("accel", times[20:], times[20:]))))
+    list(sampler.run(merged(*early, stream("accel", times[missed:], times[missed:]))))
     assert "stamps match" in sampler.method
 
 

@@ -244,3 +244,17 @@ def test_a_mistake_is_named(read, text, given, message):
 def test_angle_columns_are_the_attitude(read):
     _, readings = read("time,u,th1,pitch,Yaw\n1,1,2,0.1,3\n1.5,1,2,0.2,\n")
     assert [reading.attitude for reading in readings] == [(0, 0.1, 3), None, None, None]
+
+
+def test_an_angle_that_is_no_number_is_named(read):
+    recording, readings = read("time,u,th1,yaw\n1,1,2,(0.5)\n1.5,1,2,0.2\n")
+    assert [reading.attitude for reading in readings[::2]] == [None, (0, 0, 0.2)]
+    assert recording.notes == ["yaw is no number in 1 of its rows, from line 2 (yaw is '(0.5)')"]
+
+
+@pytest.mark.parametrize("row", [0, 4])
+def test_a_first_or_last_time_that_is_decades_off_costs_only_its_row(read, row):
+    times = [0 if at == row else 1_700_000_000 + at for at in range(5)]
+    recording, readings = read(timed(times))
+    assert stamps(readings) == [time * SECOND for time in times if time]
+    assert recording.dropped == {"bad_time": 1}

@@ -52,6 +52,7 @@ def open_sheets(run: Run, given: SignalSettings) -> Recording:
     splitter = _Splitter([c for c in columns if c.signal.role not in unused], sheets, wanted, notes)
     topics = [topic for rows in sheets for topic in splitter.topics(rows)]
     units.to_radians(angles, velocities, notes)
+    notes += [note for angle in angles for note in angle.notes()]
 
     for rows in sheets:
         prefix = f"{rows.sheet.name}: " * (len(sheets) > 1)

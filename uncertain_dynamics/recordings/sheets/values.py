@@ -50,6 +50,15 @@ class SignalColumn:
                 rows = rows & ~flawed
         return rows
 
+    def notes(self) -> list[str]:
+        """Name the cells of an angle that are no numbers. They cost no row, so none is counted."""
+        rows = np.flatnonzero(self._flaws["not_a_number"])
+        return [
+            f"{self.signal.name} is no number in {len(rows)} of its rows, from "
+            f"{self._sheet.row_word} {self._sheet.lines[row]} ({self._detail('not_a_number', row)})"
+            for row in rows[:1].tolist()
+        ]
+
     def _detail(self, reason: str, row: int) -> str:
         if reason == "invalid":
             return f"{self.signal.name} is marked as invalid"
