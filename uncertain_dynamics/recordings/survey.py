@@ -8,7 +8,6 @@ from statistics import median
 
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.recordings.bag.reader import nearby_message_files
 from uncertain_dynamics.recordings.bag.storage import BagStorage
 from uncertain_dynamics.recordings.bag.types import Decoder
 from uncertain_dynamics.recordings.drafts.bag import draft_bag
@@ -126,7 +125,7 @@ def _survey_bags(
         notes.append(f"The draft is for the bags, and leaves out {', '.join(others)}.")
     for path in (run.paths[0] for run in found.runs if not run.sheets):
         storage = BagStorage(path)
-        decoder = Decoder(storage.is_ros1, settings.message_files or nearby_message_files(path))
+        decoder = Decoder(storage, settings.message_files)
         for stream in storage.streams:
             timings[stream.topic, stream.type].start_run()
         for count, raw in enumerate(storage.messages()):

@@ -25,8 +25,7 @@ _STATES_FOR_NAMES = 200
 def open_bag(path: Path, settings: SignalSettings) -> Recording:
     """Open a ROS 2 or ROS 1 bag, and check that each configured topic has a usable message."""
     storage = BagStorage(path)
-    files = settings.message_files or nearby_message_files(path)
-    bag = _Bag(storage, Decoder(storage.is_ros1, files))
+    bag = _Bag(storage, Decoder(storage, settings.message_files))
     implied, applied = converted.recall(storage.custom_data, settings)
     implied |= (own_names := bag.implied_thrusters(settings.replace(**implied)))
     implied["acceleration"] = bag.acceleration_source(settings.replace(**implied))
@@ -59,13 +58,6 @@ def open_bag(path: Path, settings: SignalSettings) -> Recording:
     length = sum(bag.counts[recorded] * len(topics) for recorded, topics in routes.items())
     name = storage.path.absolute().name
     return Recording(name, implied, length, readings, storage.notes, dropped, applied=applied)
-
-
-def nearby_message_files(path: Path) -> list[str]:
-    """Return the .msg files in a bag's folder and beside it."""
-    folder = path.absolute() if path.is_dir() else path.absolute().parent
-    files = [*folder.glob("*.msg"), *folder.parent.glob("*.msg")]
-    return sorted(str(file) for file in files if file.is_file())
 
 
 class _Bag:

@@ -22,6 +22,7 @@ from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.paths import user_path
 from uncertain_dynamics.recordings.bag.salvage import RawMessage, Stream
+from uncertain_dynamics.recordings.bag.storage import BagStorage
 from uncertain_dynamics.recordings.bag.zstandard import zstd
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -30,11 +31,16 @@ _IDL_DIRECTIVE = re.compile(r"^[ \t]*#.*$", re.MULTILINE)
 
 
 class Decoder:
-    """Turns serialised messages into objects. A type is resolved when it is first needed."""
+    """Turns a bag's serialised messages into objects. A type is resolved when it is first needed.
 
-    def __init__(self, ros1: bool, message_files: Sequence[str] = ()) -> None:
-        self._ros1 = ros1
-        self._files = [file for name in message_files for file in _message_files(name)]
+    Without `message_files`, those in the bag's folder and beside it are used.
+    """
+
+    def __init__(self, bag: BagStorage, message_files: Sequence[str]) -> None:
+        self._ros1 = ros1 = bag.is_ros1
+        folder = bag.path.absolute() if bag.path.is_dir() else bag.path.absolute().parent
+        nearby = sorted(filter(Path.is_file, [*folder.glob("*.msg"), *folder.parent.glob("*.msg")]))
+        self._files = [file for name in message_files for file in _message_files(name)] or nearby
         self._standard = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.LATEST).fielddefs
         self._stores: dict[Stream, Typestore] = {}
 

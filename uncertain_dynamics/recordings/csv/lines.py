@@ -1,5 +1,6 @@
 """A text file as lines, read afresh for each pass so that it is never held in memory."""
 
+import os
 import re
 import weakref
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ LONGEST_LINE = 2**20  # characters
 _BLOCK = 2**20  # bytes
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 # A power cut leaves zeros, as UTF-16 without a byte-order mark does. Joined files have a mark each.
-_INVISIBLE = re.compile("[\0\x1a\ufeff\u200b]+")
+_INVISIBLE = "\0\x1a\ufeff\u200b"
 
 
 class Lines:
@@ -52,7 +53,9 @@ class Lines:
     def __iter__(self) -> Iterator[str]:
         with self._file.open(encoding=self._encoding, errors="replace") as file:
             while block := file.read(_BLOCK) + file.readline(LONGEST_LINE + 1):
-                lines = _INVISIBLE.sub("", block).removesuffix("\n").split("\n")
+                for character in _INVISIBLE:
+                    block = block.replace(character, "")
+                lines = block.removesuffix("\n").split("\n")
                 if len(lines[-1]) > LONGEST_LINE:
                     raise InputError(
                         f"{self._name} has a line of over {LONGEST_LINE:,} characters; "
@@ -60,7 +63,7 @@ class Lines:
                     )
                 yield from lines
                 if self._progress:
-                    self._progress(file.buffer.tell() / self._size)
+                    self._progress(os.lseek(file.fileno(), 0, os.SEEK_CUR) / self._size)
 
     def _check_size(self) -> None:
         cure = "split it, or export fewer columns or rows"

@@ -2,7 +2,8 @@
 
 import math
 from array import array
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -88,8 +89,12 @@ class TextSheet(Sheet):
     def texts(self, column: int) -> list[str]:
         return [number or word for number, word in zip(*self._parse(column), strict=True)]
 
-    def _parse(self, column: int) -> tuple[list[str | None], list[str]]:
+    def _parse(self, column: int) -> tuple[Sequence[str | None], list[str]]:
         """Return each cell's number, if it has one, and its text."""
         self._read([column])
         words = self._loaded[column].decode().split("\0")[:-1]
+        if self._table.mark == "." and b"_" not in self._loaded[column]:
+            with suppress(ValueError):
+                np.array(words, float)  # Most columns are in Python's spelling, and this is quick.
+                return words, words
         return list(map(self._table.number_in, words, self.lines)), words

@@ -85,4 +85,5 @@ def _angle_at(stamps: Integers, values: Floats, places: Integers, wanted: Intege
     between = (start <= now) & (now <= end) & (end - start <= _LONGEST_BRIDGE)
     first, last = values[before], values[after]
     angle = first + turn(first, last) * (now - start) / np.maximum(end - start, 1)
-    return np.select([now == start, now == end, between], [first, last, angle], math.nan)
+    found: Floats = np.select([now == start, now == end, between], [first, last, angle], math.nan)
+    return found
