@@ -37,7 +37,7 @@ def test_the_experts_are_as_if_it_had_been_named_in_advance(preset, width):
     assert late.classes == NAMES.tolist()
     assert np.mean(NAMES[late.predict_proba(rows).argmax(axis=1)] == labels) > 0.9
     if preset == "adaptive":  # `paper` fits each expert's kernel to the classes that it knows.
-        ours, theirs = (each.state()["ensemble"]["experts"][0] for each in (late, early))
+        ours, theirs = (each.state()["ensemble"]["lasting"]["statistics"] for each in (late, early))
         np.testing.assert_allclose(ours["gram"], theirs["gram"], atol=1e-6)
         assert ours["moment"] == pytest.approx(theirs["moment"], abs=1e-6)
 

@@ -5,6 +5,7 @@ from benchmarks.trials import read_log
 from benchmarks.trust import trust_scores
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.checkpoints.archive import pack, read_checkpoint
+from uncertain_dynamics.checkpoints.codec import encode
 from uncertain_dynamics.decision.standing_fault import StandingFault, ThrusterHealth
 from uncertain_dynamics.decision.task_settings import DecisionSettings, TrustSettings
 from uncertain_dynamics.decision.tasks import ExternalTask, TrustTask
@@ -74,9 +75,9 @@ def test_it_learns_where_the_model_is_wrong_and_resumes_exactly():
         pairs = zip(rows, errors, strict=True)
         return [task.observe(row[:3], row[3:], np.zeros(3), error)[0] for row, error in pairs]
 
-    task, resumed = trust_task(absolute_tolerance=[0.5]), trust_task(absolute_tolerance=[0.5])
+    task, fresh = trust_task(absolute_tolerance=[0.5]), trust_task(absolute_tolerance=[0.5])
     run(task, rows[:613])
-    read_checkpoint(pack("task", task.state()), "task", resumed.restore)
+    resumed = read_checkpoint(pack("task", encode(task)), "task", fresh.resumed)
     advice = run(task, rows[613:])
 
     assert run(resumed, rows[613:]) == advice

@@ -84,6 +84,25 @@ def test_an_untimed_model_carries_the_velocity_to_a_new_command(line):
     assert last.current.tolist() == [0, 0, 0]
 
 
+def test_without_an_attitude_the_yaw_rate_turns_the_track():
+    navigator, rate = Navigator(DynamicsLearner(2, 1, axes=["u", "r"])), 0.2
+    readings = np.column_stack([noisy(1, 81, noise=1e-3), noisy(rate, 81, seed=1, noise=1e-3)])
+
+    for row, reading in enumerate(readings):
+        last = navigator.step(reading, [0], time=row / 10)
+
+    circle = np.array([np.sin(8 * rate), 1 - np.cos(8 * rate), 0]) / rate
+    assert last.position == pytest.approx(circle, abs=0.1)
+
+
+def test_unexplained_motion_widens_the_band_of_the_next_dropout(line):
+    def coasted_std(surge):
+        readings = np.add(noisy(0.5, 600), surge * np.sin(np.arange(600) / 10))
+        return cruise(Navigator(line), [*readings, *[np.nan] * 30])[-1].covariance[0, 0] ** 0.5
+
+    assert coasted_std(0.05) > 2 * coasted_std(0)
+
+
 def test_without_a_model_it_holds_and_then_follows_the_one_it_is_given(line):
     navigator = Navigator(DynamicsLearner(1, 1, axes=["u"]))
     cruise(navigator, noisy(0.5, 100))

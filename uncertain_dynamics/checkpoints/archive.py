@@ -131,14 +131,3 @@ class _Arrays:
             return node
         member = io.BytesIO(self._archive.read(node["$array"]))
         return np.lib.format.read_array(member, allow_pickle=False)
-
-
-def stored_array(state: Mapping[str, Any], name: str, *shape: int | None) -> Any:
-    """Return an array of a loaded state, checked to be finite and of `shape` (None: any size)."""
-    array = state[name]
-    fits = array.ndim == len(shape) and all(
-        size in (None, actual) for size, actual in zip(shape, array.shape, strict=True)
-    )
-    if not fits or not np.isfinite(array).all():
-        raise ValueError(f"{name} is not a finite array of shape {shape}")
-    return array

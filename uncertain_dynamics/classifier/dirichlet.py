@@ -2,19 +2,23 @@
 
 A label is a draw from Dirichlet(α), with α = c + one-hot. Matching each Gamma(α) by a log-normal
 gives regression targets ỹ = log α - σ²/2 with noise σ² = log(1 + 1/α).
+
+With features Φ, D = diag(σ²) and the prior N(0, P⁻¹), a class's weights have the posterior
+precision A = P + ΦᵀD⁻¹Φ and the mean A⁻¹ΦᵀD⁻¹ỹ (Bishop, 2006, equations 3.50 and 3.51).
 """
 
-from collections.abc import Mapping
+import math
+from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 from scipy.special import expit, ndtri, softmax
 
-from uncertain_dynamics.bayes.linear import Statistics, posterior_factor, solve
-from uncertain_dynamics.checkpoints.archive import stored_array
+from uncertain_dynamics.checkpoints.codec import shaped
+from uncertain_dynamics.classifier import cholesky
 from uncertain_dynamics.core.arrays import Floats
 
 Labels: TypeAlias = NDArray[np.intp]  # Indices into the classes, (n,).
@@ -22,6 +26,37 @@ Labels: TypeAlias = NDArray[np.intp]  # Indices into the classes, (n,).
 LARGEST_STATISTICS = 512 * 2**20  # Bytes, over all experts: half of what a checkpoint may hold.
 _QUADRATURE_NODES = 48
 _SOBOL_NODES = 1024
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Sufficient statistics of each class's regression: the Gram matrix and the moment.
+
+    Attributes:
+        gram: G = ΦᵀD⁻¹Φ, (classes, m, m).
+        moment: b = ΦᵀD⁻¹ỹ, (classes, m).
+    """
+
+    gram: Annotated[Floats, shaped("classes", None, None)]
+    moment: Annotated[Floats, shaped("classes", None)]
+
+    def __post_init__(self) -> None:
+        if self.gram.shape[1:] != 2 * self.moment.shape[1:]:
+            raise ValueError("the Gram matrix and the moment differ in size")
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        return Statistics(self.gram + other.gram, self.moment + other.moment)
+
+    def absorb(self, batch: "Statistics", kept: float = 1.0) -> None:
+        """Add a batch, in place, to the share `kept` of the rows so far."""
+        for total, added in ((self.gram, batch.gram), (self.moment, batch.moment)):
+            if kept != 1:
+                total *= kept
+            total += added
+
+    def transformed(self, matrix: Floats) -> "Statistics":
+        """Return the statistics of the features ΦT, for T of shape (m, new m)."""
+        return Statistics(matrix.T @ self.gram @ matrix, self.moment @ matrix)
 
 
 class Likelihood:
@@ -45,19 +80,19 @@ class Likelihood:
         own = (labels == np.arange(self.n_classes)[:, None]).astype(np.intp)
         return self.targets[own], self.noise[own]
 
-    def statistics(self, features: Floats, labels: Labels) -> Statistics:
-        """Return ΦᵀD⁻¹Φ, (classes, m, m), and ΦᵀD⁻¹ỹ, (classes, m, 1), for Φ of shape (n, m)."""
+    def statistics(self, features: Floats, labels: Labels, weight: float = 1.0) -> Statistics:
+        """Return the statistics of features Φ, (n, m), whose rows each count for `weight`."""
         # D has two values, so one pass over the rows serves all classes.
-        gram = np.zeros((self.n_classes, features.shape[1], features.shape[1]))
-        for label in np.unique(labels):
+        gram = np.empty((self.n_classes, features.shape[1], features.shape[1]))
+        for label in range(self.n_classes):
             rows = features[labels == label]
-            gram[label] = rows.T @ rows
-        other, own = 1 / self.noise
+            np.matmul(rows.T.copy(), rows, out=gram[label])
+        other, own = weight / self.noise
         shared = other * gram.sum(axis=0)
         gram *= own - other
         gram += shared
         targets, noise = self.regression(labels)
-        return Statistics(gram, ((targets / noise) @ features)[..., None])
+        return Statistics(gram, (weight * targets / noise) @ features)
 
     def carried_over(self, old: "Likelihood", statistics: Statistics, one: Floats) -> Statistics:
         """Return what `statistics` would be had the further classes been known from the start.
@@ -68,10 +103,10 @@ class Likelihood:
         of_rows = statistics.gram.sum(axis=0) / ((old.n_classes - 1) * other + own)  # ΦᵀΦ
         gram = np.repeat(other * of_rows[None], self.n_classes - old.n_classes, axis=0)
         # The targets are less their constant mean, which moves with the number of classes.
-        moment = statistics.moment + (old.mean - self.mean) * statistics.gram @ one[:, None]
+        moment = statistics.moment + (old.mean - self.mean) * statistics.gram @ one
         return Statistics(
             np.concatenate([statistics.gram, gram]),
-            np.concatenate([moment, self.targets[0] * gram @ one[:, None]]),
+            np.concatenate([moment, self.targets[0] * gram @ one]),
         )
 
 
@@ -98,19 +133,16 @@ class ClassPosteriors(NamedTuple):
 
 def posterior(statistics: Statistics, prior_precision: Floats) -> ClassPosteriors:
     """Condition weights with a diagonal prior, (m,), on the statistics."""
-    moments = statistics.moment[..., 0]
-    mean, pivots = np.empty_like(moments), np.empty_like(moments)
-    for label, gram in enumerate(statistics.gram):
-        factor = posterior_factor(gram, prior_precision)
-        mean[label] = solve(factor, moments[label])
-        pivots[label] = factor.diagonal()
-    complexity = np.log(pivots).sum() - 0.5 * len(mean) * np.log(prior_precision).sum()
-    return ClassPosteriors(mean, float(0.5 * np.vdot(moments, mean)), float(complexity))
+    mean, fit, complexity = cholesky.solve(statistics.gram, prior_precision, statistics.moment)
+    if not math.isfinite(fit + complexity):
+        raise np.linalg.LinAlgError("the posterior precision is not positive definite")
+    return ClassPosteriors(mean, fit, complexity)
 
 
 def whitener(gram: Floats, prior_precision: Floats) -> Floats:
     """Return L⁻¹ for one class's A = LLᵀ, (m, m). The latent variance at φ is |L⁻¹φ|²."""
-    return np.asarray(lapack.dtrtri(posterior_factor(gram, prior_precision), lower=True)[0])
+    factor = cholesky.factorise(gram, prior_precision, np.zeros(len(gram)))
+    return np.asarray(lapack.dtrtri(factor[:, : len(gram)].T, lower=True)[0])
 
 
 def expected_softmax(mean: Floats, variance: Floats) -> Floats:
@@ -137,11 +169,3 @@ def _normal_draws(n_classes: int) -> Floats:
     # Every class gets the same quantiles, or the draws' own bias would decide close calls.
     cells = np.floor(qmc.Sobol(n_classes, seed=0).random(_SOBOL_NODES) * _SOBOL_NODES)
     return np.asarray(ndtri((cells + 0.5) / _SOBOL_NODES))
-
-
-def stored_statistics(state: Mapping[str, Any], n_classes: int, size: int) -> Statistics:
-    """Return the statistics of a checkpoint, checked against the basis's size."""
-    return Statistics(
-        stored_array(state, "gram", n_classes, size, size),
-        stored_array(state, "moment", n_classes, size, 1),
-    )

@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+from dataclasses import dataclass, field
+from typing import Annotated, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from uncertain_dynamics.bayes.pool import Pool
-from uncertain_dynamics.checkpoints.archive import stored_array
-from uncertain_dynamics.checkpoints.codec import State
+from uncertain_dynamics.checkpoints.codec import given, shaped
 from uncertain_dynamics.classifier.settings import ClassifierSettings
 from uncertain_dynamics.core.arrays import Floats
 
@@ -50,17 +48,21 @@ class _Started(Protocol):
 Member = TypeVar("Member", bound=_Started)
 
 
-class RunLengths(Pool[Member], Generic[Member]):
-    """A pool in which each expert stands for "the concept began with my first batch".
+@dataclass
+class RunLengths(Generic[Member]):
+    """The run-length posterior: each expert stands for "the concept began with my first batch".
 
     The experts are in the order of their starts, and `log_weights` are normalised.
     """
 
-    def __init__(self, settings: ClassifierSettings) -> None:
-        super().__init__()
-        self._settings = settings
-        self.batches = 0
-        self._last_alarm = 0
+    settings: Annotated[ClassifierSettings, given("settings")]
+    experts: list[Member] = field(default_factory=list)
+    log_weights: Annotated[Floats, shaped("experts")] = field(default_factory=lambda: np.empty(0))
+    batches: int = 0
+    last_alarm: int = 0
+
+    def __len__(self) -> int:
+        return len(self.experts)
 
     @property
     def ages(self) -> tuple[int, ...]:
@@ -75,26 +77,26 @@ class RunLengths(Pool[Member], Generic[Member]):
 
     def advance(self, experts: list[Member], scores: Floats, rows: int) -> None:
         """Take the updated experts and a new one last, with their log evidence for one batch."""
-        log_survival = -rows / self._settings.rows_between_shifts
+        log_survival = -rows / self.settings.rows_between_shifts
         log_onset = math.log(-math.expm1(log_survival))
         self.experts = list(experts)
-        self.log_weights = np.concatenate([self.log_weights + log_survival, [log_onset]])
-        self.reweigh(scores)
+        log_priors = np.concatenate([self.log_weights + log_survival, [log_onset]])
+        self.log_weights = _normalised(log_priors + scores)
         self.batches += 1
 
     def drop_least_probable(self) -> int:
         """Drop one expert, but not the newest, which has had no time to show its worth."""
         dropped = int(self.log_weights[:-1].argmin())
-        self.keep([index for index in range(len(self)) if index != dropped])
-        self.reweigh(0.0)
+        del self.experts[dropped]
+        self.log_weights = _normalised(np.delete(self.log_weights, dropped))
         return dropped
 
     def incumbent(self) -> Member:
         """Return the best expert from before the last alarm: the one that a shift must beat."""
-        if self.experts[0].start > self._last_alarm:
+        if self.experts[0].start > self.last_alarm:
             # All experts from before that alarm were dropped, after a shift too small to alarm.
-            self._last_alarm = self.experts[self.log_weights.argmax()].start
-        eligible = sum(expert.start <= self._last_alarm for expert in self.experts)
+            self.last_alarm = self.experts[self.log_weights.argmax()].start
+        eligible = sum(expert.start <= self.last_alarm for expert in self.experts)
         return self.experts[self.log_weights[:eligible].argmax()]
 
     def alarm(self, counted: list[bool]) -> ShiftAlarm:
@@ -104,11 +106,11 @@ class RunLengths(Pool[Member], Generic[Member]):
             for expert, log_weight, counts in zip(
                 self.experts, self.log_weights.tolist(), counted, strict=True
             )
-            if counts and expert.start > self._last_alarm
+            if counts and expert.start > self.last_alarm
         ]
         probability = min(math.fsum(weights), 1.0)
-        if probability > self._settings.alarm_probability:
-            self._last_alarm = self.batches - 1
+        if probability > self.settings.alarm_probability:
+            self.last_alarm = self.batches - 1
             return ShiftAlarm(True, probability)
         return ShiftAlarm(False, probability)
 
@@ -118,16 +120,6 @@ class RunLengths(Pool[Member], Generic[Member]):
         onset = ages[int(self.log_weights.argmax())]
         return Report(alarm.raised, weights.copy(), ages, alarm.probability, onset)
 
-    def state(self) -> State:
-        """Return all but the experts."""
-        return {
-            "batches": self.batches,
-            "last_alarm": self._last_alarm,
-            "log_weights": self.log_weights,
-        }
 
-    def restore(self, state: State, experts: list[Member]) -> None:
-        """Take up a stored state."""
-        self.experts = experts
-        self.log_weights = stored_array(state, "log_weights", len(experts))
-        self.batches, self._last_alarm = int(state["batches"]), int(state["last_alarm"])
+def _normalised(log_weights: Floats) -> Floats:
+    return np.asarray(log_weights - np.logaddexp.reduce(log_weights))

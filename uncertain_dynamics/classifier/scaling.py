@@ -1,13 +1,11 @@
 """Where the inputs lie: running moments that ignore spikes, and the frame taken from them."""
 
 import math
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from uncertain_dynamics.checkpoints.archive import stored_array
-from uncertain_dynamics.checkpoints.codec import State
+from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.compiler import entry_point, inlined
 
@@ -18,12 +16,14 @@ _SPIKE_STDS = 6.0
 _SPIKE_SHARE = 0.05
 _ROWS_TO_JUDGE_SPIKES = 10
 
+_PerFeature: TypeAlias = Annotated[Floats, shaped("features")]
+
 
 class Frame(NamedTuple):
     """A centre and a scale for each feature, (d,). A constant feature has scale 0."""
 
-    centre: Floats
-    scale: Floats
+    centre: _PerFeature
+    scale: _PerFeature
 
     def standardise(self, inputs: Floats) -> Floats:
         """Return (inputs - centre) / scale, with zeros for constant features."""
@@ -31,38 +31,28 @@ class Frame(NamedTuple):
 
     def following(self, target: "Frame") -> "Frame | None":
         """Return the frame with each feature that has strayed set to `target`, if any has."""
-        strayed = _strayed(*self, *target)
+        old, new = self.scale, target.scale
+        moved = (new > 0) & (np.abs(target.centre - self.centre) > _MOVED_STDS * new)
+        strayed = moved | (new > _STRETCHED * old) | (old > _STRETCHED * new)
         return Frame(*np.where(strayed, target, self)) if strayed.any() else None
 
     @classmethod
     def of(cls, centre: Floats, scale: Floats) -> "Frame":
         """Return a frame in which rounding error does not pass for variation."""
-        return cls(centre, _without_rounding(centre, scale))
-
-    @classmethod
-    def stored(cls, state: State, width: int | None) -> "Frame":
-        """Return the frame of a checkpoint."""
-        centre = stored_array(state, "centre", width)
-        return cls(centre, stored_array(state, "scale", len(centre)))
+        return cls(centre, scale * _varies(centre, scale))
 
 
 class Moments(NamedTuple):
     """The mean and the variance, each (d,), of the latest `rows` rows or so."""
 
     rows: int
-    mean: Floats
-    variance: Floats
+    mean: _PerFeature
+    variance: _PerFeature
 
     @classmethod
     def empty(cls, width: int) -> "Moments":
         """Return the moments of no rows."""
         return cls(0, np.zeros(width), np.zeros(width))
-
-    @classmethod
-    def stored(cls, state: State, width: int) -> "Moments":
-        """Return the moments of a checkpoint."""
-        mean, variance = (stored_array(state, name, width) for name in ("mean", "variance"))
-        return cls(int(state["rows"]), mean, variance)
 
     @property
     def frame(self) -> Frame:
@@ -76,16 +66,8 @@ class Moments(NamedTuple):
 
 
 @inlined
-def _varies(centre: float, scale: float) -> bool:
+def _varies(centre: Any, scale: Any) -> Any:
     return scale > 1e-12 * abs(centre) + 1e-100
-
-
-@entry_point
-def _without_rounding(centre: Floats, scale: Floats) -> Floats:
-    kept = scale.copy()
-    for column in range(len(kept)):
-        kept[column] *= _varies(centre[column], scale[column])
-    return kept
 
 
 @entry_point
@@ -96,18 +78,6 @@ def _standardised(inputs: Floats, centre: Floats, scale: Floats) -> Floats:
             if scale[column] > 0:
                 standard[row, column] = (inputs[row, column] - centre[column]) / scale[column]
     return standard
-
-
-@entry_point
-def _strayed(
-    centre: Floats, scale: Floats, new_centre: Floats, new_scale: Floats
-) -> NDArray[np.bool_]:
-    strayed = np.empty(len(centre), np.bool_)
-    for column in range(len(centre)):
-        old, new = scale[column], new_scale[column]
-        moved = new > 0 and abs(new_centre[column] - centre[column]) > _MOVED_STDS * new
-        strayed[column] = moved or new > _STRETCHED * old or old > _STRETCHED * new
-    return strayed
 
 
 @entry_point

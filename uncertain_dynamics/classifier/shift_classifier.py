@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uncertain_dynamics.checkpoints.archive import File, read_checkpoint, write_checkpoint
-from uncertain_dynamics.checkpoints.codec import State
+from uncertain_dynamics.checkpoints.codec import State, decode, encode
 from uncertain_dynamics.classifier.adaptive.ensemble import AdaptiveEnsemble
-from uncertain_dynamics.classifier.dirichlet import Labels
+from uncertain_dynamics.classifier.dirichlet import Labels, Likelihood
 from uncertain_dynamics.classifier.extractors.fitting import (
     BUILT_IN,
     Encoder,
@@ -39,11 +39,13 @@ Prior = Callable[[int], float]
 
 
 class _Ensemble(Protocol):
+    @classmethod
+    def around(
+        cls, inputs: Floats, likelihood: Likelihood, settings: ClassifierSettings, seed: int
+    ) -> "_Ensemble": ...
     def predict(self, inputs: Floats) -> Floats: ...
     def learn(self, inputs: Floats, labels: Labels, log_prior: LogPrior | None) -> Report: ...
     def add_classes(self, count: int) -> None: ...
-    def state(self) -> State: ...
-    def restore(self, state: State) -> None: ...
 
 
 class ShiftClassifier:
@@ -186,11 +188,11 @@ class ShiftClassifier:
             "seed": self._seed,
             "has_prior": self._prior is not None,
             "extractor": self._extractor_name,
-            "encoder": self._extractor.state() if isinstance(self._extractor, Encoder) else None,
+            "encoder": encode(self._extractor) if isinstance(self._extractor, Encoder) else None,
             "n_features": self._n_features,
             "n_extracted": self._n_extracted,
             "ready": self._ready,
-            "ensemble": self._ensemble.state() if self._ensemble else None,
+            "ensemble": encode(self._ensemble) if self._ensemble else None,
         }
 
     @classmethod
@@ -206,7 +208,7 @@ class ShiftClassifier:
         if state["has_prior"] and prior is None:
             raise InputError("it was saved with a prior; pass it again as prior=")
         if name != "foreign" and state["encoder"]:
-            extractor = Encoder.stored(state["encoder"], state["n_features"])
+            extractor = decode(Encoder, state["encoder"], features=state["n_features"])
         classifier = cls(
             state["classes"],
             seed=state["seed"],
@@ -216,17 +218,25 @@ class ShiftClassifier:
         )
         classifier._extractor_name = name
         if state["ensemble"] is not None:
-            classifier._n_features, classifier._n_extracted = (
-                int(state["n_features"]),
-                state["n_extracted"],
-            )
-            with one_blas_thread:
-                classifier._ensemble = classifier._new_ensemble(
-                    np.zeros((1, classifier._n_extracted))
-                )
-                classifier._ensemble.restore(state["ensemble"])
-            classifier._ready = bool(state["ready"])
+            classifier._resume(state)
         return classifier
+
+    @one_blas_thread
+    def _resume(self, state: State) -> None:
+        self._n_features, self._n_extracted = int(state["n_features"]), int(state["n_extracted"])
+        self._ready = bool(state["ready"])
+        self._ensemble = decode(
+            _ensemble_of(self.preset),
+            state["ensemble"],
+            settings=self._settings,
+            seed=self._seed,
+            likelihood=self._likelihood(),
+            classes=len(self._classes.names),
+            features=self._n_extracted,
+        )
+
+    def _likelihood(self) -> Likelihood:
+        return Likelihood(len(self._classes.names), self._settings.concentration)
 
     def _classes_with(self, labels: ArrayLike, rows: int) -> Classes:
         if self._settings.new_classes:
@@ -242,26 +252,31 @@ class ShiftClassifier:
             components = self._settings.components
             extractor = train_encoder(self._extractor_name, rows, components, self._seed)
         inputs = _extract(extractor, rows, None)
-        return extractor, self._new_ensemble(inputs), inputs
-
-    def _new_ensemble(self, inputs: Floats) -> _Ensemble:
         if inputs.shape[1] > MOST_FEATURES:
             raise InputError(
                 f"{inputs.shape[1]} features exceed the limit of {MOST_FEATURES}; "
                 "reduce them, for example with extractor='pca'"
             )
-        n_classes = len(self._classes.names)
-        if self.preset == "paper":
-            from uncertain_dynamics.classifier.paper.ensemble import PaperEnsemble
-
-            return PaperEnsemble(n_classes, inputs, self._settings, self._seed)
-        return AdaptiveEnsemble(n_classes, inputs, self._settings, self._seed)
+        kind = _ensemble_of(self.preset)
+        return (
+            extractor,
+            kind.around(inputs, self._likelihood(), self._settings, self._seed),
+            inputs,
+        )
 
     def _log_prior(self, age: int) -> float:
         weight: object = self._prior(age) if self._prior else 1.0
         if not isinstance(weight, Real | np.bool_) or not 0 <= float(weight) < inf:
             raise InputError(f"prior({age}) is {weight!r}; it must be a finite number, at least 0")
         return log(float(weight)) if weight else _RULED_OUT
+
+
+def _ensemble_of(preset: str) -> type[_Ensemble]:
+    if preset == "paper":
+        from uncertain_dynamics.classifier.paper.ensemble import PaperEnsemble  # It needs torch.
+
+        return PaperEnsemble
+    return AdaptiveEnsemble
 
 
 def _named(extractor: str | Transformer | None) -> tuple[str | None, Transformer | None]:

@@ -13,4 +13,18 @@ def _from_1(state: State) -> None:
         migrations.MIGRATIONS[1](classifier)
 
 
-MIGRATIONS = {1: _from_1}
+def _from_2(state: State) -> None:
+    task = state["task"]
+    task |= {"settings": None, "seed": None}
+    if state["description"]["task"] == "trust":
+        task["policy"] = {
+            "settings": None,
+            "action": task["action"],
+            "alarm_left": task["alarm_left"],
+        }
+        task["loss"] = {"settings": None, "shares": task["trusted_shares"].tolist()}
+    if task["classifier"]:
+        migrations.MIGRATIONS[2](task["classifier"])
+
+
+MIGRATIONS = {1: _from_1, 2: _from_2}

@@ -1,8 +1,10 @@
 """From the probability that the model is right to an action."""
 
+from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+from uncertain_dynamics.checkpoints.codec import given
 from uncertain_dynamics.decision.task_settings import TrustSettings
 
 
@@ -24,31 +26,26 @@ class Advice(NamedTuple):
     reason: str
 
 
+@dataclass
 class Policy:
     """Picks the action of least expected cost, and keeps it until another is clearly better."""
 
-    def __init__(self, settings: TrustSettings) -> None:
-        self.action = Action.UNKNOWN
-        self.alarm_left = 0
-        self._settings = settings
-        self._costs = {
-            Action.PROCEED: settings.proceed_cost,
-            Action.SLOW: settings.slow_cost,
-            Action.STOP: settings.stop_cost,
-        }
+    settings: Annotated[TrustSettings, given("trust")]
+    action: Action = Action.UNKNOWN
+    alarm_left: int = 0
 
     def alarm(self) -> None:
         """Be careful for a while: the learner knows of a change before the errors add up."""
-        self.alarm_left = self._settings.alarm_samples
+        self.alarm_left = self.settings.alarm_samples
 
     def unknown(self, reason: str) -> Advice:
         """Advise without an estimate."""
         self.action = Action.UNKNOWN
-        return Advice(None, self.action, self._settings.floor_scale, reason)
+        return Advice(None, self.action, self.settings.floor_scale, reason)
 
     def advise(self, probability: float) -> Advice:
         """Advise for one sample."""
-        margin = self._settings.hysteresis
+        margin = self.settings.hysteresis
         low, high = (self._best(min(max(probability + step, 0), 1)) for step in (-margin, margin))
         best = self._best(probability)
         if not min(low, best, high) <= self.action <= max(low, best, high):
@@ -57,12 +54,18 @@ class Policy:
         if self.alarm_left:
             self.alarm_left -= 1
             action, reason = max(action, Action.SLOW), f"the vehicle has changed; {reason}"
-        scales = {Action.PROCEED: 1.0, Action.SLOW: self._settings.slow_scale}
-        return Advice(probability, action, scales.get(action, self._settings.floor_scale), reason)
+        scales = {Action.PROCEED: 1.0, Action.SLOW: self.settings.slow_scale}
+        return Advice(probability, action, scales.get(action, self.settings.floor_scale), reason)
 
     def _best(self, probability: float) -> Action:
+        costs = {
+            Action.PROCEED: self.settings.proceed_cost,
+            Action.SLOW: self.settings.slow_cost,
+            Action.STOP: self.settings.stop_cost,
+        }
+
         def expected_cost(action: Action) -> float:
-            if_right, if_wrong = self._costs[action]
+            if_right, if_wrong = costs[action]
             return probability * if_right + (1 - probability) * if_wrong
 
-        return min(self._costs, key=expected_cost)
+        return min(costs, key=expected_cost)

@@ -1,28 +1,33 @@
 """The running scales that make the trust task independent of units."""
 
 from dataclasses import dataclass
+from typing import Annotated, TypeAlias
 
 import numpy as np
 
+from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
 
 _MEMORY = 5000  # samples
 _MOVING = 0.2  # of an axis's top speed
 _NOISE_SIGMAS = 3
 
+_PerInput: TypeAlias = Annotated[Floats, shaped("inputs")]
+_PerAxis: TypeAlias = Annotated[Floats, shaped("axes")]
+
 
 @dataclass
 class Scales:
-    """Each array has a value per input or per axis, except `recent`, which is (3, axes)."""
+    """The inputs' ranges, and the size of each axis's acceleration and of its noise."""
 
-    low: Floats
-    high: Floats
-    last_inputs: Floats
-    recent: Floats
-    top_speed: Floats
-    motion_square: Floats
-    motion_count: Floats
-    noise_square: Floats
+    low: _PerInput
+    high: _PerInput
+    last_inputs: _PerInput
+    recent: Annotated[Floats, shaped(3, "axes")]
+    top_speed: _PerAxis
+    motion_square: _PerAxis
+    motion_count: _PerAxis
+    noise_square: _PerAxis
     count: int = 0
 
     @classmethod

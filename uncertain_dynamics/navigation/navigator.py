@@ -27,7 +27,7 @@ from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.dynamics.model.actuators import REACH
 from uncertain_dynamics.dynamics.model.vehicle import LEVEL, frames, healthy
 from uncertain_dynamics.navigation import process
-from uncertain_dynamics.navigation.sensor import Judgement, Sensor
+from uncertain_dynamics.navigation.sensor import Judgement, SensorModel
 from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED
 
 
@@ -99,7 +99,7 @@ class Navigator:
         size = int(ends[-1])
         self._mean, self._covariance = np.zeros(size), np.zeros((size, size))
         self._mean[self._condition] = healthy(learner.n_thrusters)
-        self._sensors = [Sensor() for _ in range(axes)]
+        self._sensors = [SensorModel() for _ in range(axes)]
         self._actuators = process.Actuators.settled(learner.n_thrusters)
         self._time = self._began = math.nan
         self._inputs: Floats = np.zeros(learner.n_thrusters + learner.n_context)
@@ -284,8 +284,8 @@ class Navigator:
         if verdict is Judgement.RESTART:
             self._mean[axis] = value
             self._forget(slice(axis, axis + 1), sensor.variance)
-        elif verdict in (Judgement.USE, Judgement.SURPRISE):
-            if verdict is Judgement.SURPRISE:
+        elif verdict in (Judgement.USE, Judgement.DISTURBED):
+            if verdict is Judgement.DISTURBED:
                 # Something has pushed the vehicle, which says little of the current.
                 quick = self._quick.start + axis
                 covariance[axis, axis] += error**2
@@ -295,7 +295,7 @@ class Navigator:
             gain = shared / spread
             if self._twist[3:, axis].any():
                 # A gyro is so exact that the model's small errors in the moments would pass for a
-                # current. Schmidt's update keeps the doubt about these, but does not move them.
+                # current. Schmidt's update keeps their variances, but does not move their means.
                 gain[self._current] = gain[self._condition] = 0.0
                 gain[self._slow] *= self._twist[3:].any(axis=0)
             self._mean += gain * error

@@ -17,14 +17,14 @@ class Judgement(Enum):
 
     REPEAT = auto()  # It is the last one again.
     USE = auto()
-    SURPRISE = auto()  # It follows on from the last one, so it is the prediction that is wrong.
+    DISTURBED = auto()  # It follows on from the last one, so it is the prediction that is wrong.
     REJECT = auto()
     RESTART = auto()  # It is the first, or the filter has been rejecting the truth.
 
 
 @dataclass
-class Sensor:
-    """One axis. Times are in s.
+class SensorModel:
+    """The noise of one axis's sensor, and the innovation gate on its readings. Times are in s.
 
     Attributes:
         variance: Of its noise; NaN until there is a first guess.
@@ -39,12 +39,12 @@ class Sensor:
     _last_at: float = -math.inf
     _resolution: float = math.inf  # the least change between two readings
     _squared_change: float = 0.0  # the usual one between two readings
-    _doubted_since: float | None = None
+    _rejected_since: float | None = None
 
     def begin_segment(self) -> None:
         """Forget the readings, but not the noise."""
         self.used_at = self._last_at = -math.inf
-        self._doubted_since = None
+        self._rejected_since = None
 
     def guess(self, deviation: float) -> None:
         """Start from this noise, unless some is already known."""
@@ -64,26 +64,26 @@ class Sensor:
         if change > 0:
             self._resolution = min(self._resolution, change)
         follows = waited < _RECENT and change**2 < GATE**2 * self._squared_change
-        surprise = error**2 / (predicted_variance + self.variance)
-        if surprise > GATE**2:
+        innovation = error**2 / (predicted_variance + self.variance)  # squared and normalised
+        if innovation > GATE**2:
             if not follows:
-                self._doubted_since = time if waited < _RECENT else self._doubted_since or time
-            if self._doubted_since is not None and time - self._doubted_since < PATIENCE:
+                self._rejected_since = time if waited < _RECENT else self._rejected_since or time
+            if self._rejected_since is not None and time - self._rejected_since < PATIENCE:
                 return Judgement.REJECT
         first = self.used_at == -math.inf
-        overruled = surprise > GATE**2 and self._doubted_since is not None
-        self.used_at, self._doubted_since = time, None
+        overruled = innovation > GATE**2 and self._rejected_since is not None
+        self.used_at, self._rejected_since = time, None
         if first or overruled:
             return Judgement.RESTART
         if waited < _RECENT:
-            self._learn_noise(change, surprise)
-        return Judgement.SURPRISE if surprise > GATE**2 else Judgement.USE
+            self._learn_noise(change, innovation)
+        return Judgement.DISTURBED if innovation > GATE**2 else Judgement.USE
 
-    def _learn_noise(self, change: float, surprise: float) -> None:
+    def _learn_noise(self, change: float, innovation: float) -> None:
         """Desroziers's estimate: the mean product of the errors before and after an update."""
         self._count = min(self._count + 1, _MEMORY)
         self._squared_change += (change**2 - self._squared_change) / self._count
-        self.variance *= 1 + (min(surprise, 9.0) - 1) / math.sqrt(self._count * _FIRST_COUNT * 2)
+        self.variance *= 1 + (min(innovation, 9.0) - 1) / math.sqrt(self._count * _FIRST_COUNT * 2)
         # Whatever the model does, the noise is no more than the readings' own scatter.
         self.variance = max(min(self.variance, self._squared_change / 2), self._least_variance)
         self._squared_change = max(self._squared_change, 2 * self._least_variance)

@@ -7,7 +7,7 @@ import numpy as np
 
 from uncertain_dynamics import msg, srv
 from uncertain_dynamics.checkpoints.archive import pack, read_checkpoint
-from uncertain_dynamics.checkpoints.codec import State
+from uncertain_dynamics.checkpoints.codec import encode
 from uncertain_dynamics.checkpoints.folder import require_match
 from uncertain_dynamics.classifier.run_length import Report
 from uncertain_dynamics.core.arrays import checked
@@ -84,17 +84,13 @@ class DecisionNode(Shell):
         return {"task": "external", "classes": list(self._settings.classes)}
 
     def _dump(self, task: Task) -> bytes:
-        return pack(_KIND, {"description": self._description(), "task": task.state()})
+        return pack(_KIND, {"description": self._description(), "task": encode(task)})
 
     def _load(self, file: Path) -> Task:
-        def restored(state: State) -> Task:
-            task = self._fresh()
-            task.restore(state["task"])
-            return task
-
         stored = read_checkpoint(file, _KIND, lambda state: dict(state["description"]))
         require_match(file, stored, self._description())
-        return read_checkpoint(file, _KIND, restored, MIGRATIONS)
+        fresh = self._fresh()
+        return read_checkpoint(file, _KIND, lambda state: fresh.resumed(state["task"]), MIGRATIONS)
 
     def _on_prediction(self, message: Any) -> None:
         if isinstance(task := self._store.model, TrustTask):

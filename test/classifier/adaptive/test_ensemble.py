@@ -1,6 +1,7 @@
 """What `adaptive` adds: a grid that follows the inputs, careful alarms and calibration."""
 
 import io
+import pickle
 
 import numpy as np
 import pytest
@@ -29,7 +30,7 @@ def test_a_long_stationary_run_is_quiet_and_bounded():
         alarms += report.shifted
         if index in (20, 999):
             classifier.save(file := io.BytesIO())
-            sizes.append(file.tell())
+            sizes.append((file.tell(), len(pickle.dumps(classifier))))  # saved, and in memory
     assert alarms <= 1
     assert len(report.weights) == 8
     assert sizes[1] == pytest.approx(sizes[0], rel=0.001)

@@ -4,14 +4,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations, product
 from math import comb, isqrt, tanh
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertain_dynamics.bayes.linear import Statistics
-from uncertain_dynamics.checkpoints.archive import stored_array
-from uncertain_dynamics.checkpoints.codec import State
+from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.classifier import grid
 from uncertain_dynamics.classifier.scaling import Frame
 from uncertain_dynamics.core.arrays import Floats
@@ -50,12 +48,18 @@ class GridBasis:
         trend_stds: Where the linear trend stops following an input.
     """
 
-    table: Floats
-    factors: NDArray[np.intp]
-    groups: NDArray[np.intp]
-    variances: Floats
+    table: Annotated[Floats, shaped(None, None)]
+    factors: Annotated[NDArray[np.intp], shaped(None, None)]
+    groups: Annotated[NDArray[np.intp], shaped(None)]
+    variances: Annotated[Floats, shaped("groups")]
     squash_stds: float
     trend_stds: float
+
+    def __post_init__(self) -> None:
+        # Compiled code indexes with the factors, and checks no bounds.
+        factors, known = self.factors, range(self.constant * self.table.shape[1])
+        if len(self.table) < 4 or factors.dtype != np.intp or not np.isin(factors, known).all():
+            raise ValueError("the basis names functions that it does not have")
 
     @property
     def size(self) -> int:
@@ -78,7 +82,8 @@ class GridBasis:
             size=shape
         )
         before, after = self(old.standardise(probes)), self(new.standardise(probes))
-        return Statistics.of(before, after).posterior_mean(1e-6 * len(probes))
+        ridge = 1e-6 * len(probes) * np.eye(self.size)
+        return np.linalg.solve(before.T @ before + ridge, before.T @ after)
 
     @classmethod
     @lru_cache(maxsize=8)
@@ -103,20 +108,6 @@ class GridBasis:
         trend = np.full(n_inputs, _TREND_VARIANCE / n_inputs)
         variances = np.r_[trend, variances]
         return cls(_eigenfunctions(), factors, groups, variances, _SQUASH_STDS, _TREND_STDS)
-
-    @classmethod
-    def stored(cls, state: State, n_inputs: int) -> "GridBasis":
-        """Return the basis of a checkpoint, whose statistics fit no other."""
-        factors = stored_array(state, "factors", None, None)
-        size = n_inputs + len(factors)
-        groups, variances = (stored_array(state, name, size) for name in ("groups", "variances"))
-        stds = float(state["squash_stds"]), float(state["trend_stds"])
-        table = stored_array(state, "table", None, None)
-        # Compiled code indexes with them, and checks no bounds.
-        known = range(n_inputs * table.shape[1])
-        if len(table) < 4 or factors.dtype != np.intp or not np.isin(factors, known).all():
-            raise ValueError("the basis names functions that it does not have")
-        return cls(table, factors, groups, variances, *stds)
 
 
 @entry_point

@@ -1,11 +1,13 @@
 """Turns the experts' latents into calibrated probabilities, from predictions made in advance."""
 
 import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated
 
 import numpy as np
 
-from uncertain_dynamics.checkpoints.archive import stored_array
-from uncertain_dynamics.checkpoints.codec import State
+from uncertain_dynamics.checkpoints.codec import given, shaped
 from uncertain_dynamics.classifier.adaptive.latents import opinions
 from uncertain_dynamics.classifier.adaptive.opinion_pool import OpinionPool
 from uncertain_dynamics.classifier.dirichlet import Labels, Likelihood
@@ -15,70 +17,72 @@ from uncertain_dynamics.core.compiler import entry_point
 _MEMORY_ROWS = 5000
 _RATE_ROWS = (30.0, 300.0)
 _CALM_BATCHES = 5  # Assumed before the first, so that one early upset does not blur everything.
-_LEAST_DOUBT = 1e-3
+_LEAST_SMOOTHING = 1e-3
 
 # The prior mean and precision of each opinion's weight, in the order of `latents.opinions`.
 _PRIOR = np.array([(1.15, 1), (0.5, 4), (0, 10), (0.4, 10), (0, 10), (0, 10)])
 _SHARPER_PER_BIT = 0.7  # With more classes, the same latents mean more.
 
 
+@dataclass
 class Calibrator:
     """Pools three views of the latents with the recent class rates.
 
     `latents` is (3, classes, n): under the run-length weights, under the recent scores' weights,
     and from the lasting expert.
+
+    Attributes:
+        counts: Of each class, discounted at two rates.
+        upsets: How many of the recent `batches` a shift made worse than a guess.
     """
 
-    def __init__(self, likelihood: Likelihood, tempering: float) -> None:
-        self._likelihood, self._tempering = likelihood, tempering
-        self._prior = self._pool = _prior(likelihood.n_classes)
-        self._counts: Floats = np.zeros((len(_RATE_ROWS), likelihood.n_classes))
-        self._batches = self._upsets = 0.0
+    likelihood: Annotated[Likelihood, given("likelihood")]
+    pool: OpinionPool
+    counts: Annotated[Floats, shaped(len(_RATE_ROWS), "classes")]
+    batches: float = 0.0
+    upsets: float = 0.0
+
+    @classmethod
+    def blank(cls, likelihood: Likelihood) -> "Calibrator":
+        """Return a calibrator that has seen nothing."""
+        counts = np.zeros((len(_RATE_ROWS), likelihood.n_classes))
+        return cls(likelihood, _prior(likelihood.n_classes), counts)
 
     def probabilities(self, latents: Floats) -> Floats:
         """Return the probabilities, (n, classes), allowing for a shift in the next batch."""
-        pooled = np.exp(self._pool.log_probabilities(self._opinions(latents)))
-        doubt = max(self._upsets / (self._batches + _CALM_BATCHES), _LEAST_DOUBT)
-        return np.asarray((1 - doubt) * pooled + doubt / self._likelihood.n_classes)
+        pooled = np.exp(self.pool.log_probabilities(self._opinions(latents)))
+        smoothing = max(self.upsets / (self.batches + _CALM_BATCHES), _LEAST_SMOOTHING)
+        return np.asarray((1 - smoothing) * pooled + smoothing / self.likelihood.n_classes)
 
-    def learn(self, latents: Floats, labels: Labels, onset_probability: float) -> None:
+    def learn(
+        self, latents: Floats, labels: Labels, onset_probability: float, tempering: float
+    ) -> None:
         """Learn from latents that were predicted before the batch was seen."""
-        opinions, chance = self._opinions(latents), 1 / self._likelihood.n_classes
-        log_score, confidence, accuracy = _scores(self._pool.log_probabilities(opinions), labels)
+        opinions, chance = self._opinions(latents), 1 / self.likelihood.n_classes
+        log_score, confidence, accuracy = _scores(self.pool.log_probabilities(opinions), labels)
         # A batch that a new concept made worse than a guess says nothing about the weights, and
-        # one reversal of the labels would turn them negative. It only adds to the doubt.
+        # one reversal of the labels would turn them negative. It only adds to the smoothing.
         upset = onset_probability if log_score < math.log(chance) else 0.0
         misplaced = min(max((confidence - accuracy) / max(confidence - chance, 1e-9), 0), 1)
 
         kept = math.exp(-len(labels) / _MEMORY_ROWS)
-        self._batches = kept * self._batches + 1
-        self._upsets = kept * self._upsets + upset * misplaced
-        faded = self._pool.faded(self._prior, kept)
-        self._pool = faded.updated(opinions, labels, self._tempering * (1 - upset))
+        self.batches = kept * self.batches + 1
+        self.upsets = kept * self.upsets + upset * misplaced
+        faded = self.pool.faded(_prior(self.likelihood.n_classes), kept)
+        self.pool = faded.updated(opinions, labels, tempering * (1 - upset))
 
     def count(self, labels: Labels) -> None:
         """Bring the class rates up to date."""
-        self._counts = _counted(self._counts, labels)
+        self.counts = _counted(self.counts, labels)
 
     def add_classes(self, likelihood: Likelihood) -> None:
         """Take a likelihood with further classes, which have not occurred yet."""
-        added = likelihood.n_classes - self._likelihood.n_classes
-        self._likelihood, self._prior = likelihood, _prior(likelihood.n_classes)
-        self._counts = np.pad(self._counts, ((0, 0), (0, added)))
-
-    def state(self) -> State:
-        """Return everything that `restore` needs."""
-        doubt = {"batches": self._batches, "upsets": self._upsets}
-        return self._pool._asdict() | doubt | {"counts": self._counts}
-
-    def restore(self, state: State) -> None:
-        """Take up a stored state."""
-        self._pool = OpinionPool.stored(state, len(_PRIOR))
-        self._counts = stored_array(state, "counts", *self._counts.shape)
-        self._batches, self._upsets = float(state["batches"]), float(state["upsets"])
+        added = likelihood.n_classes - self.likelihood.n_classes
+        self.likelihood = likelihood
+        self.counts = np.pad(self.counts, ((0, 0), (0, added)))
 
     def _opinions(self, latents: Floats) -> Floats:
-        return opinions(latents, self._counts, self._likelihood.targets, self._likelihood.noise)
+        return opinions(latents, self.counts, self.likelihood.targets, self.likelihood.noise)
 
 
 @entry_point
@@ -105,6 +109,7 @@ def _counted(counts: Floats, labels: Labels) -> Floats:
     return updated
 
 
+@cache
 def _prior(n_classes: int) -> OpinionPool:
     mean = _PRIOR[:, 0].copy()
     mean[0] += _SHARPER_PER_BIT * np.log2(n_classes / 2)

@@ -20,8 +20,8 @@ _RUN_ROWS, _RUN_ACCURACY = 10, 0.8
 def _frequency(latent: float, targets: Floats, noise: Floats) -> float:
     """Return the class frequency at which plenty of data would give this latent mean."""
     latent = min(max(latent, targets[0]), targets[1])
-    pull_up, pull_down = (targets[1] - latent) * noise[0], (latent - targets[0]) * noise[1]
-    return float(pull_down / (pull_up + pull_down))
+    above, below = (targets[1] - latent) * noise[0], (latent - targets[0]) * noise[1]
+    return float(below / (above + below))
 
 
 @entry_point

@@ -4,38 +4,33 @@ Its arrays are tiny, so compiled loops are ten times as quick as numpy's calls.
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from uncertain_dynamics.checkpoints.archive import stored_array
-from uncertain_dynamics.checkpoints.codec import State
+from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.classifier.dirichlet import Labels
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.compiler import entry_point
 
+_OPINIONS = 6  # k, as `latents.opinions` gives them.
 _NEWTON_STEPS = 8
 _HALVINGS = 12
 _CONVERGED = 0.05  # Nats left to gain.
 
 
 class OpinionPool(NamedTuple):
-    """A Gaussian belief about θ: `mean`, (k,), and `precision`, (k, k)."""
+    """The Gaussian posterior of θ."""
 
-    mean: Floats
-    precision: Floats
-
-    @classmethod
-    def stored(cls, state: State, size: int) -> "OpinionPool":
-        """Return the belief of a checkpoint."""
-        return cls(stored_array(state, "mean", size), stored_array(state, "precision", size, size))
+    mean: Annotated[Floats, shaped(_OPINIONS)]
+    precision: Annotated[Floats, shaped(_OPINIONS, _OPINIONS)]
 
     def log_probabilities(self, opinions: Floats) -> Floats:
         """Pool opinions, (n, classes, k), into log probabilities, (n, classes)."""
         return _log_probabilities(self.mean, opinions)
 
     def faded(self, prior: "OpinionPool", kept: float) -> "OpinionPool":
-        """Return the belief with only a share of its evidence kept."""
+        """Return the posterior with only a share of its evidence kept."""
         return OpinionPool(*_blended(*self, *prior, kept))
 
     def updated(self, opinions: Floats, labels: Labels, weight: float) -> "OpinionPool":
@@ -48,13 +43,13 @@ def _blended(
     mean: Floats, precision: Floats, prior_mean: Floats, prior_precision: Floats, kept: float
 ) -> tuple[Floats, Floats]:
     """Mix two Gaussians' natural parameters."""
-    blend, pull = np.empty_like(precision), np.zeros(len(mean))
+    blend, information = np.empty_like(precision), np.zeros(len(mean))
     for i in range(len(mean)):
         for j in range(len(mean)):
             old, fresh = kept * precision[i, j], (1 - kept) * prior_precision[i, j]
             blend[i, j] = old + fresh
-            pull[i] += old * mean[j] + fresh * prior_mean[j]
-    return _solve(blend, pull), blend
+            information[i] += old * mean[j] + fresh * prior_mean[j]
+    return _solve(blend, information), blend
 
 
 @entry_point
@@ -63,21 +58,21 @@ def _newton(
 ) -> tuple[Floats, Floats]:
     """Return the posterior's mode, and the Hessian there."""
     theta = mean
-    loss, slope, curvature = _loss(theta, mean, precision, opinions, labels, weight)
+    loss, gradient, hessian = _loss(theta, mean, precision, opinions, labels, weight)
     for _ in range(_NEWTON_STEPS):
-        step, gain = _solve(curvature, slope), 0.0
+        step, gain = _solve(hessian, gradient), 0.0
         for i in range(len(step)):
-            gain += step[i] * slope[i]
+            gain += step[i] * gradient[i]
         if gain < _CONVERGED:
-            return theta - step, curvature
+            return theta - step, hessian
         # A full Newton step overshoots after confident mistakes.
         for halvings in range(_HALVINGS):
             trial = theta - step / (1 << halvings)
             outcome = _loss(trial, mean, precision, opinions, labels, weight)
             if outcome[0] < loss:
-                theta, (loss, slope, curvature) = trial, outcome
+                theta, (loss, gradient, hessian) = trial, outcome
                 break
-    return theta, curvature
+    return theta, hessian
 
 
 @entry_point
@@ -103,11 +98,11 @@ def _loss(
 ) -> tuple[float, Floats, Floats]:
     """Return the negative log posterior at θ, its gradient and its Hessian."""
     size, log_p = len(theta), _log_probabilities(theta, opinions)
-    loss, slope, curvature, expected = 0.0, np.zeros(size), precision.copy(), np.empty(size)
+    loss, gradient, hessian, expected = 0.0, np.zeros(size), precision.copy(), np.empty(size)
     for i in range(size):
         for j in range(size):
-            slope[i] += precision[i, j] * (theta[j] - mean[j])
-        loss += 0.5 * (theta[i] - mean[i]) * slope[i]
+            gradient[i] += precision[i, j] * (theta[j] - mean[j])
+        loss += 0.5 * (theta[i] - mean[i]) * gradient[i]
     probabilities = np.empty(opinions.shape[1])
     for row, observed in enumerate(labels):
         loss -= weight * log_p[row, observed]
@@ -117,12 +112,12 @@ def _loss(
             for i in range(size):
                 expected[i] += probabilities[label] * opinions[row, label, i]
         for i in range(size):
-            slope[i] += weight * (expected[i] - opinions[row, observed, i])
+            gradient[i] += weight * (expected[i] - opinions[row, observed, i])
             for label in range(len(probabilities)):
                 spread = weight * probabilities[label] * (opinions[row, label, i] - expected[i])
                 for j in range(size):
-                    curvature[i, j] += spread * (opinions[row, label, j] - expected[j])
-    return loss, slope, curvature
+                    hessian[i, j] += spread * (opinions[row, label, j] - expected[j])
+    return loss, gradient, hessian
 
 
 @entry_point

@@ -1,11 +1,11 @@
 """Feature extractors. Each is trained once, on the initial data, and then stays fixed."""
 
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from uncertain_dynamics.checkpoints.archive import stored_array
-from uncertain_dynamics.checkpoints.codec import State
+from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.classifier.scaling import Frame
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
@@ -19,11 +19,22 @@ class Transformer(Protocol):
     def transform(self, inputs: Any, /) -> Any: ...
 
 
-class Encoder(NamedTuple):
+class Layer(NamedTuple):
+    """An affine map."""
+
+    weights: Annotated[Floats, shaped(None, None)]
+    biases: Annotated[Floats, shaped(None)]
+
+
+@dataclass(frozen=True)
+class Encoder:
     """Standardisation, then affine layers with tanh between: one for PCA, two for the VAE."""
 
     frame: Frame
-    layers: list[tuple[Floats, Floats]]
+    layers: list[Layer]
+
+    def __post_init__(self) -> None:
+        self.transform(self.frame.centre[None])  # It raises unless the layers fit together.
 
     def transform(self, inputs: Floats) -> Floats:
         """Return the features, (n, components), of rows, (n, d)."""
@@ -31,21 +42,6 @@ class Encoder(NamedTuple):
         for depth, (weights, biases) in enumerate(self.layers):
             values = (np.tanh(values) if depth else values) @ weights + biases
         return values
-
-    def state(self) -> State:
-        """Return everything that `stored` needs."""
-        layers = [{"weights": weights, "biases": biases} for weights, biases in self.layers]
-        return {"frame": self.frame._asdict(), "layers": layers}
-
-    @classmethod
-    def stored(cls, state: State, n_features: int) -> "Encoder":
-        """Return the encoder of a checkpoint."""
-        layers, width = [], n_features
-        for layer in state["layers"]:
-            weights = stored_array(layer, "weights", width, None)
-            width = weights.shape[1]
-            layers.append((weights, stored_array(layer, "biases", width)))
-        return cls(Frame.stored(state["frame"], n_features), layers)
 
 
 def train_encoder(name: str, inputs: Floats, components: int, seed: int) -> Encoder:
@@ -61,8 +57,8 @@ def train_encoder(name: str, inputs: Floats, components: int, seed: int) -> Enco
     if name == "vae":
         from uncertain_dynamics.classifier.extractors.vae import train_vae
 
-        return Encoder(frame, train_vae(standard, components, seed))
+        return Encoder(frame, [Layer(*each) for each in train_vae(standard, components, seed)])
     _, lengths, axes = np.linalg.svd(standard, full_matrices=False)
     # Beyond the data's rank a component is rounding error, which later scaling would magnify.
     weights = (axes * (lengths > 1e-9 * lengths[0])[:, None])[:components].T
-    return Encoder(frame, [(np.ascontiguousarray(weights), np.zeros(components))])
+    return Encoder(frame, [Layer(np.ascontiguousarray(weights), np.zeros(components))])

@@ -6,15 +6,14 @@ features Φ = WUΛ^½ with a standard normal prior.
 
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
-from uncertain_dynamics.bayes.linear import Statistics
-from uncertain_dynamics.checkpoints.archive import stored_array
-from uncertain_dynamics.checkpoints.codec import State
+from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.classifier import dirichlet, grid
-from uncertain_dynamics.classifier.dirichlet import ClassPosteriors, Labels, Likelihood
+from uncertain_dynamics.classifier.dirichlet import ClassPosteriors, Labels, Likelihood, Statistics
 from uncertain_dynamics.classifier.paper import hyperparameters
 from uncertain_dynamics.classifier.paper.hyperparameters import RbfParameters
 from uncertain_dynamics.core.arrays import Floats
@@ -46,8 +45,8 @@ class GridFeatures:
         orders: For a full grid, the column of `table` that each axis gives to a feature, (d, m).
     """
 
-    table: Floats
-    orders: NDArray[np.intp]
+    table: Annotated[Floats, shaped(lambda known: grid_size(known["features"]), None)]
+    orders: Annotated[NDArray[np.intp], shaped(None, None)]
 
     @classmethod
     def of(cls, n_inputs: int, kernel: RbfParameters, full_rank: bool = False) -> "GridFeatures":
@@ -135,28 +134,15 @@ class GridGP:
     def latent(self, weights: Floats) -> tuple[Floats, Floats]:
         """Return the latent mean, less the constant, and the variance, each (n, classes)."""
         features = self.features(weights)
-        variances = [
-            ((dirichlet.whitener(gram, self._prior_precision) @ features.T) ** 2).sum(axis=0)
-            for gram in self.statistics.gram
-        ]
+        whiteners = (
+            dirichlet.whitener(gram, self._prior_precision) for gram in self.statistics.gram
+        )
+        variances = [((each @ features.T) ** 2).sum(axis=0) for each in whiteners]
         return features @ self.posterior.mean.T, np.column_stack(variances)
 
     def probabilities(self, weights: Floats) -> Floats:
         """Return the predictive probabilities, (n, classes)."""
         return dirichlet.expected_softmax(*self.latent(weights))
-
-    def state(self) -> State:
-        """Return everything that `stored` needs."""
-        return {"start": self.start} | vars(self.features) | vars(self.statistics)
-
-    @classmethod
-    def stored(cls, state: State, n_classes: int, n_inputs: int) -> "GridGP":
-        """Return the GP of a checkpoint."""
-        table = stored_array(state, "table", grid_size(n_inputs), None)
-        features = GridFeatures(table, stored_array(state, "orders", None, None))
-        size = features(interpolate(np.zeros((1, n_inputs)))).shape[1]
-        statistics = dirichlet.stored_statistics(state, n_classes, size)
-        return cls(int(state["start"]), features, statistics)
 
     @property
     def _prior_precision(self) -> Floats:

@@ -5,11 +5,11 @@ so that a change to the learner never moves what it is compared with.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
-from uncertain_dynamics.bayes.linear import Statistics
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.recordings.dataset import Dataset
 
@@ -18,6 +18,22 @@ RowFunction: TypeAlias = Callable[[Floats, Floats, Floats], Floats]
 
 # In units of one row's mean square per term, so that it means the same in any units.
 _RIDGE = 1.0
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """The sums FᵀF, (terms, terms), and FᵀY, (terms, outputs), over terms F and targets Y."""
+
+    gram: Floats
+    moment: Floats
+
+    @classmethod
+    def of(cls, terms: Floats, targets: Floats) -> "Statistics":
+        """Return the sums over these rows."""
+        return cls(terms.T @ terms, terms.T @ targets)
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        return Statistics(self.gram + other.gram, self.moment + other.moment)
 
 
 def linear_terms(velocity: Floats, thrust: Floats, context: Floats) -> Floats:
@@ -36,7 +52,8 @@ def quadratic_terms(velocity: Floats, thrust: Floats, context: Floats) -> Floats
 def ridge_weights(sums: Statistics, count: int) -> Floats:
     """Return (terms, outputs) from the sums over `count` rows. An all-zero term gets no weight."""
     mean_squares = np.diag(sums.gram) / max(count, 1)
-    return sums.posterior_mean(_RIDGE * np.where(mean_squares > 0, mean_squares, 1))
+    prior = np.diag(_RIDGE * np.where(mean_squares > 0, mean_squares, 1))
+    return np.linalg.solve(sums.gram + prior, sums.moment)
 
 
 def ridge(terms: Floats, targets: Floats) -> Floats:

@@ -6,14 +6,17 @@ from typing import Protocol
 
 import numpy as np
 
-from uncertain_dynamics.bayes.linear import Statistics
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.ensemble.engine import GatedEnsemble
 from uncertain_dynamics.dynamics.ensemble.selection import Offer, squared_distances
 from uncertain_dynamics.dynamics.interface import Observation
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.evaluation.dynamics.least_squares import quadratic_terms, ridge_weights
+from uncertain_dynamics.evaluation.dynamics.least_squares import (
+    Statistics,
+    quadratic_terms,
+    ridge_weights,
+)
 from uncertain_dynamics.recordings.dataset import Dataset
 
 STRATEGIES = ("fifo", "firo", "riro", "greedy", "threshold", "threshold-greedy")

@@ -18,7 +18,6 @@ from uncertain_dynamics.core.extras import require
 
 _CONNECT_SECONDS = 10
 _LEARNING_CODE = (
-    "bayes/**/*.py",
     "dynamics/**/*.py",
     "evaluation/dynamics/least_squares.py",
     "evaluation/scores.py",

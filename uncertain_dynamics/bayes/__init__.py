@@ -1,1 +1,0 @@
-"""What the learner and the classifier share: linear statistics and a pool of experts."""
