@@ -88,9 +88,8 @@ class Likelihood:
             rows = features[labels == label]
             np.matmul(rows.T.copy(), rows, out=gram[label])
         other, own = weight / self.noise
-        shared = other * gram.sum(axis=0)
-        gram *= own - other
-        gram += shared
+        precisions = other + (own - other) * np.eye(self.n_classes)
+        gram = (precisions @ gram.reshape(self.n_classes, -1)).reshape(gram.shape)
         targets, noise = self.regression(labels)
         return Statistics(gram, (weight * targets / noise) @ features)
 

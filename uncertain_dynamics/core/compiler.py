@@ -30,6 +30,12 @@ def inlined(function: Function) -> Function:
     return cast(Function, _register_jitable(forceinline=True, error_model="numpy")(function))
 
 
+def reordered(function: Function) -> Function:
+    """Like `inlined`, but sums may be reordered and products fused, so that they vectorise."""
+    options = {"forceinline": True, "error_model": "numpy", "fastmath": {"contract", "reassoc"}}
+    return cast(Function, _register_jitable(**options)(function))
+
+
 def entry_point(function: Function) -> Function:
     """Compile `function` on its first call, release the GIL in it, and cache it on disk.
 

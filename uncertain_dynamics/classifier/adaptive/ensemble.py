@@ -51,7 +51,7 @@ class AdaptiveEnsemble:
     basis: GridBasis
     moments: Moments
     frame: Frame
-    prior_precision: Annotated[Floats, shaped(lambda known: known["basis"].size)]
+    prior_precision: Annotated[Floats, shaped(None)]
     pool: RunLengths[DirichletExpert]
     lasting: DirichletExpert
     views: Annotated[Floats, shaped(3, "classes", "prior_precision")]
@@ -59,7 +59,8 @@ class AdaptiveEnsemble:
     dispersion: float = 1.0
 
     def __post_init__(self) -> None:
-        if self.basis.constant != len(self.frame.centre):
+        sizes = len(self.frame.centre), len(self.prior_precision)
+        if (self.basis.constant, self.basis.size) != sizes:
             raise ValueError("the basis is for another number of features")
         self._condition_experts()
 

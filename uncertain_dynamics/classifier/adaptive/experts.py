@@ -1,6 +1,7 @@
 """The experts of `adaptive`: Dirichlet GPs that share one basis and one prior."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +55,7 @@ class DirichletExpert:
         self, features: Floats, basis: GridBasis, prior_precision: Floats
     ) -> NDArray[np.bool_]:
         """Return which rows, (n, m), lie where the expert has seen few."""
-        pooled = self.statistics.gram.mean(axis=0)
+        pooled = reduce(np.add, self.statistics.gram) / len(self.statistics.gram)
         whitener = dirichlet.whitener(pooled, prior_precision)
         determined = basis.size - np.einsum("ij,ij->j", whitener, whitener) @ prior_precision
         usual = determined / pooled[basis.constant, basis.constant]
