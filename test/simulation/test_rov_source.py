@@ -31,8 +31,10 @@ def test_it_plays_the_dive_that_the_settings_describe(kind, fault):
         simulation__rov__fault=kind,
         simulation__rov__fault_thruster=2,
         simulation__rov__mission="piloting",
+        simulation__rov__wander=0.05,
+        simulation__rov__lag=0.4,
     )
-    log = dive(12, seed=3, mission="piloting", dither=0.2, faults=[fault])
+    log = dive(12, seed=3, mission="piloting", dither=0.2, wander=0.05, lag=0.4, faults=[fault])
 
     readings = list(recording.readings())
     odometry = [reading for reading in readings if reading.topic == "odom"]

@@ -52,6 +52,16 @@ def test_quantile_drops_the_most_crowded_sample_even_if_that_is_the_offer():
     assert choices("quantile", 1, stored=(-0.1, 0.5, 9.0)) == [None]
 
 
+def test_the_quantile_gate_is_that_quantile_of_the_uncertainties_so_far():
+    learner = DynamicsLearner(1, 1, preset="quantile", buffer_size=10, members=2, max_epochs=1)
+    rows = np.random.default_rng(0).normal(size=(62, 3, 1))
+
+    *earlier, last = [learner.learn_one(*row) for row in rows][10:]
+
+    uncertainties = [update.uncertainty for update in earlier]
+    assert last.threshold == pytest.approx(np.quantile(uncertainties, 0.7))
+
+
 @SEEDED
 @given(st.integers(1, 6), st.lists(st.integers(0, 100), max_size=30))
 def test_the_buffer_stays_bounded_paired_and_in_order(capacity, evictions):
