@@ -109,3 +109,11 @@ def test_classes_that_come_in_runs_are_no_shift(seed):
 
     assert [batch for batch in run.alarms if batch > 3] == []  # Batch 3 brings the second class.
     assert run.accuracies[6:].mean() > 0.95
+
+
+def test_the_lasting_expert_forgets_over_ten_thousand_rows():
+    classifier, (batch,), grams = ShiftClassifier(), steady(boundary, 1, rows=10_000), []
+    for _ in range(2):
+        classifier.learn_many(*batch)
+        grams.append(classifier.state()["ensemble"]["lasting"]["statistics"]["gram"].copy())
+    np.testing.assert_allclose(grams[1], (1 + np.exp(-1)) * grams[0])
