@@ -83,7 +83,7 @@ class GridBasis:
         )
         before, after = self(old.standardise(probes)), self(new.standardise(probes))
         ridge = 1e-6 * len(probes) * np.eye(self.size)
-        return np.linalg.solve(before.T @ before + ridge, before.T @ after)
+        return np.asarray(np.linalg.solve(before.T @ before + ridge, before.T @ after), np.float64)
 
     @classmethod
     @lru_cache(maxsize=8)

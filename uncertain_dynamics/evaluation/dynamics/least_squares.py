@@ -53,7 +53,7 @@ def ridge_weights(sums: Statistics, count: int) -> Floats:
     """Return (terms, outputs) from the sums over `count` rows. An all-zero term gets no weight."""
     mean_squares = np.diag(sums.gram) / max(count, 1)
     prior = np.diag(_RIDGE * np.where(mean_squares > 0, mean_squares, 1))
-    return np.linalg.solve(sums.gram + prior, sums.moment)
+    return np.asarray(np.linalg.solve(sums.gram + prior, sums.moment), np.float64)
 
 
 def ridge(terms: Floats, targets: Floats) -> Floats:
