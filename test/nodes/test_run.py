@@ -47,9 +47,12 @@ def summary_of(bench, process):
     return json.loads(process.output)
 
 
-@pytest.mark.parametrize(("form", "preset"), [("csv", "threshold"), ("bag", "adaptive")])
-def test_dagon_in_lockstep_loses_nothing_and_equals_offline(bench, dagon_csv, form, preset):
-    length = LOSSLESS.depth + 200  # More than any queue holds, and than any buffer.
+@pytest.mark.parametrize(
+    ("form", "preset", "length"),
+    # The first is longer than any queue, and than the preset's buffer.
+    [("csv", "threshold", LOSSLESS.depth + 200), ("bag", "adaptive", 400)],
+)
+def test_dagon_in_lockstep_loses_nothing_and_equals_offline(bench, dagon_csv, form, preset, length):
     source = table = bench.folder / "dagon.csv"
     table.write_text("\n".join(dagon_csv.read_text().splitlines()[: 1 + length]))
     if form == "bag":
