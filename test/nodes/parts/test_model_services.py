@@ -77,7 +77,7 @@ def test_every_service_answers_for_the_present_attitude_and_current(bench, boat_
     assert np.allclose(again.acceleration, found.acceleration)
 
 
-def test_the_mpc_example_tracks_better_when_learning_and_leaves_other_learners_alone(bench):
+def test_the_mpc_example_tracks_again_after_a_fault_and_leaves_other_learners_alone(bench):
     predictions = bench.listen(msg.Prediction, "prediction")
     vehicle, errors = bench.start("learner"), []
     bench.publisher(msg.Sample, "sample")
@@ -93,9 +93,9 @@ def test_the_mpc_example_tracks_better_when_learning_and_leaves_other_learners_a
     assert "frozen" not in vehicle.log
     print(errors)
 
-    frozen, learning = (np.linalg.norm(each["later"]) for each in errors)
-    assert learning < 0.7 * frozen
-    assert max(errors[1]["healthy"]) < 0.02
+    # A model that did not follow the fault would be off by about 0.02 from then on.
+    for each in errors:
+        assert max(*each["healthy"], *each["later"]) < 0.003
 
 
 NUMBERS = st.floats() | st.floats(-2, 2) | st.sampled_from([1e12, -1e12, 5e-324])
