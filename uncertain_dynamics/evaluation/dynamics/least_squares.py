@@ -64,4 +64,4 @@ def ridge(terms: Floats, targets: Floats) -> Floats:
 def fitted(terms: RowFunction, data: Dataset) -> RowFunction:
     """Return the model of the accelerations of `data` that is linear in `terms`."""
     weights = ridge(terms(data.velocity, data.thrust, data.context), data.acceleration)
-    return lambda *rows: np.asarray(terms(*rows) @ weights)
+    return lambda velocity, thrust, context: terms(velocity, thrust, context) @ weights
