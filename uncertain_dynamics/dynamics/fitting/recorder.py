@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
 from uncertain_dynamics.checkpoints.codec import given, shaped
 from uncertain_dynamics.core.arrays import Floats
@@ -16,15 +15,13 @@ from uncertain_dynamics.dynamics.interface import Observation
 from uncertain_dynamics.dynamics.model.actuators import TICK
 from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import LEVEL, frames
+from uncertain_dynamics.signals.screen import measured
 
 LONGEST_GAP = 1.05  # s between rows of one segment; a little over 1, for a log at 1 Hz
 NEW_DIVE = 1e6  # s that the clock jumps between dives, so that their currents are unrelated
 _LONGEST_PAUSE = 60.0  # s; after a longer gap the vehicle may be in other water
 _KEPT_SECONDS = (PAST + HORIZONS[-1]) * TICK + 2 * LONGEST_GAP
 _LEAST_SPACING = 0.002  # s; closer rows replace one another, which bounds the memory
-_LONGEST_REPEAT = 0.55  # s that a slow sensor's value may repeat between two readings
-_DROPOUT = 6  # usual intervals between readings, after which a value that repeats is stale
-_RESTING_REACH = 1.1  # Leaves room for rounding in a step that equals the reach.
 
 
 @dataclass
@@ -52,8 +49,8 @@ class Recorder:
     def __post_init__(self) -> None:
         self._axes = self.layout.n_velocities
         self._n_inputs = self.layout.n_thrusters + self.layout.n_context
-        measured = self.rows[: self.count, : 1 + self._axes + self._n_inputs]
-        if len(measured) != self.count or not np.isfinite(measured).all():
+        kept = self.rows[: self.count, : 1 + self._axes + self._n_inputs]
+        if len(kept) != self.count or not np.isfinite(kept).all():
             raise ValueError("the latest rows are not all there")
 
     @classmethod
@@ -134,7 +131,7 @@ class Recorder:
         rows = self._recent()
         times, first = rows[:, 0] - start, 1 + self._axes + self._n_inputs
         wanted = TICK * np.array([0, *horizons])
-        velocity = np.array([_measured(times, row, wanted) for row in rows.T[1 : 1 + self._axes]]).T
+        velocity = np.array([measured(times, row, wanted) for row in rows.T[1 : 1 + self._axes]]).T
         if np.isnan(velocity[0]).any():
             return None
         if horizons == HORIZONS and np.isnan(rows[:, -1]).all():
@@ -164,39 +161,3 @@ class Recorder:
     def _recent(self) -> Floats:
         rows = self.rows[: self.count]
         return rows[bisect_left(rows[:, 0], self.time - _KEPT_SECONDS) :]
-
-
-def _measured(times: Floats, values: Floats, wanted: Floats) -> Floats:
-    """Interpolate one sensor between its readings. NaN where it had dropped out."""
-    fresh = np.flatnonzero(values[1:] != values[:-1]) + 1
-    if len(fresh) < 4 or len(fresh) == len(values) - 1:
-        return np.asarray(np.interp(wanted, times, values))
-    readings = np.append(0, fresh)
-    ages = np.diff(np.append(times[readings], times[-1]))
-    usual = np.sort(ages)[len(ages) // 2]
-    if usual > _LONGEST_REPEAT:  # It is too coarse or too still to tell a reading from a repeat.
-        return np.asarray(np.interp(wanted, times, values))
-    result = np.interp(wanted, times[readings], values[readings])
-    latest = np.maximum(np.searchsorted(times[readings], wanted + 1e-6) - 1, 0)
-    patience = max(_DROPOUT * usual, _LONGEST_REPEAT)
-    stands = ages > patience
-    if stands[latest].any():
-        rests = _rests(times[readings], values[readings], stands, patience)
-        standing = np.where(rests, values[readings], np.nan)
-        result = np.where(stands[latest], standing[latest], result)
-    return np.asarray(result)
-
-
-def _rests(
-    times: Floats, readings: Floats, stands: NDArray[np.bool_], patience: float
-) -> NDArray[np.bool_]:
-    """Tell which readings that stood for long are a rounded value at rest, and not a dropout.
-
-    A dropout ends in a jump, larger than the sensor otherwise moves within the `patience`.
-    The last reading has not ended, and is taken to be like the others.
-    """
-    steps, ended = np.diff(readings), stands[:-1]
-    path = np.append(0, np.cumsum(steps * ~ended))
-    reach = abs(np.interp(times + patience, times, path) - path).max()
-    rests = abs(steps) <= _RESTING_REACH * reach
-    return np.append(rests, ended.any() and rests[ended].all())
