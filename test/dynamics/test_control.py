@@ -1,5 +1,7 @@
 """What a controller takes from a learner of any preset: rollouts, Jacobians and torch modules."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 import torch
@@ -12,14 +14,31 @@ ROWS = np.random.default_rng(0).uniform(-1, 1, (300, 6))
 VELOCITY, THRUST, CONTEXT = ROWS[:, :2], ROWS[:, 2:5], ROWS[:, 5:]
 
 
-@pytest.fixture(scope="module", params=list(PRESETS))
-def learner(request):
+@cache
+def fitted(preset):
     acceleration = np.sin(2 * THRUST[:, :2] * THRUST[:, 1:]) - VELOCITY + CONTEXT
-    learner = DynamicsLearner(2, 3, 1, preset=request.param, max_epochs=20)
+    learner = DynamicsLearner(2, 3, 1, preset=preset, max_epochs=20)
     return learner.fit(VELOCITY, THRUST, acceleration, context=CONTEXT)
 
 
-def test_a_rollout_is_the_euler_integral_with_growing_doubt(learner):
+@pytest.fixture(params=list(PRESETS))
+def learner(request):
+    return fitted(request.param)
+
+
+def test_a_rollout_of_a_model_without_time_is_the_integral_of_predict():
+    learner, velocity = fitted("adaptive"), VELOCITY[0]
+    path = learner.rollout(velocity, THRUST[[0] * 8], dt=0.25, context=CONTEXT[0])
+
+    for _ in range(400):
+        velocity = velocity + 0.005 * learner.predict(velocity, THRUST[0], context=CONTEXT[0]).mean
+    assert path.mean[-1] == pytest.approx(velocity, abs=0.005)
+    assert np.all(path.std[-1] > 1.5 * path.std[0])
+
+
+@pytest.mark.parametrize("preset", [name for name in PRESETS if name != "adaptive"])
+def test_an_ensembles_rollout_is_the_euler_integral_with_a_growing_std(preset):
+    learner = fitted(preset)
     path = learner.rollout(VELOCITY[0], THRUST[:12], dt=0.1, context=CONTEXT[:12])
 
     velocity = VELOCITY[0]

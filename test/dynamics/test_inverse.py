@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.control import inverse_errors
+from flights import fitted, fly
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.control.allocation import allocate
 from uncertain_dynamics.simulation.dive import dive
@@ -10,9 +11,9 @@ from uncertain_dynamics.simulation.rov import Fault, Rov
 LEVEL = np.zeros(6)
 
 
-def solved(accelerate, wanted, low, high):
+def solved(accelerate, wanted, low, high, neutral=0):
     limits = np.array(low, float), np.array(high, float)
-    return allocate(accelerate, np.array(wanted), limits, np.zeros(len(low), bool), None)
+    return allocate(accelerate, np.array(wanted), limits, np.zeros(len(low), bool), neutral)
 
 
 def propeller(command):
@@ -63,11 +64,22 @@ def test_equal_thrusters_leave_their_dead_band_and_share_equally(neutral, span, 
     def accelerate(commands):
         return propeller((commands - neutral) / span).sum(axis=1, keepdims=True)
 
-    found = solved(accelerate, [wanted], [neutral - span] * 2, [neutral + span] * 2)
+    found = solved(accelerate, [wanted], [neutral - span] * 2, [neutral + span] * 2, neutral)
 
     assert found.reached
     each = np.sign(wanted) * (0.3 + np.sqrt(abs(wanted) / 2))
     assert (found.thrust - neutral) / span == pytest.approx([each, each], abs=2e-3)
+
+
+def test_a_vehicle_in_pwm_rests_at_1500():
+    flight = fly(60)
+    learner = fitted(flight._replace(thrust=1500 + 400 * flight.thrust))
+
+    found = learner.thrust_for([0, 0, 0], [0.2, 0, 0], limits=(1100, 1900))
+
+    assert found.thrust == pytest.approx([1700, 1700], abs=15)
+    learner._engine.monitor.take_condition(0, 0.0)
+    assert learner.thrust_for([0, 0, 0], [0.1, 0, 0.1], limits=(1100, 1900)).thrust[0] == 1500
 
 
 def test_among_equals_it_is_the_least_norm_solution():

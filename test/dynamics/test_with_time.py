@@ -112,7 +112,7 @@ def test_the_buffer_is_bounded_and_keeps_motion_through_a_long_rest():
     flight = fly(500, pilot=lambda *_: np.zeros(2), seed=3)
     learner = fitted(fly(120), buffer_size=60)
     updates = teach(learner, flight._replace(time=flight.time + 130).rows(np.s_[::4]))
-    assert len(learner._engines.timed.buffer) == 60
+    assert len(learner.stored) == 60
     assert 0 < sum(update.accepted for update in updates) < 125
     assert score(learner, fly(100, seed=1)) < 0.05
 
@@ -142,13 +142,13 @@ def test_a_ready_learner_reports_finite_numbers():
     assert learner.timed
 
 
-def test_a_model_without_time_predicts_until_the_timed_one_does_better():
+def test_rows_with_a_time_go_on_teaching_a_model_from_rows_without():
     flight = fly(150)
     learner = DynamicsLearner(3, 2, axes=AXES)
     learner.fit(flight.velocity, flight.thrust, np.gradient(flight.velocity, 0.1, axis=0))
-    before, later = learner.predict([0.3, 0, 0], [0.5, 0.2]).mean, fly(150, seed=1)
+    before, later = score(learner, flight), fly(150, seed=1)
     teach(learner, later.rows(np.s_[:200]))
-    assert learner.predict([0.3, 0, 0], [0.5, 0.2]).mean.tolist() == before.tolist()
+    assert score(learner, flight) < 1.2 * before
     teach(learner, later.rows(np.s_[200:]))
     assert learner.timed
     assert score(learner, flight) < 0.06

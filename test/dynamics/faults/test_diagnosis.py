@@ -3,18 +3,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from uncertain_dynamics.dynamics.faults.condition import CONDITION, Residuals, Track
+from uncertain_dynamics.dynamics.faults.condition import CONDITION, ConditionFilter, Residuals
 from uncertain_dynamics.dynamics.faults.diagnosis import diagnose
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 
 
-def diagnosed(belief, loss, windows):
+def diagnosed(posterior, loss, windows, twin=0.0, model_error=0.0):
     """The errors are exactly those of a loss in the first thruster."""
-    before = Track.first(3, 2).with_current(np.zeros(2), np.zeros((2, 2)))
+    before = ConditionFilter.first(3, 2).with_current(np.zeros(2), np.zeros((2, 2)))
     slopes = np.zeros((windows, 3, len(before.mean)))
     slopes[:, 0, CONDITION.start] = (-1.0) ** np.arange(windows)
-    errors = Residuals(-loss * slopes[:, :, CONDITION.start], slopes, np.zeros((windows, 3, 1)))
-    return diagnose(belief, errors, before.mean, before)
+    effect = slopes[:, :, CONDITION.start]
+    slopes[:, :, CONDITION.start + 1] = twin * effect
+    errors = Residuals(-loss * effect, slopes, model_error * effect[:, :, None])
+    return diagnose(posterior, errors, before.mean, before)
 
 
 @pytest.mark.parametrize(("loss", "believed"), [(0.06, 0.0), (0.4, 0.4)])
@@ -32,6 +34,18 @@ def test_a_change_is_believed_only_as_far_as_it_exceeds_a_healthy_vehicles(
 def test_blaming_a_vaguely_known_thruster_takes_longer(
     boat_learner, monkeypatch, relative_error, windows, is_fault
 ):
-    belief = replace(boat_learner.forecaster.posterior)
+    posterior = replace(boat_learner.forecaster.posterior)
     monkeypatch.setattr(Posterior, "relative_error", np.array([relative_error, 0, 0, 0]))
-    assert (diagnosed(belief, 0.4, windows).margin >= 1) == is_fault
+    assert (diagnosed(posterior, 0.4, windows).margin >= 1) == is_fault
+
+
+@pytest.mark.parametrize(("twin", "suspects"), [(1.0, 1), (0.0, 0)])
+def test_a_thruster_that_would_explain_it_as_well_is_a_suspect(boat_learner, twin, suspects):
+    found = diagnosed(boat_learner.forecaster.posterior, 0.4, windows=10, twin=twin)
+    assert len(found.suspects) == suspects
+
+
+def test_errors_that_the_models_own_could_explain_are_no_fault(boat_learner):
+    posterior = boat_learner.forecaster.posterior
+    assert diagnosed(posterior, 0.4, windows=10, model_error=0.3).margin < 1
+    assert diagnosed(posterior, 0.4, windows=10).margin >= 1

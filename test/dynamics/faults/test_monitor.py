@@ -103,12 +103,14 @@ def test_a_glitch_of_the_sensor_is_no_alarm(boat_learner):
 
 
 def test_a_fault_that_the_stretches_fit_better_without_is_withdrawn(boat_learner):
-    engine = boat_learner._engines.timed
-    buffer = engine.buffer
-    condition = buffer.condition.copy()
-    condition[len(buffer) // 2 :, DRAG] = 1.8
-    buffer = replace(buffer, condition=condition)
-    engine._fit = replace(engine._fit, buffer=buffer, admitted=len(buffer))
+    engine = boat_learner._engine
+    fit = engine.posterior.fit
+    condition = fit.stretches.condition.copy()
+    condition[len(condition) // 2 :, DRAG] = 1.8
+    fit = replace(
+        fit, stretches=replace(fit.stretches, condition=condition), admitted=len(condition)
+    )
+    engine.posterior = replace(engine.posterior, fit=fit)
     engine.monitor.take_condition(2, 1.8)
     engine.monitor.ledger = engine.monitor.ledger.with_alarm(Entry(100.0, 95.0, 2))
     assert boat_learner.health().cause == "drag"

@@ -3,16 +3,17 @@ import pytest
 
 from uncertain_dynamics.dynamics.fitting.buffer import HORIZONS, PAST
 from uncertain_dynamics.dynamics.fitting.recorder import Recorder
+from uncertain_dynamics.dynamics.interface import Observation
 from uncertain_dynamics.dynamics.model.terms import Layout
 
 SECONDS = np.array([0.5, 1, 2, 3, 4, 5])
 
 
 def cut(times, velocities, commands, start, accelerations=None):
-    recorder = Recorder(Layout(1, 1, 0, None))
+    recorder = Recorder.empty(Layout(1, 1, 0, None))
     for index, time in enumerate(times):
         acceleration = None if accelerations is None else accelerations[index : index + 1]
-        recorder.add(time, velocities[index : index + 1], commands[[index]], None, acceleration)
+        recorder.add(time, Observation(velocities[[index]], commands[[index]], acceleration))
     return recorder.cut(start, HORIZONS, np.zeros(2), np.ones(3))
 
 
@@ -56,7 +57,7 @@ def test_a_measured_acceleration_gives_one_more_target():
 
 @pytest.mark.parametrize("interval", [0.0, 1e-5, 0.05])
 def test_memory_is_bounded_however_densely_rows_come(interval):
-    recorder, row = Recorder(Layout(1, 1, 0, None)), np.zeros(1)
+    recorder, row = Recorder.empty(Layout(1, 1, 0, None)), np.zeros(1)
     for index in range(20_000):
-        recorder.add(index * interval, row, row, None, None)
-    assert len(recorder.state()["rows"]) < 300
+        recorder.add(index * interval, Observation(row, row))
+    assert len(recorder.copied().rows) < 300

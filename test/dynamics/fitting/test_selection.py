@@ -17,8 +17,8 @@ def test_uncertain_stretches_stay_and_common_and_new_ones_keep_some_places():
 def test_the_gate_opens_for_just_those_that_would_last():
     kept = survivors(UNCERTAINTIES, CLOCKS, 100)
     stored = UNCERTAINTIES[kept], CLOCKS[kept]
-    assert threshold(*stored, 101, 5000.0) == 0
-    bar = threshold(*stored, 100, 5000.0)
+    assert threshold(*stored, 101, np.array([5000.0])) == 0
+    (bar,) = threshold(*stored, 100, np.array([5000.0]))
     for uncertainty, lasts in ((0.99 * bar, False), (50 * bar, True)):
         uncertainties = np.concatenate([[uncertainty], stored[0]])
         assert (0 in survivors(uncertainties, np.append(5000.0, stored[1]), 100)) == lasts

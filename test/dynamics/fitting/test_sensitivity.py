@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 
 from uncertain_dynamics.dynamics.fitting.sensitivity import predicted, sensitivity
+from uncertain_dynamics.dynamics.model.integrator import accelerations
 
 
 @pytest.fixture
 def case(rov_learner):
-    model, buffer = (
-        rov_learner.forecaster.posterior.model,
-        rov_learner._engines.timed.buffer[20::25],
-    )
+    fit = rov_learner.forecaster.posterior.fit
+    model, buffer = fit.model, fit.stretches[20::25]
     condition = buffer.condition * np.linspace(0.6, 1.4, buffer.condition.shape[1])
     weights = model.weights + np.random.default_rng(1).normal(0, 0.01, model.weights.shape)
     return replace(model, weights=weights, stride=1), replace(buffer, condition=condition)
@@ -39,12 +38,13 @@ def test_each_slope_matches_a_finite_difference(case, part):
     assert np.linalg.norm(change - slopes @ nudge) < 0.02 * np.linalg.norm(change)
 
 
-def test_the_features_give_the_compiled_acceleration(rov_learner):
-    rng, forecaster = np.random.default_rng(0), rov_learner.forecaster
-    forecaster = replace(forecaster, condition=np.append(np.ones(9), 0))
-    velocity, drive = rng.normal(0, 0.3, (5, 6)), forecaster.held(rng.uniform(-1, 1, (5, 8)))
-    state = np.hstack([velocity, np.tile([0, 0, 1, 0, 0, 0], (5, 1))])
-    expected = (
-        forecaster.posterior.model.features(state, drive.T) @ forecaster.posterior.weights[0].T
-    )
-    assert forecaster.acceleration(velocity, drive)[0] == pytest.approx(expected, abs=1e-9)
+@pytest.mark.parametrize("count", [1, 8, 19])
+def test_the_compiled_acceleration_is_the_plain_one(case, count):
+    model, rng = case[0], np.random.default_rng(0)
+    state, drive = rng.normal(0, 0.3, (count, 12)), rng.normal(0, 0.5, (count, 16))
+    condition = rng.uniform(0.5, 1.5, (count, 10))
+
+    found = accelerations(model.equations, state.T, drive.T, condition.T[-2:])
+
+    assert len(model.points)
+    assert pytest.approx(model.acceleration(state, drive, condition), abs=1e-10) == found.T

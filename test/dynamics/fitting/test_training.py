@@ -1,0 +1,67 @@
+"""One job: what the buffer keeps, the bounds of the fit, and the way out of a bad optimum."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from uncertain_dynamics.dynamics.fitting.rollouts import improved
+from uncertain_dynamics.dynamics.fitting.sensitivity import predicted
+from uncertain_dynamics.dynamics.fitting.training import Revision, trained
+
+
+@pytest.fixture
+def fit(boat_learner):
+    return boat_learner.forecaster.posterior.fit
+
+
+def after_job(fit, capacity=300, revisions=()):
+    return trained(fit, fit.stretches[:0], fit.instants, list(revisions), capacity)
+
+
+def error(fit):
+    buffer = fit.stretches
+    return np.sqrt(np.mean(buffer.seen * (buffer.targets - predicted(fit.model, buffer)) ** 2))
+
+
+def test_a_full_buffer_keeps_the_stretches_that_the_model_is_least_sure_of(fit):
+    uncertain = np.arange(len(fit.stretches)) % 7 == 3
+    buffer = replace(fit.stretches, leverage=np.where(uncertain, 1.0, 1e-4))
+
+    kept = after_job(replace(fit, stretches=buffer), capacity=30).stretches
+
+    assert len(kept) == 30
+    assert set(buffer.clock[uncertain]) <= set(kept.clock)
+
+
+def test_drag_never_adds_energy_even_where_the_data_asks_for_it(fit):
+    buffer = fit.stretches
+    growing = buffer.start[:, None] * np.exp(0.1 * np.arange(buffer.targets.shape[1]))[:, None]
+    fit = replace(fit, stretches=replace(buffer, targets=growing)[::4])
+
+    for _ in range(8):
+        fit = improved(fit)
+
+    weights = fit.model.weights
+    assert weights.ravel()[fit.model.layout.drag_weights(weights.shape[1])].max() == 0
+
+
+def test_a_model_that_is_worse_than_holding_is_fitted_anew(fit):
+    wild = np.random.default_rng(0).normal(0, 30, fit.model.weights.shape)
+
+    learnt = after_job(replace(fit, model=replace(fit.model, weights=wild)))
+
+    assert error(learnt) < 2 * error(fit)
+
+
+@pytest.mark.parametrize("forget", [False, True])
+def test_a_revision_relabels_later_stretches_and_drops_those_across_it(fit, forget):
+    condition = np.array([0.5, 1, 1, 0])
+
+    buffer = after_job(fit, revisions=[Revision(150.0, condition, forget, False)]).stretches
+
+    later = buffer.clock >= 150
+    assert (buffer.condition[later] == condition).all()
+    assert (buffer.condition[~later, 0] > 0.9).all()
+    assert later.all() == forget
+    assert not np.any((buffer.clock > 145) & ~later)
