@@ -146,9 +146,9 @@ def test_rows_with_a_time_go_on_teaching_a_model_from_rows_without():
     flight = fly(150)
     learner = DynamicsLearner(3, 2, axes=AXES)
     learner.fit(flight.velocity, flight.thrust, np.gradient(flight.velocity, 0.1, axis=0))
-    before, later = score(learner, flight), fly(150, seed=1)
+    later = fly(150, seed=1)
     teach(learner, later.rows(np.s_[:200]))
-    assert score(learner, flight) < 1.2 * before
+    assert score(learner, flight) < 0.1 < score(fitted(later.rows(np.s_[:200])), flight)
     teach(learner, later.rows(np.s_[200:]))
     assert learner.timed
     assert score(learner, flight) < 0.06

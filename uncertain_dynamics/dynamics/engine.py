@@ -251,7 +251,7 @@ class VehicleEngine:
             thresholds = selection.threshold(
                 fit.instants.leverage, fit.instants.clock, capacity, new.clock
             )
-            self.gate = float(new.leverage[-1]), float(thresholds[-1])
+            self.gate = float(new.leverage[-1]) * bool(len(fit.instants)), float(thresholds[-1])
         admitted = new[new.leverage > thresholds][: _MOST_PENDING_INSTANTS - len(self.instants)]
         if len(admitted):
             self.instants, self.accepted = self.instants + admitted, True
@@ -381,7 +381,10 @@ class VehicleEngine:
                 self.rollbacks += 1
                 return
             self.revisions = self.revisions[len(revisions) :]
-            self.posterior = Posterior(learnt, self.held_out.widening())
+            widening = (
+                self.held_out.widening() if len(learnt.stretches) else np.ones_like(learnt.noise)
+            )
+            self.posterior = Posterior(learnt, widening)
             self.version += 1
             if len(learnt.stretches):
                 self._take_over(self.posterior, sound_part)

@@ -19,6 +19,6 @@ def test_the_gate_opens_for_just_those_that_would_last():
     stored = UNCERTAINTIES[kept], CLOCKS[kept]
     assert threshold(*stored, 101, np.array([5000.0])) == 0
     (bar,) = threshold(*stored, 100, np.array([5000.0]))
-    for uncertainty, lasts in ((0.99 * bar, False), (50 * bar, True)):
+    for uncertainty, lasts in ((0.5 * bar, False), (1.01 * bar, True)):
         uncertainties = np.concatenate([[uncertainty], stored[0]])
         assert (0 in survivors(uncertainties, np.append(5000.0, stored[1]), 100)) == lasts

@@ -46,8 +46,10 @@ def test_drag_never_adds_energy_even_where_the_data_asks_for_it(fit):
     assert weights.ravel()[fit.model.layout.drag_weights(weights.shape[1])].max() == 0
 
 
-def test_a_model_that_is_worse_than_holding_is_fitted_anew(fit):
-    wild = np.random.default_rng(0).normal(0, 30, fit.model.weights.shape)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("size", [2, 30], ids=["in a poor optimum", "overflowing"])
+def test_a_model_that_is_worse_than_holding_is_fitted_anew(fit, size):
+    wild = np.random.default_rng(0).normal(0, size, fit.model.weights.shape)
 
     learnt = after_job(replace(fit, model=replace(fit.model, weights=wild)))
 

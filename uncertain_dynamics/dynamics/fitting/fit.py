@@ -27,6 +27,8 @@ class Fit:
         instant_noise: That of the instants' accelerations.
         draws: Offsets from the model's parameters, and from the latest current, that are as likely
             as the data leaves them.
+        weight_draws: The weights' offsets with the actuators held. The two can stand in for one
+            another, so these show how well the accelerations themselves are known.
         scatter: How much the condition seems to differ between stretches.
         redundancy: How many of the stretches' errors make one independent one, as they overlap.
         damping: Levenberg and Marquardt's, as a share of the Hessian's diagonal.
@@ -42,6 +44,7 @@ class Fit:
     noise: Annotated[Floats, shaped(len(HORIZONS), "velocities")]
     instant_noise: Annotated[Floats, shaped("velocities")]
     draws: Annotated[Floats, shaped(None, lambda known: len(known["model"].parameters) + 2)]
+    weight_draws: Annotated[Floats, shaped(None, lambda known: known["model"].weights.size)]
     scatter: Annotated[Floats, shaped("parts")]
     redundancy: float = 20.0
     damping: float = FIRST_DAMPING
@@ -58,7 +61,7 @@ class Fit:
         no_noise, no_scatter = np.zeros(layout.n_velocities), np.zeros(layout.n_thrusters + 2)
         prior = Prior.first_guess(layout)
         return cls(
-            model, stretches[:0], instants[:0], prior, Sea(), none, no_noise, none, no_scatter
+            model, stretches[:0], instants[:0], prior, Sea(), none, no_noise, none, none, no_scatter
         )
 
     def rebased(self) -> "Fit":

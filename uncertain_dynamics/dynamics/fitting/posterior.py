@@ -96,8 +96,9 @@ class Posterior:
 
     @cached_property
     def _offsets(self) -> Floats:
-        """Each draw's weights less the model's, (draws, velocities, features)."""
-        return np.asarray(self.weights[1:] - self.weights[0])
+        """The `weight_draws` in the user's units, (draws, velocities, features)."""
+        offsets = self.fit.weight_draws.reshape(-1, *self.model.weights.shape)
+        return np.asarray(offsets * self.model.velocity_scale[:, None])
 
     @cached_property
     def variants(self) -> list[VehicleModel]:

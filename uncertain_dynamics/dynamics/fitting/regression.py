@@ -154,9 +154,10 @@ def regressed(fit: Fit) -> Fit:
     *of_axes, of_actuators = np.hsplit(normals, edges)
     solved, border = eliminated(np.zeros(len(values)))
     shared, shared_covariance = sampled(border[:, :-1], of_actuators)
-    draws, covariances = [], []
+    held, draws, covariances = [], [], []
     for block, numbers, link in zip(blocks, of_axes, solved[:, :, :-1], strict=True):
         alone, covariance = sampled(block, numbers)
+        held.append(alone)
         draws.append(alone - shared @ link.T)
         covariances.append(covariance + link @ shared_covariance @ link.T)
     offsets = np.hstack([*draws, shared])
@@ -167,6 +168,7 @@ def regressed(fit: Fit) -> Fit:
         prior=fit.prior.revised(model, covariances),
         noise=_rollout_noise(model, fit.instant_noise * np.sqrt(loss.correlation)),
         draws=np.pad(offsets, ((0, 0), (0, 2))),
+        weight_draws=np.hstack(held),
         damping=damping,
         gain=gain,
     )

@@ -73,7 +73,10 @@ def improved(fit: Fit) -> Fit:
     model, buffer = moved(best)
 
     normals = np.random.default_rng(0).standard_normal((DRAWS, len(values)))
-    draws, covariance = sampled(hessian, normals)
+    # By the order of the Cholesky factor, zeros at the end hold the last parameters.
+    of_weights = normals * (np.arange(len(values)) < model.weights.size)
+    both, covariance = sampled(hessian, np.vstack([normals, of_weights]))
+    draws, weight_draws = both[:DRAWS], both[DRAWS:, : model.weights.size]
     of_axes = np.arange(model.weights.size).reshape(model.weights.shape)
     return replace(
         instants.judged(draws[:, :size]) if instants else fit,
@@ -83,6 +86,7 @@ def improved(fit: Fit) -> Fit:
         sea=waters,
         noise=loss.noise,
         draws=np.hstack([draws[:, :size], draws[:, -2:]]),
+        weight_draws=weight_draws,
         scatter=loss.scatter,
         redundancy=math.sqrt(fit.redundancy * loss.redundancy(covariance)),
         damping=damping,

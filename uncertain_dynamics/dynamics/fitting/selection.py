@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from uncertain_dynamics.core.arrays import Floats
 
 _NEWEST_SHARE = 0.04  # of the buffer is the latest stretches, which show the present current
+_YIELDING = 0.1  # of the buffer is of less worth than a new piece must be, as leverages go stale
 _UNIFORM_RATE = (5**0.5 - 1) / 4  # per s; starts 2 s apart get numbers a golden ratio apart
 
 
@@ -22,7 +23,7 @@ def priorities(leverage: Floats, clocks: Floats) -> Floats:
 def threshold(leverage: Floats, clocks: Floats, capacity: int, new_clocks: Floats) -> Floats:
     """Return the leverage that a piece at each of `new_clocks` needs for a lasting place."""
     settled = priorities(leverage, clocks)[: -_newest(capacity)]
-    least = settled.min() if len(clocks) >= capacity and len(settled) else 0.0
+    least = np.quantile(settled, _YIELDING) if len(clocks) >= capacity and len(settled) else 0.0
     return least / priorities(np.ones(1), new_clocks)
 
 

@@ -69,15 +69,14 @@ def trained(
     size = _size(fit.stretches, fit.instants)
     if fit.admitted >= _TURNOVER * size or is_outgrown(fit.model, fit.stretches, fit.instants):
         fit = fit.rebased()
-    fit = _settled(fit, min(max(_STEP_BUDGET // max(len(fit.stretches), 1), 1), _MOST_STEPS))
+    steps = min(max(_STEP_BUDGET // max(len(fit.stretches), 1), 1), _MOST_STEPS)
+    try:
+        fit = _settled(fit, steps)
+    except np.linalg.LinAlgError:
+        return _restarted(fit)
     # Early data can lead into an optimum that later data does not lead out of.
-    if len(fit.stretches) and (shares := _error_shares(fit)).max() > _WORSE_THAN_HOLDING:
-        buffer = replace(fit.stretches, current=np.zeros_like(fit.stretches.current))
-        fresh = Fit.holding(fit.model.layout, fit.stretches, fit.instants)
-        fresh = replace(fresh, stretches=fit.stretches, instants=fit.instants).rebased()
-        fresh = _settled(replace(fresh, stretches=buffer), _RESTART_STEPS)
-        if _error_shares(fresh).mean() < shares.mean():
-            return fresh
+    if len(fit.stretches) and _error_shares(fit).max() > _WORSE_THAN_HOLDING:
+        return min(fit, _restarted(fit), key=lambda each: _error_shares(each).mean())
     return fit
 
 
@@ -102,6 +101,14 @@ def refit_without_fault(fit: Fit) -> tuple[Fit, int | None]:
     ratios = _error_shares(rival) / _error_shares(fit)
     is_better = ratios.mean() < _CLEARLY_BETTER and ratios.max() < _NO_WORSE
     return (rival, part) if is_better else (fit, None)
+
+
+def _restarted(fit: Fit) -> Fit:
+    """Fit the same buffer again, from a model that holds the velocity."""
+    fresh = Fit.holding(fit.model.layout, fit.stretches, fit.instants)
+    fresh = replace(fresh, stretches=fit.stretches, instants=fit.instants).rebased()
+    buffer = replace(fit.stretches, current=np.zeros_like(fit.stretches.current))
+    return _settled(replace(fresh, stretches=buffer), _RESTART_STEPS)
 
 
 def _size(stretches: Stretches, instants: Instants) -> float:

@@ -103,6 +103,7 @@ def _timed(old: State, blank: State) -> State:
             fit["buffer"] | {"leverage": fit["leverage"]},
         )
         fit["instants"], fit["instant_noise"] = blank["instants"], blank["acceleration_variance"]
+        fit["weight_draws"] = fit["draws"][:, : fit["model"]["weights"].size]
         new["posterior"] = {"fit": fit, "widening": old["widening"]}
     estimates, windows = monitor["estimates"], monitor["windows"] or blank["monitor"]["windows"]
     *before, estimate = (

@@ -132,9 +132,8 @@ class VehicleModel:
 
     def actuator_indices(self, kind: int) -> NDArray[np.int64]:
         """Return where one row of `actuators` is among the `parameters`."""
-        return (
-            self.weights.size + np.arange(self.actuators.size).reshape(self.actuators.shape)[kind]
-        )
+        count = self.layout.n_thrusters
+        return self.weights.size + count * kind + np.arange(count)
 
     @property
     def step(self) -> float:
