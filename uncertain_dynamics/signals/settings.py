@@ -10,6 +10,11 @@ from uncertain_dynamics.core.arrays import MOST_CHANNELS
 from uncertain_dynamics.core.settings import Settings
 
 ANGLES = ("roll", "pitch", "yaw")
+ARMED = "armed"
+
+# Forward-left-up in an east-north-up world, or forward-right-down in a north-east-down one.
+Frame = Literal["flu", "frd"]
+Unit = Literal["pwm", "rpm", "rev/s", "rad/s", "newton", "fraction"]
 
 # A dot would split a name in two as a ROS parameter.
 Name = Annotated[str, StringConstraints(pattern=r"^[^.]+$")]
@@ -44,6 +49,20 @@ class Channel(Settings):
     frame: Literal["body", "world"] = Field(
         "body", description="`world` turns the value into the body frame, by the attitude."
     )
+    axes: Frame | None = Field(
+        None,
+        description="The source's axes: `flu` has z up, `frd` z down. By default, what the source "
+        "says of itself, or else the model's `frame`.",
+    )
+    latency: float | None = Field(
+        None, ge=0, le=10, description="Seconds by which the topic's values trail their stamps."
+    )
+    unit: Unit | None = Field(
+        None, description="A command's unit. `pwm` is in µs, with neutral at 1500 and 0 for off."
+    )
+    neutral: float | None = Field(
+        None, description="The raw command for no thrust; by default `offset`, or else the unit's."
+    )
     orientation: str = Field(
         "pose.pose.orientation",
         description="Path of the attitude's quaternion, if it is in no usual place. An array has "
@@ -63,6 +82,23 @@ class Channel(Settings):
     def factor(self) -> float:
         """What multiplies the value after the offset: `scale`, and degrees to radians."""
         return math.radians(self.scale) if self.degrees else self.scale
+
+
+class VelocitySensor(Settings):
+    """Where the DVL sits, in the axes of the angular rates."""
+
+    rotation: tuple[float, ...] = Field(
+        (), description="Roll, pitch and yaw of its axes, in rad. This replaces their `axes`."
+    )
+    position: tuple[float, ...] = Field((), description="Its x, y and z, in m.")
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> "VelocitySensor":
+        if {len(self.rotation), len(self.position)} - {0, 3}:
+            raise ValueError("rotation and position each take three numbers")
+        if any(abs(angle) > math.tau for angle in self.rotation):
+            raise ValueError("rotation is in radians, not degrees")
+        return self
 
 
 class SignalSettings(Settings):
@@ -89,8 +125,14 @@ class SignalSettings(Settings):
     channels: dict[Name, Channel] = Field(
         default_factory=dict,
         description="Where each signal is found. The acceleration of `u` is `udot`, and so on. "
-        "`roll`, `pitch` and `yaw` place the attitude.",
+        "`roll`, `pitch` and `yaw` place the attitude, and `armed` says when thrusters are live.",
     )
+    frame: Literal["auto", "flu", "frd", "as_recorded"] = Field(
+        "auto",
+        description="The model's axes, into which every source is turned. `auto` takes a saved "
+        "model's, or else the first velocity's. `as_recorded` turns nothing.",
+    )
+    velocity_sensor: VelocitySensor = Field(default_factory=lambda: VelocitySensor.parse({}))
     acceleration: Literal["auto", "topic", "differentiate"] = Field(
         "auto", description="Source of accelerations. `auto` decides once and logs its choice."
     )
@@ -155,7 +197,7 @@ class SignalSettings(Settings):
             if count > 1:
                 raise ValueError(f"the signal name '{name}' is used {count} times; rename one")
         for name in self.channels:
-            if name not in names and name not in ANGLES:
+            if name not in names and name not in (*ANGLES, ARMED):
                 raise ValueError(
                     f"channel '{name}' is not listed under velocities, thrusters or context"
                 )
