@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +25,11 @@ LONGEST_STEP = 100.0  # s
 
 
 def layout_of(
-    n_velocities: int, n_thrusters: int, n_context: int, axes: Sequence[str] | None
+    n_velocities: int,
+    n_thrusters: int,
+    n_context: int,
+    axes: Sequence[str] | None,
+    neutral: float | Sequence[float | None] | None = None,
 ) -> Layout:
     """Return the checked sizes and names of a learner."""
     count = _channels("n_velocities", n_velocities, least=1)
@@ -37,9 +42,9 @@ def layout_of(
                 f"from {', '.join(AXES)}"
             )
         names = tuple(map(str, names))
-    return Layout(
-        count, _channels("n_thrusters", n_thrusters, 0), _channels("n_context", n_context, 0), names
-    )
+    thrusters = _channels("n_thrusters", n_thrusters, 0)
+    context = _channels("n_context", n_context, 0)
+    return Layout(count, thrusters, context, names, _neutral(neutral, thrusters))
 
 
 def rows_of(
@@ -146,6 +151,14 @@ def repeated(name: str, values: Floats, rows: tuple[int, ...]) -> Floats:
         return np.broadcast_to(values, (*rows, values.shape[-1]))
     except ValueError:
         raise InputError(f"{name} has shape {values.shape}, which does not fit thrusts") from None
+
+
+def _neutral(neutral: Any, n_thrusters: int) -> tuple[float | None, ...]:
+    given = list(neutral) if np.ndim(neutral) else [neutral] * n_thrusters
+    stated = checked("neutral", [0 if each is None else each for each in given], n_thrusters, (1,))
+    return tuple(
+        None if each is None else float(at) for each, at in zip(given, stated, strict=True)
+    )
 
 
 def _channels(name: str, value: object, least: int) -> int:

@@ -25,13 +25,18 @@ from uncertain_dynamics.dynamics.fitting.buffer import (
 from uncertain_dynamics.dynamics.fitting.fit import Fit
 from uncertain_dynamics.dynamics.fitting.held_out import NORMAL_90, HeldOutErrors
 from uncertain_dynamics.dynamics.fitting.loss import leverage
+from uncertain_dynamics.dynamics.fitting.neutral import PULSE_WIDTHS
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.fitting.recorder import Recorder
 from uncertain_dynamics.dynamics.fitting.regression import instant_leverage
-from uncertain_dynamics.dynamics.fitting.scaling import PWM_RANGE
 from uncertain_dynamics.dynamics.fitting.sea import EPOCH
 from uncertain_dynamics.dynamics.fitting.sensitivity import sensitivity
-from uncertain_dynamics.dynamics.fitting.training import Revision, refit_without_fault, trained
+from uncertain_dynamics.dynamics.fitting.training import (
+    Revision,
+    first_fit,
+    refit_without_fault,
+    trained,
+)
 from uncertain_dynamics.dynamics.forecast import Forecaster
 from uncertain_dynamics.dynamics.interface import (
     Change,
@@ -310,7 +315,7 @@ class VehicleEngine:
 
     def _is_first_arming(self, inputs: Floats) -> bool:
         """Whether commands turn out to be PWM, after nothing but the zeros of disarmed outputs."""
-        count, (least, most) = self.layout.n_thrusters, PWM_RANGE
+        count, (least, most) = self.layout.n_thrusters, PULSE_WIDTHS
         if not least < inputs[:count].max(initial=0) < most or math.isnan(self.recorder.time):
             return False
         if self.recorder.inputs[:count].max(initial=0) > least:
@@ -392,7 +397,7 @@ class VehicleEngine:
         @one_blas_thread
         def job() -> Install:
             try:
-                start = earlier.fit if earlier else Fit.holding(layout, stretches, instants)
+                start = earlier.fit if earlier else first_fit(layout, stretches, instants)
                 learnt = trained(start, stretches, instants, revisions, capacity)
                 learnt, sound_part = refit_without_fault(learnt)
             except np.linalg.LinAlgError:

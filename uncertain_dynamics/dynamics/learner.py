@@ -29,8 +29,8 @@ from uncertain_dynamics.dynamics.export.networks import networks_mean
 from uncertain_dynamics.dynamics.faults.health import Current, Health
 from uncertain_dynamics.dynamics.faults.monitor import Monitor
 from uncertain_dynamics.dynamics.fitting.buffer import PAST, SECONDS
+from uncertain_dynamics.dynamics.fitting.neutral import usual_neutral
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
-from uncertain_dynamics.dynamics.fitting.scaling import usual_neutral
 from uncertain_dynamics.dynamics.forecast import Forecaster
 from uncertain_dynamics.dynamics.interface import Job, Observation, Prediction, Rollout, Update
 from uncertain_dynamics.dynamics.migration.formats import MIGRATIONS
@@ -63,6 +63,8 @@ class DynamicsLearner:
     Given `time`, it fits rollouts, and learns the actuators' lag, the current and the vehicle's
     health too. Rows without it teach the same model by their accelerations. `axes` names
     the velocities, from u, v, w, p, q and r; without them it knows no attitude and no current.
+    `neutral` is the command that gives no thrust, for all thrusters or for each. Where it is None,
+    the motion shows it.
 
     Keyword arguments override the preset. Calls are synchronous, and a seed fixes the result. Bad
     input raises ValueError and changes nothing.
@@ -87,9 +89,11 @@ class DynamicsLearner:
         seed: int = 0,
         *,
         axes: Sequence[str] | None = None,
+        neutral: float | Sequence[float | None] | None = None,
         **overrides: Any,
     ) -> None:
-        self._layout = layout = arguments.layout_of(n_velocities, n_thrusters, n_context, axes)
+        layout = arguments.layout_of(n_velocities, n_thrusters, n_context, axes, neutral)
+        self._layout = layout
         self.n_velocities, self.n_thrusters = layout.n_velocities, layout.n_thrusters
         self.n_context = layout.n_context
         self._seed = whole_number("seed", seed, least=0)
@@ -243,9 +247,9 @@ class DynamicsLearner:
 
         forecaster = self.forecaster
         neutral = (
-            forecaster.posterior.model.input_centre[:count]
+            forecaster.posterior.model.neutral
             if forecaster
-            else usual_neutral(*bounds)
+            else usual_neutral(self._layout, *bounds)
         )
         return allocate(accelerate, wanted, bounds, self.health().effectiveness < BROKEN, neutral)
 
@@ -359,7 +363,8 @@ class DynamicsLearner:
         """Return an untrained learner for a configuration's `signal_description()`."""
         velocities, thrusters, context = (len(signals[name]) for name in NAME_LISTS)
         axes = known_axes(signals["velocities"])
-        learner = cls(velocities, thrusters, context, seed=seed, axes=axes, **settings.model_dump())
+        stated = {"axes": axes, "neutral": signals.get("neutral"), **settings.model_dump()}
+        learner = cls(velocities, thrusters, context, seed=seed, **stated)
         learner.signals = signals
         return learner
 
@@ -484,6 +489,7 @@ class DynamicsLearner:
         return {
             "sizes": [self.n_velocities, self.n_thrusters, self.n_context],
             "axes": self.axes,
+            "neutral": self._layout.neutral,
             "seed": self._seed,
             "settings": self.settings.model_dump(),
             "signals": self.signals,
@@ -494,9 +500,9 @@ class DynamicsLearner:
     @classmethod
     def _from_state(cls, state: State) -> "DynamicsLearner":
         velocities, thrusters, context = state["sizes"]
-        settings = for_this_machine(state["settings"])
+        stated = {name: state[name] for name in ("seed", "axes", "neutral")}
         learner: DynamicsLearner = cls(
-            velocities, thrusters, context, seed=state["seed"], axes=state["axes"], **settings
+            velocities, thrusters, context, **stated, **for_this_machine(state["settings"])
         )
         learner.signals = None if state["signals"] is None else dict(state["signals"])
         layout = learner._layout

@@ -52,12 +52,14 @@ class Fit:
     admitted: float = 0.0
 
     @classmethod
-    def holding(cls, layout: Layout, stretches: Stretches, instants: Instants) -> "Fit":
+    def holding(
+        cls, layout: Layout, neutral: Floats, stretches: Stretches, instants: Instants
+    ) -> "Fit":
         """Return the fit that holds the velocity, with scales for these pieces and none stored.
 
         Rollouts that are fitted from a regression's weights end in worse optima.
         """
-        model, none = holding_model(layout, stretches, instants), np.empty(0)
+        model, none = holding_model(layout, neutral, stretches, instants), np.empty(0)
         no_noise, no_scatter = np.zeros(layout.n_velocities), np.zeros(layout.n_thrusters + 2)
         prior = Prior.first_guess(layout)
         return cls(

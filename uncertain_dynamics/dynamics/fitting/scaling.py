@@ -12,7 +12,6 @@ from uncertain_dynamics.dynamics.model.actuators import CURVATURE, DEAD_BAND, NE
 from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import DRAG, VehicleModel
 
-PWM_RANGE, _PWM_NEUTRAL = (700, 2300), 1500.0  # µs
 _PEAK_QUANTILE = 0.95  # of the pieces' peaks is the scale, so that a few wild ones do not set it
 _LEAST_SHARE = 0.2  # of the largest scale in the same unit
 _TOLERANCE = 1.3  # A scale is kept until it is off by this factor.
@@ -23,18 +22,15 @@ _PROBING_POINTS = 12  # where the terms miss nothing; enough to notice when they
 _LEAST_SPACING = 0.05  # lengthscales between points
 
 
-def usual_neutral(low: Floats, high: Floats) -> Floats:
-    """Return 0 for each range of commands, or 1500 where it is that of a pulse width."""
-    return np.where((low > PWM_RANGE[0]) & (high < PWM_RANGE[1]), _PWM_NEUTRAL, 0.0)
-
-
-def holding_model(layout: Layout, stretches: Stretches, instants: Instants) -> VehicleModel:
+def holding_model(
+    layout: Layout, neutral: Floats, stretches: Stretches, instants: Instants
+) -> VehicleModel:
     """Return the model with no weights, whose rollouts hold the velocity."""
     axes, inputs = layout.n_velocities, layout.n_thrusters + layout.n_context
     lengthscales = np.repeat([_VELOCITY_LENGTHSCALE, _INPUT_LENGTHSCALE], [axes, inputs])
     return VehicleModel(
         layout,
-        *_scales(layout, stretches, instants),
+        *_scales(layout, neutral, stretches, instants),
         np.tile(ACTUATOR_PRIOR[:, :1], layout.n_thrusters),
         np.empty((0, axes + inputs)),
         lengthscales * np.sqrt(axes + inputs),
@@ -45,7 +41,7 @@ def holding_model(layout: Layout, stretches: Stretches, instants: Instants) -> V
 
 def is_outgrown(model: VehicleModel, stretches: Stretches, instants: Instants) -> bool:
     """Whether the buffer calls for other scales."""
-    velocity, centre, scale = _scales(model.layout, stretches, instants)
+    velocity, centre, scale = _scales(model.layout, model.neutral, stretches, instants)
     ratios = np.append(velocity / model.velocity_scale, scale / model.input_scale)
     moved = abs(centre - model.input_centre) > model.input_scale
     return bool(moved.any() or abs(np.log(ratios)).max() > np.log(_TOLERANCE))
@@ -57,7 +53,7 @@ def rebased(
     """Return nearly the same model, with scales and kernel points that suit the buffer."""
     layout, n_terms = model.layout, len(model.layout.terms)
     axes, thrusters = layout.n_velocities, layout.n_thrusters
-    velocity, centre, scale = _scales(layout, stretches, instants)
+    velocity, centre, scale = _scales(layout, model.neutral, stretches, instants)
     grown, widened = velocity / model.velocity_scale, scale / model.input_scale
 
     actuators, stretch = model.actuators.copy(), widened[:thrusters]
@@ -90,13 +86,12 @@ def rebased(
 
 
 def _scales(
-    layout: Layout, stretches: Stretches, instants: Instants
+    layout: Layout, neutral: Floats, stretches: Stretches, instants: Instants
 ) -> tuple[Floats, Floats, Floats]:
     """Return the velocities' scales, and the inputs' centres and scales."""
     inputs = np.vstack([*stretches.inputs[:, ::10], instants.inputs])
-    low, high = np.quantile(inputs, [0.02, 0.98], axis=0)
-    centre = usual_neutral(low, high)
-    centre[layout.n_thrusters :] = ((low + high) / 2)[layout.n_thrusters :]
+    centre = np.quantile(inputs, [0.02, 0.98], axis=0).mean(axis=0)
+    centre[: layout.n_thrusters] = neutral
     relative, linear = stretches.start.copy(), layout.slots[:3]
     relative[:, linear[linear >= 0]] -= stretches.state[:, -3:][:, linear >= 0]
     velocities = np.concatenate([stretches.targets[:, 1:], relative[:, None]], axis=1)

@@ -1,5 +1,6 @@
 """One job of the learner: take new pieces into the buffer, and fit the model to it again."""
 
+import logging
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -15,14 +16,18 @@ from uncertain_dynamics.dynamics.fitting.buffer import (
     Stretches,
 )
 from uncertain_dynamics.dynamics.fitting.fit import FIRST_DAMPING, Fit
+from uncertain_dynamics.dynamics.fitting.neutral import found_neutral
 from uncertain_dynamics.dynamics.fitting.prior import Prior
 from uncertain_dynamics.dynamics.fitting.recorder import NEW_DIVE
 from uncertain_dynamics.dynamics.fitting.regression import regressed
 from uncertain_dynamics.dynamics.fitting.rollouts import improved, with_longest_stride
 from uncertain_dynamics.dynamics.fitting.scaling import is_outgrown
 from uncertain_dynamics.dynamics.fitting.sensitivity import predicted
+from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY
 
+_LOG = logging.getLogger(__name__)
+_TELLING = 80  # stretches, by which the motion should have shown the neutral commands
 _TURNOVER = 0.3  # of the buffer is new before the kernel's points are chosen again
 _SETTLED = 0.015  # A step that lowers the loss by less than this for each stretch is a job's last.
 _STEP_BUDGET = 1200  # stretches times steps in one job
@@ -50,6 +55,12 @@ class Revision:
     new_water: bool
 
 
+def first_fit(layout: Layout, stretches: Stretches, instants: Instants) -> Fit:
+    """Return the fit from which a learner's first job starts."""
+    neutral = found_neutral(layout, stretches, instants).commands
+    return Fit.holding(layout, neutral, stretches, instants)
+
+
 def trained(
     fit: Fit, stretches: Stretches, instants: Instants, revisions: list[Revision], capacity: int
 ) -> Fit:
@@ -67,16 +78,26 @@ def trained(
         admitted=fit.admitted + _size(stretches, instants),
     )
     size = _size(fit.stretches, fit.instants)
+    neutral = found_neutral(fit.model.layout, fit.stretches, fit.instants, fit.model.neutral)
+    if not neutral.is_sure and size - _size(stretches, instants) < _TELLING <= size < capacity:
+        _LOG.warning(
+            "the motion does not show which command gives no thrust; taking %s. State `neutral`",
+            neutral.commands.tolist(),
+        )
+    if (neutral.commands != fit.model.neutral).any():
+        return _restarted(fit, neutral.commands)
     if fit.admitted >= _TURNOVER * size or is_outgrown(fit.model, fit.stretches, fit.instants):
         fit = fit.rebased()
     steps = min(max(_STEP_BUDGET // max(len(fit.stretches), 1), 1), _MOST_STEPS)
     try:
         fit = _settled(fit, steps)
     except np.linalg.LinAlgError:
-        return _restarted(fit)
+        return _restarted(fit, neutral.commands)
     # Early data can lead into an optimum that later data does not lead out of.
     if len(fit.stretches) and _error_shares(fit).max() > _WORSE_THAN_HOLDING:
-        return min(fit, _restarted(fit), key=lambda each: _error_shares(each).mean())
+        return min(
+            fit, _restarted(fit, neutral.commands), key=lambda each: _error_shares(each).mean()
+        )
     return fit
 
 
@@ -103,9 +124,9 @@ def refit_without_fault(fit: Fit) -> tuple[Fit, int | None]:
     return (rival, part) if is_better else (fit, None)
 
 
-def _restarted(fit: Fit) -> Fit:
+def _restarted(fit: Fit, neutral: Floats) -> Fit:
     """Fit the same buffer again, from a model that holds the velocity."""
-    fresh = Fit.holding(fit.model.layout, fit.stretches, fit.instants)
+    fresh = Fit.holding(fit.model.layout, neutral, fit.stretches, fit.instants)
     fresh = replace(fresh, stretches=fit.stretches, instants=fit.instants).rebased()
     buffer = replace(fit.stretches, current=np.zeros_like(fit.stretches.current))
     return _settled(replace(fresh, stretches=buffer), _RESTART_STEPS)

@@ -47,6 +47,7 @@ def _from_1(state: State) -> None:
 def _from_2(state: State) -> None:
     """Format 2 had a second model for rows without a time, and said which of the two led."""
     untimed, timed, state["migrated"] = state["engine"], state.pop("timed"), None
+    state["neutral"] = None
     if state["settings"]["model"] == "networks":
         state["engine"] = _ensemble(untimed)
         return

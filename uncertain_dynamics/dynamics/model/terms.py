@@ -5,7 +5,7 @@ water; its magnitude; u|u|; the world's z axis in the body frame; each actuator'
 context input; each actuator's thrust. All but the z axis are divided by their scale.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 from itertools import combinations, permutations
@@ -51,12 +51,18 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class Layout:
-    """The sizes of a model, and the names of its axes if they are known."""
+    """The sizes of a model, and what was stated of its axes and its neutral commands."""
 
     n_velocities: int
     n_thrusters: int
     n_context: int
     axes: tuple[str, ...] | None
+    neutral: tuple[float | None, ...] | None = field(default=None, compare=False)
+
+    @cached_property
+    def stated_neutral(self) -> NDArray[np.float64]:
+        """Each thruster's neutral command, or NaN; (thrusters,)."""
+        return np.array(self.neutral or [None] * self.n_thrusters, float)
 
     @property
     def sizes(self) -> dict[str, int]:

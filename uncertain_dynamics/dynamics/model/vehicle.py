@@ -136,6 +136,11 @@ class VehicleModel:
         return self.weights.size + count * kind + np.arange(count)
 
     @property
+    def neutral(self) -> Floats:
+        """The commands on which the model is centred, (thrusters,)."""
+        return self.input_centre[: self.layout.n_thrusters]
+
+    @property
     def step(self) -> float:
         """The longest integration step, in s."""
         return self.stride * TICK

@@ -1,0 +1,44 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from flights import fitted, fly
+from uncertain_dynamics import DynamicsLearner
+from uncertain_dynamics.dynamics.fitting.neutral import found_neutral
+
+
+@pytest.mark.parametrize(
+    ("neutral", "span"), [(0, 1), (127.5, 127.5), (1500, 400), (50, 50), (2048, 2000)]
+)
+def test_the_motion_shows_the_neutral_of_commands_in_any_unit(boat_learner, neutral, span):
+    fit = boat_learner.forecaster.posterior.fit
+    stretches = replace(fit.stretches, inputs=neutral + span * fit.stretches.inputs)
+
+    found = found_neutral(fit.model.layout, stretches, fit.instants)
+
+    assert found.is_sure
+    assert found.commands == pytest.approx([neutral] * 2, abs=0.11 * span)
+
+
+def test_shaft_speeds_in_the_range_of_pulse_widths_are_not_taken_for_them():
+    levels = iter(np.repeat(np.random.default_rng(0).uniform(0.37, 1, (40, 2)), 30, axis=0))
+    flight = fly(100, pilot=lambda *_: next(levels))
+
+    learner = fitted(flight._replace(thrust=2200 * flight.thrust))
+
+    assert learner.forecaster.posterior.model.neutral.tolist() == [0, 0]
+
+
+def test_a_stated_neutral_is_used_and_saved():
+    flight = fly(12)
+    learner = fitted(flight._replace(thrust=np.add([300, 0], flight.thrust)), neutral=[300, None])
+
+    for each in (learner, DynamicsLearner.load(learner.to_bytes())):
+        assert each.forecaster.posterior.model.neutral.tolist() == [300, 0]
+
+
+@pytest.mark.parametrize("neutral", [[1, 2], "middle", np.nan])
+def test_a_bad_neutral_is_named(neutral):
+    with pytest.raises(ValueError, match="neutral"):
+        DynamicsLearner(neutral=neutral)

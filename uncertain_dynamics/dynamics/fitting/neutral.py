@@ -1,0 +1,75 @@
+"""The command that gives no thrust: as it was stated, or else as the motion shows it.
+
+Commands of both signs are centred on 0. For the rest, each candidate is tried in a regression of
+the acceleration on drag and thrust. With no constant to hide it, a wrong one leaves a larger error.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.fitting.buffer import HORIZONS, PAST, Instants, Stretches
+from uncertain_dynamics.dynamics.model.terms import Layout
+
+PULSE_WIDTHS, _PULSE_NEUTRAL = (700, 2300), 1500.0  # µs
+_USUAL = (0.0, _PULSE_NEUTRAL, 127.5, 1000.0, 50.0, 0.5)  # tried before any other
+_OTHERS = 17  # candidates across the commands' range
+_SECOND = 20  # ticks
+_LEAST_ROWS = 3  # for each regressor
+_CLEARLY_WORSE = 1.25  # times the least mean square
+
+
+class Neutral(NamedTuple):
+    """Each thruster's neutral command, and whether the motion rules out those far from it."""
+
+    commands: Floats
+    is_sure: bool
+
+
+def usual_neutral(layout: Layout, low: Floats, high: Floats) -> Floats:
+    """Return what was stated, or else 0, or 1500 where the range is that of a pulse width."""
+    is_pulse = (low > PULSE_WIDTHS[0]) & (high < PULSE_WIDTHS[1])
+    return np.where(
+        np.isnan(layout.stated_neutral), is_pulse * _PULSE_NEUTRAL, layout.stated_neutral
+    )
+
+
+def found_neutral(
+    layout: Layout, stretches: Stretches, instants: Instants, earlier: Floats | None = None
+) -> Neutral:
+    """Keep the `earlier` neutral, or the usual one, unless another explains the motion better."""
+    count, later = layout.n_thrusters, stretches.targets[:, HORIZONS.index(_SECOND)]
+    commands = np.vstack([stretches.inputs[:, PAST : PAST + _SECOND].mean(axis=1), instants.inputs])
+    commands = commands[:, :count]
+    low, high = np.quantile(commands, [0.02, 0.98], axis=0)
+    usual = usual_neutral(layout, low, high)
+    unknown = np.isnan(layout.stated_neutral) & (low >= 0) & (high > low)
+    first = usual if earlier is None else np.where(unknown, earlier, usual)
+    if not unknown.any():
+        return Neutral(first, True)
+
+    velocity = np.vstack([stretches.start, instants.start])
+    acceleration = np.vstack([later - stretches.start, instants.acceleration])
+    if len(velocity) < _LEAST_ROWS * (2 * layout.n_velocities + count):
+        return Neutral(first, False)
+    values = (*_USUAL, *np.linspace(low[unknown].min(), high[unknown].max(), _OTHERS))
+    # A candidate far above a thruster's commands is meant for another kind of actuator.
+    candidates = [first, *(np.where(unknown, each * (high > each / 2), usual) for each in values)]
+    errors = np.array([_error(layout, velocity, commands - at, acceleration) for at in candidates])
+    possible = np.array(candidates)[errors <= _CLEARLY_WORSE * errors.min()]
+    apart = abs(possible - possible[0])[:, unknown] / high[unknown]
+    return Neutral(possible[0], bool(apart.max() < 0.5))
+
+
+def _error(layout: Layout, velocity: Floats, demand: Floats, acceleration: Floats) -> float:
+    """Return the share of the accelerations' mean square that drag and thrust leave."""
+    demand = demand / np.maximum(abs(demand).max(axis=0), 1e-12)
+    terms = np.hstack([velocity, velocity * abs(velocity), demand * (0.3 + abs(demand))])
+    shares = []
+    for axis, measured in enumerate(acceleration.T):
+        # Weight and buoyancy are a steady force on heave, roll and pitch.
+        own = np.column_stack([terms, np.full(len(terms), axis in layout.slots[2:5])])
+        left = measured - own @ np.linalg.lstsq(own, measured, rcond=None)[0]
+        shares.append((left @ left + 1e-300) / (measured @ measured + 1e-300))
+    return float(np.exp(np.mean(np.log(shares))))
