@@ -101,13 +101,18 @@ class Configuration(SignalSettings):
         return bool(self.source) and self.rate == "max"
 
     def signal_description(self) -> dict[str, Any]:
-        """Add the `places` that each signal is read from, so that a swap of two can be caught."""
+        """Add each thruster's `neutral`, and the signals' `places`, by which a swap is caught."""
         try:
             signals = Wiring(self).signals
         except InputError:
             signals = []  # Samples from a user's own publisher need no wiring.
         places = {each.name: _places(each) for each in signals if each.role != "acceleration"}
-        return super().signal_description() | {"places": places}
+        neutral = [each.neutral for each in signals if each.role == "thrust"]
+        known = any(each is not None for each in neutral)
+        return super().signal_description() | {
+            "places": places,
+            "neutral": neutral if known else None,
+        }
 
     def require_online_preset(self) -> None:
         """Refuse a preset that the learner node cannot run."""

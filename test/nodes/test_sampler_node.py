@@ -5,7 +5,7 @@ from geometry_msgs.msg import AccelStamped, TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64MultiArray
+from std_msgs.msg import Bool, Float64MultiArray
 
 from uncertain_dynamics import msg
 from uncertain_dynamics.nodes.runtime.shell import set_stamp, stamp_of
@@ -109,6 +109,25 @@ def test_an_unstamped_command_of_a_discovered_type_joins_stamped_odometry(bench)
 
     assert [each.thrust[0] for each in samples] == pytest.approx([2.0] * len(samples))
     assert samples[-1].acceleration[0] == pytest.approx(0.2)
+
+
+def test_a_disarmed_vehicle_gives_no_samples(bench):
+    samples = listen_to_samples(bench)
+    channels = {"armed": {"topic": "live"}, "aft": {"topic": "pwm", "field": "data[0]"}}
+    bench.start("sampler", velocities=["u"], thrusters=["aft"], channels=channels)
+    odom, pwm = bench.publisher(Odometry, "odom"), bench.publisher(Float64MultiArray, "pwm")
+    live = bench.publisher(Bool, "live")
+
+    for start, armed in ((50, False), (53, True)):
+        live.publish(Bool(data=armed))
+        bench.spin(0.3)
+        for step in range(60):
+            odom.publish(odometry(start + step * 0.05, step * 0.01))
+            pwm.publish(Float64MultiArray(data=[0.5]))
+            bench.spin(0.01)
+    bench.wait(lambda: len(samples) >= 3)
+
+    assert stamp_of(samples[0].header.stamp) > 53e9
 
 
 def test_the_learner_takes_each_sample_once_and_other_publishers_too(bench):

@@ -40,6 +40,8 @@ LAYOUTS = {
     "IMU": ("QBfff", "TimeUS,I,GyrX,GyrY,GyrZ"),
     "RCOU": ("QHHHH", "TimeUS,C1,C2,C3,C4"),
     "RCO2": ("QHH", "TimeUS,C15,C16"),
+    "ARM": ("QB", "TimeUS,ArmState"),
+    "XKF4": ("QBIb", "TimeUS,C,SS,PI"),
 }
 
 
@@ -80,7 +82,7 @@ def telemetry(boot=lambda time: time, output_delay=0, high_outputs=0):
         return struct.pack(">Q", received) + getattr(link, f"{name}_encode")(*values).pack(link)
 
     time = 0
-    yield record(vehicle, "heartbeat", 11, 3, 0, 0, 0)
+    yield record(vehicle, "heartbeat", 11, 3, 128, 0, 0)
     for name, function in FUNCTIONS.items():
         yield record(vehicle, "param_value", name.encode(), function, 9, 3, 0)
     for time, north, east, yaw, rate, outputs in ROWS:
@@ -123,6 +125,64 @@ ALL_WRITERS = WRITERS | {"log.log": lambda: dataflash(line)}
 def written(path, records):
     path.write_bytes(b"".join(records))
     return path
+
+
+def flagged(tmp_path, *records, functions=FUNCTIONS):
+    """A .BIN file with further records, which come before its motion."""
+    parts = list(dataflash(functions=functions))
+    parts[len(LAYOUTS) : len(LAYOUTS)] = [binary(*record) for record in records]
+    return written(tmp_path / "log.BIN", parts)
+
+
+@pytest.mark.parametrize(
+    ("records", "reason"),
+    [
+        ([("ARM", 10**7, 1), ("ARM", 2 * 10**7, 0)], "disarmed"),
+        ([("XKF4", t * 10**7, 0, flags, 0) for t, flags in enumerate([167, 63, 167])], "invalid"),
+    ],
+)
+def test_only_the_armed_and_aided_part_of_a_log_is_read(tmp_path, records, reason):
+    log = read_log(flagged(tmp_path, *records))
+    assert (log.times[0], log.times[-1]) == pytest.approx((10, 20), abs=0.6)
+    assert log.dropped[reason] == 200
+
+
+def test_a_heartbeat_says_when_the_vehicle_is_disarmed(tmp_path):
+    link, records = mavlink.MAVLink(None, 1, 1), list(telemetry())
+    for row, mode in ((200, 1), (1, 129)):
+        records.insert(4 + 5 * row, bytes(8) + link.heartbeat_encode(11, 3, mode, 0, 0).pack(link))
+    assert read_log(written(tmp_path / "log.tlog", records)).times[-1] == pytest.approx(
+        20.5, abs=0.5
+    )
+
+
+def test_a_log_that_is_never_aided_has_no_horizontal_velocity(tmp_path):
+    path = flagged(tmp_path, ("XKF4", 0, 0, 167, 0))
+    for given in ({}, {"velocities": ["u", "r"], "channels": {"u": {"topic": "mavros/odom"}}}):
+        log = read_log(path, given)
+        assert log.axes == ["r"]
+        assert "u and v are left out" in " ".join(log.notes)
+
+
+def test_the_primary_filter_is_read(tmp_path):
+    first, second = (read_log(flagged(tmp_path, ("XKF4", 0, core, 63, core))) for core in (0, 1))
+    assert np.hypot(*(second.velocities - first.velocities).T[:2]) == pytest.approx(1, abs=1e-5)
+
+
+def test_trims_and_reversals_apply_except_for_a_model_from_before_frames(tmp_path):
+    path = flagged(tmp_path, functions=FUNCTIONS | {"SERVO1_TRIM": 1510, "SERVO2_REVERSED": 1})
+    old = Configuration.parse({}).in_frame_of({"thrusters": ["output1", "output2"]})
+    plain, log = read_log(path, {"frame": old.frame}), read_log(path)
+    assert log.thrusts == pytest.approx(plain.thrusts * [1, -1] - [0.025, 0])
+    assert log.neutral == [0, 0]
+
+
+def test_a_configuration_for_mavros_reads_a_log_in_the_axes_of_mavros(tmp_path):
+    path, odom = flagged(tmp_path), {"topic": "mavros/local_position/odom"}
+    own, turned = read_log(path), read_log(path, {"channels": dict.fromkeys("uvr", odom)})
+    assert (own.frame, turned.frame) == ("frd", "flu")
+    assert turned.velocities == pytest.approx(own.velocities * [1, -1, -1])
+    assert np.sin(turned.attitudes[:, 2]) == pytest.approx(np.cos(own.attitudes[:, 2]), abs=1e-6)
 
 
 @pytest.mark.parametrize("name", ALL_WRITERS)
@@ -234,7 +294,7 @@ def test_outputs_15_and_up_of_a_dataflash_log_are_read(tmp_path):
 
 def test_outputs_9_and_up_are_read_from_telemetry_that_starts_in_mavlink_1(tmp_path):
     link, records = mavlink_1.MAVLink(None, 1, 1), list(telemetry(high_outputs=1))
-    records.insert(0, bytes(8) + link.heartbeat_encode(11, 3, 0, 0, 0).pack(link))
+    records.insert(0, bytes(8) + link.heartbeat_encode(11, 3, 128, 0, 0).pack(link))
     old = link.servo_output_raw_encode(ROWS[0][0], 0, *ROWS[0][-1], 0, 0, 0, 0)
     records[9] = bytes(8) + old.pack(link)
     log = read_log(written(tmp_path / "log.tlog", records))
@@ -364,7 +424,7 @@ def test_real_logs_are_read_as_their_owners_saved_them(data_dir, name):
     topic = Wiring(settings).lead
     lead = [reading for reading in recording.readings() if reading.topic == topic]
     assert np.mean([reading.values[0] for reading in lead]) == pytest.approx(speed, abs=0.02)
-    assert recording.dropped.total() < 0.01 * recording.length
+    assert recording.dropped.total() - recording.dropped["disarmed"] < 0.01 * recording.length
     oriented = np.mean([reading.attitude is not None for reading in lead])
     assert oriented == 0 if name == "nps_usv.mat" else oriented > 0.9
 

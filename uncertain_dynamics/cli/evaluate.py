@@ -141,7 +141,9 @@ def _plan_for_model(
     stored = learner.signals or ({"velocities": learner.axes} if learner.axes else {})
     log, configuration, facts, recording = common.read_source(sources, _like(stored, given))
     signals = configuration.signal_description()
-    learner.require_signals({key: signals[key] for key in NAME_LISTS}, file)
+    learner.require_signals({key: signals[key] for key in (*NAME_LISTS, "frame")}, file)
+    if not stored.get("frame") and given.frame == "auto" and configuration.axes_of("v"):
+        common.note(f"{file} knows no frame; if it was learnt in other axes, set `frame` to those")
     for key, value in signals.items():
         # This is no error, since another log may need other scales to give the same units.
         if key.startswith(("scale", "offset")) and stored.get(key, value) != value:
@@ -151,11 +153,13 @@ def _plan_for_model(
 
 
 def _like(signals: Mapping[str, Any], given: "Configuration") -> "Configuration":
-    """Read a model's signals, in its order and at its rate, unless the user has set others."""
+    """Read a model's signals, in its order, frame and rate, unless the user has set others."""
     from uncertain_dynamics.dynamics.learner import NAME_LISTS
 
     unset = {*NAME_LISTS, "sample_rate"} - given.model_fields_set
-    return given.replace(**{key: value for key, value in signals.items() if key in unset})
+    return given.replace(**{key: signals[key] for key in unset & signals.keys()}).in_frame_of(
+        signals
+    )
 
 
 def _print_verdict(grade: str, points: Mapping[str, Sequence[str]]) -> None:

@@ -16,6 +16,7 @@ from uncertain_dynamics.nodes.parts.inputs import Inputs
 from uncertain_dynamics.nodes.runtime.services import PollingClient
 from uncertain_dynamics.nodes.runtime.shell import Shell, set_stamp
 from uncertain_dynamics.signals.attitude import has_attitude, quaternion_of
+from uncertain_dynamics.signals.frames import Frames
 from uncertain_dynamics.signals.kinematics import Kinematics
 from uncertain_dynamics.signals.types import SECOND, Triple
 from uncertain_dynamics.signals.wiring import Wiring
@@ -47,6 +48,7 @@ class NavigatorNode(Shell):
         self._navigator, self._axes = Navigator(learner), learner.axes
         self._slots = [AXES.index(name) for name in learner.axes]
         self._kinematics = Kinematics(self._wiring, from_messages=True)
+        self._frames = Frames(self._wiring)
         self._rows = Rows(self._wiring, self._settings.rate)
         self._state: NavigationState | None = None
         self._rejected = 0
@@ -92,7 +94,7 @@ class NavigatorNode(Shell):
             if error.reason != "invalid":  # That is a dropout, which is what the node is for.
                 self.drop(error.reason, f"'{topic}': {error}")
         for each in self._kinematics.push(reading) if reading else ():
-            self._step(self._rows.push(each, now), now)
+            self._step(self._rows.push(self._frames.push(each), now), now)
         self.count_handled()
 
     def _coast_in_silence(self) -> None:
@@ -115,7 +117,7 @@ class NavigatorNode(Shell):
             return
         self._undo_pause(row)
         attitude = self._wiring.pose.attitude(now)
-        attitude = attitude if has_attitude(attitude) else None
+        attitude = self._frames.attitude(attitude) if attitude and has_attitude(attitude) else None
         with self.dropping():
             self._state = self._navigator.step(
                 row.velocity,

@@ -58,6 +58,8 @@ class SamplerNode(Shell):
             "delay_seconds": self._sampler.delay,
             "method": self._sampler.method or "not chosen yet",
         }
+        if self._wiring.arming.armed is not None:
+            self.status.values["armed"] = self._wiring.arming.armed
 
     def on_end(self) -> None:
         self._publish(self._sampler.flush())
@@ -83,9 +85,11 @@ class SamplerNode(Shell):
     def _handle(self, topic: str, message: Any) -> None:
         try:
             reading = self._wiring.read(topic, message, self._clock.catch_up())
+            self._wiring.require_armed(topic)
         except RejectedError as error:
             self._sampler.reject(error.reason, self._wiring.last_stamp)
-            self.warn(error.reason, f"dropped ({error.reason}) on '{topic}': {error}")
+            if error.reason != "disarmed":
+                self.warn(error.reason, f"dropped ({error.reason}) on '{topic}': {error}")
         else:
             for each in self._kinematics.push(reading) if reading else ():
                 self._publish(self._sampler.push(each))
@@ -112,6 +116,8 @@ class SamplerNode(Shell):
         if self.configuration.source and (
             replay is None or not replay.ready or replay.finished or replay.values["paused"]
         ):
+            self._sending_at = self.uptime
+        if self._wiring.arming.armed is False:  # No sample is due.
             self._sending_at = self.uptime
         quiet = self.uptime - self._sending_at
         silence = self._why_nothing_comes_out() if quiet > 2 else []

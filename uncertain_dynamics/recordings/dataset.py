@@ -13,6 +13,7 @@ from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.recording import Recording
+from uncertain_dynamics.signals.frames import mirror_notes
 from uncertain_dynamics.signals.sampler import Sampler
 from uncertain_dynamics.signals.types import Sample
 from uncertain_dynamics.signals.wiring import Wiring
@@ -73,4 +74,7 @@ def read_dataset(
     parts = np.split(
         np.frombuffer(values).reshape(len(segments), -1), np.cumsum([len(n) for n in names]), axis=1
     )
-    return Dataset(np.array(stamps, np.int64), np.array(segments, np.int64), *parts), dropped
+    dataset = Dataset(np.array(stamps, np.int64), np.array(segments, np.int64), *parts)
+    mirrored = mirror_notes(configuration, dataset.inputs, dataset.acceleration)
+    recording.notes.extend(note for note in mirrored if note not in recording.notes)
+    return dataset, dropped

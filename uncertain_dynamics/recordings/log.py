@@ -26,6 +26,8 @@ class Log:
         context: (n, context inputs).
         axes: The names of the velocities.
         thrusters: The names of the thrusters.
+        frame: `flu` or `frd`, or None where nothing tells which way the axes point.
+        neutral: Each thruster's command for no thrust, or None where nothing tells it.
         notes: What was assumed or left out, one line each.
         dropped: How many rows, messages and samples were left out, by reason.
     """
@@ -37,6 +39,8 @@ class Log:
     context: Floats
     axes: list[str]
     thrusters: list[str]
+    frame: str | None
+    neutral: list[float | None] | None
     notes: list[str]
     dropped: dict[str, int]
 
@@ -62,6 +66,8 @@ def read_log(source: Source, config: str | PathLike[str] | Mapping[str, Any] | N
         context=rows.context,
         axes=list(settings.velocities),
         thrusters=list(settings.thrusters),
+        frame=settings.model_frame,
+        neutral=settings.signal_description()["neutral"],
         notes=recording.notes,
         dropped=dict(dropped),
     )

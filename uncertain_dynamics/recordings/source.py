@@ -26,6 +26,9 @@ def open_source(
 
     Returns the recording, and the configuration with what the source settles laid over it.
     """
+    # The frame of a vehicle's live topics also holds for its autopilot's log.
+    if configuration.frame == "auto" and configuration.model_frame:
+        configuration = configuration.replace(frame=configuration.model_frame)
     found = find_source(source, configuration, progress)
     if found is None:
         recording = _SIMULATIONS[_names(source)[0]](configuration)

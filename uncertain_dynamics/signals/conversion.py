@@ -15,7 +15,7 @@ Entry = dict[str, Any]  # a channel's settings, less those at their defaults
 
 PLACE = ("topic", "type", "field", "joint", "differentiate", "orientation")
 _SCALING = ("offset", "scale", "degrees")
-_TIMING = ("stamp", "hold", "timeout")
+_SAMPLING = ("stamp", "hold", "timeout", "latency", "axes")  # The sampler applies these.
 _MARK = "converted:"
 
 
@@ -26,7 +26,7 @@ def entry_of(channel: Channel) -> Entry:
 
 def mark(applied: Mapping[str, Entry]) -> str:
     """Return the frame_id for a message whose signals have been through these entries."""
-    unmarked = ("topic", "type", *_TIMING)
+    unmarked = ("topic", "type", *_SAMPLING)
     kept = {name: _without(entry, unmarked) for name, entry in applied.items()}
     kept = {name: entry for name, entry in kept.items() if entry}
     return _MARK + json.dumps(kept, separators=(",", ":")) if kept else ""
@@ -64,7 +64,7 @@ def unspent(name: str, entry: Entry, applied: Entry) -> Entry:
             f"{name} was converted with {then}, but its channel has {now}; convert the source "
             "again, or leave these settings out",
         )
-    return {key: value for key, value in entry.items() if key not in spent or key in _TIMING}
+    return {key: value for key, value in entry.items() if key not in spent or key in _SAMPLING}
 
 
 def _same(key: str, given: Any, applied: Any) -> bool:

@@ -8,6 +8,7 @@ from uncertain_dynamics.signals.checks.clocks import SAME_CLOCK, Clocks
 from uncertain_dynamics.signals.checks.outputs import Outputs
 from uncertain_dynamics.signals.checks.pose import PoseCheck
 from uncertain_dynamics.signals.checks.sentinels import Screened, Sentinels
+from uncertain_dynamics.signals.frames import Frames
 from uncertain_dynamics.signals.matcher import Matcher
 from uncertain_dynamics.signals.resampler import Resampler, Row
 from uncertain_dynamics.signals.types import BACKLOG, SECOND, Motion, Reading, Sample
@@ -48,7 +49,7 @@ class Sampler:
         self._measured = [s.topic for s in wiring.signals if s.role == "acceleration"]
         self._clocks, self._sentinels = Clocks(wiring), Sentinels(wiring)
         self._outputs, self._pose = Outputs(wiring), PoseCheck(wiring)
-        self._matcher = Matcher(wiring)
+        self._frames, self._matcher = Frames(wiring), Matcher(wiring)
         self._stage: Matcher | Resampler = self._matcher
         self._trial: deque[Screened] = deque(maxlen=BACKLOG)
         self._trial_span = 0
@@ -96,7 +97,7 @@ class Sampler:
 
     def push(self, reading: Reading) -> list[Sample]:
         """Take one reading, and return the samples that it completes."""
-        return self._screen(self._clocks.push(reading))
+        return self._screen(self._clocks.push(self._frames.push(reading)))
 
     def flush(self) -> list[Sample]:
         """Return the last samples, at the end of a source."""

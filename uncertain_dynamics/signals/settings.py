@@ -1,8 +1,10 @@
 """Which topics and fields hold the vehicle's signals, and how they are sampled."""
 
 import math
+import re
 from collections import Counter
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -15,6 +17,9 @@ ARMED = "armed"
 # Forward-left-up in an east-north-up world, or forward-right-down in a north-east-down one.
 Frame = Literal["flu", "frd"]
 Unit = Literal["pwm", "rpm", "rev/s", "rad/s", "newton", "fraction"]
+
+_Signals = TypeVar("_Signals", bound="SignalSettings")
+_MAVROS = re.compile(r"\bmavros/(local_position|odometry|imu)/")
 
 # A dot would split a name in two as a ROS parameter.
 Name = Annotated[str, StringConstraints(pattern=r"^[^.]+$")]
@@ -177,6 +182,30 @@ class SignalSettings(Settings):
         """Channel names of the accelerations, in the order of `velocities`."""
         return tuple(f"{name}dot" for name in self.velocities)
 
+    @property
+    def turned_by_hand(self) -> bool:
+        """Whether a negative `scale` mirrors an axis, so that the source's own word is outdated."""
+        axes = [self.channels.get(name, Channel()) for name in "vwqr"]
+        return any(channel.scale < 0 and not channel.differentiate for channel in axes)
+
+    def axes_of(self, name: str) -> Frame | None:
+        """Return the axes that a signal is recorded in, as far as the settings tell."""
+        channel = self.channels.get(name, Channel())
+        is_mavros = _MAVROS.search(channel.topic or "") and not self.turned_by_hand
+        return channel.axes or ("flu" if is_mavros else None)
+
+    @property
+    def model_frame(self) -> Frame | None:
+        """`frame`, with `auto` settled as far as the settings tell."""
+        if self.frame == "auto":
+            return next(filter(None, map(self.axes_of, self.velocities)), None)
+        return None if self.frame == "as_recorded" else self.frame
+
+    def in_frame_of(self: _Signals, description: Mapping[str, Any]) -> _Signals:
+        """Settle `frame: auto` by a saved model's. One from before frames saw its source as is."""
+        frame = description.get("frame", "as_recorded" if "thrusters" in description else None)
+        return self.replace(frame=frame) if frame and self.frame == "auto" else self
+
     def signal_description(self) -> dict[str, Any]:
         """Return what a model learnt from these signals depends on, for its checkpoint."""
         names = self.velocities + self.thrusters + self.context + self.accelerations
@@ -188,6 +217,7 @@ class SignalSettings(Settings):
             **{f"scale of {name}": channel.factor for name, channel in channels.items()},
             **{f"offset of {name}": channel.offset for name, channel in channels.items()},
             "sample_rate": self.sample_rate,
+            "frame": self.model_frame if self.frame == "auto" else self.frame,
         }
 
     @model_validator(mode="after")

@@ -87,5 +87,10 @@ def rewired(settings: _Settings, prefix: str = "") -> _Settings:
                 hold=signal.hold,
                 timeout=signal.channel.timeout,
                 disabled_value=signal.disabled,
+                neutral=signal.neutral,
+                axes=wiring.axes_of(signal),
+                latency=wiring.inputs[topic].latency or None,
             )
+    if (axes := wiring.axes_of(wiring.compass)) != wiring.axes_of(wiring.gyro):
+        channels.setdefault("yaw", Channel(axes=axes))
     return settings.replace(channels=channels)

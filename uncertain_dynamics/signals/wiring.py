@@ -7,6 +7,7 @@ from typing import Any, Literal
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals import conversion
+from uncertain_dynamics.signals.arming import Arming
 from uncertain_dynamics.signals.attitude import LEVEL
 from uncertain_dynamics.signals.reading.joints import Joints
 from uncertain_dynamics.signals.reading.pose import PoseReader, read_position
@@ -14,14 +15,17 @@ from uncertain_dynamics.signals.reading.signal import (
     ACCEL,
     AXES,
     JOINT_STATE,
+    LOCK_FLAGS,
     ODOMETRY,
     Role,
     Signal,
 )
-from uncertain_dynamics.signals.settings import ANGLES, Channel, SignalSettings
+from uncertain_dynamics.signals.settings import ANGLES, Channel, Frame, SignalSettings
 from uncertain_dynamics.signals.types import SECOND, Reading
 
 __all__ = ["ACCEL", "AXES", "JOINT_STATE", "ODOMETRY", "Input", "Signal", "Wiring"]
+
+_HALF_GRAVITY = 4.9  # m/s²
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Input:
     type: str | None
     stamp: Literal["auto", "header", "receive"]
     signals: tuple[Signal, ...]
+    latency: float = 0.0
 
     @property
     def only_accelerations(self) -> bool:
@@ -47,6 +52,9 @@ class Wiring:
 
     Attributes:
         in_body_frame: Topics that come from a converted bag, and are differentiated and turned.
+        gyro: The rate whose axes are the source's body frame.
+        compass: The signal whose axes and latency the attitude has.
+        heard_axes: The axes of the topics whose messages have told theirs.
     """
 
     def __init__(self, settings: SignalSettings) -> None:
@@ -56,6 +64,14 @@ class Wiring:
         self.attitude = _attitude(settings, self.lead)
         topics = dict.fromkeys(signal.topic for signal in (*self.signals, *self.attitude))
         self.inputs = {topic: self._input(topic) for topic in topics}
+        self.arming = Arming(settings)
+        velocities = {s.name: s for s in self.signals if s.role == "velocity"}
+        self.gyro = next((velocities[n] for n in "rqp" if n in velocities), self.signals[0])
+        placed = (s for s in self.attitude[::-1] if s.channel.axes or s.topic != self.lead)
+        self.compass = next(placed, self.gyro)
+        self.heard_axes: dict[str, Frame] = {}
+        self._axes = {s.name: settings.axes_of(s.name) for s in (*self.signals, *self.attitude)}
+        self._velocities, self._listens = list(velocities.values()), not settings.turned_by_hand
         self.last_stamp: int | None = None  # of the latest message, even a refused one
         self.in_body_frame: set[str] = set()
         self._marks = dict.fromkeys(self.inputs, "")
@@ -72,6 +88,22 @@ class Wiring:
         """What has been assumed of the messages so far, one line each."""
         return [f"on '{topic}', {each.note}" for topic, each in self._joints.items() if each.note]
 
+    @property
+    def frame(self) -> Frame | None:
+        """The model's frame, or None while nothing has told it."""
+        if self.settings.frame == "auto":
+            return next(filter(None, map(self.axes_of, self._velocities)), None)
+        return self.settings.model_frame
+
+    def axes_of(self, signal: Signal) -> Frame | None:
+        """Return the axes that a signal is recorded in, by its channel or else by its messages."""
+        return self._axes[signal.name] or self.heard_axes.get(signal.topic)
+
+    def require_armed(self, topic: str) -> None:
+        """Raise RejectedError for a velocity that comes while the vehicle is disarmed."""
+        if topic == self.lead and self.arming.armed is False:
+            raise RejectedError("disarmed", f"'{self.arming.topic}' says that it is disarmed")
+
     def read(self, topic: str, message: Any, received: int) -> Reading | None:
         """Extract a message's values, or raise RejectedError. `received` is in nanoseconds.
 
@@ -82,6 +114,8 @@ class Wiring:
         stamp = self.last_stamp = self.stamp(topic, message, received)
         if (mark := conversion.mark_of(message)) != self._marks[topic]:
             self._follow(topic, mark, message)
+        if self._listens and topic not in self.heard_axes and (axes := _told_axes(message)):
+            self.heard_axes[topic] = axes
         signals = self._sources[topic]
         attitude = self.pose.read_attitude(topic, message, received)
         joints: dict[str, float] = {}
@@ -137,12 +171,15 @@ class Wiring:
         named = [signal.type for signal in signals] + [channel.type for channel in angles]
         types = {_full_type(name) for name in named if name}
         stamps = {signal.channel.stamp for signal in signals} - {"auto"}
-        for what, choices in (("type", types), ("stamp", stamps)):
+        channels = [signal.channel for signal in signals] or angles
+        latencies = {each.latency for each in channels if each.latency is not None}
+        for what, choices in (("type", types), ("stamp", stamps), ("latency", latencies)):
             if len(choices) > 1:
                 raise InputError(
                     f"the channels on '{topic}' disagree on its {what}: {sorted(choices)}"
                 )
-        return Input(topic, next(iter(types), None), stamps.pop() if stamps else "auto", signals)
+        stamp = stamps.pop() if stamps else "auto"
+        return Input(topic, next(iter(types), None), stamp, signals, max(latencies, default=0.0))
 
     def stamp(self, topic: str, message: Any, received: int) -> int:
         """Return a message's time, on the lead topic's clock."""
@@ -167,6 +204,14 @@ class Wiring:
         if not 0 < self._shifted.get(topic, shifted) - shifted < SECOND:
             self._shifted[topic] = shifted
         return self._shifted[topic]
+
+
+def _told_axes(message: Any) -> Frame | None:
+    """A DVL's z is along its beams. An upright IMU feels gravity as an acceleration upwards."""
+    if any(hasattr(message, flag) for flag in LOCK_FLAGS[:2]):
+        return "frd"
+    upwards = getattr(getattr(message, "linear_acceleration", None), "z", 0.0)
+    return "flu" if upwards > _HALF_GRAVITY else "frd" if upwards < -_HALF_GRAVITY else None
 
 
 def _needs_attitude(signal: Signal) -> bool:

@@ -1,5 +1,6 @@
 import pytest
 
+from uncertain_dynamics.checkpoints.archive import pack
 from uncertain_dynamics.configuration import Configuration, nested
 from uncertain_dynamics.nodes.graph.description import describe
 from uncertain_dynamics.signals.wiring import Wiring
@@ -11,6 +12,16 @@ def test_excitation_is_respawned_only_if_it_commands_nothing(mode, respawned):
 
     assert "excitation" in graph.nodes
     assert ("excitation" in graph.respawned) == respawned
+
+
+@pytest.mark.parametrize(("stored", "frame"), [({"frame": "frd"}, "frd"), ({}, "as_recorded")])
+def test_the_sampler_delivers_the_frame_of_the_saved_model(tmp_path, stored, frame):
+    signals = {"thrusters": ["motor1"]} | stored
+    (tmp_path / "learner.ckpt").write_bytes(pack("learner", {"signals": signals}))
+
+    graph = describe({"config": "bluerov2"}, {"checkpoint_dir": str(tmp_path)})
+
+    assert graph.nodes["sampler"]["frame"] == frame
 
 
 def test_a_replay_hears_none_of_the_vehicles_own_topics(simulated_csv):

@@ -28,9 +28,16 @@ def test_a_disarmed_vehicle_gives_no_rows(declared, start, end):
     assert "disarmed" in note
 
 
-@pytest.mark.parametrize("declared", [False, True])
-def test_one_output_that_is_off_gives_no_thrust_and_is_named(declared):
-    sampler, times, pwm = run(np.array([PWM[0], np.where(TIMES >= 130, 0, PWM[1])]), declared)
+def test_one_command_of_no_known_unit_that_drops_to_zero_stays_zero():
+    sampler, times, kept = run(np.array([PWM[0], np.where(TIMES >= 130, 0, PWM[1])]), False)
+
+    assert len(times) >= 590
+    assert not kept[times >= 130, 1].any()
+    assert "unit: pwm" in sampler.notes[0]
+
+
+def test_one_output_that_is_off_gives_no_thrust_and_is_named():
+    sampler, times, pwm = run(np.array([PWM[0], np.where(TIMES >= 130, 0, PWM[1])]), True)
 
     assert len(times) >= 590
     assert pwm[times >= 130, 1] == pytest.approx(1500)

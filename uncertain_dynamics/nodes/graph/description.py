@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from uncertain_dynamics.checkpoints.archive import read_checkpoint
 from uncertain_dynamics.configuration import Configuration, load_configuration, ros_parameters
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.core.paths import user_path
 from uncertain_dynamics.core.yaml_text import dump_for_ros
 from uncertain_dynamics.nodes.main import REFUSED
 from uncertain_dynamics.recordings.source import open_source
@@ -70,6 +73,7 @@ def describe(
     flags = {key: given[name] for name, (key, _) in ARGUMENTS.items() if key and name in given}
     flags = {**(overrides or {}), **flags}
     asked = load_configuration(given.get("config"), flags, namespace, inherited)
+    asked = _in_frame_of_saved_model(asked)
     asked.require_online_preset()
     if asked.respawn and asked.lockstep:
         raise InputError("a node cannot rejoin lockstep; drop respawn, or give a numeric rate")
@@ -91,6 +95,15 @@ def describe(
     ]
     parameters = {name: ros_parameters(each) for name, each in nodes.items()}
     return Graph(nodes["learner"], namespace, parameters, respawned)
+
+
+def _in_frame_of_saved_model(asked: Configuration) -> Configuration:
+    """The sampler must deliver the frame of the model that the learner will resume."""
+    files = user_path(asked.checkpoint_dir).glob("*.ckpt") if asked.checkpoint_dir else ()
+    for file in sorted(filter(Path.is_file, files), key=lambda each: -each.stat().st_mtime):
+        with suppress(InputError):  # It is another node's, or the learner will name the damage.
+            return asked.in_frame_of(read_checkpoint(file, "learner", lambda s: s["signals"] or {}))
+    return asked
 
 
 def _with_replay(asked: Configuration, followers: list[str]) -> dict[str, Configuration]:

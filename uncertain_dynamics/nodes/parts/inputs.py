@@ -8,6 +8,7 @@ from rclpy.exceptions import InvalidTopicNameException
 from rclpy.qos import ReliabilityPolicy
 from rclpy.validate_topic_name import validate_topic_name
 
+from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.runtime.messages import message_class
 from uncertain_dynamics.nodes.runtime.shell import Shell
@@ -17,20 +18,26 @@ _SILENCE = 2.0  # seconds
 
 
 class Inputs:
-    """Subscribes to each of a wiring's topics as soon as its type is known."""
+    """Subscribes to each of a wiring's topics as soon as its type is known.
+
+    It also keeps `wiring.arming.armed` up to date.
+    """
 
     def __init__(self, shell: Shell, wiring: Wiring, callback: Callable[[str, Any], None]) -> None:
         self._shell, self._node, self._wiring, self._callback = shell, shell.node, wiring, callback
         self._subscriptions: dict[str, Any] = {}
         self._types: dict[str, str] = {}
         self._heard_at: dict[str, float] = {}
-        for topic, each in wiring.inputs.items():
+        self._wanted = {topic: each.type for topic, each in wiring.inputs.items()}
+        if wiring.arming.topic:
+            self._wanted.setdefault(wiring.arming.topic, wiring.arming.signal.type)
+        for topic, type_name in self._wanted.items():
             try:
                 validate_topic_name(topic)
             except InvalidTopicNameException:
                 raise InputError(f"'{topic}' is not a valid topic name") from None
-            if each.type is not None and not self._subscribe(topic, each.type):
-                raise InputError(_not_installed(topic, each.type))
+            if type_name is not None and not self._subscribe(topic, type_name):
+                raise InputError(_not_installed(topic, type_name))
         self._timer = shell.every(0.2, self._discover_types)
 
     @property
@@ -76,10 +83,10 @@ class Inputs:
         return self._node.get_publishers_info_by_topic(self._node.resolve_topic_name(topic))
 
     def _discover_types(self) -> None:
-        for topic in self._wiring.inputs.keys() - self._subscriptions.keys():
+        for topic in self._wanted.keys() - self._subscriptions.keys():
             if publishers := self._publishers(topic):
                 self._subscribe(topic, publishers[0].topic_type)
-        if len(self._subscriptions) == len(self._wiring.inputs):
+        if len(self._subscriptions) == len(self._wanted):
             self._timer.cancel()
 
     def _subscribe(self, topic: str, type_name: str) -> bool:
@@ -94,8 +101,14 @@ class Inputs:
         return True
 
     def _on_message(self, topic: str, message: Any) -> None:
-        self._heard_at[topic] = self._shell.uptime
-        self._callback(topic, message)
+        if topic == self._wiring.arming.topic:
+            try:
+                self._wiring.arming.read(message)
+            except RejectedError as error:
+                self._shell.warn("armed", f"'{topic}' tells no armed state: {error}")
+        if topic in self._wiring.inputs:
+            self._heard_at[topic] = self._shell.uptime
+            self._callback(topic, message)
 
 
 def _not_installed(topic: str, type_name: str) -> str:

@@ -19,6 +19,7 @@ from uncertain_dynamics.recordings.autopilot.ardupilot_records import (
 )
 from uncertain_dynamics.recordings.autopilot.flight import (
     SURFACE_TYPES,
+    Flag,
     Flight,
     Messages,
     Origin,
@@ -26,6 +27,7 @@ from uncertain_dynamics.recordings.autopilot.flight import (
 )
 from uncertain_dynamics.recordings.recording import Progress
 from uncertain_dynamics.recordings.sheets.sheet import Run
+from uncertain_dynamics.signals.commands import PWM, PWM_NEUTRAL, is_pulse
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 
 # The values of SERVOn_FUNCTION for motors, throttles, steering and control surfaces.
@@ -45,6 +47,15 @@ _TELEMETRY = (
     Origin("rates", "ATTITUDE", ("rollspeed", "pitchspeed", "yawspeed")),
     Origin("attitude", "ATTITUDE", ANGLES),
     Origin("outputs", "SERVO_OUTPUT_RAW", [f"servo{number}_raw" for number in range(1, 17)]),
+)
+_SAFETY_ARMED = _CONSTANT_POSITION = 128  # Bits. In that mode the filter has no DVL or GPS.
+_FLAGS = (
+    Flag("armed", "ARM", "ArmState", event=True),
+    Flag("armed", "HEARTBEAT", "base_mode", lambda mode: mode & _SAFETY_ARMED != 0),
+    *(
+        Flag("aided", message, field, lambda status: status & _CONSTANT_POSITION == 0)
+        for message, field in (("XKF4", "SS"), ("NKF4", "SS"), ("EKF_STATUS_REPORT", "flags"))
+    ),
 )
 _SAME_CYCLE = 2000  # µs. RCO2 and RCO3 are stamped just after the RCOU that they go with.
 _LATEST = 2**62  # µs. A damaged time must still fit an integer.
@@ -67,8 +78,9 @@ def read_dataflash(path: Path, settings: SignalSettings, progress: Progress | No
             parameters[getattr(message, "Name", "")] = getattr(message, "Value", 0)
         if name in gathered.types and hasattr(message, "TimeUS"):
             gathered.add(name, message.TimeUS, message)
-    found, driving = gathered.messages(), _driving(parameters)
-    flight = Flight(path, _DATAFLASH, found, log.types, log.damaged, surface, driving, _SAME_CYCLE)
+    flight = Flight(path, _DATAFLASH, _FLAGS, gathered.messages(), log.types, log.damaged, surface)
+    flight.slack = _SAME_CYCLE
+    _describe_outputs(flight, parameters)
     return flight.run(settings)
 
 
@@ -91,19 +103,23 @@ def read_telemetry(path: Path, settings: SignalSettings, progress: Progress | No
         if name in gathered.types and is_ours:
             gathered.add(name, clock.stamp(message), message)
     found, vehicle = gathered.messages(), next(iter(vehicles), None)
-    surface, driving = kinds.get(vehicle) in SURFACE_TYPES, _driving(parameters[vehicle])
-    flight = Flight(path, _TELEMETRY, found, log.types, log.damaged, surface, driving)
+    surface = kinds.get(vehicle) in SURFACE_TYPES
+    flight = Flight(path, _TELEMETRY, _FLAGS, found, log.types, log.damaged, surface)
+    _describe_outputs(flight, parameters[vehicle])
     if vehicle and len({system for system, _ in vehicles}) > 1:
         flight.notes.append(f"the log has several vehicles; system {vehicle[0]} is read")
     return flight.run(settings)
 
 
-def _driving(parameters: Mapping[str, float]) -> dict[str, bool]:
-    return {
-        f"output{number}": function in _DRIVING_FUNCTIONS
-        for number in range(1, 33)
-        if (function := parameters.get(f"SERVO{number}_FUNCTION")) is not None
-    }
+def _describe_outputs(flight: Flight, parameters: Mapping[str, float]) -> None:
+    for number in range(1, 33):
+        name, servo = f"output{number}", f"SERVO{number}"
+        if (function := parameters.get(f"{servo}_FUNCTION")) is not None:
+            flight.driving[name] = function in _DRIVING_FUNCTIONS
+        trim = parameters.get(f"{servo}_TRIM", PWM_NEUTRAL)
+        sign = -1 if parameters.get(f"{servo}_REVERSED") == 1 else 1
+        if is_pulse(trim) and (trim, sign) != (PWM_NEUTRAL, 1):
+            flight.scaling[name] = {"offset": trim, "scale": sign * PWM["scale"], "unit": "pwm"}
 
 
 class _Gathered:
@@ -111,7 +127,7 @@ class _Gathered:
 
     def __init__(self, origins: Sequence[Origin], settings: SignalSettings) -> None:
         self._origins, self._named = origins, named_topics(settings)
-        self.types = {*(origin.message for origin in origins), *self._named}
+        self.types = {each.message for each in origins} | {f.message for f in _FLAGS} | self._named
         self._fields: dict[str, list[str]] = {}
         self._rows: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
 
@@ -120,6 +136,7 @@ class _Gathered:
             usual = [
                 field for each in self._origins if each.message == name for field in each.fields
             ]
+            usual += [flag.field for flag in _FLAGS if flag.message == name]
             fields = message.get_fieldnames() if name in self._named else usual
             numbers = [f for f in fields if isinstance(getattr(message, f, None), int | float)]
             self._fields[name] = numbers

@@ -16,7 +16,7 @@ _MAVLINK_1 = 0xFE
 
 
 class DataflashRecords(Records):
-    """A .BIN file, whose FMT records define the others. Only first instances are yielded."""
+    """A .BIN file, whose FMT records define the others. Of sensors, it yields the first."""
 
     START = re.compile(rb"\xa3\x95.", re.DOTALL)
 
@@ -27,6 +27,7 @@ class DataflashRecords(Records):
         self.library = DFReader
         self.formats: dict[int, Any] = {}
         self._instance_fields: dict[int, str] = {}
+        self._primary_core = 0
         self._define(*_FMT)
 
     def length(self, start: bytes) -> int:
@@ -50,9 +51,12 @@ class DataflashRecords(Records):
         elif name == "FMTU" and "#" in fields["UnitIds"] and fields["FmtType"] in self.formats:
             columns = self.formats[fields["FmtType"]].columns
             self._instance_fields[fields["FmtType"]] = columns[fields["UnitIds"].index("#")]
-        # Each sensor and each filter may run in several instances.
+        elif name == "XKF4":
+            self._primary_core = max(fields.get("PI", 0), 0)
+        # Each sensor and each filter may run in several instances. One filter is in use.
         instance = self._instance_fields.get(message.fmt.type, "I" if name == "IMU" else "C")
-        return message if name in self.wanted and fields.get(instance, 0) == 0 else None
+        used = self._primary_core if name.startswith("XKF") else 0
+        return message if name in self.wanted and fields.get(instance, used) == used else None
 
     def _define(self, number: int, name: str, codes: str, columns: str) -> None:
         """The codes give the length, so the one that the record states is not needed."""

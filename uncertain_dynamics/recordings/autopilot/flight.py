@@ -1,7 +1,7 @@
 """What every autopilot logs, under the same names whatever the format."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertain_dynamics.core.arrays import MOST_CHANNELS
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.sheets.headings import Column, listed
 from uncertain_dynamics.recordings.sheets.sheet import Run, Sheet
+from uncertain_dynamics.signals.arming import state_at
+from uncertain_dynamics.signals.commands import PWM
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 
-PWM = {"offset": 1500.0, "scale": 0.0025}  # 1100 to 1900 µs becomes -1 to 1
 _USUAL_INTERVALS_PER_TIMEOUT = 5
 _FIELDS = {"velocity": "xyz", "rates": "pqr", "attitude": ANGLES}
 SURFACE_TYPES = (10, 11)  # MAV_TYPE: a ground rover or a boat
@@ -26,11 +28,15 @@ class Messages(NamedTuple):
     microseconds: NDArray[Any]
     fields: dict[str, NDArray[Any]]
 
+    def where(self, kept: NDArray[Any]) -> "Messages":
+        """Return the messages that a mask (n,) keeps."""
+        return Messages(self.microseconds[kept], {k: v[kept] for k, v in self.fields.items()})
+
 
 class Origin(NamedTuple):
     """The message type and `fields` that may feed a topic, and the factor to SI units.
 
-    For `outputs`, the fields are numbered from `first`, and any of them may be absent.
+    For `outputs` and `motors`, the fields are numbered from `first`, and any of them may be absent.
     """
 
     topic: str
@@ -40,26 +46,43 @@ class Origin(NamedTuple):
     first: int = 1
 
 
+class Flag(NamedTuple):
+    """A field that tells whether the vehicle is `armed`, or its velocity `aided` by a sensor.
+
+    An `event` is logged only on a change, so the opposite held before the first.
+    """
+
+    state: str
+    message: str
+    field: str
+    is_set: Callable[[NDArray[np.int64]], NDArray[Any]] = lambda values: values != 0
+    event: bool = False
+
+
 @dataclass
 class Flight:
     """A log in SI units and north-east-down axes. Any of its topics may be absent.
 
     Attributes:
         origins: Where the format has each topic. The first that the log has is read.
+        flags: Likewise, where it has each state.
         messages: What was read, by the format's own names.
         all_types: Every type in the log.
         damaged: How many stretches of the file were skipped.
         driving: Whether each output has a motor or a control surface, where a parameter says.
+        scaling: The `offset` and `scale` of the outputs that a parameter trims or reverses.
         slack: Microseconds by which a bank of outputs may trail the one that it goes with.
     """
 
     path: Path
     origins: Sequence[Origin]
+    flags: Sequence[Flag]
     messages: Mapping[str, Messages]
     all_types: Iterable[str]
     damaged: int
     on_surface: bool
     driving: dict[str, bool] = field(default_factory=dict)
+    scaling: dict[str, dict[str, Any]] = field(default_factory=dict)
     slack: int = 0
     notes: list[str] = field(default_factory=list)
 
@@ -69,6 +92,8 @@ class Flight:
         if self.damaged:
             self.notes.insert(0, f"{self.path.name} is damaged; what could be read is used")
         channels: dict[str, dict[str, Any]] = {}
+        dropped, as_recorded = Counter(undecodable=self.damaged), settings.frame == "as_recorded"
+        unaided = self._leave_out_unaided(topics, dropped, as_recorded)
         if topics.keys() >= {"velocity", "attitude"}:
             for axis, name in zip("uvw", "xyz", strict=True):
                 channels[axis] = {"topic": "velocity", "field": name, "frame": "world"}
@@ -76,29 +101,71 @@ class Flight:
             self.notes.append("the log has no velocity estimate, as from a DVL or a GPS")
         for topic in (topic for topic in ("rates", "attitude") if topic in topics):
             channels |= {name: {"topic": topic, "field": name} for name in _FIELDS[topic]}
+        channels = {n: each | {"axes": "frd"} for n, each in channels.items() if n not in unaided}
         axes = [axis for axis in ("uvr" if self.on_surface else "uvwpqr") if axis in channels]
-        if outputs := topics.get("outputs"):
-            channels |= _output_channels(outputs)
-        thrusters = self._in_use(outputs.fields if outputs else {})
+        thrusters: list[str] = []
+        for topic in (topic for topic in ("motors", "outputs") if topic in topics):
+            channels |= _command_channels(topic, topics[topic], {} if as_recorded else self.scaling)
+            thrusters = thrusters or self._in_use(topics[topic].fields)
         defaults = {"velocities": axes, "thrusters": thrusters, "channels": channels}
+        defaults["unaided"] = unaided
         topics |= {k: v for k, v in self.messages.items() if k in named_topics(settings)}
+        self._leave_out_disarmed(topics, dropped)
         sheets = [self._sheet(name, messages) for name, messages in topics.items()]
-        dropped = +Counter(undecodable=self.damaged)
-        return Run([self.path], sheets, defaults, self.notes, sorted(self.all_types), dropped)
+        return Run([self.path], sheets, defaults, self.notes, sorted(self.all_types), +dropped)
+
+    def _holds(self, state: str, times: NDArray[Any]) -> NDArray[Any]:
+        """Return whether a state holds at these times (n,). It does, where nothing tells."""
+        for flag in self.flags:
+            told, fields = self.messages.get(flag.message, (times, {}))
+            if flag.state == state and len(fields.get(flag.field, ())):
+                is_set = flag.is_set(np.nan_to_num(fields[flag.field]).astype(np.int64))
+                return np.asarray(state_at(told, is_set, times) ^ (flag.event & (times < told[0])))
+        return np.ones(len(times), bool)
+
+    def _leave_out_unaided(
+        self, topics: dict[str, Messages], dropped: Counter[str], as_recorded: bool
+    ) -> list[str]:
+        """Remove the velocities that no sensor aided. Return the axes that then have none."""
+        if "velocity" not in topics:
+            return []
+        aided = self._holds("aided", topics["velocity"].microseconds)
+        if aided.all():
+            return []
+        cause = (
+            "the autopilot marks its horizontal velocity as invalid, with no DVL or GPS to aid it"
+        )
+        if not (aided & self._holds("armed", topics["velocity"].microseconds)).any():
+            self.notes.append(cause + ("" if as_recorded else "; u and v are left out"))
+            return [] if as_recorded else ["u", "v"]
+        self.notes.append(f"{cause}, for {1 - aided.mean():.0%} of the log; that part is left out")
+        topics["velocity"], dropped["invalid"] = topics["velocity"].where(aided), int(sum(~aided))
+        return []
+
+    def _leave_out_disarmed(self, topics: dict[str, Messages], dropped: Counter[str]) -> None:
+        armed = {name: self._holds("armed", each.microseconds) for name, each in topics.items()}
+        if armed and not any(mask.any() for mask in armed.values()):
+            raise InputError(f"{self.path}: the vehicle is disarmed throughout; give a dive's log")
+        if not all(mask.all() for mask in armed.values()):
+            first = next(iter(armed.values()))
+            self.notes.append(f"the vehicle is disarmed for {1 - first.mean():.0%} of the log")
+            dropped["disarmed"] = int(sum(~first))
+            topics |= {name: topics[name].where(mask) for name, mask in armed.items()}
 
     def _topics(self) -> dict[str, Messages]:
-        topics, banks = dict[str, Messages](), []
+        topics, banks = dict[str, Messages](), dict[str, list[Messages]]()
         for topic, message, names, scale, first in self.origins:
             if message not in self.messages:
                 continue
             times, fields = self.messages[message]
-            if topic == "outputs":
-                bank = {f"output{n}": fields[f] for n, f in enumerate(names, first) if f in fields}
-                banks.append(Messages(times, bank))
+            if topic in ("outputs", "motors"):
+                numbered = ((f"{topic[:-1]}{n}", f) for n, f in enumerate(names, first))
+                bank = {name: fields[f] for name, f in numbered if f in fields}
+                banks.setdefault(topic, []).append(Messages(times, bank))
             elif topic not in topics and fields.keys() >= {*names}:
                 pairs = zip(_FIELDS[topic], names, strict=True)
                 topics[topic] = Messages(times, {new: fields[old] * scale for new, old in pairs})
-        return topics | ({"outputs": _joined(banks, self.slack)} if banks else {})
+        return topics | {topic: _joined(each, self.slack) for topic, each in banks.items()}
 
     def _sheet(self, name: str, messages: Messages) -> Sheet:
         columns = [Column("log time", "us"), *(Column(each, "") for each in messages.fields)]
@@ -137,11 +204,9 @@ def _joined(banks: Sequence[Messages], slack: int) -> Messages:
     times = max((bank.microseconds for bank in banks), key=len)
     fields: dict[str, NDArray[Any]] = {}
     for own_times, own in banks:
-        rows = np.arange(len(times))
+        rows = np.arange(len(own_times))
         if own_times is not times:
-            order = np.argsort(own_times, kind="stable")  # A stray time would mislead the search.
-            latest = np.searchsorted(own_times[order], times + slack, side="right") - 1
-            rows = order[latest.clip(min=0)]
+            rows = state_at(own_times, rows, times + slack)
         fields |= {name: values[rows] for name, values in own.items()}
     return Messages(times, fields)
 
@@ -151,13 +216,16 @@ def named_topics(settings: SignalSettings) -> set[str]:
     return {channel.topic for channel in settings.channels.values() if channel.topic}
 
 
-def _output_channels(outputs: Messages) -> dict[str, dict[str, Any]]:
+def _command_channels(
+    topic: str, outputs: Messages, scaling: Mapping[str, dict[str, Any]]
+) -> dict[str, dict[str, Any]]:
     intervals = np.diff(outputs.microseconds.astype(float)) / 1e6
     usual = float(np.median(intervals)) if len(intervals) else 0.0
     # Whole seconds, so that logs of one vehicle agree.
     timeout = float(max(np.ceil(_USUAL_INTERVALS_PER_TIMEOUT * usual - 0.1), 1))
     is_pwm = any(np.nanmax(values, initial=0) > 500 for values in outputs.fields.values())
+    unit: dict[str, Any] = PWM if is_pwm else {"unit": "fraction"} if topic == "motors" else {}
     return {
-        name: {"topic": "outputs", "field": name, **(PWM if is_pwm else {}), "timeout": timeout}
+        name: {"topic": topic, "field": name, **unit, **scaling.get(name, {}), "timeout": timeout}
         for name in outputs.fields
     }

@@ -9,6 +9,7 @@ import numpy as np
 
 from uncertain_dynamics.recordings.autopilot.flight import (
     SURFACE_TYPES,
+    Flag,
     Flight,
     Messages,
     Origin,
@@ -20,15 +21,24 @@ from uncertain_dynamics.recordings.sheets.sheet import Run
 from uncertain_dynamics.signals.attitude import attitudes_of
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 
-_VELOCITIES, _QUATERNION = ("vx", "vy", "vz"), ("q[0]", "q[1]", "q[2]", "q[3]")
+_QUATERNION = ("q[0]", "q[1]", "q[2]", "q[3]")
 _BANKS = ("actuator_outputs", "actuator_outputs_1", "actuator_outputs_2", "actuator_outputs_3")
 _OUTPUTS = [f"output[{index}]" for index in range(16)]
+_CONTROLS = [f"control[{index}]" for index in range(12)]
 _ORIGINS = (
-    Origin("velocity", "vehicle_local_position", [f"valid {name}" for name in _VELOCITIES]),
+    Origin("velocity", "vehicle_local_position", ("vx", "vy", "vz")),
     Origin("rates", "vehicle_angular_velocity", ("xyz[0]", "xyz[1]", "xyz[2]")),
     Origin("rates", "vehicle_attitude", ("rollspeed", "pitchspeed", "yawspeed")),  # before 1.10
     Origin("attitude", "vehicle_attitude", ANGLES),
     *(Origin("outputs", name, _OUTPUTS, first=16 * at + 1) for at, name in enumerate(_BANKS)),
+    # Outputs are in each driver's own unit, and include gimbals. These are neither.
+    Origin("motors", "actuator_motors", _CONTROLS),
+    Origin("motors", "actuator_servos", _CONTROLS, first=len(_CONTROLS) + 1),
+)
+_FLAGS = (
+    Flag("armed", "actuator_armed", "armed"),
+    Flag("armed", "vehicle_status", "arming_state", lambda state: state == 2),
+    Flag("aided", "vehicle_local_position", "v_xy_valid"),
 )
 _MAGIC, _FILE_HEADER = b"ULog\x01\x12\x35", 16
 _FORMAT = re.compile(rb"\w+:(\w+(\[\d+\])? \w+(;|$))+")
@@ -40,6 +50,7 @@ def read_ulog(path: Path, settings: SignalSettings, progress: Progress | None) -
 
     named = named_topics(settings)
     wanted = {*(o.message for o in _ORIGINS), *named, *(name.rpartition("_")[0] for name in named)}
+    wanted |= {flag.message for flag in _FLAGS}
     records, sound = _Records(path, wanted, progress), BytesIO()
     sound.writelines(records)
     sound.seek(0)
@@ -54,18 +65,13 @@ def read_ulog(path: Path, settings: SignalSettings, progress: Progress | None) -
     }
     on_surface = log.initial_parameters.get("MAV_TYPE") in SURFACE_TYPES
     damaged = records.damaged or int(log.file_corruption)
-    flight = Flight(path, _ORIGINS, found, log.message_formats, damaged, on_surface)
+    flight = Flight(path, _ORIGINS, _FLAGS, found, log.message_formats, damaged, on_surface)
     for name, (_, fields) in found.items():
-        if name == "vehicle_local_position" and fields.keys() >= {*_VELOCITIES}:
-            if not (valid := fields.get("v_xy_valid", np.ones(1)) != 0).any():
-                flight.notes.append("the autopilot marks all its horizontal velocities as invalid")
-                valid = ~valid
-            fields |= {f"valid {v}": np.where(valid, fields[v], np.nan) for v in _VELOCITIES}
-        elif name == "vehicle_attitude" and fields.keys() >= {*_QUATERNION}:
+        if name == "vehicle_attitude" and fields.keys() >= {*_QUATERNION}:
             quaternions = np.column_stack([fields[part] for part in _QUATERNION]).astype(float)
             fields |= zip(ANGLES, attitudes_of(quaternions).T, strict=True)
-        elif name in _BANKS:  # An output that is not in use may be NaN.
-            fields |= {each: np.nan_to_num(fields[each]) for each in _OUTPUTS if each in fields}
+        elif name.startswith("actuator_"):  # One that is stopped or not in use may be NaN.
+            fields |= {k: np.nan_to_num(v) for k, v in fields.items() if k in _OUTPUTS + _CONTROLS}
     return flight.run(settings)
 
 

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from uncertain_dynamics.signals.conversion import PLACE, Entry, entry_of, unspent
-from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.settings import ANGLES, ARMED, SignalSettings
 from uncertain_dynamics.signals.standard import outlets, rewired
 from uncertain_dynamics.signals.wiring import Wiring
 
 KEY = "uncertain_dynamics"
 _NAME_LISTS = ("velocities", "thrusters", "context")
-_READ_BACK = (*PLACE, "stamp", "disabled_value")
+_PLACING = ("frame", "velocity_sensor")
+_READ_BACK = (*PLACE, "stamp", "disabled_value", "neutral")
 
 
 def applied_by(settings: SignalSettings, before: Mapping[str, Entry]) -> dict[str, Entry]:
@@ -32,6 +33,7 @@ def remember(settings: SignalSettings, applied: Mapping[str, Entry]) -> str:
     channels = rewired(settings).channels if moved or applied else {}
     names = {key: getattr(settings, key) for key in _NAME_LISTS}
     entries = {name: entry_of(channel) for name, channel in channels.items()}
+    names |= settings.model_dump(include=set(_PLACING), exclude_defaults=True)
     return json.dumps(names | {"channels": entries, "applied": applied})
 
 
@@ -48,17 +50,17 @@ def recall(
         written = SignalSettings.parse(memory)
     except (ValueError, LookupError, TypeError, AttributeError):
         return {}, {}
-    implied: dict[str, Any] = {
-        key: getattr(written, key) for key in _NAME_LISTS if key not in settings.model_fields_set
-    }
+    unset = {*_NAME_LISTS, *_PLACING} & memory.keys() - settings.model_fields_set
+    implied: dict[str, Any] = {key: getattr(written, key) for key in unset}
     if written.channels:
         named = settings.replace(**implied, channels={})
         names = named.velocities + named.thrusters + named.context + named.accelerations
+        names += ANGLES
         channels = {
             name: entry_of(each) for name, each in written.channels.items() if name in names
         }
         for name, channel in settings.channels.items():
-            if (entry := entry_of(channel)) == channels.get(name):
+            if (entry := entry_of(channel)) == channels.get(name) or name == ARMED:
                 continue
             done = applied.get(name, {})
             left = unspent(name, entry, done)

@@ -15,7 +15,7 @@ from uncertain_dynamics.recordings.bag.types import Decoder
 from uncertain_dynamics.recordings.recording import Recording
 from uncertain_dynamics.recordings.sheets.headings import natural_order
 from uncertain_dynamics.signals.kinematics import in_body_frame
-from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.settings import ARMED, SignalSettings
 from uncertain_dynamics.signals.types import Reading
 from uncertain_dynamics.signals.wiring import JOINT_STATE, Input, Wiring
 
@@ -31,6 +31,13 @@ def open_bag(path: Path, settings: SignalSettings) -> Recording:
     implied["acceleration"] = bag.acceleration_source(settings.replace(**implied))
     settings = settings.replace(**implied)
     routes = bag.routes(checked := Wiring(settings))
+    if told := {
+        name: channel.replace(axes=axes)
+        for name, channel in settings.channels.items()
+        if not channel.axes and (axes := checked.heard_axes.get(channel.topic or ""))
+    }:
+        implied["channels"] = settings.channels | told
+    state = bag.armed_topic(checked)
     dropped: Counter[str] = Counter()
 
     def note_joints(wiring: Wiring) -> None:
@@ -43,10 +50,14 @@ def open_bag(path: Path, settings: SignalSettings) -> Recording:
 
     def read(wiring: Wiring) -> Iterator[Reading]:
         dropped.clear()
-        for raw in storage.messages(routes):
-            for topic in routes[raw.stream.topic]:
+        for raw in storage.messages({*routes, *state}):
+            if raw.stream.topic in state:
+                with suppress(RejectedError):  # The last state stands.
+                    wiring.arming.read(bag.decoder.decode(raw))
+            for topic in routes.get(raw.stream.topic, ()):
                 try:
                     reading = wiring.read(topic, bag.decoder.decode(raw), raw.time)
+                    wiring.require_armed(topic)
                 except RejectedError as error:
                     dropped[error.reason] += 1
                 else:
@@ -133,6 +144,20 @@ class _Bag:
             if recorded.lstrip("/") != topic.lstrip("/"):
                 self.storage.notes.append(f"'{topic}' is read from {recorded}")
         return routes
+
+    def armed_topic(self, wiring: Wiring) -> list[str]:
+        """Return the recorded topic that tells the armed state, if there is a usable one."""
+        topic, problem = wiring.arming.topic, "the bag has no such topic"
+        if recorded := topic and self._find(topic):
+            for raw in self.storage.messages([recorded]):
+                try:
+                    wiring.arming.read(self.decoder.decode(raw))
+                    return [recorded]
+                except RejectedError as error:
+                    problem = str(error)
+        if recorded or ARMED in wiring.settings.channels:
+            self.storage.notes.append(f"'{topic}' tells no armed state, so all is used: {problem}")
+        return []
 
     def _find(self, topic: str) -> str | None:
         """Return the recorded topic of that name, or the only one in a namespace."""

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from uncertain_dynamics.core.arrays import MOST_CHANNELS, RejectedError
-from uncertain_dynamics.recordings.autopilot.flight import PWM
 from uncertain_dynamics.recordings.drafts.draft import Draft, is_pwm
 from uncertain_dynamics.recordings.sheets.headings import listed
+from uncertain_dynamics.signals.commands import PWM
 from uncertain_dynamics.signals.fields import FieldPath
 
 Channels = dict[str, dict[str, Any]]

@@ -7,7 +7,6 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import MOST_CHANNELS, Floats
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.recordings.autopilot.flight import PWM
 from uncertain_dynamics.recordings.drafts.draft import Draft, is_pwm
 from uncertain_dynamics.recordings.drafts.usual_names import (
     SPELLINGS,
@@ -21,6 +20,7 @@ from uncertain_dynamics.recordings.sheets.headings import listed, plain
 from uncertain_dynamics.recordings.sheets.names import implied_names, is_other_quantity
 from uncertain_dynamics.recordings.sheets.sheet import Run
 from uncertain_dynamics.recordings.sheets.units import Series, are_degrees, says_degrees
+from uncertain_dynamics.signals.commands import PWM
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 from uncertain_dynamics.signals.wiring import AXES, Wiring
 

@@ -12,6 +12,7 @@ from uncertain_dynamics.recordings.sheets.headings import Column, listed, may_me
 from uncertain_dynamics.recordings.sheets.sheet import Sheet
 from uncertain_dynamics.signals.fields import as_heading
 from uncertain_dynamics.signals.reading.joint_names import JointNames
+from uncertain_dynamics.signals.reading.signal import LOCK_FLAGS
 from uncertain_dynamics.signals.settings import ANGLES
 from uncertain_dynamics.signals.wiring import Signal, Wiring
 
@@ -77,13 +78,14 @@ def locate_all(
     if absent := [s.name for s, place in found.items() if not place and s.role not in optional]:
         raise _missing(sheets, absent)
     others = wiring.settings.velocities + wiring.settings.thrusters
-    for angle in (angle for angle in wiring.attitude if angle.name not in others):
+    for extra in (s for s in (*wiring.attitude, wiring.arming.signal) if s.name not in others):
+        lack = "no armed state" if extra.role == "armed" else f"the attitude has no {extra.name}"
         try:
-            found[angle] = locate(sheets, wiring, angle)
-            if angle.channel.field and not found[angle]:
-                notes.append(f"the attitude has no {angle.name}: no column '{angle.channel.field}'")
+            found[extra] = locate(sheets, wiring, extra)
+            if extra.channel.field and not found[extra]:
+                notes.append(f"{lack}: no column '{extra.channel.field}'")
         except InputError as error:
-            notes.append(f"the attitude has no {angle.name}: {error}")
+            notes.append(f"{lack}: {error}")
     places = {signal: place for signal, place in found.items() if place}
     _require_distinct(places)
     if inferred := [
@@ -123,10 +125,12 @@ def _missing(sheets: Sequence[Sheet], names: Sequence[str]) -> InputError:
 
 
 def validity_column(sheet: Sheet, signal: Signal) -> int | None:
-    """Return the column of the signal's `valid_field`, if it has one."""
+    """Return the column of the signal's `valid_field`, or else of a DVL's lock flag."""
     field = signal.channel.valid_field
     if field is None:
-        return None
+        flags = (*LOCK_FLAGS, "dvl_valid", "dvl_lock") if signal.needs_lock else ()
+        found = (_in_topic(sheet, signal.topic, flag, bare=True) for flag in flags)
+        return next((column for column in found if column is not None), None)
     if (column := _in_topic(sheet, signal.topic, field, bare=True)) is None:
         raise InputError(
             f"{sheet.path} has no column '{field}'; add it or remove "

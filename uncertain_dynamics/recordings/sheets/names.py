@@ -11,6 +11,7 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.sheets.columns import named_by
 from uncertain_dynamics.recordings.sheets.headings import listed, plain
 from uncertain_dynamics.recordings.sheets.sheet import PREVIEW_ROWS, Run, Sheet
+from uncertain_dynamics.signals.commands import PWM
 from uncertain_dynamics.signals.fields import as_field
 from uncertain_dynamics.signals.settings import ANGLES, Channel, SignalSettings
 from uncertain_dynamics.signals.wiring import AXES
@@ -20,6 +21,7 @@ _COMMAND_SUFFIXES = ("cmd", "command", "sp", "setpoint", "ref", "rpm", "pwm", "s
 _JOINT = re.compile(r"(?:.*/)?thrusters/(?:([^/.]+)/velocity|velocity\W(\d{1,4})\]?)")
 _ECHOED_JOINT = re.compile(r"field\.()velocity(\d{1,4})")
 _OTHER_UNITS = re.compile(r"[mk]?[vwa]|volts?|watts?|[mdk]?bar|[hkm]?pa|psi|atm")
+_LIVE_ONLY = ("topic", "field", "type", "frame", "axes")
 _FASTEST_STEADY_TILT = 0.5  # rad/s: no vehicle rolls or pitches one way so fast throughout
 
 
@@ -41,6 +43,11 @@ def implied_names(run: Run, settings: SignalSettings, notes: list[str]) -> dict[
             placed = [name for name in getattr(settings, key) if name in settings.channels]
             if not set(placed) <= set(implied[key]):
                 del implied[key]
+    if unaided := set(run.defaults.get("unaided", ())) & set(settings.velocities):
+        unaided -= {n for n, c in settings.channels.items() if c.topic in run.topics}
+        kept = [n for n in implied.get("velocities", settings.velocities) if n not in unaided]
+        implied["velocities"] = tuple(kept)
+        implied["channels"] = {n: c for n, c in settings.channels.items() if n not in unaided}
     named = settings.replace(**implied)
     channels = _with_defaults(named, run.defaults.get("channels", {}))
     channels = _with_plain_columns(named, channels)
@@ -130,9 +137,12 @@ def _with_defaults(
             # So that the live vehicle's configuration also reads its autopilot's log.
             output = re.fullmatch(r"channels\[(\d+)\]", given.get("field") or "")
             default = defaults.get(f"output{int(output[1]) + 1}") if output else default
-            given = {k: v for k, v in given.items() if k not in ("topic", "field", "type", "frame")}
+            given = {k: v for k, v in given.items() if k not in _LIVE_ONLY}
         if default and not given.get("field"):
-            channels[name] = Channel.parse(default | given)
+            if given.keys() & {"offset", "scale"}:  # These replace a trim and a reversal together.
+                default = default | {key: PWM[key] for key in PWM.keys() & default.keys()}
+            turned = {"axes": None} if settings.turned_by_hand else {}
+            channels[name] = Channel.parse(default | turned | given)
     return channels
 
 

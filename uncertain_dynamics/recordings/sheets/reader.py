@@ -17,9 +17,10 @@ from uncertain_dynamics.recordings.sheets.columns import Place, locate_all, vali
 from uncertain_dynamics.recordings.sheets.headings import listed
 from uncertain_dynamics.recordings.sheets.names import implied_names
 from uncertain_dynamics.recordings.sheets.playlist import Playlist, TopicRows
-from uncertain_dynamics.recordings.sheets.sheet import Run, Sheet
+from uncertain_dynamics.recordings.sheets.sheet import Mask, Run, Sheet
 from uncertain_dynamics.recordings.sheets.stamps import SheetRows
 from uncertain_dynamics.recordings.sheets.values import SignalColumn, by_sensor
+from uncertain_dynamics.signals.arming import state_at
 from uncertain_dynamics.signals.fields import as_field
 from uncertain_dynamics.signals.kinematics import in_body_frame
 from uncertain_dynamics.signals.settings import Channel, SignalSettings
@@ -32,7 +33,7 @@ def open_sheets(run: Run, given: SignalSettings) -> Recording:
     implied = implied_names(run, given, notes)
     settings = given.replace(**implied)
     auto = settings.acceleration == "auto"
-    optional = {"attitude", "acceleration"} if auto else {"attitude"}
+    optional = {"attitude", "armed", "acceleration"} if auto else {"attitude", "armed"}
     wanted = Wiring(settings.replace(acceleration="topic") if auto else settings)
     places = locate_all(run.sheets, wanted, optional, notes)
     loaded = _load(places, settings, optional, notes)
@@ -48,9 +49,11 @@ def open_sheets(run: Run, given: SignalSettings) -> Recording:
         speeds = np.column_stack([column.values for column in velocities.values()])
         stamps.count_rows(sheets[0], speeds, settings, notes)
     implied["acceleration"] = units.acceleration_source(columns, velocities, settings, notes)
-    unused = {"attitude"} if implied["acceleration"] == "topic" else {"attitude", "acceleration"}
+    unused = {"attitude", "armed", "acceleration" if implied["acceleration"] != "topic" else ""}
     splitter = _Splitter([c for c in columns if c.signal.role not in unused], sheets, wanted, notes)
-    topics = [topic for rows in sheets for topic in splitter.topics(rows)]
+    armed = next((c for c in columns if c.signal.role == "armed"), None)
+    topics = [topic for rows in sheets for topic in splitter.topics(rows, armed)]
+    splitter.channels |= units.of_commands(columns, splitter.channels)
     units.to_radians(angles, velocities, notes)
     notes += [note for angle in angles for note in angle.notes()]
 
@@ -104,7 +107,7 @@ class _Splitter:
         self.channels = dict(wiring.settings.channels)
         self._columns, self._sheets, self._wiring, self._notes = columns, sheets, wiring, notes
 
-    def topics(self, rows: SheetRows) -> list[TopicRows]:
+    def topics(self, rows: SheetRows, armed: SignalColumn | None) -> list[TopicRows]:
         """Return one sheet's topics, and count the rows that they cannot use."""
         columns = [column for column in self._columns if column.rows is rows]
         known, is_lead = (rows.stamps != stamps.UNKNOWN) | (not rows.clock), rows is self._sheets[0]
@@ -116,11 +119,15 @@ class _Splitter:
             )
         for column in () if sparse else columns:  # A dense row stands or falls whole.
             known = column.sound(known)
+        if armed and is_lead and not sparse:
+            known = _while_armed(rows, known, armed)
         topics = []
         for group in by_sensor(columns, sparse):
             sound = known & np.any([column.filled for column in group], axis=0)
             for column in group:
                 sound = column.sound(sound)
+            if armed and is_lead and sparse and not topics:
+                sound = _while_armed(rows, sound, armed)
             if not len(usable := np.flatnonzero(sound)):
                 names = ", ".join(column.signal.name for column in group)
                 raise rows.unusable(f" with {names}" if known.any() else "")
@@ -146,10 +153,24 @@ class _Splitter:
         topic = next(option for option in options if option not in taken)
         for column in group:
             name, changes = column.signal.name, dict[str, Any](topic=topic, hold=column.signal.hold)
+            changes["axes"] = self._wiring.axes_of(column.signal)
             if column.place.angle is None:
                 changes |= {"field": as_field(column.place.field), "joint": None}
             self.channels[name] = self.channels.get(name, Channel()).replace(**changes)
         return topic
+
+
+def _while_armed(rows: SheetRows, usable: Mask, armed: SignalColumn) -> Mask:
+    """Return those of the usable rows in which the vehicle is armed, and count the others."""
+    if not (told := np.isfinite(armed.values)).any():
+        return usable
+    own = np.arange(len(usable))
+    times, wanted = (own, own) if armed.rows is rows else (armed.rows.stamps, rows.stamps)
+    disarmed = usable & (state_at(times[told], armed.values[told], wanted) <= 0)
+    if disarmed.any():
+        lines = rows.sheet.lines[disarmed].tolist()
+        rows.skipped.add_all(lines, "disarmed", f"'{armed.place.name}' is false")
+    return usable & ~disarmed
 
 
 def _is_sparse(rows: SheetRows, columns: Sequence[SignalColumn]) -> bool:

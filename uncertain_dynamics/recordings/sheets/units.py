@@ -9,7 +9,8 @@ import numpy as np
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.recordings.sheets.headings import plain, words
 from uncertain_dynamics.recordings.sheets.values import SignalColumn
-from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.commands import is_pulse, stated_unit
+from uncertain_dynamics.signals.settings import Channel, SignalSettings
 from uncertain_dynamics.signals.types import SECOND
 
 Velocities = Mapping[str, SignalColumn]
@@ -56,6 +57,22 @@ def unconverted(velocities: Velocities) -> Iterator[str]:
             cure = "degrees to true" if degrees else "scale to get m/s or rad/s"
             cause = f"{name} is in {unit or 'degrees'} and is not converted"
             yield f"{cause}; set channels.{name}.{cure}"
+
+
+def of_commands(
+    columns: Sequence[SignalColumn], channels: Mapping[str, Channel]
+) -> dict[str, Channel]:
+    """Return the channels of the thrusters whose unit only their heading gives."""
+    found = {}
+    for column in (c for c in columns if c.signal.role == "thrust" and c.signal.neutral is None):
+        name, heading = column.signal.name, column.place
+        unit = stated_unit(heading.name, heading.unit)
+        if not unit and "pwm" in words(f"{heading.name} {heading.unit}"):  # It may be a duty cycle.
+            on = column.values[np.nan_to_num(column.values) != 0] / column.signal.channel.factor
+            unit = "pwm" if len(on) and is_pulse(float(np.quantile(on, 0.05))) else None
+        if unit:
+            found[name] = channels.get(name, Channel()).replace(unit=unit)
+    return found
 
 
 def to_radians(angles: Sequence[SignalColumn], velocities: Velocities, notes: list[str]) -> None:

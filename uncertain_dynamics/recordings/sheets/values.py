@@ -70,7 +70,9 @@ class SignalColumn:
         sentinel = self.signal.channel.invalid_value
         if (column := validity_column(self._sheet, self.signal)) is not None:
             flags = self._sheet.cells(column).values
-            return np.asarray((flags == (sentinel or 0)) | np.isnan(flags))
+            if not self.signal.needs_lock:
+                return np.asarray((flags == (sentinel or 0)) | np.isnan(flags))
+            return np.asarray((flags == 0) & (flags > 0).any())  # It may never have been set.
         # One output that is off must not cost the others, so the sampler judges those.
         if sentinel is None or self.signal.scaled(sentinel) == self.signal.disabled:
             return np.zeros(len(raw), bool)
@@ -78,12 +80,13 @@ class SignalColumn:
 
 
 def by_sensor(columns: Sequence[SignalColumn], sparse: bool) -> list[list[SignalColumn]]:
-    """Group one sheet's columns by topic, and by the rows that they fill if it is `sparse`."""
+    """Group one sheet's columns by topic and latency, and by their rows if it is `sparse`."""
     topics: dict[str, list[list[SignalColumn]]] = {}
     for column in columns:
         for group in (groups := topics.setdefault(column.signal.topic, [])):
             both, either = column.filled & group[0].filled, column.filled | group[0].filled
-            if not sparse or both.sum() >= _SHARED_ROWS * either.sum():
+            together = not sparse or both.sum() >= _SHARED_ROWS * either.sum()
+            if together and column.signal.channel.latency == group[0].signal.channel.latency:
                 group.append(column)
                 break
         else:

@@ -3,14 +3,17 @@
 import re
 from typing import Any, Literal
 
+import numpy as np
+
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.attitude import rotation
+from uncertain_dynamics.signals.commands import neutral_and_off
 from uncertain_dynamics.signals.fields import FieldPath
 from uncertain_dynamics.signals.settings import ANGLES, Channel
 from uncertain_dynamics.signals.types import Triple
 
-Role = Literal["velocity", "thrust", "context", "acceleration", "attitude"]
+Role = Literal["velocity", "thrust", "context", "acceleration", "attitude", "armed"]
 
 ODOMETRY = "nav_msgs/msg/Odometry"
 JOINT_STATE = "sensor_msgs/msg/JointState"
@@ -24,6 +27,8 @@ AXES = {
     "r": "angular.z",
 }
 IMPOSSIBLE_SPEED = 10.0  # m/s or rad/s
+# Where DVLs say that they have a lock: Water Linked, marine_acoustic_msgs, Nortek and others.
+LOCK_FLAGS = ("velocity_valid", "beam_velocities_valid", "x_velocity_valid", "bottom_lock")
 _POSE_FIELDS = {
     "u": "position.x",
     "v": "position.y",
@@ -34,7 +39,7 @@ _POSE_FIELDS = {
 }
 
 
-def _standard_place(name: str, role: Role, channel: Channel) -> tuple[str, str, str] | None:
+def _standard_place(name: str, role: Role, channel: Channel) -> tuple[str, str | None, str] | None:
     """Return the topic, type and field of a signal that needs no channel entry."""
     if role == "velocity" and name in AXES and channel.differentiate:
         return "odom", ODOMETRY, f"pose.pose.{_POSE_FIELDS[name]}"
@@ -42,6 +47,8 @@ def _standard_place(name: str, role: Role, channel: Channel) -> tuple[str, str, 
         return "odom", ODOMETRY, f"twist.twist.{AXES[name]}"
     if role == "acceleration" and name[:-3] in AXES:
         return "accel", ACCEL, f"accel.{AXES[name[:-3]]}"
+    if role == "armed":
+        return name, None, name if (channel.topic or "").endswith("mavros/state") else "data"
     if role == "thrust":
         return "thrusters", JOINT_STATE, "velocity"
     if role in ("context", "attitude") and name in ANGLES:
@@ -56,7 +63,9 @@ class Signal:
 
     Attributes:
         vector: For `frame: world`, the paths of the whole vector, where `field` is part of one.
-        disabled: The scaled value of a thruster's output that is off, where it is known.
+        neutral: The scaled value of a thruster's command for no thrust, where it is known.
+        disabled: Likewise, of its output while that is off.
+        needs_lock: Whether a DVL's flag beside it applies, since its channel names none.
     """
 
     def __init__(self, name: str, role: Role, column: int, channel: Channel) -> None:
@@ -89,12 +98,11 @@ class Signal:
                 f"channels.{name}: frame 'world' needs one of the axes {', '.join(AXES)}, "
                 "or a field ending in x, y, z or an index"
             )
-        raw = channel.disabled_value
-        if raw is None and (_is_pwm_offset(channel.offset) or topic.endswith("rc/out")):
-            raw = 0.0
-        self.disabled: float | None = None
-        if raw is not None and role == "thrust":
-            self.disabled = self.scaled(raw)
+        neutral, off = neutral_and_off(channel) if role == "thrust" else (None, None)
+        self.neutral: float | None = None if neutral is None else self.scaled(neutral) + 0.0
+        self.disabled: float | None = None if off is None else self.scaled(off)
+        is_linear = role == "velocity" and name in ("u", "v", "w") and not channel.differentiate
+        self.needs_lock = is_linear and not channel.valid_field and channel.invalid_value is None
 
     def scaled(self, raw: Any) -> Any:
         """Apply the channel's offset, scale and unit to a number or an array."""
@@ -121,6 +129,9 @@ class Signal:
     def accept(self, message: Any, raw: float) -> float:
         """Return a raw value scaled, unless it or its message is marked as bad."""
         value, sentinel = float(self.scaled(raw)), self.channel.invalid_value
+        for name in LOCK_FLAGS if self.needs_lock else ():
+            if hasattr(message, name) and not np.any(getattr(message, name)):
+                raise RejectedError("invalid", f"'{name}' is false, so the DVL has no lock")
         # One output that is off must not cost the others, so the sampler judges those.
         if self._validity or (sentinel is not None and value != self.disabled):
             flag = self._validity.number(message) if self._validity else raw
@@ -134,10 +145,6 @@ class Signal:
 def is_sentinel_vector(x: float, y: float) -> bool:
     """Such a vector is not turned into the body frame, where the sampler would not know it."""
     return x == y and abs(x) >= IMPOSSIBLE_SPEED
-
-
-def _is_pwm_offset(offset: float) -> bool:
-    return 1000 <= offset <= 2000
 
 
 def _vector_around(field: str) -> list[FieldPath]:

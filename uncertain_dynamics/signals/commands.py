@@ -1,0 +1,39 @@
+"""What a command means: its unit, and the values for no thrust and for an output that is off."""
+
+import re
+
+from uncertain_dynamics.core.names import words
+from uncertain_dynamics.signals.settings import Channel, Unit
+
+PWM_NEUTRAL = 1500.0  # µs
+PWM = {"offset": PWM_NEUTRAL, "scale": 0.0025}  # 1100 to 1900 µs becomes -1 to 1
+_SPELLINGS: dict[Unit, str] = {
+    "pwm": "[uµμ]s(ec)?|microseconds?",
+    "rpm": "rpm|(1|r|rev)/min",
+    "rev/s": "rps|rev/s",
+    "rad/s": "rad/s(ec)?",
+    "newton": "n|newtons?",
+}
+
+
+def is_pulse(value: float) -> bool:
+    """Whether a value could be a servo's pulse width in µs."""
+    return 800 <= value <= 2200
+
+
+def stated_unit(name: str, unit: str = "") -> Unit | None:
+    """Return the unit that a column or a field states, beside its name or in it."""
+    found = (each for each, text in _SPELLINGS.items() if re.fullmatch(text, unit.strip().lower()))
+    return next(found, "rpm" if "rpm" in words(name) else None)
+
+
+def neutral_and_off(channel: Channel) -> tuple[float | None, float | None]:
+    """Return the raw commands for no thrust and for an output that is off, where they are known."""
+    unit = channel.unit or stated_unit(channel.field or "")
+    is_rc_out = (channel.topic or "").endswith("rc/out")
+    is_pwm = unit == "pwm" or (unit is None and (is_rc_out or 1000 <= channel.offset <= 2000))
+    usual = channel.offset or (PWM_NEUTRAL if is_pwm else 0.0 if unit else None)
+    return (
+        usual if channel.neutral is None else channel.neutral,
+        0.0 if is_pwm and channel.disabled_value is None else channel.disabled_value,
+    )
