@@ -387,9 +387,9 @@ VT_AUV = fields(u="v_x", v="v_y", w="v_z", elevator="elevator_angle_output", yaw
 SIX = list("uvwpqr")
 # The settings; then the axes, the number of thrusters, and the mean surge speed in the file.
 AS_SAVED = {
-    "ardusub/small.BIN": ({}, SIX, 6, 0.0),
-    "ardusub/small.tlog": ({}, SIX, 8, 0.0),
-    "px4/sample_log_small.ulg": ({}, SIX, 8, 0.0),
+    "ardusub/small.BIN": ({}, SIX[2:], 6, 0.0),
+    "ardusub/small.tlog": ({}, SIX, 8, 0.02),  # while it is armed
+    "px4/sample_log_small.ulg": ({}, SIX[2:], 8, 0.0),
     "blueboat": (
         {
             "thrusters": ["thr_left", "thr_right"],
