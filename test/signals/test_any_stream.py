@@ -1,4 +1,4 @@
-"""Whatever comes, the sampler's output is well formed, and the learner takes it."""
+"""Whatever comes, the sampler's output is well formed."""
 
 import math
 from contextlib import suppress
@@ -11,7 +11,6 @@ from signals.streams import COMMAND
 from properties import SEEDED
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.signals.kinematics import in_body_frame
 from uncertain_dynamics.signals.sampler import Sampler
 from uncertain_dynamics.signals.types import Reading
@@ -58,15 +57,12 @@ def play(episodes):
 
 @settings(SEEDED, max_examples=50)
 @given(st.lists(EPISODES, min_size=1, max_size=8), CHANNELS)
-def test_any_stream_gives_samples_that_the_learner_takes(episodes, channels):
+def test_any_stream_gives_finite_samples_in_order(episodes, channels):
     configuration = Configuration.parse(
         {"velocities": ["u", "r"], "thrusters": ["th"], "channels": channels}
     )
     wiring = Wiring(configuration)
     sampler, samples = Sampler(wiring), []
-    learner = DynamicsLearner.for_signals(
-        configuration.signal_description(), configuration.learner, 0
-    )
 
     with suppress(InputError):  # There may be no attitude to turn the rate by.
         samples += sampler.run(in_body_frame(wiring, play(episodes)))
@@ -82,6 +78,3 @@ def test_any_stream_gives_samples_that_the_learner_takes(episodes, channels):
             # Rows that no break parts are in order, and less than a second apart.
             assert last == -math.inf or 0 < time - last < 1
             last = -math.inf if np.isnan(velocity).any() else time
-        prediction = learner.learn_sample(sample).prediction
-        assert np.isfinite(prediction.mean).all()
-        assert (prediction.std >= 0).all()

@@ -6,9 +6,10 @@ from signals.streams import COMMAND, make, merged, motion_of, readings, stream
 
 from uncertain_dynamics.signals.checks.outputs import Outputs
 from uncertain_dynamics.signals.checks.pose import PoseCheck
+from uncertain_dynamics.signals.checks.sentinels import Screened
 from uncertain_dynamics.signals.kinematics import in_body_frame
+from uncertain_dynamics.signals.screen import Pace
 from uncertain_dynamics.signals.settings import SignalSettings
-from uncertain_dynamics.signals.timeline import Pace
 from uncertain_dynamics.signals.types import SECOND
 from uncertain_dynamics.signals.wiring import Wiring
 
@@ -22,7 +23,7 @@ def checked(seconds, u=0.0, r=0.0, north=lambda time: 0 * time, yaw=lambda time:
     check, times = PoseCheck(wiring(velocities=["u", "r"])), np.arange(0, seconds, 0.5)
     given = readings("odom", times, u + 0 * times, r + 0 * times)
     for reading, x, angle in zip(given, north(times), yaw(times), strict=True):
-        check.push(reading._replace(attitude=(0.0, 0.0, angle), position=(x, 0.0, 0.0)))
+        check.push(Screened(reading._replace(attitude=(0.0, 0.0, angle), position=(x, 0.0, 0.0))))
     return check
 
 
@@ -39,7 +40,9 @@ def test_a_heading_is_not_judged_by_its_first_seconds():
 
 
 def test_a_clock_that_recovers_is_soon_no_problem():
-    check = checked(500, r=0.2, yaw=lambda time: 0.2 * time - 0.06 * np.minimum(time, 300))
+    check = checked(
+        500, u=0.2, north=lambda time: 0.2 * time - 0.06 * np.minimum(time, 300), yaw=np.zeros_like
+    )
     assert "the clock disagrees" in check.notes[0]
     assert not check.problems
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
 from uncertain_dynamics.signals.checks.outputs import Outputs
+from uncertain_dynamics.signals.screen import Cadence, expiry
 from uncertain_dynamics.signals.types import SECOND, Reading, nanoseconds
 from uncertain_dynamics.signals.wiring import Wiring
 
@@ -44,6 +45,7 @@ class Rows:
         self._signals = [each for each in wiring.signals if each.role != "acceleration"]
         self._axes = len(wiring.settings.velocities)
         self._values, self._expiry = np.full((2, len(self._signals)), math.nan)
+        self._cadences = {topic: Cadence(wiring.settings) for topic in wiring.inputs}
         self._late_since: int | None = None
         self._stamp: int | None = None  # of the latest row
         self._heard: tuple[int, int] | None = None  # the newest stamp, and the clock when it came
@@ -65,6 +67,7 @@ class Rows:
             self._stamp = None
         is_late = has_velocity and self._is_late(reading.stamp)
         self.late += is_late
+        lifetime = self._cadences[reading.topic].lifetime(reading)
         for signal, value in zip(signals, (armed or reading).values, strict=True):
             if signal.role == "acceleration" or (signal.role == "velocity" and is_late):
                 continue
@@ -72,8 +75,7 @@ class Rows:
                 self._values[signal.column] = math.nan
             elif abs(value) <= LARGEST_VALUE:
                 self._values[signal.column] = value
-                lifetime = (signal.channel.timeout or math.inf) * SECOND
-                self._expiry[signal.column] = reading.stamp + lifetime
+                self._expiry[signal.column] = expiry(signal, reading.stamp, lifetime)
         if self._is_new(reading.stamp):
             self._heard, self._presuming = (reading.stamp, now), False
             self._values[self._expiry < reading.stamp] = math.nan

@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from uncertain_dynamics.signals.screen import LONGEST_REPEAT
+
 GATE = 5.0  # deviations
 PATIENCE = 3.0  # s for which rejected readings must agree with each other to overrule the filter
-_LONGEST_REPEAT = 0.55  # s that a slow sensor's value may repeat between two readings
 _RECENT = 1.1  # s within which the last reading says something about the next
 _MEMORY = 300  # readings
 _FIRST_COUNT = 5  # The first guess of the noise counts as so many readings.
@@ -58,7 +59,7 @@ class SensorModel:
         """Take in a reading that is `error` away from a prediction."""
         change, waited = abs(value - self._last), time - self._last_at
         # A sensor whose noise exceeds its resolution cannot stay still: it has frozen.
-        if change == 0 and (waited < _LONGEST_REPEAT or self._resolution**2 < self.variance):
+        if change == 0 and (waited < LONGEST_REPEAT or self._resolution**2 < self.variance):
             return Judgement.REPEAT
         self._last, self._last_at = value, time
         if change > 0:

@@ -16,9 +16,9 @@ from uncertain_dynamics.recordings.drafts.sheets import draft_sheets
 from uncertain_dynamics.recordings.files import Found, holds_velocity
 from uncertain_dynamics.recordings.recording import Progress, Recording
 from uncertain_dynamics.recordings.source import Source, find_source, open_found, open_source
+from uncertain_dynamics.signals.screen import Pace
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.standard import outlets
-from uncertain_dynamics.signals.timeline import Pace
 from uncertain_dynamics.signals.types import SECOND
 from uncertain_dynamics.signals.wiring import Wiring
 

@@ -10,16 +10,12 @@ from uncertain_dynamics.core.arrays import LARGEST_VALUE
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.attitude import ATTITUDE_REACH, angle_rates, rotation, turn
 from uncertain_dynamics.signals.reading.signal import is_sentinel_vector
-from uncertain_dynamics.signals.timeline import Pace
+from uncertain_dynamics.signals.screen import JITTER, JUMP_RATIO, LONGEST_REPEAT, Pace, UsualStep
 from uncertain_dynamics.signals.types import BACKLOG, SECOND, Reading, Triple
 from uncertain_dynamics.signals.wiring import Signal, Wiring
 
 _LINEAR, _ANGULAR = ("u", "v", "w"), ("p", "q", "r")
 _HALF_WINDOW = SECOND // 10  # Averages a fast pose's noise, and is short beside a vehicle's motion.
-_LONGEST_REPEAT = 11 * SECOND // 10  # Until then, a repeated value may be a slow sensor's.
-_JUMP_RATIO = 20  # usual steps
-_STEPS_TO_JUDGE = 10
-_STEP_MEMORY = 50
 _LEAST_DETERMINANT = 0.1  # Below it, the measured axes say too little about the body's.
 
 
@@ -162,7 +158,7 @@ class _Differentiator:
 
     def push(self, reading: Reading) -> list[Reading]:
         interval = SECOND if self._last is None else reading.stamp - self._last
-        if -SECOND // 2 < interval <= 0:
+        if -JITTER < interval <= 0:
             return []  # late, or a duplicate
         jumps = [curve.jumps(reading.values[place]) for place, curve in self._curves.items()]
         if self._last is None or interval < 0 or self._pace.is_gap(interval) or any(jumps):
@@ -193,23 +189,23 @@ class _Curve:
         self.points: deque[tuple[int, float]] = deque(maxlen=BACKLOG)
         self._is_angle = is_angle
         self._value, self._changed_at = 0.0, 0
-        self._usual_step, self._steps = 0.0, 0
+        self._usual = UsualStep(memory=50)  # short, since the steps grow with the speed
 
     def jumps(self, value: float) -> bool:
         """Whether the step to this value is no motion, as when a position fix is corrected."""
-        step, limit = abs(self._step(value)), _JUMP_RATIO * self._usual_step
-        if not self.points or not step:
-            return False
-        jumped = self._steps >= _STEPS_TO_JUDGE and step > limit
-        self._steps = min(self._steps + 1, _STEP_MEMORY)
-        self._usual_step += ((limit if jumped else step) - self._usual_step) / self._steps
+        step, limit = (
+            abs(self._step(value)) if self.points else 0,
+            2 * JUMP_RATIO * self._usual.size,
+        )
+        jumped = self._usual.known and step > limit
+        self._usual.note(limit if jumped else step)
         return jumped
 
     def add(self, stamp: int, value: float) -> None:
         step, self._value = self._step(value), value
         if step or not self.points:
             self._changed_at = stamp
-        elif stamp - self._changed_at <= _LONGEST_REPEAT:
+        elif stamp - self._changed_at <= 2 * LONGEST_REPEAT * SECOND:
             return
         self.points.append((stamp, self.points[-1][1] + step if self.points else 0.0))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from uncertain_dynamics.signals.motion import MatchedMotion
 from uncertain_dynamics.signals.resampler import Row
-from uncertain_dynamics.signals.timeline import Pace
+from uncertain_dynamics.signals.screen import Pace
 from uncertain_dynamics.signals.types import Reading
 from uncertain_dynamics.signals.wiring import Wiring
 

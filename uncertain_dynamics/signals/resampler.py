@@ -7,7 +7,8 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
 from uncertain_dynamics.signals.motion import TrackedMotion
-from uncertain_dynamics.signals.timeline import Pace, Timeline
+from uncertain_dynamics.signals.screen import Cadence, Pace, expiry
+from uncertain_dynamics.signals.timeline import Timeline
 from uncertain_dynamics.signals.tracks import HeldTrack, Track, VelocityTrack
 from uncertain_dynamics.signals.types import SECOND, Motion, Reading, nanoseconds
 from uncertain_dynamics.signals.wiring import Signal, Wiring
@@ -43,6 +44,7 @@ class Resampler:
             for signal in self._signals
         }
         self._tracks = {s.name: _track(s, self._timelines[s.topic].pace) for s in self._signals}
+        self._cadences = {s.topic: Cadence(settings) for s in self._signals if s.hold}
         self._motion = TrackedMotion(settings, list(self._tracks.values()))
         self.faults: Counter[tuple[str, str]] = Counter()
         self._first: int | None = None
@@ -78,7 +80,7 @@ class Resampler:
         yield from self._rows(self._timelines[self._wiring.lead].latest, wait=True)
 
     def interrupt(self, reading: Reading, reason: str) -> None:
-        """Note a reading that was dropped."""
+        """Note a reading that was dropped, or a jump."""
         for signal in self._signals:
             if signal.topic == reading.topic:
                 self._tracks[signal.name].interrupt(reading.stamp, reason)
@@ -91,9 +93,13 @@ class Resampler:
         for reading in readings:
             self._motion.rows.note_attitude(reading)
             signals = self._wiring.inputs[reading.topic].signals
+            cadence = self._cadences.get(reading.topic)
+            lifetime = cadence.lifetime(reading) if cadence else 0
             for signal, value in zip(signals, reading.values, strict=True):
-                if signal.name in self._tracks:
-                    self._tracks[signal.name].add(reading.stamp, value)
+                if isinstance(track := self._tracks.get(signal.name), HeldTrack):
+                    track.add(reading.stamp, value, expiry(signal, reading.stamp, lifetime))
+                elif track:
+                    track.add(reading.stamp, value)
 
     def _clear(self, topic: str, carry_over: bool) -> None:
         for track in (self._tracks[s.name] for s in self._signals if s.topic == topic):
@@ -156,6 +162,5 @@ class Resampler:
 
 def _track(signal: Signal, pace: Pace) -> Track:
     if signal.hold:
-        timeout = signal.channel.timeout
-        return HeldTrack(pace, nanoseconds(timeout) if timeout else None)
+        return HeldTrack(pace)
     return VelocityTrack(pace) if signal.role == "velocity" else Track(pace)

@@ -23,7 +23,7 @@ _DISTANT_PAST = 60  # seconds
 _RECENT = 10 * SECOND
 _CAUSES = {
     "gap": "is often silent or unusable; if its sensor is just that uneven, raise max_gap",
-    "stale": "has no valid command for longer than its `timeout`",
+    "stale": "often has no valid command; if the vehicle holds the last one, raise its `timeout`",
     "frozen": "stops dead on one value; if its sensor is just that slow, raise max_gap",
     "spike": "jumps as no vehicle can; check its sensor, and its `invalid_value`",
 }
@@ -102,6 +102,7 @@ class Sampler:
     def flush(self) -> list[Sample]:
         """Return the last samples, at the end of a source."""
         samples = self._screen(self._clocks.flush()) + self._take(self._sentinels.flush())
+        samples += [sample for each in self._pose.flush() for sample in self._use(each)]
         samples += self._choose() if self.method is None else []
         return samples + self._samples(self._stage.flush())
 
@@ -119,33 +120,38 @@ class Sampler:
         for each in screened:
             usable = None if each.reason else self._outputs.push(each.reading)
             if usable is None:
-                self._refuse(each.reading, each.reason or "disarmed")
-            else:
-                samples += self._use(usable)
+                each.reason = each.reason or "disarmed"
+            elif usable.attitude is not None:
+                is_real = has_attitude(usable.attitude)
+                usable = usable._replace(attitude=rounded(usable.attitude) if is_real else None)
+            each.reading = usable or each.reading
+            for judged in self._pose.push(each):
+                samples += self._use(judged)
         return samples
 
-    def _refuse(self, reading: Reading, reason: str) -> None:
-        self._dropped[reason] += 1
-        self._stage.interrupt(reading, reason)
+    def _use(self, each: Screened) -> list[Sample]:
+        reading = each.reading
+        if each.reason:
+            self._dropped[each.reason] += 1
+        else:
+            self._watch_clock(reading)
+            if self.clock_offsets.get(reading.topic, 0) < -_DISTANT_PAST and self._holds(
+                reading.topic
+            ):
+                # Held since then, it would look valid and be misaligned.
+                self.reject("other_clock")
+                return []
+        samples = self._pass_on(each)
         if self.method is None:
-            self._trial.append(Screened(reading, reason))
-
-    def _use(self, reading: Reading) -> list[Sample]:
-        self._watch_clock(reading)
-        if self.clock_offsets.get(reading.topic, 0) < -_DISTANT_PAST and self._holds(reading.topic):
-            # Held since then, it would look valid and be misaligned.
-            self.reject("other_clock")
-            return []
-        if reading.attitude is not None:
-            is_real = has_attitude(reading.attitude)
-            reading = reading._replace(attitude=rounded(reading.attitude) if is_real else None)
-        self._pose.push(reading)
-        samples = self._samples(self._stage.push(reading))
-        if self.method is None:
-            self._trial.append(Screened(reading))
+            self._trial.append(each)
             if self._trial_is_over():
                 samples += self._choose()
         return samples
+
+    def _pass_on(self, each: Screened) -> list[Sample]:
+        if each.reason or (each.jumped and self._stage is not self._matcher):
+            self._stage.interrupt(each.reading, each.reason or "spike")
+        return [] if each.reason else self._samples(self._stage.push(each.reading))
 
     def _why_most_is_dropped(self) -> list[str]:
         faults = self._stage.faults if isinstance(self._stage, Resampler) else Counter()
@@ -189,13 +195,7 @@ class Sampler:
         auto = self._wiring.settings.acceleration == "auto"
         self._resample(differentiate=auto and not self._heard.issuperset(self._measured))
         self._passed_until = self._matcher.previous
-        samples: list[Sample] = []
-        for each in trial:
-            if each.reason:
-                self._stage.interrupt(each.reading, each.reason)
-            else:
-                samples += self._samples(self._stage.push(each.reading))
-        return samples
+        return [sample for each in trial for sample in self._pass_on(each)]
 
     def _resample(self, differentiate: bool) -> None:
         self._stage = Resampler(self._wiring, differentiate, self._dropped)

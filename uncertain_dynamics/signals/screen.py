@@ -1,13 +1,119 @@
-"""The rules that tell a sensor's readings from its repeats and jumps."""
+"""The rules for gaps, silent commands, clock steps, jumps and repeats.
+
+None looks ahead, so the sampler, the learner, the navigator and the readers of logs share them.
+The stages in `checks/` hold readings back to judge by what follows. Stamps are in nanoseconds.
+"""
+
+import math
+from collections import deque
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.types import SECOND, Reading, nanoseconds
 
+if TYPE_CHECKING:
+    from uncertain_dynamics.signals.wiring import Signal
+
+JITTER = SECOND // 2  # by which a stamp may be out of line on a sound clock
+STAMPS_TO_CONFIRM = 3  # Fewer in a row are strays. This many are a clock that was set.
+JUMP_RATIO = 10  # usual steps
+ENOUGH = 5  # steps or repeats, to say what is usual
 LONGEST_REPEAT = 0.55  # s that a slow sensor's value may repeat between two readings
+SLOWEST_SENSOR = 5 * SECOND // 2  # between its readings
+_INTERVALS_PER_GAP = 4
+_LONGEST_INTERVAL = 400 * SECOND  # Wild stamps must not ask for endless rows.
+_LONGEST_BURST = 20 * SECOND  # of a command that is sent on change, as while a stick moves
 _DROPOUT = 6  # usual intervals between readings, after which a value that repeats is stale
 _RESTING_REACH = 1.1  # Leaves room for rounding in a step that equals the reach.
+
+
+class Pace:
+    """A topic's usual interval, which tells a gap from a slow sensor."""
+
+    def __init__(self, settings: SignalSettings) -> None:
+        self._fixed = settings.max_gap is not None
+        floor = settings.max_gap or 2 / settings.sample_rate
+        self._floor = nanoseconds(min(floor, _LONGEST_INTERVAL / SECOND))
+        self._intervals: deque[int] = deque(maxlen=15)
+        self.usual = 0.0  # the median of the recent intervals
+        self.longest: float = self._floor  # that is no gap
+
+    def note(self, interval: int) -> None:
+        """Record the time between two consecutive readings."""
+        self._intervals.append(interval)
+        ordered = sorted(self._intervals)
+        self.usual = (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
+        if not self._fixed:
+            self.longest = max(self._floor, min(_INTERVALS_PER_GAP * self.usual, _LONGEST_INTERVAL))
+
+    def is_gap(self, interval: int) -> bool:
+        """Whether a silence of this length is too long to interpolate across."""
+        return interval > self.longest
+
+
+class Cadence:
+    """Tells a topic of commands that come regularly from one that is sent only on change.
+
+    Since its last silence, a regular one has repeated itself, or has long been fast.
+    """
+
+    def __init__(self, settings: SignalSettings) -> None:
+        self._pace = Pace(settings)
+        self._last: Reading | None = None
+        self._span = self._repeats = 0
+
+    def lifetime(self, reading: Reading) -> float:
+        """Take the topic's next reading, and return for how long its commands are known."""
+        pace, last, self._last = self._pace, self._last or reading, reading
+        silence = max(round(pace.longest), SECOND)
+        if (interval := reading.stamp - last.stamp) > silence:
+            self._span = self._repeats = 0
+        elif interval > 0:
+            self._span += interval
+            self._repeats += reading.values == last.values
+        if interval > 0:
+            pace.note(interval)
+        repeats = self._repeats >= ENOUGH and pace.usual <= SLOWEST_SENSOR
+        streams = self._span >= _LONGEST_BURST and pace.usual < JITTER
+        return silence if repeats or streams else math.inf
+
+
+def expiry(signal: "Signal", stamp: int, lifetime: float) -> float:
+    """Return the stamp up to which a held value is known. `lifetime` is its topic's `Cadence`'s."""
+    if signal.channel.timeout:
+        return stamp + nanoseconds(signal.channel.timeout)
+    return stamp + lifetime if signal.role == "thrust" else math.inf
+
+
+def went_back(earlier: int, before: int, after: int, later: int) -> bool:
+    """Whether a clock was set back amid four stamps. Two show it, so that a stray is no step."""
+    return after < before - JITTER and after < earlier and later < before
+
+
+class UsualStep:
+    """The mean change between a signal's readings, which tells a jump from motion.
+
+    Attributes:
+        count: Of the steps in the mean, up to `memory`. Repeats are no steps.
+    """
+
+    def __init__(self, memory: int = 200) -> None:
+        self.size, self.count, self.memory = 0.0, 0, memory
+
+    @property
+    def known(self) -> bool:
+        """Whether there have been enough steps to judge by."""
+        return self.count >= ENOUGH
+
+    def note(self, step: float) -> None:
+        """Record the size of a step."""
+        if step:
+            self.count += self.count < self.memory
+            self.size += (step - self.size) / self.count
 
 
 def measured(times: Floats, values: Floats, wanted: Floats) -> Floats:

@@ -5,21 +5,20 @@ from bisect import bisect_left, bisect_right
 from collections import deque
 from statistics import median
 
-import numpy as np
-
-from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.signals.timeline import Pace
+from uncertain_dynamics.signals.screen import (
+    ENOUGH,
+    SLOWEST_SENSOR,
+    STAMPS_TO_CONFIRM,
+    Pace,
+    UsualStep,
+)
 from uncertain_dynamics.signals.types import SECOND
 
 # Bounds memory while the velocities, which drive pruning, are silent.
 _MOST_POINTS = 50_000
 _ALWAYS = -(2**80)  # before any stamp
-_JUMP_RATIO = 10
-_STEPS_TO_JUDGE_JUMP = 3
-_STEP_MEMORY = 200
 _SETTLED_FRACTION = 1e-3
 _COMMAND_GRACE = SECOND // 4  # One bad command is bridged by the last good one.
-_SLOWEST_SENSOR = 5 * SECOND // 2  # between the readings of one that a faster message repeats
 _USUAL_HOLDS_PER_FREEZE = 3
 _RESTING_STEPS = 2.5  # of a rounded value's resolution
 _COARSE_STEPS = 10  # of it, in a usual step
@@ -28,6 +27,8 @@ _SLOPE_HOLDS_PER_FREEZE = 30
 
 class Track:
     """A measured signal, linear between its points."""
+
+    _is_held = False
 
     def __init__(self, pace: Pace) -> None:
         self._pace = pace
@@ -49,7 +50,7 @@ class Track:
         self._append(stamp, value)
 
     def interrupt(self, stamp: int, reason: str) -> None:
-        """Note a reading that was dropped. What is around a spike is not trusted either."""
+        """Note a reading that was dropped, or a jump. What is around a spike is not trusted."""
         self._spiked |= reason == "spike"
 
     def is_undecided(self, stamp: int) -> bool:
@@ -65,7 +66,7 @@ class Track:
         """Return the unfiltered value at a stamp that has no fault."""
         index = bisect_right(self._stamps, stamp) - 1
         first, value = self._stamps[index], self._values[index]
-        if first == stamp or index + 1 == len(self._stamps):
+        if self._is_held or first == stamp or index + 1 == len(self._stamps):
             return value
         share = (stamp - first) / (self._stamps[index + 1] - first)
         return value + share * (self._values[index + 1] - value)
@@ -87,9 +88,10 @@ class Track:
         """Return why the signal is unusable somewhere in the interval, if it is."""
         if not self._stamps or self._stamps[0] > start or self._stamps[-1] < end:
             return "gap"
-        return next(
-            (why for first, last, why in self._faults if first < end and last > start), None
-        )
+        for first, last, why in self._faults:
+            if first < end and last > start:
+                return why
+        return None
 
     def prune(self, start: int) -> None:
         """Forget what no interval from `start` on needs."""
@@ -104,20 +106,23 @@ class Track:
         Both are exact integrals. Every signal gets the same filter, so a linear relation between
         acceleration, velocity and thrust survives it with no lag among them.
         """
-        first = max(bisect_right(self._stamps, centre - half_width) - 1, 0)
-        last = bisect_left(self._stamps, centre + half_width) + 1
-        knots = np.array([(stamp - centre) / half_width for stamp in self._stamps[first:last]])
-        edges = np.sort(np.concatenate([knots[np.abs(knots) < 1], [-1.0, 0.0, 1.0]]))
-        radii = np.diff(edges) / 2
-        middles = edges[:-1] + radii
-        # Two Gauss points per piece integrate the product of two lines exactly.
-        points = np.concatenate([middles - radii / 3**0.5, middles + radii / 3**0.5])
-        values = self._at(points, knots, np.array(self._values[first:last]))
-        weighted = np.concatenate([radii, radii]) * (values - values[0])
-        return float(values[0] + weighted @ (1 - np.abs(points))), float(weighted @ np.sign(points))
-
-    def _at(self, points: Floats, knots: Floats, values: Floats) -> Floats:
-        return np.asarray(np.interp(points, knots, values))
+        stamps, values, middle = self._stamps, self._values, self.value(centre)
+        mean = slope = 0.0
+        for start, end in (centre - half_width, centre), (centre, centre + half_width):
+            first, last = bisect_right(stamps, start), bisect_left(stamps, end)
+            area, left, before = 0.0, start, self.value(start) - middle
+            for index in range(first, last + 1):
+                right, value = (
+                    (stamps[index], values[index]) if index < last else (end, self.value(end))
+                )
+                after = before if self._is_held else value - middle
+                # The integral of the product of two lines: the signal, and the window's weight.
+                rise, fall = half_width - abs(left - centre), half_width - abs(right - centre)
+                mean += (right - left) * (before * (2 * rise + fall) + after * (rise + 2 * fall))
+                area += (right - left) * (before + after)
+                left, before = right, value - middle
+            slope = area - slope  # the later half's, less the earlier half's
+        return middle + mean / (6 * half_width**2), slope / (2 * half_width)
 
     def _append(self, stamp: int, value: float) -> None:
         self._spiked = False
@@ -128,11 +133,9 @@ class Track:
 
 
 class HeldTrack(Track):
-    """A command, which keeps its value until the next one or until `timeout` nanoseconds pass."""
+    """A command, which keeps its value until the next one or until it expires."""
 
-    def __init__(self, pace: Pace, timeout: int | None) -> None:
-        super().__init__(pace)
-        self._timeout = timeout
+    _is_held = True
 
     def clear(self) -> None:
         super().clear()
@@ -145,64 +148,61 @@ class HeldTrack(Track):
         for value in standing:
             self._append(_ALWAYS, value)
 
-    def add(self, stamp: int, value: float) -> None:
+    def add(self, stamp: int, value: float, expires: float = math.inf) -> None:
         if self._stamps and stamp > self._expires:
             self._faults.append((int(self._expires), stamp, "stale"))
-        self._expires = stamp + self._timeout if self._timeout else math.inf
+        self._expires = expires
         self._append(stamp, value)
 
     def interrupt(self, stamp: int, reason: str) -> None:
         self._expires = min(self._expires, stamp + _COMMAND_GRACE)
-
-    def value(self, stamp: int) -> float:
-        return self._values[bisect_right(self._stamps, stamp) - 1]
 
     def fault(self, start: int, end: int) -> str | None:
         if self._stamps and end > self._expires:
             return "stale"
         return super().fault(start, min(end, self._stamps[-1]) if self._stamps else end)
 
-    def _at(self, points: Floats, knots: Floats, values: Floats) -> Floats:
-        return np.asarray(values[np.searchsorted(knots, points, side="right") - 1])
-
 
 class VelocityTrack(Track):
-    """A signal that gets differentiated, so repeats and jumps must not pass for motion."""
+    """A signal that gets differentiated, so repeats must not pass for motion."""
 
     def __init__(self, pace: Pace) -> None:
-        self._usual_step = 0.0
-        self._steps_seen = 0
+        self._usual = UsualStep()
         self._resolution, self._steps_of_resolution = math.inf, 0
         self._changes: deque[tuple[int, float]] = deque(maxlen=15)  # time since the last, and step
         super().__init__(pace)
 
     def clear(self) -> None:
         super().clear()
-        self._unjudged: list[tuple[int, float]] = []
         self._last: tuple[int, float] | None = None
         self._changed_at = 0
         self._may_rest = True
 
     def add(self, stamp: int, value: float) -> None:
         last, self._last = self._last, (stamp, value)
-        if last is None or self._pace.is_gap(stamp - last[0]) or self._spiked:
-            self._resume(stamp, value, "spike" if self._spiked else "gap")
-            self._may_rest = True
+        if last is None or self._pace.is_gap(stamp - last[0]):
+            self._mark(stamp, value, "gap")
+            self._changed_at, self._may_rest = stamp, True
         elif value != last[1]:
-            if self._is_frozen(stamp):
-                self._resume(stamp, value, "frozen")
+            step = abs(value - last[1])
+            if self._spiked or self._is_frozen(stamp):
+                self._mark(stamp, value, "spike" if self._spiked else "frozen")
             else:
-                if self._may_rest and self._pace.is_gap(last[0] - self._changed_at):
-                    self._judge_step(*last)
+                if (
+                    self._may_rest
+                    and self._stamps[-1] < last[0]
+                    and self._pace.is_gap(last[0] - self._changed_at)
+                ):
+                    self._append(*last)
                 self._changes.append((stamp - self._changed_at, value - last[1]))
-                self._judge_step(stamp, value)
-            self._may_rest = self._could_settle(value, abs(value - last[1]))
-            self._changed_at = stamp
-        elif self._is_frozen(stamp):
-            self._mark(stamp, value, "frozen")
+                self._usual.note(step)
+                self._append(stamp, value)
+            self._changed_at, self._may_rest = stamp, self._could_settle(value, step)
+        elif self._spiked or self._is_frozen(stamp):
+            self._mark(stamp, value, "spike" if self._spiked else "frozen")
         elif self._may_rest and self._pace.is_gap(stamp - self._changed_at):
             # Shorter runs of repeats are a slow sensor in a fast message, and carry nothing.
-            self._judge_step(stamp, value)
+            self._append(stamp, value)
 
     def is_undecided(self, stamp: int) -> bool:
         return self._last is not None and self._last[0] >= stamp
@@ -214,7 +214,7 @@ class VelocityTrack(Track):
         elif step < self._resolution and step > 1e-9 * abs(value):
             self._resolution, self._steps_of_resolution = step, 1
         rounded = self._steps_of_resolution > 1 and step <= _RESTING_STEPS * self._resolution
-        coasted_to_zero = value == 0 and step <= 2 * self._usual_step
+        coasted_to_zero = value == 0 and step <= 2 * self._usual.size
         return rounded or coasted_to_zero or step <= _SETTLED_FRACTION * abs(value)
 
     def _is_frozen(self, stamp: int) -> bool:
@@ -225,50 +225,21 @@ class VelocityTrack(Track):
         if not self._may_rest:
             repeats_by_chance = (
                 self._steps_of_resolution > 1
-                and self._usual_step < _COARSE_STEPS * self._resolution
+                and self._usual.size < _COARSE_STEPS * self._resolution
             )
-            if repeats_by_chance or len(self._changes) < _STEPS_TO_JUDGE_JUMP:
-                return held > _SLOWEST_SENSOR
+            if repeats_by_chance or len(self._changes) < STAMPS_TO_CONFIRM:
+                return held > SLOWEST_SENSOR
             usual = median(hold for hold, _ in self._changes)
-            return held > min(_USUAL_HOLDS_PER_FREEZE * usual, _SLOWEST_SENSOR)
+            return held > min(_USUAL_HOLDS_PER_FREEZE * usual, SLOWEST_SENSOR)
         # A rounded value slows down before it rests. One that was on a steady slope has not.
-        recent = list(self._changes)[-5:]
-        if len(recent) < 5 or self._steps_of_resolution < 2 or self._values[-1] == 0:
+        recent = list(self._changes)[-ENOUGH:]
+        if len(recent) < ENOUGH or self._steps_of_resolution < 2 or self._values[-1] == 0:
             return False
         one_way = len({step > 0 for _, step in recent}) == 1
         return one_way and held > _SLOPE_HOLDS_PER_FREEZE * max(hold for hold, _ in recent)
 
-    def _resume(self, stamp: int, value: float, fault: str) -> None:
-        self._mark(stamp, value, fault)
-        self._changed_at = stamp
-
     def _mark(self, stamp: int, value: float, fault: str) -> None:
         """Append a point, and rule out everything since the last trusted one."""
-        self._unjudged.clear()
         if self._stamps:
             self._faults.append((self._stamps[-1], stamp, fault))
         self._append(stamp, value)
-
-    def _judge_step(self, stamp: int, value: float) -> None:
-        """Append a point, once it is known whether the step to it was motion or a jump."""
-        if stamp <= (self._unjudged[-1][0] if self._unjudged else self._stamps[-1]):
-            return
-        self._unjudged.append((stamp, value))
-        while self._unjudged:
-            stamp, value = self._unjudged[0]
-            step = abs(value - self._values[-1])
-            jumped = False
-            if step > _JUMP_RATIO * self._usual_step:
-                if len(self._unjudged) <= _STEPS_TO_JUDGE_JUMP:
-                    return
-                # A real acceleration persists, so steps of its size follow it.
-                following = np.abs(np.diff([point[1] for point in self._unjudged]))
-                jumped = step > _JUMP_RATIO * median(following)
-                # A rounded value's first step is followed by none, and is no jump either.
-                jumped &= bool(self._steps_seen or following.any())
-            if jumped:
-                self._faults.append((self._stamps[-1], stamp, "spike"))
-            elif step > 0:
-                self._steps_seen = min(self._steps_seen + 1, _STEP_MEMORY)
-                self._usual_step += (step - self._usual_step) / self._steps_seen
-            self._append(*self._unjudged.pop(0))

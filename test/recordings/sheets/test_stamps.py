@@ -71,3 +71,21 @@ def test_runs_joined_in_a_file_per_topic_are_played_in_turn(tmp_path):
     readings = list(open_table(tmp_path, SignalSettings()).readings())
     assert len(readings) == 4 * 80
     assert readings[:160] == readings[160:]
+
+
+@pytest.mark.parametrize("start", ["17000000", "2025/04/11 11:51:"])
+@pytest.mark.parametrize(
+    "fraction",
+    [str, "{:09d}".format, lambda ns: f"{ns:09d}".rstrip("0")],
+    ids=["no leading zeros", "all digits", "no trailing zeros"],
+)
+def test_a_fraction_is_read_with_or_without_its_zeros(tmp_path, start, fraction):
+    stamps = np.arange(80) * SECOND // 10 + np.random.default_rng(0).integers(10**6, 10**7, 80)
+    lines = [f"{start}{ns // SECOND:02d}.{fraction(ns % SECOND)},0.1,0,0,1" for ns in stamps]
+    (tmp_path / "log.csv").write_text("\n".join(["time,u,v,r,th1", *lines]))
+
+    recording = open_table(tmp_path / "log.csv", SignalSettings())
+
+    read = np.unique([reading.stamp for reading in recording.readings()])
+    assert np.array_equal(np.diff(read), np.diff(stamps))
+    assert any("leading zeros" in note for note in recording.notes) == (fraction is str)

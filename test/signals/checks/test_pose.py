@@ -50,3 +50,59 @@ def test_a_clock_that_disagrees_with_the_motion_is_named(speed, turning):
     (note,) = sampler.notes
     assert f"the pose moves {speed:.2f} times as far" in note
     assert sampler.problems == [note]
+
+
+LONG = np.arange(0, 120, 0.1)
+FAULTY = (LONG >= 60) & (LONG < 80)
+
+
+def turning(rate=lambda rate: rate, yaw=lambda yaw: yaw):
+    """Return the sampler and its rows' times, for a vehicle whose gyro and compass err so."""
+    true_rate, true_yaw = 0.3 + 0.1 * np.cos(LONG), 0.4 + 0.3 * LONG + 0.1 * np.sin(LONG)
+    odometry = [
+        each._replace(attitude=(0.0, 0.0, angle))
+        for each, angle in zip(stream("odom", LONG, rate(true_rate)), yaw(true_yaw), strict=True)
+    ]
+    sampler = make(velocities=["r"])
+    motion = motion_of(sampler.run(merged(odometry, stream("thrusters", LONG, LONG))))
+    return sampler, motion.time[np.isfinite(motion.velocity[:, 0])]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"rate": lambda rate: rate * (1 - 0.5 * FAULTY)},
+        {"rate": lambda rate: rate * (1 - 2 * FAULTY)},
+        {"rate": lambda rate: rate + 0.1 * FAULTY},
+        {"yaw": lambda yaw: yaw + 0.02 * np.cumsum(FAULTY)},
+    ],
+    ids=["gain", "sign", "bias", "compass"],
+)
+def test_rows_are_dropped_while_the_rate_parts_from_the_attitude(fault):
+    sampler, times = turning(**fault)
+
+    assert not np.any((times > 61) & (times < 80))
+    assert len(times) >= 880
+    (note,) = sampler.notes
+    assert "the gyro or the compass" in note
+    assert not sampler.problems
+
+
+@pytest.mark.parametrize(
+    "yaw",
+    [lambda yaw: yaw + (LONG > 60), lambda yaw: np.minimum(yaw, yaw[600])],
+    ids=["corrected", "stuck"],
+)
+def test_a_heading_that_is_corrected_or_sticks_costs_no_row(yaw):
+    sampler, times = turning(yaw=yaw)
+
+    assert len(times) >= 1190
+    assert not sampler.dropped
+
+
+def test_a_gyro_that_was_always_off_is_no_wrong_clock():
+    sampler, times = turning(rate=lambda rate: 0.8 * rate)
+
+    (note,) = sampler.notes
+    assert "the rates and the attitude disagree" in note
+    assert len(times) >= 1190

@@ -13,9 +13,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from uncertain_dynamics.signals.types import SECOND
-
-_JITTER = SECOND // 2
+from uncertain_dynamics.signals.screen import went_back
 
 
 def clock_went_back(path: Path, reader: Any) -> bool:
@@ -23,14 +21,9 @@ def clock_went_back(path: Path, reader: Any) -> bool:
     recent = defaultdict[int, deque[int]](lambda: deque(maxlen=4))
     for topic, time in _TIMES_IN_FILE_ORDER[path.suffix](path, reader):
         (times := recent[topic]).append(time)
-        # Two times on each side of the step must show it, so that one stray time is no step.
-        if len(times) == 4 and _is_step_back(*times):
+        if len(times) == 4 and went_back(*times):
             return True
     return False
-
-
-def _is_step_back(earlier: int, before: int, after: int, later: int) -> bool:
-    return after < before - _JITTER and after < earlier and later < before
 
 
 def _sqlite_times(path: Path, reader: Any) -> Iterator[tuple[int, int]]:

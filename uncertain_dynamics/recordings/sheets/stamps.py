@@ -14,14 +14,13 @@ from uncertain_dynamics.recordings.sheets.joins import find_joins
 from uncertain_dynamics.recordings.sheets.sheet import Integers, Mask, Sheet
 from uncertain_dynamics.recordings.sheets.times import Times, read_times
 from uncertain_dynamics.signals.checks.clocks import SAME_CLOCK
+from uncertain_dynamics.signals.screen import JITTER, STAMPS_TO_CONFIRM, went_back
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND, nanoseconds
 
 HEADER_LIMIT = 2**31 * SECOND
 UNKNOWN = -1
 _YEAR = 365 * 86_400 * SECOND
-_ROWS_TO_CONFIRM_JUMP = 3
-_JITTER = SECOND // 2
 
 
 def segment_gap(settings: SignalSettings, period: float) -> float:
@@ -154,15 +153,15 @@ def _strays(times: Floats, tolerance: int) -> Mask:
     """
     is_new = np.diff(times, prepend=np.nan) != 0
     distinct = times[is_new]
-    if len(distinct) < _ROWS_TO_CONFIRM_JUMP:
+    if len(distinct) < STAMPS_TO_CONFIRM:
         return np.zeros(len(times), bool)
     step = float(np.quantile(np.diff(distinct), 0.5, method="higher"))
     distinct *= np.sign(step)  # The newest row may come first.
-    limit = tolerance + _ROWS_TO_CONFIRM_JUMP * abs(step)
+    limit = tolerance + STAMPS_TO_CONFIRM * abs(step)
     strays = np.zeros(len(distinct), bool)
     for start in map(int, 1 + np.flatnonzero(np.abs(np.diff(distinct)) > limit)):
         before = distinct[next(row for row in reversed(range(start)) if not strays[row])]
-        for end in range(start + 1, min(start + _ROWS_TO_CONFIRM_JUMP, len(distinct))):
+        for end in range(start + 1, min(start + STAMPS_TO_CONFIRM, len(distinct))):
             between, after = distinct[start:end], distinct[end]
             if before <= after and np.all((between < before - limit) | (between > after + limit)):
                 strays[start:end] = True
@@ -172,17 +171,15 @@ def _strays(times: Floats, tolerance: int) -> Mask:
 
 def _in_line(stamps: Integers) -> Integers:
     """Give each stray the stamp before it."""
-    rows = np.where(_strays(stamps.astype(float), _JITTER), 0, np.arange(len(stamps)))
+    rows = np.where(_strays(stamps.astype(float), JITTER), 0, np.arange(len(stamps)))
     return stamps[np.maximum.accumulate(rows)]
 
 
 def _resets(stamps: Integers) -> list[int]:
     """Return the rows at which the clock went back and stayed back."""
-    return [
-        row
-        for row in (1 + np.flatnonzero(np.diff(stamps) < -_JITTER)).tolist()
-        if stamps[row : row + _ROWS_TO_CONFIRM_JUMP].max() < stamps[max(row - 2, 0) : row].min()
-    ]
+    padded = np.pad(stamps, 1, "edge")
+    falls = np.flatnonzero(np.diff(stamps) < 0).tolist()
+    return [row + 1 for row in falls if went_back(*padded[row : row + 4])]
 
 
 def _overlap(one: Integers, other: Integers) -> float:
@@ -198,7 +195,7 @@ def _forget_strays(times: Times) -> None:
     # At either end a time has no two sides to be out of line with, but it may be decades off.
     middle = np.quantile(values[~strays], 0.5, method="lower")
     distant = ~strays & (np.abs(values - middle) >= HEADER_LIMIT / 4)
-    if len(set(values[distant])) < _ROWS_TO_CONFIRM_JUMP:
+    if len(set(values[distant])) < STAMPS_TO_CONFIRM:
         strays |= distant
     for row in rows[strays]:
         times[row] = None

@@ -70,7 +70,7 @@ def fitting_units(middle: float, step: float) -> list[str]:
 
 def read_times(sheet: Sheet, clock: tuple[int, ...], unit: str, notes: list[str]) -> Times:
     """Return each row's time, or None where it is unreadable."""
-    texts = sheet.texts(clock[0])
+    texts = _with_leading_zeros(sheet.texts(clock[0]), notes)
     if len(clock) == 2:
         parts = zip(_scaled(texts, "s"), _scaled(sheet.texts(clock[1]), "ns"), strict=True)
         times = [None if a is None or b is None else a + b for a, b in parts]
@@ -86,6 +86,28 @@ def read_times(sheet: Sheet, clock: tuple[int, ...], unit: str, notes: list[str]
             "it like 12.5 or 2024-05-31 14:00:12.5, or set time_column to another column or to none"
         )
     return times
+
+
+def _with_leading_zeros(texts: list[str], notes: list[str]) -> list[str]:
+    """Mend stamps that were printed as two integers, in which 12.051 s reads 12.51000000.
+
+    Their fractions vary in length, though zeros are kept at the end, and none starts with a zero.
+    """
+    parts = [text.rpartition(".") for text in texts]
+    fractions = [tail for _, dot, tail in parts if dot and tail.isdigit() and tail != "0"]
+    digits = max(map(len, fractions), default=0)
+    short = sum(len(fraction) < digits for fraction in fractions)
+    if not short or digits not in (3, 6, 9) or len(set(map(len, texts))) == 1:
+        return texts
+    if any(each[0] == "0" for each in fractions) or all(each[-1] != "0" for each in fractions):
+        return texts
+    note = "times lack the leading zeros of their fractions, so 1.5 is read as"
+    if (note := f"{note} 1.{'5'.zfill(digits)}") not in notes:
+        notes.append(note)
+    return [
+        head + dot + (tail.zfill(digits) if dot and tail.isdigit() else tail)
+        for head, dot, tail in parts
+    ]
 
 
 def _moment(text: str) -> re.Match[str] | None:

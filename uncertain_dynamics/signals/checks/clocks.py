@@ -3,19 +3,16 @@
 from collections import deque
 from statistics import median_low
 
-from uncertain_dynamics.signals.timeline import Pace
-from uncertain_dynamics.signals.types import SECOND, Reading
+from uncertain_dynamics.signals.screen import JITTER, STAMPS_TO_CONFIRM, Pace
+from uncertain_dynamics.signals.types import BACKLOG, SECOND, Reading
 from uncertain_dynamics.signals.wiring import Wiring
 
 SAME_CLOCK = 5 * SECOND  # A topic that never comes this near to the lead is on another clock.
-_TOLERANCE = SECOND // 2  # for latency, besides the lead's own interval
 _BEYOND_LATENCY = 60 * SECOND
 # When a clock is set, the topics show it one after another. The rest get this long to follow.
 _TRIAL_SPAN = 2 * SECOND
 _TRIAL_READINGS = 20
 _MOST_TRIAL_READINGS = 200  # of the lead; their samples come out at once
-_MOST_HELD = 20_000
-_LEADS_TO_CONFIRM = 3
 _WRAP = 2**32 * 1000  # A 32-bit count of microseconds, as MAVLink has, wraps after this long.
 _MOST_WRAPS = 50
 
@@ -36,7 +33,7 @@ class _Topic:
     def step_to(self, stamp: int) -> int:
         """Note a stamp. Return the time since the last if it fails to follow on, or else 0."""
         interval, self.last = 0 if self.last is None else stamp - self.last, stamp
-        stepped = interval < -_TOLERANCE or (interval > _TOLERANCE and self.pace.is_gap(interval))
+        stepped = interval < -JITTER or (interval > JITTER and self.pace.is_gap(interval))
         if interval > 0:
             self.pace.note(interval)
         return interval if stepped else 0
@@ -72,7 +69,7 @@ class Clocks:
         if all(topic.first_held is None for topic in self._topics.values()):
             return self.flush()
         long_enough = self._span >= _TRIAL_SPAN and self._lead_readings >= _TRIAL_READINGS
-        full = self._lead_readings >= _MOST_TRIAL_READINGS or len(self._held) >= _MOST_HELD
+        full = self._lead_readings >= _MOST_TRIAL_READINGS or len(self._held) >= BACKLOG
         return self.flush() if full or (long_enough and not self.patient) else []
 
     def flush(self) -> list[Reading]:
@@ -92,7 +89,7 @@ class Clocks:
 
     @property
     def _tolerance(self) -> float:
-        return _TOLERANCE + self._lead.pace.usual
+        return JITTER + self._lead.pace.usual
 
     def _follow_lead(self, stamp: int) -> None:
         before = self._lead.last
@@ -136,7 +133,7 @@ class Clocks:
             topic.usual_leads.append(lead)
 
     def _has_parted(self, topic: _Topic, lead: int) -> bool:
-        if abs(topic.unexplained) <= _TOLERANCE or not topic.usual_leads:
+        if abs(topic.unexplained) <= JITTER or not topic.usual_leads:
             return False
         return abs(lead - median_low(topic.usual_leads)) > self._tolerance
 
@@ -149,8 +146,8 @@ class Clocks:
             topic.odd_leads.clear()
             return
         step = median_low(topic.odd_leads) - median_low(topic.usual_leads)
-        latest = list(topic.odd_leads)[-_LEADS_TO_CONFIRM:]
-        steady = len(latest) == _LEADS_TO_CONFIRM and max(latest) - min(latest) <= self._tolerance
+        latest = list(topic.odd_leads)[-STAMPS_TO_CONFIRM:]
+        steady = len(latest) == STAMPS_TO_CONFIRM and max(latest) - min(latest) <= self._tolerance
         if not steady and abs(step) < _BEYOND_LATENCY:
             return
         topic.shift -= step

@@ -1,21 +1,23 @@
-"""Holds the pose against the velocities: is the attitude real, and does the clock keep time?"""
+"""Holds the pose against the velocities: is the attitude real, is the gyro sound, is the clock?"""
 
 import math
 from collections.abc import Sequence
 
 from uncertain_dynamics.signals.attitude import LEVEL, rotation, turn
-from uncertain_dynamics.signals.timeline import Pace
-from uncertain_dynamics.signals.types import SECOND, Reading
+from uncertain_dynamics.signals.checks.sentinels import Screened
+from uncertain_dynamics.signals.screen import Pace
+from uncertain_dynamics.signals.types import BACKLOG, SECOND, Reading
 from uncertain_dynamics.signals.wiring import Wiring
 
-_WINDOW = 2 * SECOND
-_LEAST_TURN = 0.06  # rad in a window; above a gyro's bias
-_LEAST_TRAVEL = 0.1  # m in a window
-_FORGETTING = 0.98  # for each window that counts
-_WINDOWS_TO_JUDGE_ATTITUDE, _WINDOWS_TO_JUDGE_CLOCK = 4, 10
+_WINDOW = SECOND
+_LEAST_TURN = 0.03  # rad in a window; above a gyro's bias
+_LEAST_TRAVEL = 0.05  # m in a window
+_FORGETTING = 0.99  # for each window that counts
+_WINDOWS_TO_JUDGE_ATTITUDE, _WINDOWS_TO_JUDGE_RATIO = 8, 20
 _FOLLOWING_RATIOS = 0.3, 3.0
 _CLOCK_RATIOS = 0.05, 20.0  # Beyond these, a unit is wrong, not the clock.
-_CLOCK_TOLERANCE = 0.08
+_TOLERANCE = 0.08  # of a ratio
+_DEVIATIONS = 4  # of the usual misfit of a window, beyond which it is odd
 _LEAST_CORRELATION = 0.97
 
 
@@ -35,13 +37,24 @@ class _Comparison:
     @property
     def is_proportional(self) -> bool:
         """Whether that one ratio has long explained the pose."""
-        if self.windows < _WINDOWS_TO_JUDGE_CLOCK:
+        if self.windows < _WINDOWS_TO_JUDGE_RATIO:
             return False
         return self._both > _LEAST_CORRELATION * math.sqrt(self._expected * self._seen)
 
+    @property
+    def is_off(self) -> bool:
+        """Whether that ratio is clearly not 1."""
+        return self.is_proportional and abs(self.ratio - 1) > _TOLERANCE
+
+    @property
+    def scatter(self) -> float:
+        """The root mean square of what the ratio has left unexplained in a window."""
+        weight = (1 - _FORGETTING**self.windows) / (1 - _FORGETTING)
+        return math.sqrt(max(self._seen - self.ratio * self._both, 0) / weight)
+
     def add(self, expected: Sequence[float], seen: Sequence[float]) -> None:
         size = math.hypot(*expected)
-        if size >= self._least:
+        if size >= self._least and math.isfinite(sum(b * b for b in seen)):
             self.windows += 1
             both = sum(a * b for a, b in zip(expected, seen, strict=True))
             self._expected = _FORGETTING * self._expected + size**2
@@ -50,7 +63,12 @@ class _Comparison:
 
 
 class PoseCheck:
-    """An attitude counts once it has moved, and for as long as it turns as the rates say."""
+    """An attitude counts once it has moved, and for as long as it turns as the rates say.
+
+    A rate that has long agreed with the attitude and then parts from it is a sensor's fault, which
+    would pass for a change of the vehicle. Readings are held while that is in doubt, and the
+    velocities are dropped while it lasts.
+    """
 
     def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
@@ -71,7 +89,10 @@ class PoseCheck:
         self._last: dict[str, Reading] = {}
         self._posed: Reading | None = None
         self._moved = False
-        self._clock_note: str | None = None
+        self._notes: dict[str, str] = {}
+        self._held: list[Screened] = []
+        self._odd = 0.0  # the last window's misfit, if it was odd
+        self._distrust = 0  # for how many more windows the rate and the attitude must agree
         self._restart(0)
 
     @property
@@ -81,29 +102,38 @@ class PoseCheck:
 
     @property
     def notes(self) -> list[str]:
-        """What is wrong now, or else was wrong with the clock earlier."""
-        notes = [self._clock_note] if self._clock_note else []
-        if self._moved and self._contradicts_rates():
-            notes.append(
-                f"the attitude turns {self._turns.ratio:.2g} times as far as {self._angular[0]} "
-                "says, so it is ignored; check their signs and units (`scale`, `degrees`)"
-            )
-        return notes
+        """What is wrong now, or was wrong earlier."""
+        return list((self._notes | self._findings()).values())
 
     @property
     def problems(self) -> list[str]:
         """What is wrong now."""
-        return self.notes[bool(self._clock_note) and self._clock_ratio() is None :]
+        return list(self._findings().values())
 
-    def push(self, reading: Reading) -> None:
-        """Take a reading that has passed the other checks."""
+    def push(self, entry: Screened) -> list[Screened]:
+        """Take a reading from the other checks, and return those that are now judged, in order."""
+        self._held.append(entry)
+        if not entry.reason:
+            self._integrate(entry.reading)
+        in_doubt = not self._distrust and (self._odd or self._misfit())
+        return [] if in_doubt and len(self._held) < BACKLOG else self.flush()
+
+    def flush(self) -> list[Screened]:
+        """Return the readings that were held."""
+        held, self._held = self._held, []
+        for entry in held if self._distrust else ():
+            if entry.reading.topic == self._wiring.lead:
+                entry.reason = entry.reason or "disagreement"
+        return held
+
+    def _integrate(self, reading: Reading) -> None:
         if not (places := self._places[reading.topic]) and reading.topic != self._wiring.lead:
             return
         last, self._last[reading.topic] = self._last.get(reading.topic), reading
         interval = 0 if last is None else reading.stamp - last.stamp
         if last is None or interval < 0 or self._pace.is_gap(interval):
             self._restart(reading.stamp)
-            self._posed = None
+            self._posed, self._odd = None, 0.0
         else:
             for place, name in places:
                 mean = (reading.values[place] + last.values[place]) / 2
@@ -137,26 +167,64 @@ class PoseCheck:
         if reading.stamp - self._started_at >= _WINDOW:
             self._close_window(reading)
 
+    def _misfit(self) -> float:
+        """Return by how much the window's turn is off so far, or 0 if that is nothing unusual."""
+        if not self._agreed:
+            return 0.0
+        expected, seen = self._expected[self._angular[0]], self._seen[self._angular[0]]
+        ratios = [self._turns.ratio, 1.0]
+        travel = [
+            math.hypot(*(each[n] for n in self._linear)) for each in (self._seen, self._expected)
+        ]
+        if self._travel.windows and travel[1] > _LEAST_TRAVEL:
+            ratios.append(travel[0] / travel[1])  # A wrong clock stretches both alike.
+        misfit = min((seen - ratio * expected for ratio in ratios), key=abs)
+        usual = _LEAST_TURN + _TOLERANCE * abs(expected) + _DEVIATIONS * self._turns.scatter
+        # An attitude that stands still is itself at fault, and will be ignored.
+        return misfit if seen and abs(misfit) > usual else 0.0
+
     def _close_window(self, reading: Reading) -> None:
-        for comparison, names, is_known in (
-            (self._turns, self._angular, reading.attitude is not None),
-            (self._travel, self._linear, reading.position is not None),
+        misfit = self._misfit()
+        # A heading that is corrected in one step, or is a little late, is not odd twice alike.
+        if misfit * self._odd > 0 or (misfit and self._distrust):
+            self._distrust = _WINDOWS_TO_JUDGE_ATTITUDE
+        elif self._distrust:
+            self._distrust -= 1
+        self._odd = 0.0 if self._odd else misfit
+        for comparison, names, counts in (
+            (self._turns, self._angular, reading.attitude and not (misfit or self._distrust)),
+            (self._travel, self._linear, reading.position),
         ):
-            seen = [self._seen[name] for name in names]
-            if is_known and math.isfinite(sum(each * each for each in seen)):
-                comparison.add([self._expected[name] for name in names], seen)
+            if counts:
+                comparison.add([self._expected[n] for n in names], [self._seen[n] for n in names])
         self._restart(reading.stamp)
+        self._notes |= {key: note for key, note in self._findings().items() if key != "ratio"}
+
+    def _findings(self) -> dict[str, str]:
+        found, turns = {}, self._turns
         if (ratio := self._clock_ratio()) is not None:
-            self._clock_note = (
+            found["clock"] = (
                 f"the clock disagrees with the motion: the pose moves {ratio:.2f} times as far as "
                 f"the velocities and stamps of '{self._wiring.lead}' say, and that spoils the "
                 "model; a simulator that stamps with wall time, as Stonefish does, must run at "
                 "real time, so lighten its scene or lower its step rate; otherwise check "
                 "use_sim_time, `stamp`, time_unit and the velocities' `scale`"
             )
+        elif self._moved and (self._contradicts_rates() or turns.is_off):
+            found["ratio"] = (
+                f"the rates and the attitude disagree: the attitude turns {turns.ratio:.2g} times "
+                f"as far as {self._angular[0]} says{'' if self.follows else ', so it is ignored'}; "
+                "check their signs and units (`scale`, `degrees`)"
+            )
+        if self._distrust:
+            found["sensor"] = (
+                f"{self._angular[0]} and the attitude began to disagree, so the gyro or the "
+                "compass is at fault; the velocities are dropped while that lasts"
+            )
+        return found
 
     def _restart(self, stamp: int) -> None:
-        self._started_at = stamp
+        self._started_at, self._agreed = stamp, self._turns.is_proportional
         self._expected = dict.fromkeys("uvwpqr", 0.0)
         self._seen = dict.fromkeys("uvwpqr", 0.0)
 
@@ -166,8 +234,9 @@ class PoseCheck:
         return judged and not low <= self._turns.ratio <= high
 
     def _clock_ratio(self) -> float | None:
-        """A wrong clock stretches turns and travel alike, which a current or a scale does not."""
-        ratios = [each.ratio for each in (self._turns, self._travel) if each.is_proportional]
-        low, high = _CLOCK_RATIOS
-        wrong = [low < ratio < high and abs(ratio - 1) > _CLOCK_TOLERANCE for ratio in ratios]
-        return ratios[0] if wrong and all(wrong) else None
+        """A wrong clock stretches travel and turns alike. Turns alone point to their sensors."""
+        (low, high), turns, travel = _CLOCK_RATIOS, self._turns, self._travel
+        if not (travel.is_off and low < travel.ratio < high):
+            return None
+        alike = not turns.is_proportional or abs(turns.ratio / travel.ratio - 1) < _TOLERANCE
+        return travel.ratio if alike else None

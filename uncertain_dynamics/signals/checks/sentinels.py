@@ -1,6 +1,7 @@
-"""Finds the values that sensors send in place of a measurement, such as a DVL's -32.768.
+"""Finds jumps, and the values that sensors send in place of a measurement, such as -32.768.
 
-A sentinel is a value that a signal jumps to, keeps or repeats exactly, and jumps away from.
+A jump is a step that dwarfs both the usual ones and those that follow it. A value that a signal
+jumps to and away from is a spike. If it lasts or comes again, it is a sentinel.
 """
 
 import math
@@ -12,32 +13,34 @@ from statistics import median
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE
 from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED
-from uncertain_dynamics.signals.types import SECOND, Reading
+from uncertain_dynamics.signals.screen import (
+    ENOUGH,
+    JUMP_RATIO,
+    LONGEST_REPEAT,
+    SLOWEST_SENSOR,
+    UsualStep,
+)
+from uncertain_dynamics.signals.types import BACKLOG, SECOND, Reading
 from uncertain_dynamics.signals.wiring import Signal, Wiring
 
-_JUMP_RATIO = 10  # usual steps
-_STEPS_TO_JUDGE = 5
-_STEP_MEMORY = 200
 _SPANS_TO_BE_WILD = 3  # beyond the range seen so far
-_LONGEST_SPIKE = SECOND // 2
-_LONGEST_DOUBT = 5 * SECOND // 2
 _LONGEST_FIRST_DOUBT = 20 * SECOND
-# Before a velocity has a usual step, all there is to go by is what vehicles do, in SI units.
-_NOTABLE_SPEED, _FASTEST_USUAL_SPEED = 1.0, 3.0
+# What vehicles do, in SI units. An INS corrects its velocity in steps, at each fix.
+_LARGEST_CORRECTION, _NOTABLE_SPEED, _FASTEST_USUAL_SPEED = 0.05, 1.0, 3.0
 # Commands jump by any amount, so theirs must look like a sentinel, or be out of all proportion.
 _USUAL_DIGITS = re.compile(r"9{3,}|3276[78]|65535|214748364[78]|4294967295")
 _LEAST_COMMAND_SENTINEL = 30.0
 _PEAKS_FOR_USUAL_DIGITS, _PEAKS_FOR_ANY_DIGITS = 5, 1000
 _MOST_REMEMBERED = 8
-_MOST_HELD = 20_000
 
 
 @dataclass
 class Screened:
-    """A reading, and the reason to drop it, if there is one."""
+    """A reading, the reason to drop it if there is one, and whether a velocity jumped to it."""
 
     reading: Reading
     reason: str | None = None
+    jumped: bool = False
 
 
 class Sentinels:
@@ -52,6 +55,7 @@ class Sentinels:
         first, *others = (watch for watch in self._all if isinstance(watch, _Velocity))
         first.others = others
         self._held: list[Screened] = []
+        self._stamps: dict[str, int] = {}
 
     def notes(self, since: int | None = None) -> list[str]:
         """Name each sentinel, or only those of the signals that sent one after that stamp."""
@@ -78,25 +82,34 @@ class Sentinels:
         """Take one reading, and return those that are now judged, in their order."""
         entry = Screened(reading)
         self._held.append(entry)
+        is_late = reading.stamp < self._stamps.get(reading.topic, reading.stamp)
+        self._stamps[reading.topic] = reading.stamp
         if all(abs(value) <= LARGEST_VALUE for value in reading.values):
             for watch, value in zip(self._watches[reading.topic], reading.values, strict=True):
-                watch.observe(entry, value)
+                # The step to a late reading is no jump, and the reading is dropped further on.
+                if not is_late or watch.is_wild(value) or value in watch.sentinels:
+                    watch.observe(entry, value)
         else:
             finite = all(math.isfinite(value) for value in reading.values)
             entry.reason = "out_of_range" if finite else "non_finite"
-        if len(self._held) >= _MOST_HELD:
+        if len(self._held) >= BACKLOG:
             return self.flush()
-        doubtful = [watch for watch in self._all if watch.doubt]
-        for watch in doubtful:
-            if abs(reading.stamp - watch.doubt[0][0].reading.stamp) > watch.patience:
-                watch.give_up()
-        return [] if any(watch.doubt for watch in doubtful) else self.flush()
+        for watch in self._all:
+            if (
+                watch.doubt
+                and abs(reading.stamp - watch.doubt[0][0].reading.stamp) > watch.patience
+            ):
+                watch.judge()
+        if any(watch.doubt for watch in self._all):
+            return []
+        held, self._held = self._held, []
+        return held
 
     def flush(self) -> list[Screened]:
         """Settle every doubt by what is known, and return the readings that were held."""
         for watch in self._all:
             while watch.doubt:
-                watch.give_up()
+                watch.judge()
         held, self._held = self._held, []
         return held
 
@@ -107,19 +120,14 @@ class _Watch:
     def __init__(self, signal: Signal) -> None:
         self.signal = signal
         self.sentinels: Counter[float] = Counter()
-        self.impossible = 0
-        self.dropped_at = 0
+        self.impossible = self.dropped_at = 0
         self.doubt: list[tuple[Screened, float]] = []
-        self.steps = 0
+        self.patience = SLOWEST_SENSOR  # for which the doubt may last
+        self.usual = UsualStep()
+        self._others: list[float] = []  # the doubt's values but the suspect, without repeats
         self._last: float | None = None
-        self._usual_step = self._low = self._high = 0.0
+        self._low = self._high = 0.0
         self._spikes: deque[float] = deque(maxlen=_MOST_REMEMBERED)
-        self._dropping = False
-
-    @property
-    def patience(self) -> int:
-        """For how many nanoseconds the present doubt may last."""
-        return _LONGEST_DOUBT
 
     def raw(self, value: float) -> float:
         """Return a value as the sensor sent it."""
@@ -127,22 +135,48 @@ class _Watch:
 
     def observe(self, entry: Screened, value: float) -> None:
         """Accept a value, drop it, or keep it in doubt."""
-        if self.doubt:
-            self.doubt.append((entry, value))
-            if value != self.doubt[0][1]:
-                self._judge()
-        elif value in self.sentinels and (self._dropping or self._is_unlikely(value)):
+        if value in self.sentinels and self._is_unlikely(value):
             self._drop(entry, value)
+        elif self.doubt:
+            self.doubt.append((entry, value))
+            if value not in (self.doubt[0][1], *self._others[-1:]):
+                self._others.append(value)
+                if self._can_judge():
+                    self.judge()
         elif self._is_suspect(value):
             self.doubt.append((entry, value))
         else:
             self._accept(value)
 
-    def give_up(self) -> None:
-        """Settle a doubt that has lasted too long."""
-        self._close("sentinel" if self._is_lasting_sentinel(self.doubt[0][1]) else None)
+    def judge(self) -> None:
+        """Settle the suspect value, and look again at whatever came after it."""
+        (first, suspect), reach = self.doubt[0], self._reach()
+        doubt, others, self.doubt, self._others = self.doubt, self._others, [], []
+        run = next((n for n, (_, value) in enumerate(doubt) if value != suspect), len(doubt))
+        lasts = doubt[run - 1][0].reading.stamp - first.reading.stamp > LONGEST_REPEAT * SECOND
+        recurs = suspect in self._spikes or any(value == suspect for _, value in doubt[run:])
+        step = abs(suspect - self._last) if self._last not in (None, suspect) else math.inf
+        alone = step > reach and bool(others) and all(abs(x - suspect) > reach for x in others)
+        if (alone and recurs) or (
+            lasts and self._is_lasting_sentinel(suspect, alone, bool(others))
+        ):
+            if len(self.sentinels) >= _MOST_REMEMBERED:
+                del self.sentinels[self.sentinels.most_common()[-1][0]]
+            self._last = None if self._last == suspect else self._last
+            for entry, _ in doubt[:run]:
+                self._drop(entry, suspect)
+        elif alone and (self.is_wild(suspect) or self._last is None):
+            for entry, _ in doubt[:run]:
+                entry.reason = entry.reason or "spike"
+        else:
+            self._keep([entry for entry, _ in doubt[:run]], suspect, reach < step < math.inf)
+        if alone:
+            self._spikes.append(suspect)
+        for entry, value in doubt[run:]:
+            self.observe(entry, value)
 
-    def _is_wild(self, value: float) -> bool:
+    def is_wild(self, value: float) -> bool:
+        """Whether a value is out of all proportion to those so far."""
         size, peak = abs(value), max(-self._low, self._high)
         if size < _LEAST_COMMAND_SENTINEL or size < _PEAKS_FOR_USUAL_DIGITS * peak:
             return False
@@ -150,71 +184,37 @@ class _Watch:
             return False
         if self.signal.disabled and size > _PEAKS_FOR_USUAL_DIGITS * abs(self.signal.disabled):
             return True  # No PWM is that far from neutral.
-        digits = f"{size:.10g}".replace(".", "")
-        established = self.steps >= _STEP_MEMORY and size > _PEAKS_FOR_ANY_DIGITS * peak
-        return established or bool(_USUAL_DIGITS.fullmatch(digits))
+        established = self.usual.count == self.usual.memory and size > _PEAKS_FOR_ANY_DIGITS * peak
+        return established or bool(_USUAL_DIGITS.fullmatch(f"{size:.10g}".replace(".", "")))
 
-    def _is_suspect(self, value: float) -> bool:
-        return self._is_wild(value)
+    _is_suspect = _is_unlikely = is_wild
 
-    def _is_unlikely(self, value: float) -> bool:
-        return self._is_wild(value)
+    def _can_judge(self) -> bool:
+        return True
 
-    def _is_lasting_sentinel(self, value: float) -> bool:
-        return self._is_wild(value)
+    def _reach(self) -> float:
+        """Return the largest step to or from the suspect value that is no jump."""
+        return abs(self.doubt[0][1]) / 2
 
-    def _is_impossible(self, value: float) -> bool:
-        return False
+    def _is_lasting_sentinel(self, value: float, alone: bool, ended: bool) -> bool:
+        return (alone or not ended) and self.is_wild(value)
 
-    def _judge(self) -> None:
-        """The suspect value has ended. It was no measurement if the signal jumped back."""
-        (first, suspect), (entry, value) = self.doubt[0], self.doubt[-1]
-        went, came = suspect - (self._last or 0.0), suspect - value
-        if went * came <= 0 or abs(came) < abs(went) / 2:
-            self._close(None)
-        elif suspect in self._spikes:
-            self._close("sentinel")
-        elif entry.reading.stamp - first.reading.stamp > _LONGEST_SPIKE and len(self.doubt) > 2:
-            self._close("sentinel" if self._is_lasting_sentinel(suspect) else None)
-        else:
-            self._spikes.append(suspect)
-            self._close("spike" if self._is_wild(suspect) else None)
-
-    def _close(self, verdict: str | None) -> None:
-        """Apply a verdict to the suspect value, and look again at whatever came after it."""
-        doubt, self.doubt = self.doubt, []
-        suspect = doubt[0][1]
-        if verdict == "sentinel" and len(self.sentinels) >= _MOST_REMEMBERED:
-            del self.sentinels[self.sentinels.most_common()[-1][0]]
-        for entry, value in doubt:
-            if value != suspect:
-                self.observe(entry, value)
-            elif verdict == "sentinel":
-                self._drop(entry, value)
-            elif verdict:
-                entry.reason = entry.reason or verdict
-            elif self._is_impossible(value):
-                entry.reason = entry.reason or "out_of_range"
-                self.impossible += 1
-                self.dropped_at = entry.reading.stamp
-            else:
-                self._accept(value)
+    def _keep(self, entries: list[Screened], value: float, jumped: bool) -> None:
+        self._accept(value)
 
     def _drop(self, entry: Screened, value: float) -> None:
         entry.reason = "sentinel" if value else "frozen"
         self.sentinels[value] += 1
-        self.dropped_at, self._dropping = entry.reading.stamp, True
+        self.dropped_at = entry.reading.stamp
 
-    def _accept(self, value: float) -> None:
+    def _accept(self, value: float, jumped: bool = False) -> None:
         if self._last is None:
             self._low = self._high = value
-        elif step := abs(value - self._last):
-            if self.steps >= _STEPS_TO_JUDGE:
-                step = min(step, _JUMP_RATIO * self._usual_step)
-            self.steps = min(self.steps + 1, _STEP_MEMORY)
-            self._usual_step += (step - self._usual_step) / self.steps
-            self._low, self._high = min(self._low, value), max(self._high, value)
-        self._last, self._dropping = value, False
+        elif value != self._last:
+            self.usual.note(0 if jumped else abs(value - self._last))
+            if not self._low <= value <= self._high:
+                self._low, self._high = min(self._low, value), max(self._high, value)
+        self._last = value
 
 
 class _Velocity(_Watch):
@@ -224,63 +224,54 @@ class _Velocity(_Watch):
         super().__init__(signal)
         self.others: list[_Velocity] = []
 
-    @property
-    def patience(self) -> int:
-        if self.steps < _STEPS_TO_JUDGE and abs(self.doubt[0][1]) < IMPOSSIBLE_SPEED:
-            return _LONGEST_FIRST_DOUBT
-        return _LONGEST_DOUBT
-
-    def give_up(self) -> None:
-        self.others = []
-        super().give_up()
-
-    def _is_wild(self, value: float) -> bool:
-        if self.steps < _STEPS_TO_JUDGE:
+    def is_wild(self, value: float) -> bool:
+        if not self.usual.known:
             return abs(value) >= IMPOSSIBLE_SPEED
         margin = _SPANS_TO_BE_WILD * (self._high - self._low)
         return not self._low - margin <= value <= self._high + margin
 
     def _is_suspect(self, value: float) -> bool:
-        step = abs(value - (self._last or 0.0))
-        if self.steps >= _STEPS_TO_JUDGE:
-            return step > _JUMP_RATIO * self._usual_step
+        step, usual = abs(value - (self._last or 0.0)), self.usual
+        if usual.known:
+            self.patience = SLOWEST_SENSOR
+            return step > JUMP_RATIO * usual.size
         # A DVL without lock may read zero, while the gyro shows that the vehicle moves.
-        still = value == 0 and not self.steps and any(other.steps for other in self.others)
-        return still or step >= _NOTABLE_SPEED
+        still = value == 0 and not usual.count and any(other.usual.count for other in self.others)
+        may_lack_lock = still or (step >= _NOTABLE_SPEED and abs(value) < IMPOSSIBLE_SPEED)
+        self.patience = _LONGEST_FIRST_DOUBT if may_lack_lock else SLOWEST_SENSOR
+        return still or step >= (_NOTABLE_SPEED if self._last is None else _LARGEST_CORRECTION)
 
     def _is_unlikely(self, value: float) -> bool:
-        return self._last is None or abs(value - self._last) > 2 * self._usual_step
+        return self._last is None or abs(value - self._last) > 2 * self.usual.size
 
-    def _is_lasting_sentinel(self, value: float) -> bool:
-        """A rounded velocity can rest on any value, but hardly jumps to a whole number first."""
-        if sum(each == value for _, each in self.doubt) < 2:
-            return False
-        if self.steps < _STEPS_TO_JUDGE:
-            return self._is_wild(value) or value == -1
-        return self._is_wild(value) or value == round(value)
-
-    def _is_impossible(self, value: float) -> bool:
-        """A sentinel that a driver has turned into another frame is no longer one exact value."""
-        peak = max(-self._low, self._high)
-        known = self.steps >= _STEPS_TO_JUDGE and peak < _FASTEST_USUAL_SPEED
-        return known and abs(value) >= IMPOSSIBLE_SPEED
-
-    def _judge(self) -> None:
-        if self.steps >= _STEPS_TO_JUDGE:
-            return super()._judge()
-        # There is no usual step yet, so the values that follow must supply one.
+    def _can_judge(self) -> bool:
         suspect = self.doubt[0][1]
-        rest = [value for _, value in self.doubt if value != suspect]
-        nearest = min(abs(value - suspect) for value in rest)
-        steps = [abs(after - before) for before, after in pairwise(rest) if after != before]
-        if nearest < abs(suspect) / _JUMP_RATIO:
-            return self._close(None)
-        if len(steps) < _STEPS_TO_JUDGE:
-            return None
-        self.others = []
-        if nearest <= _JUMP_RATIO * median(steps):
-            return self._close(None)
-        if self._last == suspect:
-            self._last = None
-        self._spikes.append(suspect)
-        return self._close("sentinel" if len(self.doubt) - len(rest) > 1 else "spike")
+        goes_on = self._last is None and abs(self._others[-1] - suspect) < abs(suspect) / JUMP_RATIO
+        return goes_on or len(self._others) > ENOUGH
+
+    def _reach(self) -> float:
+        self.others = []  # Zeros at the start are doubted once.
+        steps = [abs(after - before) for before, after in pairwise(self._others)]
+        # A real acceleration persists, so steps of its size follow it.
+        following = median(steps) if len(steps) > 1 else 0.0
+        return JUMP_RATIO * max(self.usual.size, following) or math.inf
+
+    def _is_lasting_sentinel(self, value: float, alone: bool, ended: bool) -> bool:
+        """A rounded velocity can rest on any value, but hardly jumps to a whole number first."""
+        if self.usual.known:
+            return (alone or not ended) and (self.is_wild(value) or value == round(value))
+        return alone or (not ended and (self.is_wild(value) or value == -1))
+
+    def _keep(self, entries: list[Screened], value: float, jumped: bool) -> None:
+        # A sentinel that a driver has turned into another frame is no longer one exact value.
+        is_slow = self.usual.known and max(-self._low, self._high) < _FASTEST_USUAL_SPEED
+        if is_slow and abs(value) >= IMPOSSIBLE_SPEED:
+            for entry in entries:
+                entry.reason = entry.reason or "out_of_range"
+            self.impossible += len(entries)
+            self.dropped_at = entries[-1].reading.stamp
+            return
+        harmless = min(_LARGEST_CORRECTION, self._high - self._low)
+        jumped = jumped and abs(value - (self._last or 0.0)) > harmless
+        entries[0].jumped |= jumped
+        self._accept(value, jumped)

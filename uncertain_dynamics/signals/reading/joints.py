@@ -6,8 +6,8 @@ from typing import Any
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.signals.reading.joint_names import JointNames
 from uncertain_dynamics.signals.reading.signal import Signal
+from uncertain_dynamics.signals.screen import Pace
 from uncertain_dynamics.signals.settings import SignalSettings
-from uncertain_dynamics.signals.timeline import Pace
 from uncertain_dynamics.signals.types import SECOND, nanoseconds
 
 

@@ -1,0 +1,49 @@
+"""Silent commands and small corrections, for the sampler and the navigator alike."""
+
+import numpy as np
+import pytest
+from signals.streams import COMMAND, make, merged, motion_of, stream
+
+from uncertain_dynamics.navigation.rows import Rows
+from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.wiring import Wiring
+
+TIMES = np.arange(1000, 1500) / 10
+
+
+def known_until(given, **channel):
+    """Return the time of the last row that the sampler makes, and that the navigator does."""
+    channels = {"th": COMMAND["th"] | channel}
+    given = merged(stream("odom", TIMES, TIMES / 200), given)
+    settings = {"velocities": ["u"], "thrusters": ["th"], "channels": channels}
+    rows = Rows(Wiring(SignalSettings.parse(settings)), rate=10)
+    made = [each.stamp / 1e9 for each in given if rows.push(each, each.stamp)]
+    return [motion_of(make(channels=channels).run(given)).time[-1], made[-1]]
+
+
+@pytest.mark.parametrize("command", [np.sin, np.floor], ids=["smooth", "steps"])
+def test_a_command_that_came_regularly_is_unknown_once_silent(command):
+    times = np.arange(100, 130, 0.05)
+    given = stream("thrusters", times, command(times))
+
+    assert known_until(given) == pytest.approx([130.5, 130.5], abs=0.5)
+    assert min(known_until(given, timeout=60.0)) > 149
+
+
+@pytest.mark.parametrize(
+    "times", [np.arange(100, 130, 1.0), np.arange(100, 105, 0.02)], ids=["steps", "a stick"]
+)
+def test_a_command_that_is_sent_on_change_holds(times):
+    assert min(known_until(stream("thrusters", times, np.sin(times)))) > 149
+
+
+@pytest.mark.parametrize("rows_per_fix", [20, 100])
+def test_the_small_corrections_of_an_ins_are_kept(rows_per_fix):
+    times, sampler = np.arange(100, 120, 0.01), make()
+    errors = np.random.default_rng(0).normal(0, 0.008, len(times) // rows_per_fix)
+    velocity = 0.2 * np.sin(times / 4) + np.repeat(errors, rows_per_fix)
+
+    given = merged(stream("odom", times, velocity), stream("thrusters", times, times))
+
+    assert len(list(sampler.run(given))) >= 77
+    assert not sampler.dropped
