@@ -11,7 +11,7 @@ from pathlib import Path
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.paths import user_path
 from uncertain_dynamics.recordings.bag.parts import bag_names, is_storage, storage_files
-from uncertain_dynamics.recordings.drafts.usual_names import rank
+from uncertain_dynamics.recordings.drafts.names import meaning
 from uncertain_dynamics.recordings.formats import format_of, read_run
 from uncertain_dynamics.recordings.recording import Progress
 from uncertain_dynamics.recordings.sheets.clock import looks_like_time
@@ -22,6 +22,7 @@ from uncertain_dynamics.signals.settings import Channel, SignalSettings
 MOST_FILES = 2000
 _DEEPEST_FOLDER = 3
 _DEFAULT_TOPICS = ("odom", "thrusters", "accel", "context")
+_SURGE = (("u", 0), ("u", 1))  # as a quantity and a rank. A bare speed may be a shaft's.
 _PAPERWORK = re.compile(
     r"(readme|licen[cs]e|notes?\b|changelog|requirements)[^.]*(\.txt)?"
     r"|.*\.(md|rst|pdf|html|png|jpe?g|svg|mp4|ya?ml|msg|py|m|sh|ckpt|db3-wal|db3-shm)",
@@ -59,7 +60,7 @@ def find_runs(paths: Sequence[Path], settings: SignalSettings, progress: Progres
     search = _Search(settings)
     for given in paths:
         if not (logs := search.logs_in(given) if given.is_dir() else [given]):
-            cause = f"{given} has no bag, table, .mat, .BIN, .tlog or .ulg file"
+            cause = f"{given} has no bag, table, .xlsx, .mat, .BIN, .tlog or .ulg file"
             raise InputError("; ".join([cause, *search.notes(unique), "give a folder of logs"]))
         for path in logs:
             unique.setdefault(path.resolve(), (path, path == given))
@@ -186,7 +187,8 @@ def holds_velocity(run: Run, settings: SignalSettings) -> bool:
     """Whether a run may have the vehicle's motion, as far as its headings tell."""
     first = settings.velocities[0]
     wanted = plain(settings.channels.get(first, Channel()).field or first)
-    return not _is_table(run) or any(plain(n) == wanted or rank(n, "u") for n in _headings(run))
+    named = (plain(n) == wanted or meaning("", n)[::2] in _SURGE for n in _headings(run))
+    return not _is_table(run) or any(named)
 
 
 def _is_table(run: Run) -> bool:

@@ -12,6 +12,7 @@ from uncertain_dynamics.recordings.csv.sheet import read_text
 from uncertain_dynamics.recordings.matlab import read_matlab, read_matlab_hdf5
 from uncertain_dynamics.recordings.recording import Progress
 from uncertain_dynamics.recordings.sheets.sheet import Run
+from uncertain_dynamics.recordings.workbook import read_workbook
 from uncertain_dynamics.signals.settings import SignalSettings
 
 
@@ -33,6 +34,7 @@ TEXT = Format("table", (".csv", ".tsv", ".txt", ".dat", ".log"), (), read_text)
 FORMATS = (
     BAG,
     TEXT,
+    Format("workbook", (".xlsx", ".xlsm", ".xls", ".ods"), (), read_workbook, "python_calamine"),
     Format("dataflash log", (".bin",), (b"\xa3\x95", b"FMT, 128"), read_dataflash, "pymavlink"),
     Format("MAVLink log", (".tlog",), (), read_telemetry, "pymavlink"),
     Format("PX4 log", (".ulg", ".ulog"), (b"ULog\x01",), read_ulog, "pyulog"),

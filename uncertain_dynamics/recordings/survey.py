@@ -1,34 +1,40 @@
 """Surveys a source: each topic's type, rate and gaps, and a draft configuration."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+from typing import Any
+
+import numpy as np
 
 from uncertain_dynamics.configuration import Configuration
+from uncertain_dynamics.core.arrays import MOST_CHANNELS, Floats
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings import dagon
+from uncertain_dynamics.recordings.bag.salvage import RawMessage
 from uncertain_dynamics.recordings.bag.storage import BagStorage
 from uncertain_dynamics.recordings.bag.types import Decoder
-from uncertain_dynamics.recordings.drafts.bag import draft_bag
+from uncertain_dynamics.recordings.drafts import series
 from uncertain_dynamics.recordings.drafts.draft import Draft
-from uncertain_dynamics.recordings.drafts.sheets import draft_sheets
+from uncertain_dynamics.recordings.drafts.wiring import draft_wiring, motion_of
 from uncertain_dynamics.recordings.files import Found, holds_velocity
 from uncertain_dynamics.recordings.recording import Progress, Recording
+from uncertain_dynamics.recordings.sheets.headings import listed
+from uncertain_dynamics.recordings.sheets.names import implied_names
+from uncertain_dynamics.recordings.sheets.sheet import Run
 from uncertain_dynamics.recordings.source import Source, find_source, open_found, open_source
 from uncertain_dynamics.signals.screen import Pace
-from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 from uncertain_dynamics.signals.standard import outlets
 from uncertain_dynamics.signals.types import SECOND
-from uncertain_dynamics.signals.wiring import Wiring
+from uncertain_dynamics.signals.wiring import JOINT_STATE, Wiring
 
-_HEADERS_CHECKED = 9
-_EXAMPLES = 100  # of each topic, spread over the bag
-_LARGEST_EXAMPLE = 4096  # bytes: more is an image or a scan
-_INTERVALS_KEPT = 5000
-_LEAST_INTERVALS = 10
-_USUAL_INTERVALS_PER_TIMEOUT = 5
-_SHORTEST_TIMEOUT = 0.5  # s: less would trip on ordinary jitter
+_HEADERS_CHECKED, _MOST_RUNS = 9, 6
+_LARGEST_MESSAGE = 4096  # bytes: more is an image or a scan
+_OTHER_CLOCK = 5.0  # s
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,6 @@ class _Timing:
     def __init__(self, settings: SignalSettings) -> None:
         self.count = self.gaps = self.longest = self.span = 0
         self.lags: list[float] = []
-        self._intervals: list[float] = []
         self._pace = Pace(settings)
         self._last: int | None = None
 
@@ -66,22 +71,12 @@ class _Timing:
             self.gaps += bool(self.span) and self._pace.is_gap(interval)
             self._pace.note(interval)
             self.longest, self.span = max(self.longest, interval), self.span + interval
-            if len(self._intervals) < _INTERVALS_KEPT:
-                self._intervals.append(interval / SECOND)
         self._last = time
         self.count += 1
 
     def start_run(self) -> None:
         """The time between two runs is no silence."""
         self._last = None
-
-    def timeout(self) -> float | None:
-        """Return when a command is stale, or None if it seems to be sent only as it changes."""
-        if len(self._intervals) < _LEAST_INTERVALS:
-            return None
-        limit = max(_USUAL_INTERVALS_PER_TIMEOUT * median(self._intervals), _SHORTEST_TIMEOUT)
-        steady = 4 * sum(each > limit for each in self._intervals) <= len(self._intervals)
-        return float(f"{limit:.2g}") if steady else None
 
     def topic(self, name: str, kind: str) -> Topic:
         rate = (self.count - 1) * SECOND / self.span if self.span else None
@@ -100,7 +95,7 @@ def survey(
         draft.keep(given)
         topics = _survey_readings(*open_source(source, configuration), draft)
     elif (first := max(found.runs, key=lambda run: holds_velocity(run, configuration))).sheets:
-        draft = draft_sheets(first, configuration)
+        draft = _draft_sheets(first, found.runs, configuration)
         draft.keep(given)
         try:
             drafted = Configuration.parse(draft.values())
@@ -110,53 +105,99 @@ def survey(
             draft.notes += [*found.notes, f"This draft does not work yet: {error}"]
             topics = [Topic(s.name, "table", len(s.lines), None, 0, 0, None) for s in first.sheets]
     else:
-        topics, draft = _survey_bags(found, configuration, given, progress)
+        topics, draft = _survey_bags(found, configuration, progress)
+        draft.keep(given)
+        if files := configuration.message_files:
+            draft.parameters["message_files"] = [str(Path(file).absolute()) for file in files]
     return Survey(topics, draft.notes, draft.text())
 
 
+def _draft_sheets(first: Run, runs: list[Run], settings: SignalSettings) -> Draft:
+    if first.defaults:  # An autopilot's log says where its signals are.
+        named = settings.replace(**implied_names(first, settings, []))
+        draft = Draft(notes=[f"A channel may also name: {listed(first.topics, 300)}."])
+        draft.channels = named.model_dump(mode="json", exclude_unset=True).get("channels", {})
+        draft.guess("velocities", list(named.velocities), "the axes of this kind of vehicle")
+        draft.guess("thrusters", list(named.thrusters), "the outputs in use")
+        return draft
+    runs = [run for run in runs if len(run.sheets) == len(first.sheets) and not run.defaults]
+    runs = runs[:: -(-len(runs) // _MOST_RUNS)]
+    found, clocks = series.table_series(runs, settings)
+    known = clocks or "sample_period" in settings.model_fields_set or first.name == dagon.FILE_NAME
+    if period := None if known else motion_of(found).period(settings.sample_period):
+        found, _ = series.table_series(runs, settings.replace(sample_period=period))
+    draft = draft_wiring(found, settings)
+    if period:
+        draft.guess("sample_period", period, "the pose then differentiates to the velocities")
+    elif not known:
+        draft.guess("sample_period", "?", "no time or pose tells; give the seconds between rows")
+    elif len(set(clocks)) == len(first.sheets) == 1:
+        draft.guess("time_column", clocks[0], "it rises steadily")
+    draft.channels = {name: e for name, e in draft.channels.items() if e != {"field": name}}
+    return draft
+
+
 def _survey_bags(
-    found: Found, settings: SignalSettings, given: Mapping[str, object], progress: Progress | None
+    found: Found, settings: SignalSettings, progress: Progress | None
 ) -> tuple[list[Topic], Draft]:
+    """One pass times the topics, and a second decodes only what the grid needs."""
     timings: defaultdict[tuple[str, str], _Timing] = defaultdict(lambda: _Timing(settings))
-    examples: defaultdict[str, list[object]] = defaultdict(list)
-    unreadable: dict[str, str] = {}
-    notes = list(found.notes)
-    if others := [run.name for run in found.runs if run.sheets]:
-        notes.append(f"The draft is for the bags, and leaves out {', '.join(others)}.")
-    for path in (run.paths[0] for run in found.runs if not run.sheets):
-        storage = BagStorage(path)
-        decoder = Decoder(storage, settings.message_files)
+    storages = [BagStorage(run.paths[0]) for run in found.runs if not run.sheets]
+    decoders = [Decoder(storage, settings.message_files) for storage in storages]
+    unreadable, blocks = dict[str, str](), set[float]()
+    for index, (storage, decoder) in enumerate(zip(storages, decoders, strict=True)):
         for stream in storage.streams:
             timings[stream.topic, stream.type].start_run()
         for count, raw in enumerate(storage.messages()):
             timing = timings[raw.stream.topic, raw.stream.type]
             timing.add(raw.time)
+            blocks.add((raw.time / SECOND + index * series.RUN_SPACING) // series.BLOCK)
             if progress and count % 5000 == 0:
                 progress(count / max(storage.streams.total(), 1))
-            stride = max(storage.streams[raw.stream] // _EXAMPLES, 1)
-            spread = timing.count % stride == 0 and len(raw.data) < _LARGEST_EXAMPLE
-            if timing.count <= _HEADERS_CHECKED or spread:
+            if timing.count <= _HEADERS_CHECKED:
                 try:
-                    message = decoder.decode(raw)
+                    stamp = getattr(getattr(decoder.decode(raw), "header", None), "stamp", None)
                 except InputError as error:
                     unreadable.setdefault(raw.stream.type, str(error))
-                    continue
-                if len(raw.data) < _LARGEST_EXAMPLE:
-                    examples[raw.stream.topic].append(message)
-                if (stamp := getattr(getattr(message, "header", None), "stamp", None)) is not None:
-                    timing.lags.append((raw.time - stamp.sec * SECOND - stamp.nanosec) / SECOND)
-        notes += storage.notes
+                else:
+                    if stamp is not None:
+                        timing.lags.append((raw.time - stamp.sec * SECOND - stamp.nanosec) / SECOND)
+    grid, points = series.grid_over(blocks), defaultdict[series.Origin, list[Any]](list)
+    for index, (storage, decoder) in enumerate(zip(storages, decoders, strict=True)):
+        for raw in _latest(storage, grid[np.isfinite(grid)] - index * series.RUN_SPACING):
+            with suppress(InputError):
+                time = raw.time / SECOND + index * series.RUN_SPACING
+                for field, joint, value in series.numbers_in(decoder.decode(raw)):
+                    points[series.Origin(raw.stream.topic, field, "", joint)].append((time, value))
     topics = [timing.topic(*key) for key, timing in sorted(timings.items())]
-    draft = draft_bag(examples, {topic.name: topic.header_lag for topic in topics})
-    draft.notes[:0] = [*notes, *unreadable.values()]
-    draft.keep(given)
-    if settings.message_files:
-        files = [str(Path(file).absolute()) for file in settings.message_files]
-        draft.parameters["message_files"] = files
-    by_topic = {topic: timing for (topic, _), timing in timings.items()}
-    topics_of = {name: entry.get("topic") for name, entry in draft.channels.items()}
-    _add_timeouts(draft, {n: by_topic[t] for n, t in topics_of.items() if t in by_topic})
+    draft = draft_wiring(series.on_grid(points, grid), settings)
+    draft.notes[:0] = [*found.notes, *(n for s in storages for n in s.notes), *unreadable.values()]
+    if others := [run.name for run in found.runs if run.sheets]:
+        draft.notes.append(f"The draft is for the bags, and leaves out {', '.join(others)}.")
+    lags = {topic.name: topic.header_lag for topic in topics}
+    moving = [entry["topic"] for name, entry in draft.channels.items() if name in set("uvwpqr")]
+    for name, entry in list(draft.channels.items()):
+        lag = lags[entry["topic"]]
+        if name in ANGLES and entry["topic"] in moving and "orientation." in entry["field"]:
+            del draft.channels[name]  # It is read without being asked for.
+        elif moving and lag is not None and abs(lag - (lags[moving[0]] or 0)) > _OTHER_CLOCK:
+            entry["stamp"] = "receive"
     return topics, draft
+
+
+def _latest(storage: BagStorage, times: Floats) -> Iterator[RawMessage]:
+    """Yield each topic's last message before each time. Joints may each have their own."""
+    waiting: dict[str, deque[RawMessage]] = {}
+    due = -np.inf
+    for raw in storage.messages():
+        if (time := raw.time / SECOND) > due:
+            yield from (each for queue in waiting.values() for each in queue)
+            waiting.clear()
+            due = np.r_[times[np.searchsorted(times, time) :][:1], np.inf][0]
+        if len(raw.data) < _LARGEST_MESSAGE:
+            most = MOST_CHANNELS if raw.stream.type == JOINT_STATE else 1
+            waiting.setdefault(raw.stream.topic, deque(maxlen=most)).append(raw)
+    yield from (each for queue in waiting.values() for each in queue)
 
 
 def _survey_readings(recording: Recording, settled: Configuration, draft: Draft) -> list[Topic]:
@@ -164,24 +205,8 @@ def _survey_readings(recording: Recording, settled: Configuration, draft: Draft)
     timings: defaultdict[str, _Timing] = defaultdict(lambda: _Timing(settled))
     for reading in recording.readings():
         timings[reading.topic].add(reading.stamp)
-    wiring = Wiring(settled)
     draft.notes += [f"{recording.name} is read as the topics above.", *recording.notes]
     for key, value in settled.model_dump(mode="json", include={"velocities", "thrusters"}).items():
         draft.parameters.setdefault(key, value)
     draft.parameters.setdefault("acceleration", settled.acceleration)
-    _add_timeouts(draft, {signal.name: timings[signal.topic] for signal in wiring.signals})
-    return [timings[name].topic(name, outlet.type) for name, outlet in outlets(wiring).items()]
-
-
-def _add_timeouts(draft: Draft, timings: Mapping[str, _Timing]) -> None:
-    """A command that is held for good teaches the model the wrong thing in every dropout."""
-    irregular = []
-    for name in draft.parameters.get("thrusters", ()):
-        entry = draft.channels.get(name, {})
-        if name in timings and "timeout" not in entry and entry.get("hold", "field" in entry):
-            if timeout := timings[name].timeout():
-                entry["timeout"] = timeout
-            else:
-                irregular.append(name)
-    if irregular:
-        draft.notes.append(f"No timeout for {', '.join(irregular)}, for want of a steady rate.")
+    return [timings[name].topic(name, each.type) for name, each in outlets(Wiring(settled)).items()]

@@ -1,1 +1,1 @@
-"""Guesses at a configuration, for `inspect`. The user must check them."""
+"""Drafts of a configuration, for `inspect`. Names propose each signal, and the data decide."""

@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import yaml
 
-from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.signals.settings import ANGLES
+from uncertain_dynamics.signals.settings import ANGLES, ARMED
 
 _NAME_LISTS = ("velocities", "thrusters", "context")
 
@@ -42,7 +40,7 @@ class Draft:
                 self.remarks.pop(f"channels.{name}", None)
             self.channels[name] = self.channels.get(name, {}) | entry
         names = {name for key in _NAME_LISTS for name in self.parameters.get(key, ())}
-        names |= {*ANGLES, *given.get("channels", {})}
+        names |= {*ANGLES, ARMED, *given.get("channels", {})}
         self.channels = {name: entry for name, entry in self.channels.items() if name in names}
 
     def values(self) -> dict[str, Any]:
@@ -76,9 +74,3 @@ class _OneLine(yaml.SafeDumper):
 
 
 _OneLine.add_representer(str, _OneLine.represent_text)
-
-
-def is_pwm(values: Floats) -> bool:
-    """Whether the values are pulse widths in microseconds, apart from zeros while disarmed."""
-    live = values[np.isfinite(values) & (values != 0)]
-    return bool(len(live) and live.min() >= 800 and live.max() <= 2200)

@@ -1,0 +1,161 @@
+"""Chooses each axis's series: what the pose differentiates to, or else what commands predict."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.recordings.drafts import pose
+from uncertain_dynamics.recordings.drafts.evidence import agreement, driven, is_copy, rate, size, smooth, usual
+from uncertain_dynamics.recordings.drafts.pose import DERIVED, UNNAMED, Attitude, Option
+from uncertain_dynamics.recordings.drafts.series import Series
+from uncertain_dynamics.recordings.sheets.units import says_degrees
+from uncertain_dynamics.signals.wiring import AXES
+
+_SPEED = 2  # the rank of a speed, which has no direction
+_CONFIRMED, _CONFIRMED_UNNAMED, _CONTRADICTED = 0.4, 0.15, 0.7  # 1 − R² against the pose
+_FASTEST_TURN = 10  # rad/s: more can only be degrees
+_UNITS = {"uvw": (1, 0.01, 0.001, 0.51444), "pqr": (1, math.radians(1))}
+_USUAL_RATES = np.array([1, 2, 4, 5, 8, 10, 15, 20, 25, 30, 40, 50, 60, 100, 200])  # Hz
+
+
+class Motion:
+    """The readings of each axis that a source's series allow. `commands` is (rows, n)."""
+
+    def __init__(self, series: Sequence[Series], commands: Floats) -> None:
+        self._series, self._commands = series, commands
+        self._attitudes = pose.attitudes(series)
+        self._options = [o._replace(values=smooth(o.values)) for o in self._all_options()]
+        self._poses = [o for o in self._options if o.rank == DERIVED and size(o.values) > 0.005]
+
+    def attitude_for(self, topic: str) -> Attitude | None:
+        """Return the attitude in this topic, or else the first."""
+        own = (a for a in self._attitudes if topic in {s.topic for s in a.series.values()})
+        return next(own, self._attitudes[0] if self._attitudes else None)
+
+    def lock_of(self, series: Series) -> Series | None:
+        """Return the flag beside a velocity that says when it is valid."""
+        flags = (s for s in self._series if (s.meaning.quantity, s.topic) == ("valid", series.topic))
+        return next((s for s in flags if np.isin(s.raw, (0, 1)).all() and s.raw.mean() > 0.3), None)
+
+    def period(self, assumed: float) -> float | None:
+        """Return the seconds between rows at which the pose differentiates to the velocities."""
+        found = []
+        for axis in AXES:
+            options = [o for o in self._options if o.axis == axis and o.rank < DERIVED]
+            fits = [(*self._against_pose(o), o.rank) for o in options]
+            misfit, ratio, rank = min(fits, default=(1, 1, 0))
+            # An unnamed series may be in any unit, so it takes two that agree.
+            found += [abs(ratio)] * (misfit < _CONFIRMED_UNNAMED) * (2 if rank < UNNAMED else 1)
+        if not (agreed := [a for a in found if sum(abs(a / b - 1) < 0.1 for b in found) > 1]):
+            return None
+        hertz = np.median([each for each in agreed if abs(each / agreed[0] - 1) < 0.1]) / assumed
+        nearest = _USUAL_RATES[np.abs(_USUAL_RATES - hertz).argmin()]
+        return float(f"{1 / (nearest if abs(nearest / hertz - 1) < 0.05 else hertz):.4g}")
+
+    def choose(self, notes: list[str]) -> dict[str, tuple[Option, str]]:
+        """Return each axis's best reading and the reason for it. Note any other that is left."""
+        chosen: dict[str, tuple[Option, str]] = {}
+        for axis in "ruvwpq":  # A boat's sway mimics its turning, so r has the first pick.
+            taken = [option.series for option, _ in chosen.values() if option.rank < DERIVED]
+            options = [o for o in self._options if o.axis == axis and o.series not in taken]
+            if axis in "vw":
+                vector = chosen["u"][0].vector if "u" in chosen else ()
+                options = [o for o in options if o.vector == vector]
+            topic = taken[-1].topic if taken else ""
+            if best := self._confirmed(options, topic) or self._predicted(options, topic, notes):
+                chosen[axis] = best
+        return {axis: chosen[axis] for axis in AXES if axis in chosen}
+
+    def sign(self, option: Option) -> float:
+        """Return -1 if the pose moves against this reading, 1 if with it, and 0 if unknown."""
+        misfit, ratio = self._against_pose(option)
+        return math.copysign(misfit < _CONFIRMED, ratio)
+
+    def _confirmed(self, options: list[Option], topic: str) -> tuple[Option, str] | None:
+        costs = []
+        for option in (o for o in options if o.rank not in (_SPEED, DERIVED)):
+            misfit, ratio = self._against_pose(option)
+            named, angular = option.rank < UNNAMED, option.axis in "pqr"
+            unit = min(_UNITS["pqr" if angular else "uvw"], key=lambda u: abs(math.log(abs(u * ratio))))
+            fits = 0.8 < abs(unit * ratio) < 1.25
+            if misfit > (_CONFIRMED if named else _CONFIRMED_UNNAMED) or not (fits or named):
+                continue
+            if fits and unit != 1 and not option.series.unit and not option.vector:
+                entry = option.entry | ({"degrees": True} if angular else {"scale": unit})
+                option = option._replace(entry=entry, values=option.values * unit)
+            doubts = (not named) + (option.series.topic != topic) / 2 + bool(option.vector)
+            costs.append(((misfit + 0.03) * 2**doubts, option, misfit))
+        if not costs:
+            return None
+        _, best, misfit = min(costs, key=lambda each: each[0])
+        return best, f"the pose differentiates to it (R² {1 - misfit:.2f})"
+
+    def _predicted(
+        self, options: list[Option], topic: str, notes: list[str]
+    ) -> tuple[Option, str] | None:
+        options = [o for o in options if o.rank < UNNAMED or any(o is p for p in self._poses)]
+        gains = [driven(option.values, self._commands) for option in options]
+
+        def doubts(at: int) -> tuple[bool | int, ...]:
+            option = options[at]
+            weak = gains[at] < 0.6 * max(gains) - 0.05
+            contradicted = option.rank < DERIVED and self._against_pose(option)[0] > _CONTRADICTED
+            late = option.rank == DERIVED or (weak and contradicted)
+            # Turned rightly, most vehicles move ahead.
+            ahead = [o for o in options if o.series is option.series and o.rank == option.rank]
+            turns = np.nanstd(np.r_[option.values, 0]) > 2 * min(
+                np.nanstd(np.r_[o.values, 0]) for o in ahead
+            )
+            elsewhere = option.series.topic != topic
+            return late, weak, turns, option.rank, bool(option.vector), elsewhere, -round(gains[at], 1)
+
+        if not (order := sorted(range(len(options)), key=doubts)):
+            return None
+        best = options[order[0]]
+        for other in (options[at] for at in order[1:2]):
+            differs = agreement(best.values, other.values)[0] > _CONFIRMED
+            if differs and not doubts(order[1])[1]:
+                notes.append(
+                    f"{best.axis} could also be {other.entry}. A log with a good position and "
+                    "heading, and with varied commands, would settle it."
+                )
+        source = "no series measures it" if best.rank == DERIVED else "by its name"
+        return best, f"{source}; the commands explain {gains[order[0]]:.0%} of its changes"
+
+    def _against_pose(self, option: Option) -> tuple[float, float]:
+        fits = (agreement(option.values, p.values) for p in self._poses if p.axis == option.axis)
+        return min(fits, default=(1.0, 1.0))
+
+    def _all_options(self) -> Iterator[Option]:
+        for attitude in self._attitudes:
+            yield from attitude.rates()
+        sensors = [s for s in self._series if s.moves and not s.stepped]
+        sensors = [s for s in sensors if s.meaning.quantity in ("", "x", "y", "z", *AXES)]
+        for each in sensors:
+            quantity, values = each.meaning.quantity, each.values
+            if quantity in AXES and is_copy(each.held, self._commands):
+                continue
+            if quantity == "z":
+                entry = each.entry | {"differentiate": True} | pose.scaled(pose.scale_of(each))
+                yield Option("w", each, entry, rate(values * pose.scale_of(each)), DERIVED)
+            lock = self.lock_of(each)
+            for axis in AXES:
+                rank, entry = each.meaning.rank if axis == quantity else UNNAMED, dict(each.entry)
+                fast = rank < UNNAMED and not each.unit and size(values, 0.99) > _FASTEST_TURN
+                if axis in "pqr" and (fast or says_degrees(each.field, each.unit)):
+                    yield Option(axis, each, entry | {"degrees": True}, usual(np.radians(values)), rank)
+                    continue
+                scale = pose.scale_of(each)
+                valid = np.where(lock.held == 1, values, np.nan) if lock else values
+                yield Option(axis, each, entry | pose.scaled(scale), usual(valid * scale), rank)
+        for names in ("xyz", ("north", "east", "down"), "uvw"):
+            for vector in pose.families(self._series, *names):
+                heading = self.attitude_for(vector[0].topic)
+                if not heading or "yaw" not in heading.series or vector[0].stepped:
+                    continue
+                if names == "xyz" or vector[0].meaning.rank:
+                    yield from heading.turned(vector, derive=names == "xyz")
+                if names == "xyz":  # x may be east and y north, beside a compass's heading.
+                    yield from heading.turned([vector[1], vector[0], *vector[2:]], True, down=-1)

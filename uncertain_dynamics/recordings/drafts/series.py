@@ -1,0 +1,122 @@
+"""Every number of a table or a bag as a named series, on one grid of a bounded number of rows."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import is_dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from uncertain_dynamics.core.arrays import MOST_CHANNELS, Floats
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.drafts.evidence import STEP
+from uncertain_dynamics.recordings.drafts.names import meaning
+from uncertain_dynamics.recordings.sheets.clock import find_clock
+from uncertain_dynamics.recordings.sheets.columns import Place
+from uncertain_dynamics.recordings.sheets.headings import natural_order
+from uncertain_dynamics.recordings.sheets.sheet import Run
+from uncertain_dynamics.recordings.sheets.stamps import fitted_stamps
+from uncertain_dynamics.recordings.sheets.times import read_times
+from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.types import SECOND
+
+BLOCK, RUN_SPACING = 30.0, 2.0**32  # s. The grid is made of whole blocks.
+_MOST_BLOCKS, _MOST_CELLS = 40, 10**7
+_LONGEST_BRIDGE, _LONGEST_READING = 2.5, 2.5  # s
+
+
+class Origin(NamedTuple):
+    """Where a series is. A lone table has no `topic`."""
+
+    topic: str
+    field: str
+    unit: str = ""
+    joint: str = ""
+
+
+class Series:
+    """One column or field, from `points` (n, 2) of seconds and value.
+
+    Attributes:
+        raw: (n,) the values as they came.
+        held, values: On the grid: the latest value, and one interpolated, which is NaN in a gap.
+        stepped: It stands for seconds on end, as a setpoint does and no sensor.
+    """
+
+    def __init__(self, origin: Origin, points: Floats, grid: Floats) -> None:
+        self.topic, self.field, self.unit, self.joint = origin
+        self.entry = {k: v for k, v in origin._asdict().items() if v and k != "unit"}
+        self.label = " ".join(self.entry.values())
+        self.meaning = meaning(self.topic, f"/{self.joint}/" * bool(self.joint) + self.field)
+        times, self.raw = points[np.diff(np.maximum.accumulate(points[:, 0]), prepend=-1) > 0].T
+        before = (np.searchsorted(times, grid + 1e-4) - 1).clip(0)
+        self.held = np.where(np.isnan(grid), np.nan, self.raw[before])
+        known = (np.diff(times, append=np.inf)[before] <= _LONGEST_BRIDGE) & (grid >= times[0])
+        self.values = np.where(known, np.interp(grid, times, self.raw), np.nan)
+        self.moves = bool(np.ptp(self.raw))
+        stands = np.diff(np.r_[times[0], times[1:][np.diff(self.raw) != 0], times[-1]])
+        self.stepped = np.median(stands) > _LONGEST_READING and 3 * len(stands) < len(times)
+
+
+def grid_over(blocks: Iterable[float]) -> Floats:
+    """Return times `STEP` apart in some of these blocks. A NaN parts two that do not touch."""
+    starts = np.unique(list(blocks))
+    starts = starts[:: max(-(-len(starts) // _MOST_BLOCKS), 1)]
+    times = (starts[:, None] * BLOCK + np.arange(0, BLOCK, STEP)).ravel()
+    return np.insert(times, 1 + np.flatnonzero(np.diff(times) > 2 * STEP), np.nan)
+
+
+def on_grid(points: Mapping[Origin, Any], grid: Floats) -> list[Series]:
+    """Return the series that have a value, from each one's rows of seconds and value."""
+    arrays = {o: np.vstack(points[o]) for o in sorted(points, key=lambda o: natural_order(o.topic))}
+    usable = {o: each[(np.abs(each) < 1e12).all(axis=1)] for o, each in arrays.items()}
+    return [Series(origin, each, grid) for origin, each in usable.items() if len(each)]
+
+
+def table_series(runs: Sequence[Run], settings: SignalSettings) -> tuple[list[Series], list[str]]:
+    """Return the series of the runs' sheets, and the heading of each time column."""
+    points, clocks, blocks = defaultdict[Origin, list[Floats]](list), [], set[float]()
+    for index, run in enumerate(runs):
+        timed = {}
+        for sheet in run.sheets:
+            with suppress(InputError):  # Trying the draft will name it, if it matters.
+                clock = find_clock(sheet, run.sheets, settings, (), [])
+                sheet.load(clock or [0])
+                if len(sheet.lines) and (clock or len(run.sheets) == 1):
+                    counted = (sheet.slots * round(settings.sample_period * SECOND)).tolist()
+                    times = read_times(sheet, clock, settings.time_unit, []) if clock else counted
+                    timed[sheet] = clock, times
+        stamps = fitted_stamps([times for _, times in timed.values()], run.name) if timed else []
+        for (sheet, (clock, _)), own in zip(timed.items(), stamps, strict=True):
+            clocks += [",".join(sheet.names[c] or str(c) for c in clock)] * bool(clock)
+            rows = np.flatnonzero(own >= 0)
+            rows = rows[:: -1 if np.sign(np.diff(own[rows])).sum() < 0 else 1]
+            seconds = own[rows] / SECOND + index * RUN_SPACING
+            blocks.update(np.unique(seconds // BLOCK))
+            topic = sheet.name * (len(run.sheets) > 1)
+            columns = [c for c, name in enumerate(sheet.names) if c not in clock and name]
+            if len(columns) > (room := max(_MOST_CELLS // len(own), 30)):
+                columns.sort(key=lambda c: not meaning(topic, sheet.names[c]).quantity)
+            sheet.load(columns[:room])
+            for place in (Place(sheet, (column,)) for column in columns[:room]):
+                with suppress(InputError):
+                    values = sheet.cells(place.columns[0]).values[rows]
+                    points[Origin(topic, place.field, place.unit)].append(np.c_[seconds, values])
+    return on_grid(points, grid_over(blocks)), clocks
+
+
+def numbers_in(message: Any, prefix: str = "") -> Iterator[tuple[str, str, float]]:
+    """Yield the field, the joint if it has one, and the value of each number in a message."""
+    joints = names if isinstance(names := getattr(message, "name", None), list) else []
+    for name, value in vars(message).items():
+        if name == "header" or "covariance" in name:
+            continue
+        if is_dataclass(value):
+            yield from numbers_in(value, f"{prefix}{name}.")
+        elif isinstance(value, int | float) and not name.isupper():
+            yield prefix + name, "", value
+        elif isinstance(value, np.ndarray) and len(value) <= MOST_CHANNELS:
+            named = not prefix and len(set(joints)) == len(value) and all(joints)
+            for i, each in enumerate(value.tolist()):
+                yield (name, joints[i], each) if named else (f"{prefix}{name}[{i}]", "", each)

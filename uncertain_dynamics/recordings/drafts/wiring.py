@@ -1,0 +1,85 @@
+"""From a source's series to a draft of its velocities, commands and attitude."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from uncertain_dynamics.core.arrays import MOST_CHANNELS, Floats
+from uncertain_dynamics.recordings.drafts import commands
+from uncertain_dynamics.recordings.drafts.draft import Draft
+from uncertain_dynamics.recordings.drafts.evidence import driven, size
+from uncertain_dynamics.recordings.drafts.motion import Motion
+from uncertain_dynamics.recordings.drafts.pose import DERIVED, Option
+from uncertain_dynamics.recordings.drafts.series import Series
+from uncertain_dynamics.recordings.sheets.headings import listed
+from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
+from uncertain_dynamics.signals.wiring import AXES
+
+_THRUSTERS_IN_THE_PLANE = 4
+_CLEAR_MOTION, _LEAST_MOTION = 0.05, 0.015  # m/s or rad/s
+
+
+def motion_of(series: Sequence[Series]) -> Motion:
+    """Return the readings of the axes, held against all that is named like a command."""
+    likely = [each for family in commands.proposed(series) for each in family]
+    likely = [s for s in likely if s.meaning.quantity not in ("command", "")] or likely
+    return Motion(series, commands.held(likely[:24], len(series[0].held) if series else 0))
+
+
+def draft_wiring(series: Sequence[Series], settings: SignalSettings) -> Draft:
+    """Guess the signals. A list that cannot be guessed is left empty, which no command accepts."""
+    draft, motion = Draft(), motion_of(series)
+    found = motion.choose(draft.notes)
+    axes = {axis: option for axis, (option, _) in found.items()}
+    free = [s for s in series if all(s is not option.series for option in axes.values())]
+    speeds = [option.values for option in axes.values()]
+    drives = commands.choose(commands.proposed(free), speeds, draft.notes)
+    if "velocities" not in settings.model_fields_set:
+        thrust = commands.held(drives, len(speeds[0]) if speeds else 0)
+        if idle := [a for a in "wpq" if a in axes and not _matters(a, axes, drives, thrust)]:
+            draft.notes.append(f"Left out, as hardly moved by the commands: {', '.join(idle)}.")
+            axes = {axis: option for axis, option in axes.items() if axis not in idle}
+    names = [axis for axis in AXES if axis in axes or axis in settings.channels]
+    draft.guess("velocities", names, "the axes that are measured" if names else _lacking("u"))
+    signs = {axis: motion.sign(option) for axis, option in axes.items()}
+    for axis, option in axes.items():
+        entry = dict(option.entry)
+        if axis in "uvw" and option.rank < DERIVED and (lock := motion.lock_of(option.series)):
+            entry["valid_field"] = lock.field
+        # Only a whole pose tells which of two sensors that disagree is upside down.
+        if signs.get("v") and signs["v" if axis == "w" else axis] < 0 and axis in "vwqr":
+            entry["scale"] = -entry.get("scale", 1.0)
+        draft.guess(f"channels.{axis}", entry, found[axis][1])
+    if attitude := axes and motion.attitude_for(next(iter(axes.values())).series.topic):
+        for name, entry in attitude.entries.items():
+            draft.guess(f"channels.{name}", entry, "the attitude")
+    thrusters = commands.names_of(drives, [*AXES, *ANGLES, *settings.context])[:MOST_CHANNELS]
+    reason = "named like commands, or they lead the motion" if drives else _lacking("th1")
+    draft.guess("thrusters", thrusters, reason)
+    for name, each in zip(thrusters, drives, strict=True):
+        draft.guess(f"channels.{name}", commands.entry_of(each), each.meaning.quantity or "command")
+    used = {*drives, *(o.series for o in axes.values()), *(attitude.series.values() if attitude else ())}
+    topics = {each.topic for each in used} | {""}
+    unused = [s.label if s.topic in topics else s.topic for s in series if s not in used]
+    draft.notes += [f"Left out: {listed(list(dict.fromkeys(unused)), 60)}."] * bool(unused)
+    return draft
+
+
+def _matters(axis: str, axes: Mapping[str, Option], drives: list[Series], thrust: Floats) -> bool:
+    """Whether w, p or q is worth modelling. Waves move them on any boat."""
+    option, kin = axes[axis], "uvw" if axis == "w" else "pqr"
+    if option.series.field == axis or (axis != "p" and any("elev" in s.label for s in drives)):
+        return True
+    liveliest = max(size(axes[each].values) for each in kin if each in axes)
+    if size(option.values) < np.clip(liveliest / 5, _LEAST_MOTION, _CLEAR_MOTION):
+        return False
+    many = sum(each.meaning.quantity != "angle" for each in drives) > _THRUSTERS_IN_THE_PLANE
+    alone = axes.keys().isdisjoint("uvr")
+    return alone or (many and option.rank < DERIVED) or driven(option.values, thrust) > 0.2
+
+
+def _lacking(example: str) -> str:
+    return (
+        "neither names nor values tell them. List them here, and place each, "
+        f"as in channels: {{{example}: {{topic: ..., field: ...}}}}"
+    )
