@@ -12,7 +12,7 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.paths import user_path
 from uncertain_dynamics.recordings.bag.parts import bag_names, is_storage, storage_files
 from uncertain_dynamics.recordings.drafts.names import meaning
-from uncertain_dynamics.recordings.formats import format_of, read_run
+from uncertain_dynamics.recordings.formats import TEXT, WORKBOOK, format_of, read_run
 from uncertain_dynamics.recordings.recording import Progress
 from uncertain_dynamics.recordings.sheets.clock import looks_like_time
 from uncertain_dynamics.recordings.sheets.headings import listed, natural_order, plain, words
@@ -108,6 +108,10 @@ class _Search:
             sorted(set(files) - set(logs)),
             "of no known format; unpack an archive, and export anything else as CSV",
         )
+        exported = {file.stem for file in logs if file.suffix.lower() in TEXT.suffixes}
+        twins = [f for f in logs if f.suffix.lower() in WORKBOOK.suffixes and f.stem in exported]
+        self._pass_over(twins, "taken for a copy of the table of its name")
+        logs = [file for file in logs if file not in twins]
         parts = storage_files(logs)
         others = [file for file in logs if not is_storage(file)]
         if parts and "metadata.yaml" in names:

@@ -31,10 +31,11 @@ class Format(NamedTuple):
 
 BAG = Format("bag", (".mcap", ".db3", ".bag", ".zstd", ".active"), (), None)
 TEXT = Format("table", (".csv", ".tsv", ".txt", ".dat", ".log"), (), read_text)
+WORKBOOK = Format("workbook", (".xlsx", ".xlsm", ".xls"), (), read_workbook, "python_calamine")
 FORMATS = (
     BAG,
     TEXT,
-    Format("workbook", (".xlsx", ".xlsm", ".xls", ".ods"), (), read_workbook, "python_calamine"),
+    WORKBOOK,
     Format("dataflash log", (".bin",), (b"\xa3\x95", b"FMT, 128"), read_dataflash, "pymavlink"),
     Format("MAVLink log", (".tlog",), (), read_telemetry, "pymavlink"),
     Format("PX4 log", (".ulg", ".ulog"), (b"ULog\x01",), read_ulog, "pyulog"),

@@ -130,7 +130,9 @@ def _draft_sheets(first: Run, runs: list[Run], settings: SignalSettings) -> Draf
     if period:
         draft.guess("sample_period", period, "the pose then differentiates to the velocities")
     elif not known:
-        draft.guess("sample_period", "?", "no time or pose tells; give the seconds between rows")
+        draft.ask(
+            "sample_period", "the table has no time and no pose; give the seconds between rows"
+        )
     elif len(set(clocks)) == len(first.sheets) == 1:
         draft.guess("time_column", clocks[0], "it rises steadily")
     draft.channels = {name: e for name, e in draft.channels.items() if e != {"field": name}}

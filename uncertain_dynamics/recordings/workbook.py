@@ -1,10 +1,7 @@
 """Spreadsheets. Each worksheet is read as the text table that it would be exported as."""
 
-import csv
-import weakref
+from datetime import date, timedelta
 from pathlib import Path
-from shutil import rmtree
-from tempfile import mkdtemp
 
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.csv.sheet import TextSheet
@@ -15,26 +12,33 @@ from uncertain_dynamics.signals.settings import SignalSettings
 
 
 def read_workbook(path: Path, settings: SignalSettings, progress: Progress | None) -> Run:
-    """Open a workbook. Wide worksheets that start alike are one table, and others are topics."""
+    """Open a workbook. Worksheets with the same four or more headings are one table."""
     from python_calamine import CalamineWorkbook
 
-    run, tables = Run([path]), dict[object, tuple[str, list[object]]]()
-    with CalamineWorkbook.from_path(path) as book:
-        for name in book.sheet_names:
-            if rows := book.get_sheet_by_name(name).to_python():
-                tables.setdefault(tuple(rows[0]) if len(rows[0]) > 3 else name, (name, []))[1].extend(rows)
-    for name, lines in tables.values():
-        text = Path(folder := mkdtemp(), path.name)
+    run, book, parts = Run([path]), CalamineWorkbook.from_path(str(path)), dict[str, list[str]]()
+    for name in book.sheet_names:
+        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        lines = [",".join(map(_text, row)) for row in rows]
         try:
-            with text.open("w", encoding="utf-8", newline="") as file:
-                csv.writer(file).writerows(lines)
-            table = TextTable(text, settings.decimal_mark, progress)
-        except InputError:
-            rmtree(folder)
-            run.notes.append(f"left out: the worksheet '{name}' of {path}: it holds no table")
+            table = TextTable(path, settings.decimal_mark, lines=lines)
+        except InputError as error:
+            run.notes += [f"left out: the worksheet '{name}': {error}"] * bool(rows)
             continue
-        weakref.finalize(table, rmtree, folder, ignore_errors=True)
-        table.path = path
-        run.sheets.append(TextSheet(table))
-        run.sheets[-1].name = name if len(tables) > 1 else path.stem
+        if (key := str(table.columns) if len(table.columns) > 3 else name) in parts:
+            parts[key] += lines[table.header_line - 1 if table.has_header else 0 :]
+            run.notes.append(f"the worksheet '{name}' follows an earlier one with its headings")
+        else:
+            parts[key] = lines
+            run.sheets.append(TextSheet(table, name))
+    for sheet in run.sheets * (len(run.sheets) == 1):
+        sheet.name = path.stem
     return run
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float):  # With an exponent, no setting takes its point for a separator.
+        return repr(cell) + "e0" * ("e" not in repr(cell))
+    if isinstance(cell, timedelta):
+        return f"{cell.total_seconds()} s"
+    text = f"{cell} 00:00" if type(cell) is date else " ".join(str(cell).split())
+    return '"' + text.replace('"', '""') + '"' if text else ""

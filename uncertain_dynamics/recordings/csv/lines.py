@@ -36,9 +36,7 @@ class Lines:
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
         if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-            raise InputError(
-                f"{path} is a workbook or an archive; export or unpack it as a CSV file"
-            )
+            raise InputError(f"{path} is an archive or a workbook; unpack it, or name it .xlsx")
         # Columns of numbers look like noise to the library, so its limit on that is lifted, and
         # its ranking counts only after this: text that is valid UTF-8 is never anything else.
         matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=10)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from uncertain_dynamics.recordings.csv.lines import Lines
 from uncertain_dynamics.recordings.csv.numerals import numeral
 from uncertain_dynamics.recordings.csv.table import TextTable, is_blank
 from uncertain_dynamics.recordings.recording import Progress
@@ -21,16 +22,17 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 
 def read_text(path: Path, settings: SignalSettings, progress: Progress | None) -> Run:
     """Open a text table, with or without a header."""
-    return Run([path], [TextSheet(TextTable(path, settings.decimal_mark, progress))])
+    table = TextTable(path, settings.decimal_mark, Lines(path, progress))
+    return Run([path], [TextSheet(table, path.stem)])
 
 
 class TextSheet(Sheet):
-    """A sheet that is named after its file, and loads its columns on demand."""
+    """A sheet that loads its columns on demand."""
 
     row_word = "line"
 
-    def __init__(self, table: TextTable) -> None:
-        super().__init__(table.path, table.path.stem, table.columns)
+    def __init__(self, table: TextTable, name: str) -> None:
+        super().__init__(table.path, name, table.columns)
         self._table = table
         rows = islice(table.rows(), PREVIEW_ROWS)
         self._first_rows = [row for row in rows if len(row.cells) == len(self.columns)]

@@ -13,7 +13,6 @@ from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.csv import numerals
 from uncertain_dynamics.recordings.csv.lines import Lines
-from uncertain_dynamics.recordings.recording import Progress
 from uncertain_dynamics.recordings.sheets.headings import Column, find_column, plain, symbols
 
 MOST_COLUMNS = 5000
@@ -43,15 +42,15 @@ def is_blank(cell: str) -> bool:
 class TextTable:
     """A file's columns and data rows. `decimal_mark` is `auto`, `point` or `comma`.
 
-    Without a header, the columns are called 0, 1, 2 and so on.
+    Without a header, the columns are called 0, 1, 2 and so on. `lines` stand in for the file's.
     """
 
     def __init__(
-        self, path: Path, decimal_mark: str = "auto", progress: Progress | None = None
+        self, path: Path, decimal_mark: str = "auto", lines: Iterable[str] | None = None
     ) -> None:
         self.path = path
         self._given_mark = {"point": ".", "comma": ","}.get(decimal_mark)
-        self._lines = Lines(path, progress)
+        self._lines = Lines(path) if lines is None else lines
         samples = {separator: self._sample(separator) for separator in _SEPARATORS}
         self._separator = max(samples, key=lambda each: _fit(samples[each], each))
         sample = samples[self._separator]
@@ -60,7 +59,7 @@ class TextTable:
         header = _find_header(sample, self._separator)
         self.has_header = header is not None
         header = header or self._numbered_header(sample)
-        self._preamble_end, self._units = header.line, [""]
+        self.header_line, self._preamble_end, self._units = header.line, header.line, [""]
         self.columns = _columns(header.cells, self._separator)
         if len(self.columns) > MOST_COLUMNS:
             raise InputError(f"{path} has over {MOST_COLUMNS:,} columns; export fewer")

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from uncertain_dynamics.core.arrays import MOST_CHANNELS, Floats
-from uncertain_dynamics.recordings.drafts.evidence import driven, size, unexplained
+from uncertain_dynamics.recordings.drafts.evidence import driven, follows, size, unexplained
 from uncertain_dynamics.recordings.drafts.names import COMMANDS
 from uncertain_dynamics.recordings.drafts.series import Series
 from uncertain_dynamics.recordings.sheets.headings import listed, words
 from uncertain_dynamics.recordings.sheets.units import says_degrees
+from uncertain_dynamics.signals.commands import PWM, PWM_NEUTRAL, is_pulse
 
 Family = list[Series]
 
-_NO_EFFECT, _CLEAR_EFFECT = 0.03, 0.15  # shares of a velocity's changes
+_NO_EFFECT, _CLEAR_EFFECT, _FULL_EFFECT = 0.03, 0.15, 0.6  # shares of a velocity's changes
 _COPY = 0.25  # A series is a copy if others leave less of it unexplained.
 _SHAFT = re.compile(r"rpm|rps|speed|velocity", re.IGNORECASE)
 
@@ -23,7 +24,7 @@ _SHAFT = re.compile(r"rpm|rps|speed|velocity", re.IGNORECASE)
 def proposed(series: Sequence[Series]) -> list[Family]:
     """Return the families that may be commands, those whose names tell most first."""
     found: dict[tuple[str, str], Family] = {}
-    for each in (s for s in series if s.moves and not np.isin(s.raw, (0, 1)).all()):
+    for each in (s for s in series if s.changes and not np.isin(s.raw, (0, 1)).all()):
         kind, family, _ = each.meaning
         if kind in COMMANDS:
             found.setdefault((kind, family), []).append(each)
@@ -42,7 +43,7 @@ def proposed(series: Sequence[Series]) -> list[Family]:
 
 def held(series: Sequence[Series], rows: int) -> Floats:
     """Return the commands as (rows, n). An output that is off is at rest."""
-    columns = [np.where(is_pwm(s) & (s.held == 0), 1500, s.held) for s in series]
+    columns = [np.where(is_pwm(s) & (s.held == 0), PWM_NEUTRAL, s.held) for s in series]
     return np.column_stack([np.zeros((rows, 0)), *columns])
 
 
@@ -64,13 +65,19 @@ def choose(families: list[Family], velocities: Sequence[Floats], notes: list[str
             return family
         adds = {s: whole - effects([other for other in family if other is not s]) for s in family}
         idle = [s for s in family if max(*adds[s], *effects([s])) < _NO_EFFECT]
+        if whole.max() < _FULL_EFFECT or kind("angle"):  # A thruster's effect may be hidden.
+            idle = [s for s in idle if 4 * s.changes < max(each.changes for each in family)]
         if idle:
             notes.append(f"No effect on the motion: {listed([each.label for each in idle])}.")
         return [each for each in family if each not in idle]
 
     named = kind("thruster", "output", "force")
-    if not (named or kind("surface")):
-        named = [f for f in kind("command", "") if effects(f).max() > _CLEAR_EFFECT]
+    if velocities and not named:
+        motion, steering = np.column_stack(velocities), sum(kind("surface"), [])
+        leading = ([s for s in f if not follows(s.held, motion)] for f in kind("command", ""))
+        named = [
+            f for f in leading if (effects(f + steering) - effects(steering)).max() > _CLEAR_EFFECT
+        ]
     gains = [effects(family).sum() for family in named]
     able = (f for f, gain in zip(named, gains, strict=True) if gain >= 0.7 * max(gains) - 0.1)
     chosen = working(first := next(able)) if named else (first := [])
@@ -89,15 +96,17 @@ def choose(families: list[Family], velocities: Sequence[Floats], notes: list[str
 
 def is_pwm(series: Series) -> bool:
     """Whether it is a pulse width in microseconds, apart from zeros while disarmed."""
-    live = series.raw[series.raw != 0]
-    in_range = len(live) and live.min() >= 800 and live.max() <= 2200
-    return bool(in_range) and not _SHAFT.search(series.field + series.unit + series.topic[-4:])
+    low, high = np.quantile(series.raw[series.raw != 0], [0.01, 0.99])
+    rests = low > 950 and high < 2050 and low - 20 < PWM_NEUTRAL < high + 20
+    named = series.meaning.quantity == "output" or "pwm" in series.label.lower()
+    shaft = _SHAFT.search(series.field + series.unit + series.topic[-4:])
+    return is_pulse(low) and is_pulse(high) and not shaft and (named or rests)
 
 
 def entry_of(series: Series) -> dict[str, Any]:
     """Return a command's channel. PWM runs from -1 to 1, and an angle is in radians."""
     if is_pwm(series):
-        return series.entry | {"offset": 1500.0, "scale": 0.0025}
+        return series.entry | PWM
     wide = series.meaning.quantity == "angle" and not series.unit and size(series.raw, 1) > 7
     if wide or says_degrees(series.field, series.unit):
         return series.entry | {"degrees": True}
@@ -106,9 +115,7 @@ def entry_of(series: Series) -> dict[str, Any]:
 
 def names_of(commands: Family, taken: Sequence[str]) -> list[str]:
     """Name each command by its field, and where fields are alike, by what sets its topic apart."""
-    fields = [
-        s.joint or re.sub(r"^.*\.(?=[^.]{2,}(\.\w)?$)|^data$", "", s.field) for s in commands
-    ]
+    fields = [s.joint or re.sub(r"^.*\.(?=[^.]{2,}(\.\w)?$)|^data$", "", s.field) for s in commands]
     common = set.intersection(*(set(words(s.topic)) for s in commands)) if commands else set()
     names = []
     for each, field in zip(commands, fields, strict=True):

@@ -28,6 +28,11 @@ class Draft:
             self.parameters[name] = value
         self.remarks[name] = f"guess: {reason}"
 
+    def ask(self, name: str, request: str) -> None:
+        """Leave a setting open. Every command then refuses the file, and quotes the request."""
+        self.parameters[name] = f"unknown; {request}"
+        self.remarks.pop(name, None)
+
     def keep(self, given: Mapping[str, Any]) -> None:
         """Lay the user's own settings over the guesses."""
         for name, value in given.items():
@@ -39,7 +44,7 @@ class Draft:
                 self.channels.pop(name, None)
                 self.remarks.pop(f"channels.{name}", None)
             self.channels[name] = self.channels.get(name, {}) | entry
-        names = {name for key in _NAME_LISTS for name in self.parameters.get(key, ())}
+        names = {n for key in _NAME_LISTS for n in self.parameters.get(key, ())}
         names |= {*ANGLES, ARMED, *given.get("channels", {})}
         self.channels = {name: entry for name, entry in self.channels.items() if name in names}
 

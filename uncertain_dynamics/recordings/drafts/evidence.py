@@ -36,7 +36,8 @@ def agreement(values: Floats, reference: Floats) -> tuple[float, float]:
     if both.sum() < _FEWEST_ROWS or min(values[both].std(), reference[both].std()) < 1e-9:
         return 1.0, 1.0
     correlation = np.corrcoef(values[both], reference[both])[0, 1]
-    return 1 - correlation**2, np.copysign(values[both].std() / reference[both].std(), correlation)
+    ratio = np.copysign(values[both].std() / reference[both].std(), correlation)
+    return float(1 - correlation**2), float(ratio)
 
 
 def unexplained(target: Floats, inputs: Floats) -> float:
@@ -68,8 +69,16 @@ def driven(velocity: Floats, commands: Floats) -> float:
 
 def is_copy(velocity: Floats, commands: Floats) -> bool:
     """Whether a velocity follows the commands with no lag at all, which inertia forbids."""
-    change, steps = np.diff(velocity), np.diff(commands, axis=0)
-    earlier, now, later = (
-        unexplained(change, np.roll(steps, shift, axis=0)) for shift in (1, 0, -1)
-    )
-    return min(now, later) < min(0.2, earlier / 3)
+    earlier, now, later = _at_shifts(np.diff(velocity), np.diff(commands, axis=0), 1, 0, -1)
+    before, level = _at_shifts(velocity, commands, 1, 0)  # Noise hides the steps, but not this.
+    return min(now, later) < min(0.2, earlier / 3) or level < min(0.05, 0.7 * before)
+
+
+def follows(series: Floats, velocities: Floats) -> bool:
+    """Whether a series only reports the motion. A command would be more like the later motion."""
+    now, later = _at_shifts(series, velocities, 0, -3)
+    return now < min(0.3, later)
+
+
+def _at_shifts(target: Floats, inputs: Floats, *delays: int) -> list[float]:
+    return [unexplained(target, np.roll(inputs, delay, axis=0)) for delay in delays]

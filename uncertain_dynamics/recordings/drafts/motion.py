@@ -7,7 +7,15 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.recordings.drafts import pose
-from uncertain_dynamics.recordings.drafts.evidence import agreement, driven, is_copy, rate, size, smooth, usual
+from uncertain_dynamics.recordings.drafts.evidence import (
+    agreement,
+    driven,
+    is_copy,
+    rate,
+    size,
+    smooth,
+    usual,
+)
 from uncertain_dynamics.recordings.drafts.pose import DERIVED, UNNAMED, Attitude, Option
 from uncertain_dynamics.recordings.drafts.series import Series
 from uncertain_dynamics.recordings.sheets.units import says_degrees
@@ -16,6 +24,8 @@ from uncertain_dynamics.signals.wiring import AXES
 _SPEED = 2  # the rank of a speed, which has no direction
 _CONFIRMED, _CONFIRMED_UNNAMED, _CONTRADICTED = 0.4, 0.15, 0.7  # 1 − R² against the pose
 _FASTEST_TURN = 10  # rad/s: more can only be degrees
+_NEVER_SET = 1e-3  # m/s or rad/s: a field that stays under it holds only rounding errors
+_TO_SETTLE = "a log with a good position and heading, and varied commands, would settle it"
 _UNITS = {"uvw": (1, 0.01, 0.001, 0.51444), "pqr": (1, math.radians(1))}
 _USUAL_RATES = np.array([1, 2, 4, 5, 8, 10, 15, 20, 25, 30, 40, 50, 60, 100, 200])  # Hz
 
@@ -25,18 +35,29 @@ class Motion:
 
     def __init__(self, series: Sequence[Series], commands: Floats) -> None:
         self._series, self._commands = series, commands
+        self.copies = [
+            s for s in series if s.meaning.quantity in AXES and is_copy(s.held, commands)
+        ]
         self._attitudes = pose.attitudes(series)
+        gyros = [smooth(usual(s.values)) for s in series if s.meaning.quantity in ("r", "w")]
+        self._misfits = {id(a): round(a.misfit(gyros), 1) for a in self._attitudes}
         self._options = [o._replace(values=smooth(o.values)) for o in self._all_options()]
-        self._poses = [o for o in self._options if o.rank == DERIVED and size(o.values) > 0.005]
+        self._options = [o for o in self._options if size(o.values, 0.99) > _NEVER_SET]
+        self._poses = [o for o in self._options if o.rank == DERIVED]
 
     def attitude_for(self, topic: str) -> Attitude | None:
-        """Return the attitude in this topic, or else the first."""
-        own = (a for a in self._attitudes if topic in {s.topic for s in a.series.values()})
-        return next(own, self._attitudes[0] if self._attitudes else None)
+        """Return the attitude in this topic, or else the one that best fits a measured rate."""
+        return min(
+            self._attitudes,
+            key=lambda a: (all(s.topic != topic for s in a.series.values()), self._misfits[id(a)]),
+            default=None,
+        )
 
     def lock_of(self, series: Series) -> Series | None:
         """Return the flag beside a velocity that says when it is valid."""
-        flags = (s for s in self._series if (s.meaning.quantity, s.topic) == ("valid", series.topic))
+        flags = (
+            s for s in self._series if (s.meaning.quantity, s.topic) == ("valid", series.topic)
+        )
         return next((s for s in flags if np.isin(s.raw, (0, 1)).all() and s.raw.mean() > 0.3), None)
 
     def period(self, assumed: float) -> float | None:
@@ -54,8 +75,8 @@ class Motion:
         nearest = _USUAL_RATES[np.abs(_USUAL_RATES - hertz).argmin()]
         return float(f"{1 / (nearest if abs(nearest / hertz - 1) < 0.05 else hertz):.4g}")
 
-    def choose(self, notes: list[str]) -> dict[str, tuple[Option, str]]:
-        """Return each axis's best reading and the reason for it. Note any other that is left."""
+    def choose(self) -> dict[str, tuple[Option, str]]:
+        """Return each axis's best reading, with the reason for it and any other that is left."""
         chosen: dict[str, tuple[Option, str]] = {}
         for axis in "ruvwpq":  # A boat's sway mimics its turning, so r has the first pick.
             taken = [option.series for option, _ in chosen.values() if option.rank < DERIVED]
@@ -64,7 +85,7 @@ class Motion:
                 vector = chosen["u"][0].vector if "u" in chosen else ()
                 options = [o for o in options if o.vector == vector]
             topic = taken[-1].topic if taken else ""
-            if best := self._confirmed(options, topic) or self._predicted(options, topic, notes):
+            if best := self._confirmed(options, topic) or self._predicted(options, topic):
                 chosen[axis] = best
         return {axis: chosen[axis] for axis in AXES if axis in chosen}
 
@@ -78,7 +99,9 @@ class Motion:
         for option in (o for o in options if o.rank not in (_SPEED, DERIVED)):
             misfit, ratio = self._against_pose(option)
             named, angular = option.rank < UNNAMED, option.axis in "pqr"
-            unit = min(_UNITS["pqr" if angular else "uvw"], key=lambda u: abs(math.log(abs(u * ratio))))
+            unit = min(
+                _UNITS["pqr" if angular else "uvw"], key=lambda u: abs(math.log(abs(u * ratio)))
+            )
             fits = 0.8 < abs(unit * ratio) < 1.25
             if misfit > (_CONFIRMED if named else _CONFIRMED_UNNAMED) or not (fits or named):
                 continue
@@ -92,10 +115,8 @@ class Motion:
         _, best, misfit = min(costs, key=lambda each: each[0])
         return best, f"the pose differentiates to it (R² {1 - misfit:.2f})"
 
-    def _predicted(
-        self, options: list[Option], topic: str, notes: list[str]
-    ) -> tuple[Option, str] | None:
-        options = [o for o in options if o.rank < UNNAMED or any(o is p for p in self._poses)]
+    def _predicted(self, options: list[Option], topic: str) -> tuple[Option, str] | None:
+        options = [o for o in options if o.rank != UNNAMED]
         gains = [driven(option.values, self._commands) for option in options]
 
         def doubts(at: int) -> tuple[bool | int, ...]:
@@ -109,20 +130,25 @@ class Motion:
                 np.nanstd(np.r_[o.values, 0]) for o in ahead
             )
             elsewhere = option.series.topic != topic
-            return late, weak, turns, option.rank, bool(option.vector), elsewhere, -round(gains[at], 1)
+            return (
+                late,
+                weak,
+                turns,
+                option.rank,
+                bool(option.vector),
+                elsewhere,
+                -round(gains[at], 1),
+            )
 
         if not (order := sorted(range(len(options)), key=doubts)):
             return None
         best = options[order[0]]
-        for other in (options[at] for at in order[1:2]):
-            differs = agreement(best.values, other.values)[0] > _CONFIRMED
-            if differs and not doubts(order[1])[1]:
-                notes.append(
-                    f"{best.axis} could also be {other.entry}. A log with a good position and "
-                    "heading, and with varied commands, would settle it."
-                )
-        source = "no series measures it" if best.rank == DERIVED else "by its name"
-        return best, f"{source}; the commands explain {gains[order[0]]:.0%} of its changes"
+        reason = "no series measures it" if best.rank == DERIVED else "by its name"
+        reason += f"; the commands explain {gains[order[0]]:.0%} of its changes"
+        for at in (at for at in order[1:2] if not doubts(at)[1]):
+            if agreement(best.values, options[at].values)[0] > _CONFIRMED:
+                reason += f". It could also be {options[at].entry}; {_TO_SETTLE}"
+        return best, reason
 
     def _against_pose(self, option: Option) -> tuple[float, float]:
         fits = (agreement(option.values, p.values) for p in self._poses if p.axis == option.axis)
@@ -131,12 +157,12 @@ class Motion:
     def _all_options(self) -> Iterator[Option]:
         for attitude in self._attitudes:
             yield from attitude.rates()
-        sensors = [s for s in self._series if s.moves and not s.stepped]
-        sensors = [s for s in sensors if s.meaning.quantity in ("", "x", "y", "z", *AXES)]
+        sensors = [s for s in self._series if s.changes and not s.stepped]
+        sensors = [s for s in sensors if s.meaning.quantity in ("", "other", "x", "y", "z", *AXES)]
         for each in sensors:
             quantity, values = each.meaning.quantity, each.values
-            if quantity in AXES and is_copy(each.held, self._commands):
-                continue
+            if each in self.copies:  # Only a pose can then show that it is a velocity.
+                quantity = ""
             if quantity == "z":
                 entry = each.entry | {"differentiate": True} | pose.scaled(pose.scale_of(each))
                 yield Option("w", each, entry, rate(values * pose.scale_of(each)), DERIVED)
@@ -145,7 +171,9 @@ class Motion:
                 rank, entry = each.meaning.rank if axis == quantity else UNNAMED, dict(each.entry)
                 fast = rank < UNNAMED and not each.unit and size(values, 0.99) > _FASTEST_TURN
                 if axis in "pqr" and (fast or says_degrees(each.field, each.unit)):
-                    yield Option(axis, each, entry | {"degrees": True}, usual(np.radians(values)), rank)
+                    yield Option(
+                        axis, each, entry | {"degrees": True}, usual(np.radians(values)), rank
+                    )
                     continue
                 scale = pose.scale_of(each)
                 valid = np.where(lock.held == 1, values, np.nan) if lock else values

@@ -8,10 +8,15 @@ from uncertain_dynamics.recordings.sheets.headings import words
 _RATE = "vel|velo|velocity|speed|spd|rate|twist|linear|dvl"
 _SPIN = "ang|angular|angvel|angvelo|gyro?|omega"
 _THRUSTER = "th|thr|thrust|thrusters?|throttle|motors?|mot|props?|propellers?|rpms?|rps|esc"
-_OUTPUT = r"pwm|servos?|rcou|rcout|rc out|actuators?|setpoints|^(?:m|t|n|ch|out|output) \d+$"
-_COMMAND = "cmd|commands?|setpoint|sp|des|desired|target|ref|reference|demand|joy|goal"
+_OUTPUT = (
+    r"pwm|servos?|rcou|rcout|rc out|actuators?|setpoints|^(?:[mtn]|ch|cmd|(?:out|in)(?:put)?) \d+$"
+)
+_COMMAND = (
+    "cmd|commands?|setpoint|sp|des|desired|target|ref|reference|demand|joy|goal|control input|ctrl"
+    r"|effort|joint states|^(?:left|right|port|stbd|starboard|u \d+)$"
+)
 _FUSED = re.compile(
-    rf"\b(?:(v|vel|w|g|gyro?|q|p|pos|omega|rate|f|t|m)([xyz])|(q)(w)|(v|vel|p|pos)([ned])"
+    rf"\b(?:(v|vel|w|g|gyro?|q|p|pos|omega|rate|f|t|m)([xyz])|(q)(w)|(?!pose)(v|vel|p|pos)([ned])"
     rf"|([xyz]|surge|sway|heave|roll|pitch|yaw|heading)({_RATE}|gyro|pos)|(b|nu)([uvwpqr])"
     rf"|([lr]|left|right|port|stbd)(pwm|{_THRUSTER}))\b"
 )
@@ -20,9 +25,10 @@ _IDLE = re.compile(
     r"| (?:input|meas|measured|est|hat|filt|filtered|body|b|mid|ned|enu|data|value)\b"
 )
 _OTHER = (
-    "zero|bias|offset|trim|current|curr|amps?|temp|temperature|volts?|voltage|battery|power|fault"
+    "zero|bias|offset|trim|current|curr|amps?|temp|temperature|volts?|voltage|battery|ecef|fault"
     "|err|error|min|max|limit|time|timestamp|stamp|seq|id|cov|covariance|std|var|sigma|gain|flags?"
     "|acc|accel|acceleration|wind|mag|magnetic|lights?|leds?|gimbal|gripper|mode|count|rc in"
+    "|camera|cam|pan"
 )
 _PLACES = re.compile(
     r"\b(?:\d+|l|r|left|right|port|stbd|starboard|front|fore|bow|aft|rear|back|stern|top|bottom"
@@ -31,8 +37,9 @@ _PLACES = re.compile(
 )
 # Each kind of command, and the words that tell it. The first that fits counts.
 _COMMANDS = {
-    "angle": rf"azimuths?|(?:{_THRUSTER}|actuators?|pods?)\b.*\b(?:angles?|alpha)|^alpha \d+$",
-    "surface": "rudders?|rud|elevators?|elev|ailerons?|fins?|flaps?|^delta|steer|steering|planes?",
+    "angle": rf"azimuths?|(?:{_THRUSTER}|actuators?|pods?)\b.*\b(?:angles?|alpha)|^(?:alpha|angle) \d+$",
+    "surface": "rudders?|rud|elevators?|elev|ailerons?|fins?|flaps?|steer|steering|planes?"
+    r"|^delta(?! [txyzv]\b)",
     "thruster": _THRUSTER,
     "output": _OUTPUT,
     "force": "forces?|tau|torque|wrench|^[ftm] [xyz]$",
@@ -82,14 +89,16 @@ def meaning(topic: str, field: str) -> Meaning:
         if _has(pattern, own) or _has(pattern, whole):
             family = "force" if kind == "force" else " ".join(_PLACES.sub("", shared).split())
             return Meaning(kind, _spaced(topic) + family if kind == "force" else family)
-    if _has("camera|cam|tilt|pan|output|dot", own):
+    if _has("tilt|output|dot", own):
         return Meaning()
     return _motion(_IDLE.sub("", own), _IDLE.sub("", whole))
 
 
 def _motion(own: str, whole: str) -> Meaning:
     is_rate = _has(f"{_RATE}|{_SPIN}", own)
-    rest = [word for word in own.split() if not _has(f"{_RATE}|{_SPIN}|angle|body", word)]
+    rest = [
+        word for word in own.split() if not _has(f"{_RATE}|{_SPIN}|angle|body|pos|position", word)
+    ]
     last = rest[-1] if rest else ""
     family = " ".join(word for word in whole.split() if word != last)
     if last in _AXES and (len(rest) == 1 or len(last) > 1):

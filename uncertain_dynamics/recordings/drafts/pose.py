@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.recordings.drafts.evidence import STEP, rate, size, usual
+from uncertain_dynamics.recordings.drafts.evidence import STEP, agreement, rate, size, smooth, usual
 from uncertain_dynamics.recordings.drafts.series import Series
 from uncertain_dynamics.recordings.sheets import units
 from uncertain_dynamics.recordings.sheets.headings import plain
@@ -55,6 +55,14 @@ class Attitude(NamedTuple):
                 entry = self.entries[name] | {"differentiate": True}
                 yield Option(axis, self.series[name], entry, values, DERIVED)
 
+    def misfit(self, gyros: Sequence[Floats]) -> float:
+        """Return 1 − R² of its turning and the nearest of these rates, or 2 without a heading."""
+        turning = [smooth(option.values) for option in self.rates() if option.axis == "r"]
+        return min(
+            (agreement(g, r)[0] for g in gyros or [0 * self.angles[:, 0]] for r in turning),
+            default=2,
+        )
+
     def turned(self, vector: Sequence[Series], derive: bool, down: int = 1) -> Iterator[Option]:
         """Yield u, v and w from a position or a velocity in the world frame."""
         scales = [scale_of(each) * sign for each, sign in zip(vector, (1, 1, down), strict=False)]
@@ -85,14 +93,14 @@ def families(series: Sequence[Series], *quantities: str) -> list[list[Series]]:
         found.setdefault(each.meaning.family, {}).setdefault(each.meaning.quantity, each)
     whole = (parts for parts in found.values() if parts.keys() >= set(quantities[:2]))
     vectors = ([parts[name] for name in quantities if name in parts] for parts in whole)
-    return list(islice((v for v in vectors if any(each.moves for each in v)), _MOST_POSES))
+    return list(islice((v for v in vectors if any(each.changes for each in v)), _MOST_POSES))
 
 
 def attitudes(series: Sequence[Series]) -> list[Attitude]:
     """Return those of quaternions, and then those of angles."""
     found, named = [], {name: list[Series]() for name in (*ANGLES, "r")}
     for each in series:
-        named.get(each.meaning.quantity if each.moves else "", []).append(each)
+        named.get(each.meaning.quantity if each.changes else "", []).append(each)
     for parts in families(series, "qx", "qy", "qz", "qw"):
         if len(parts) == 4:
             stem = re.sub(r"[^\w.]+", "_", re.sub(r"[\W_]*\w\]?$", "", parts[0].field))
@@ -101,7 +109,7 @@ def attitudes(series: Sequence[Series]) -> list[Attitude]:
             found.append(Attitude(angles, dict.fromkeys(ANGLES, parts[0]), entries))
         else:  # Without a w, they are angles.
             for name, each in zip(ANGLES, parts, strict=False):
-                named[name] += [each] * each.moves
+                named[name] += [each] * bool(each.changes)
     # In the plane, theta is the heading.
     planar = [s for s in named["pitch"] if "theta" in s.field.lower() and not named["roll"]]
     planar = [s for s in planar if all(yaw.topic != s.topic for yaw in named["yaw"])]

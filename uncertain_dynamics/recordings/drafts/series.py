@@ -1,9 +1,11 @@
 """Every number of a table or a bag as a named series, on one grid of a bounded number of rows."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import is_dataclass
+from os.path import commonprefix
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,20 +43,22 @@ class Series:
     Attributes:
         raw: (n,) the values as they came.
         held, values: On the grid: the latest value, and one interpolated, which is NaN in a gap.
+        changes: How often its value changes.
         stepped: It stands for seconds on end, as a setpoint does and no sensor.
     """
 
-    def __init__(self, origin: Origin, points: Floats, grid: Floats) -> None:
+    def __init__(self, origin: Origin, points: Floats, grid: Floats, namespace: str) -> None:
         self.topic, self.field, self.unit, self.joint = origin
         self.entry = {k: v for k, v in origin._asdict().items() if v and k != "unit"}
         self.label = " ".join(self.entry.values())
-        self.meaning = meaning(self.topic, f"/{self.joint}/" * bool(self.joint) + self.field)
+        path = f"/{self.joint}/" * bool(self.joint) + self.field
+        self.meaning = meaning(self.topic.removeprefix(namespace), path)
         times, self.raw = points[np.diff(np.maximum.accumulate(points[:, 0]), prepend=-1) > 0].T
         before = (np.searchsorted(times, grid + 1e-4) - 1).clip(0)
         self.held = np.where(np.isnan(grid), np.nan, self.raw[before])
         known = (np.diff(times, append=np.inf)[before] <= _LONGEST_BRIDGE) & (grid >= times[0])
         self.values = np.where(known, np.interp(grid, times, self.raw), np.nan)
-        self.moves = bool(np.ptp(self.raw))
+        self.changes = int(np.count_nonzero(np.diff(self.raw)))
         stands = np.diff(np.r_[times[0], times[1:][np.diff(self.raw) != 0], times[-1]])
         self.stepped = np.median(stands) > _LONGEST_READING and 3 * len(stands) < len(times)
 
@@ -71,7 +75,9 @@ def on_grid(points: Mapping[Origin, Any], grid: Floats) -> list[Series]:
     """Return the series that have a value, from each one's rows of seconds and value."""
     arrays = {o: np.vstack(points[o]) for o in sorted(points, key=lambda o: natural_order(o.topic))}
     usable = {o: each[(np.abs(each) < 1e12).all(axis=1)] for o, each in arrays.items()}
-    return [Series(origin, each, grid) for origin, each in usable.items() if len(each)]
+    # What all topics start with names the vehicle or the trial, and no signal.
+    namespace = re.sub(r"[^\W_]*$", "", commonprefix([origin.topic for origin in usable]))
+    return [Series(o, each, grid, namespace) for o, each in usable.items() if len(each)]
 
 
 def table_series(runs: Sequence[Run], settings: SignalSettings) -> tuple[list[Series], list[str]]:

@@ -27,9 +27,9 @@ def motion_of(series: Sequence[Series]) -> Motion:
 
 
 def draft_wiring(series: Sequence[Series], settings: SignalSettings) -> Draft:
-    """Guess the signals. A list that cannot be guessed is left empty, which no command accepts."""
+    """Guess the signals. A list that nothing tells is asked for."""
     draft, motion = Draft(), motion_of(series)
-    found = motion.choose(draft.notes)
+    found = motion.choose()
     axes = {axis: option for axis, (option, _) in found.items()}
     free = [s for s in series if all(s is not option.series for option in axes.values())]
     speeds = [option.values for option in axes.values()]
@@ -40,7 +40,9 @@ def draft_wiring(series: Sequence[Series], settings: SignalSettings) -> Draft:
             draft.notes.append(f"Left out, as hardly moved by the commands: {', '.join(idle)}.")
             axes = {axis: option for axis, option in axes.items() if axis not in idle}
     names = [axis for axis in AXES if axis in axes or axis in settings.channels]
-    draft.guess("velocities", names, "the axes that are measured" if names else _lacking("u"))
+    draft.guess("velocities", names, "the axes that are measured")
+    if copies := [each.label for each in motion.copies if each in free]:
+        draft.notes.append(f"No velocities, but copies of the commands: {listed(copies)}.")
     signs = {axis: motion.sign(option) for axis, option in axes.items()}
     for axis, option in axes.items():
         entry = dict(option.entry)
@@ -54,13 +56,22 @@ def draft_wiring(series: Sequence[Series], settings: SignalSettings) -> Draft:
         for name, entry in attitude.entries.items():
             draft.guess(f"channels.{name}", entry, "the attitude")
     thrusters = commands.names_of(drives, [*AXES, *ANGLES, *settings.context])[:MOST_CHANNELS]
-    reason = "named like commands, or they lead the motion" if drives else _lacking("th1")
-    draft.guess("thrusters", thrusters, reason)
+    draft.guess("thrusters", thrusters, "named like commands, or they lead the motion")
+    for key in (key for key in ("velocities", "thrusters") if not draft.parameters[key]):
+        draft.ask(key, "no name or value tells; list them, and give each a field under channels")
     for name, each in zip(thrusters, drives, strict=True):
         draft.guess(f"channels.{name}", commands.entry_of(each), each.meaning.quantity or "command")
-    used = {*drives, *(o.series for o in axes.values()), *(attitude.series.values() if attitude else ())}
+    used = {
+        *drives,
+        *(o.series for o in axes.values()),
+        *(attitude.series.values() if attitude else ()),
+    }
     topics = {each.topic for each in used} | {""}
-    unused = [s.label if s.topic in topics else s.topic for s in series if s not in used]
+    unused = [
+        s.label + f" (first {s.raw[0]:g})" * s.field.isdigit() if s.topic in topics else s.topic
+        for s in series
+        if s not in used
+    ]
     draft.notes += [f"Left out: {listed(list(dict.fromkeys(unused)), 60)}."] * bool(unused)
     return draft
 
@@ -74,12 +85,7 @@ def _matters(axis: str, axes: Mapping[str, Option], drives: list[Series], thrust
     if size(option.values) < np.clip(liveliest / 5, _LEAST_MOTION, _CLEAR_MOTION):
         return False
     many = sum(each.meaning.quantity != "angle" for each in drives) > _THRUSTERS_IN_THE_PLANE
-    alone = axes.keys().isdisjoint("uvr")
-    return alone or (many and option.rank < DERIVED) or driven(option.values, thrust) > 0.2
-
-
-def _lacking(example: str) -> str:
-    return (
-        "neither names nor values tell them. List them here, and place each, "
-        f"as in channels: {{{example}: {{topic: ..., field: ...}}}}"
-    )
+    if axes.keys().isdisjoint("uvr") or (many and option.rank < DERIVED):
+        return True
+    # Any boat heels in a turn and trims with speed, but that needs no model.
+    return (many or axis == "w") and driven(option.values, thrust) > 0.2
