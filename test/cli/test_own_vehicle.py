@@ -176,7 +176,7 @@ def test_a_bag_without_a_vehicle_can_be_inspected_but_not_evaluated(command, dat
     inspected, evaluated = (command(v, data_dir / "rosbag2" / bag) for v in ("inspect", "evaluate"))
 
     assert inspected.returncode == 0
-    assert "No topic looks like the velocities" in inspected.stdout
+    assert "velocities: 'unknown; no name or value tells" in inspected.stdout
     assert evaluated.returncode == 1
     assert "no messages on 'odom', 'thrusters'" in evaluated.stderr
 

@@ -9,6 +9,7 @@ from rosbags.typesys import get_types_from_msg
 
 from uncertain_dynamics import read_log
 from uncertain_dynamics.configuration import Configuration, load_configuration
+from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.recordings.survey import survey
 
@@ -63,50 +64,46 @@ def test_a_files_name_completes_its_headings(drafted, tmp_path):
         write_table(tmp_path / "dive" / f"{stem}.csv", {"time": TIME} | columns)
     drafted(tmp_path / "dive")
     log = read_log(tmp_path / "dive", tmp_path / "draft.yaml")
-    assert (log.axes, log.thrusters) == (["u", "v", "r"], ["thruster_port", "thruster_stern"])
+    assert (log.axes, log.thrusters) == (["u", "v", "r"], ["port", "stern"])
     assert_holds(log, CLEAN)
 
 
 def test_a_bags_draft_has_the_axes_that_move(drafted, tmp_path):
-    rows = list(mission(range(1, 40)))
+    rows, rng = list(mission(range(1, 40))), np.random.default_rng(0)
     for _, _, state in rows[1::2]:
-        state.name, state.velocity = list("abcde"), np.ones(5)
-    for _, second, odometry in rows[40::2]:
+        state.name, state.velocity = list("abcde"), rng.normal(size=5)
+    for _, second, odometry in rows[::2]:
         odometry.twist.twist.linear.z = second % 3
+        odometry.twist.twist.angular.x = rng.normal(0, 0.005)
     found, draft = drafted(record(tmp_path / "bag", rows))
-    assert draft["velocities"] == ["u", "v", "w", "r"]
-    assert "The axes p, q are left out, since they hardly move." in found.notes
+    assert draft["velocities"] == ["u", "w"]  # v, q and r are never set.
+    assert "Left out, as hardly moved by the commands: p." in found.notes
 
 
 def test_guesses_are_marked_and_the_rest_is_listed(drafted):
     pulses = {"pwm_left": 1500 + 400 * CLEAN["th1"], "pwm_right": 1500 + 400 * CLEAN["th2"]}
     others = {"pwm_left_zero": TIME * 0 + 1511, "left_force": TIME % 1, "surge_cmd": TIME % 2}
     found, draft = drafted({"time": TIME, "surge": CLEAN["u"]} | pulses | others)
-    assert "u: {field: surge}  # guess: column 'surge'" in found.draft
+    assert "u: {field: surge}  # guess: by its name" in found.draft
     assert "Left out: pwm_left_zero, left_force, surge_cmd." in found.notes
-    entry = {"field": "pwm_left", "offset": 1500, "scale": 0.0025, "timeout": 0.5}
+    entry = {"field": "pwm_left", "offset": 1500, "scale": 0.0025}
     assert draft["channels"]["pwm_left"] == entry
-
-
-def test_a_command_that_is_logged_as_it_changes_gets_no_timeout(drafted):
-    rudder = np.where(np.isin(np.arange(300) % 30, (0, 1, 2)), CLEAN["th1"], np.nan)
-    found, draft = drafted(only(CLEAN, "time", "u") | {"rudder": rudder})
-    assert draft["channels"]["rudder"] == {"field": "rudder"}
-    assert "No timeout for rudder" in found.notes[-1]
 
 
 def test_what_the_user_set_is_kept(drafted):
     given = {"time_column": "b", "seed": 4, "thrusters": ["x"], "channels": {"x": {"field": "th2"}}}
     _, draft = drafted({"a": 2 * TIME} | renamed(CLEAN, time="b", u="surge"), **given)
     assert (draft["time_column"], draft["seed"], draft["thrusters"]) == ("b", 4, ["x"])
-    assert draft["channels"] == {"u": {"field": "surge"}, "x": {"field": "th2", "timeout": 0.5}}
+    assert draft["channels"] == {"u": {"field": "surge"}, "x": {"field": "th2"}}
 
 
 def test_a_table_that_tells_nothing_still_gets_a_draft(drafted, tmp_path):
     found, draft = drafted(write_table(tmp_path / "log.dat", CLEAN, header=False))
-    assert draft == {"time_column": "0"}
-    assert "Left out: 1 (first 1.0), 2 (first 0.0)" in " ".join(found.notes)
+    assert draft["time_column"] == "0"
+    assert "Left out: 1 (first 1), 2 (first 0)" in " ".join(found.notes)
     assert found.notes[-1].startswith("This draft does not work yet")
+    with pytest.raises(InputError, match=r"'velocities' is 'unknown; no name or value tells"):
+        load_configuration(tmp_path / "draft.yaml")
 
 
 def test_a_heading_stays_text_in_the_draft(drafted):
@@ -120,31 +117,62 @@ def test_a_heading_stays_text_in_the_draft(drafted):
     assert "seed" not in draft
 
 
-def test_a_bags_commands_get_a_timeout_and_unused_outputs_are_left_out(drafted, tmp_path):
+def test_a_bags_unused_outputs_are_left_out(drafted, tmp_path):
     ROS2.register(get_types_from_msg("uint16[] channels", "acme/msg/Outputs"))
-    outputs = ROS2.types["acme/msg/Outputs"](np.array([1500, 0, 1600], np.uint16))
+    pulses = [np.array([1500 + k % 3 * 90, 0, 1600 - k % 5 * 50], np.uint16) for k in range(20)]
+    outputs = list(map(ROS2.types["acme/msg/Outputs"], pulses))
     rows = [
         row
         for second in range(1, 20)
-        for row in (next(mission([second])), ("/rc/out", second, outputs))
+        for row in (next(mission([second])), ("/rc/out", second, outputs[second]))
     ]
     extra = ("/log", 20, message("std_msgs/msg/String", 20))
     found, draft = drafted(record(tmp_path / "bag", [*rows, extra]), sample_rate=2.0)
     assert (draft["thrusters"], draft["sample_rate"]) == (["th1", "th3"], 2)
-    assert (draft["channels"]["th3"]["offset"], draft["channels"]["th3"]["timeout"]) == (1500, 5)
-    assert "Left out: /log." in found.notes
+    assert draft["channels"]["th3"]["offset"] == 1500
+    assert found.notes[-1].endswith("/rc/out channels[1].")
+    assert "/log" in [topic.name for topic in found.topics]
 
 
-@pytest.mark.parametrize(
-    ("name", "axes", "thrusters"),
-    [
-        ("blueboat", "uvr", ("thr_left", "thr_right")),
-        ("ardusub/small.tlog", "uvwpqr", tuple(f"output{number}" for number in range(1, 9))),
-        ("nps_usv.mat", "ur", ("RCOU_C1", "RCOU_C3")),
-    ],
-)
-def test_the_draft_of_a_real_log_works_unedited(drafted, tmp_path, data_dir, name, axes, thrusters):
-    drafted(source := data_dir / "as-saved" / name)
+def numbered(stem, count):
+    return [f"{stem}{number}" for number in range(1, count + 1)]
+
+
+REAL = {
+    "blueboat": ("uvr", ["surge", "sway", "yaw_rate", "thr_left", "thr_right"]),
+    "nps_usv.mat": (
+        "ur",
+        ["GPS: dd.GPS_Spd", "IMU: dd.IMU_GyrZ", "RCOU: dd.RCOU_C1", "RCOU: dd.RCOU_C3"],
+    ),
+    "ardusub/small.tlog": (
+        "uvwpqr",
+        [f"velocity: {axis}" for axis in "xyz"]
+        + [f"rates: {axis}" for axis in "pqr"]
+        + numbered("outputs: output", 8),
+    ),
+    "hw_bluerov2": ("uvwpqr", [f"B{axis}" for axis in "uvwpqr"] + numbered("pwm", 8)),
+    "bolt_auv": ("r", ["Yaw", "T1", "T2"]),
+    "vtec_pool": (
+        "uvr",
+        [f"/vectornav/ins_2d/local_vel: {axis}" for axis in "xyz"] + ["/lpwm: data", "/rpwm: data"],
+    ),
+    "milliampere1": (
+        "uvr",
+        [f"twist_body: twist_{part}" for part in ("linear_x", "linear_y", "angular_z")]
+        + [
+            f"{pod}: {part}_reference"
+            for part in ("throttle", "angle")
+            for pod in numbered("actuator_ref_", 4)
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_the_draft_of_a_real_log_works_unedited(drafted, tmp_path, data_dir, name):
+    _, draft = drafted(source := data_dir / "as-saved" / name)
     recording, settings = open_source(source, load_configuration(tmp_path / "draft.yaml"))
-    assert (settings.velocities, settings.thrusters) == (tuple(axes), thrusters)
-    assert recording.length > 5000
+    places = [recording.places[signal] for signal in settings.velocities + settings.thrusters]
+    assert ("".join(settings.velocities), places) == REAL[name]
+    assert draft.get("sample_period") == (0.1 if name == "hw_bluerov2" else None)
+    assert next(recording.readings())

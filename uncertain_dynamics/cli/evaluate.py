@@ -94,7 +94,9 @@ def evaluate(
     problems = [problem for recording in recordings for problem in recording.problems]
     verdict = judge(evaluation, configuration, facts["dropped"], problems)
     notes = [note for recording in recordings for note in recording.notes]
+    signals = [line for recording in recordings for line in _signals(recording, configuration)]
     points = {"reasons": verdict.reasons, "advice": verdict.advice, "notes": notes}
+    points["signals"] = list(dict.fromkeys(signals))
     heading = {
         "source": facts["source"],
         "preset": learner.preset,
@@ -162,12 +164,21 @@ def _like(signals: Mapping[str, Any], given: "Configuration") -> "Configuration"
     )
 
 
+def _signals(recording: "Recording", configuration: "Configuration") -> list[str]:
+    """Say which column or field fed each signal."""
+    derived = {name for name, channel in configuration.channels.items() if channel.differentiate}
+    return [
+        f"{name} from {place}" + ", differentiated" * (name in derived)
+        for name, place in recording.places.items()
+    ]
+
+
 def _print_verdict(grade: str, points: Mapping[str, Sequence[str]]) -> None:
     print(f"Verdict: {grade}")
     width = min(shutil.get_terminal_size((100, 0)).columns, 100)
-    for title, sentences in (("", points["reasons"]), ("What to do:\n", points["advice"])):
-        print(title if sentences else "", end="")
-        for sentence in sentences:
+    for title, key in (("", "reasons"), ("What to do:\n", "advice"), ("Signals:\n", "signals")):
+        print(title if points[key] else "", end="")
+        for sentence in points[key]:
             print(textwrap.fill(sentence, width, initial_indent="  - ", subsequent_indent="    "))
     print()
 
@@ -199,7 +210,7 @@ def _write(
         pictures,
         Opening(
             f"Verdict: {result['verdict']}",
-            {key: result[key] for key in ("reasons", "advice", "notes")},
+            {key: result[key] for key in ("reasons", "advice", "signals", "notes")},
         ),
     )
     common.note(f"report: {page.write(folder)}")

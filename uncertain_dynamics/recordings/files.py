@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from glob import glob
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.paths import user_path
 from uncertain_dynamics.recordings.bag.parts import bag_names, is_storage, storage_files
-from uncertain_dynamics.recordings.drafts.names import meaning
+from uncertain_dynamics.recordings.drafts.names import COMMANDS, meaning
 from uncertain_dynamics.recordings.formats import TEXT, WORKBOOK, format_of, read_run
 from uncertain_dynamics.recordings.recording import Progress
 from uncertain_dynamics.recordings.sheets.clock import looks_like_time
@@ -128,7 +129,7 @@ class _Search:
                 except InputError as error:
                     self._pass_over([entry], str(error))
         # Folders beside logs usually hold what was made of them, which must not count twice.
-        if below and any(map(self._holds_motion, logs)):
+        if below and self._are_whole(logs, below):
             self._pass_over(below, "in a folder beside other logs; name it as a source to read it")
             return logs
         return logs + below
@@ -144,12 +145,23 @@ class _Search:
     def _pass_over(self, paths: Sequence[Path], reason: str) -> None:
         self._passed_over |= dict.fromkeys(paths, reason)
 
-    def _holds_motion(self, log: Path) -> bool:
-        try:
-            run = read_run(log, self._settings, None)
-        except InputError:
-            return False
-        return holds_velocity(run, self._settings) or _is_named_topic(run, self._settings)
+    def _are_whole(self, logs: list[Path], below: list[Path]) -> bool:
+        """Whether logs hold both motion and commands, and no channel names a file below them."""
+        runs, settings = [], self._settings
+        for log in logs:
+            with suppress(InputError):
+                runs.append(read_run(log, settings, None))
+        lacking = {plain(c.topic or "") for c in settings.channels.values()}
+        lacking -= {plain(log.stem) for log in logs}
+        fields = {_field_of(name, settings) for name in settings.thrusters}
+        driven = any(
+            plain(name) in fields or meaning(run.paths[0].stem, name).quantity in COMMANDS
+            for run in runs
+            for name in _headings(run)
+        )
+        moving = any(holds_velocity(run, settings) for run in runs)
+        named_below = any(plain(log.stem) in lacking for log in below if log.is_file())
+        return not all(map(_is_table, runs)) or (moving and driven and not named_below)
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -189,10 +201,13 @@ def _are_topics(tables: list[Run], settings: SignalSettings, notes: list[str]) -
 
 def holds_velocity(run: Run, settings: SignalSettings) -> bool:
     """Whether a run may have the vehicle's motion, as far as its headings tell."""
-    first = settings.velocities[0]
-    wanted = plain(settings.channels.get(first, Channel()).field or first)
+    wanted = _field_of(settings.velocities[0], settings)
     named = (plain(n) == wanted or meaning("", n)[::2] in _SURGE for n in _headings(run))
     return not _is_table(run) or any(named)
+
+
+def _field_of(name: str, settings: SignalSettings) -> str:
+    return plain(settings.channels.get(name, Channel()).field or name)
 
 
 def _is_table(run: Run) -> bool:

@@ -29,6 +29,7 @@ class Recording:
         files: The files and bags' folders that the source came to.
         problems: Those of the notes that the sampler still held to be wrong at the end of a pass.
         applied: The channel entries that a converted bag's values have already been through.
+        places: The column or the field that feeds each signal, in words.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Recording:
     files: Sequence[Path] = ()
     problems: list[str] = field(default_factory=list)
     applied: dict[str, dict[str, Any]] = field(default_factory=dict)
+    places: dict[str, str] = field(default_factory=dict)
 
     def reporting(self, progress: Progress) -> "Recording":
         """Return the same recording, whose passes tell how far they are."""

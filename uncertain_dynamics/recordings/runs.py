@@ -56,7 +56,12 @@ def join_runs(
     notes += _notes_of(runs)
     applied = {signal: entry for run in runs for signal, entry in run.applied.items()}
     length = sum(run.length for run in runs)
-    return Recording(name, implied, length, readings, notes, dropped, applied=applied)
+    places = {
+        signal: " or ".join(dict.fromkeys(r.places[signal] for r in runs if signal in r.places))
+        for run in runs
+        for signal in run.places
+    }
+    return Recording(name, implied, length, readings, notes, dropped, (), [], applied, places)
 
 
 def _agreeing(

@@ -118,3 +118,28 @@ def test_a_baseline_that_runs_away_is_stopped(evaluation):
     path = baselines.integrated(lambda v, *_: 1e3 * v**3, evaluation.rollouts.windows, np.ones(3))
 
     assert np.abs(path).max() == 1
+
+
+@pytest.mark.parametrize(
+    ("fake", "reason"),
+    [
+        (lambda data: 0 * data.thrust[:, 0], "never measured v"),
+        (
+            lambda data: 0.01 * (data.thrust[:, 0] - data.thrust[:, 1]),
+            "v is a copy of the commands",
+        ),
+    ],
+    ids=["never set", "a copy"],
+)
+def test_an_axis_that_is_no_measured_velocity_is_never_good(evaluation, fake, reason):
+    def spoilt(log):
+        velocity = log.table.velocity.copy()
+        velocity[:, 1] = fake(log.table)
+        samples = [s._replace(velocity=row) for s, row in zip(log.samples, velocity, strict=True)]
+        return SampledLog(samples, replace(log.table, velocity=velocity))
+
+    good = scoring(evaluation, learner=0.1, without_commands=1)
+    verdict = judge(replace(good, train=spoilt(good.train), test=spoilt(good.test)), SIGNALS, {})
+
+    assert (judge(good, SIGNALS, {}).grade, verdict.grade) == ("good", "poor")
+    assert reason in verdict.reasons[1]

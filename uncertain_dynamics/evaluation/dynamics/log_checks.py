@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.evaluation.dynamics.least_squares import quadratic_terms, ridge
+from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
 from uncertain_dynamics.recordings.dataset import Dataset
+from uncertain_dynamics.recordings.drafts.evidence import STEP, is_copy
 from uncertain_dynamics.signals.types import SECOND
 
 DITHER = "Record a few minutes with dither on each thruster, as in docs/calibration.md."
@@ -23,6 +25,8 @@ _DEPENDENT = 0.98  # A command with this share of its variance explained by othe
 _FAR_BETTER = 0.6  # A correction must leave at most this share of the misfit.
 _FAR_STEADIER = 0.4  # Likewise, of the variance of the velocity.
 _LONGEST_SHIFT, _LEAST_SHIFT = 30.0, 2.0  # s. The learner finds a shorter delay by itself.
+_NEVER_SET = 1e-5  # m/s or rad/s: less is a rounding error, and no sensor's noise
+_LONGEST_HOLD = 2.0  # s. Longer gaps are cut out.
 _MOST_ROWS, _FEWEST_ROWS = 4000, 120
 _ROWS_PER_TERM = 4  # With fewer, a fit explains anything.
 
@@ -49,6 +53,25 @@ def check_log(data: Dataset, axes: Sequence[str], thrusters: Sequence[str]) -> I
     yield from _sign(data, axes)
     yield from _clocks(data)
     yield from _commands(data.thrust, thrusters)
+
+
+def false_velocities(logs: Sequence[SampledLog], axes: Sequence[str]) -> Iterator[Reason]:
+    """Yield why some axes are no measured velocities, so that a score on them means nothing."""
+    spans = np.ptp(np.vstack([log.table.velocity for log in logs]), axis=0)
+    if unset := np.array(axes)[spans < _NEVER_SET].tolist():
+        yield Reason(
+            f"The log never measured {listed(unset)}: the value does not change at all.",
+            f"Give {listed(unset)} a field that is set, or list only the other axes as velocities.",
+        )
+    motion = max(logs, key=len).motion
+    times = np.cumsum(np.diff(motion.time, prepend=motion.time[0]).clip(0, _LONGEST_HOLD))
+    rows = np.searchsorted(times, np.arange(0, times[-1], STEP), side="right") - 1
+    columns = zip(axes, motion.velocity[rows].T, strict=True)
+    if copies := [axis for axis, values in columns if is_copy(values, motion.thrust[rows])]:
+        yield Reason(
+            f"What is read as {listed(copies)} is a copy of the commands: it has no lag at all.",
+            f"Give {listed(copies)} the field of a sensor, not that of a command or a setpoint.",
+        )
 
 
 def _units(data: Dataset, axes: Sequence[str]) -> Iterator[Reason]:

@@ -8,7 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
-from uncertain_dynamics.evaluation.dynamics.log_checks import DITHER, Reason, check_log, listed
+from uncertain_dynamics.evaluation.dynamics.log_checks import (
+    DITHER,
+    Reason,
+    check_log,
+    false_velocities,
+    listed,
+)
 from uncertain_dynamics.evaluation.dynamics.offline import Evaluation, Rollouts
 from uncertain_dynamics.evaluation.dynamics.rollout_score import HORIZON
 from uncertain_dynamics.signals.settings import SignalSettings
@@ -62,9 +68,10 @@ def judge(
     else:
         assert rollouts is not None
         unused_commands = list(_unused_commands(rollouts))
-        findings = [_headline(rollouts), *unused_commands, *_axes(rollouts, axes)]
+        unmeasured = list(false_velocities([evaluation.train, evaluation.test], axes))
+        findings = [_headline(rollouts), *unmeasured, *unused_commands, *_axes(rollouts, axes)]
         findings += [*_changes(evaluation, signals), *_unidentified(evaluation, signals)]
-        if not unused_commands and rollouts.score() < POOR_FROM:
+        if not (unused_commands or unmeasured) and rollouts.score() < POOR_FROM:
             grade = "good" if rollouts.score() <= GOOD_UP_TO else "fair"
     findings += _learnt_without_time(evaluation.learner)
     findings += [Reason(f"The sampler reports: {problem}.") for problem in problems]

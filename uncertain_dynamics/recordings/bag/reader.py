@@ -68,7 +68,13 @@ def open_bag(path: Path, settings: SignalSettings) -> Recording:
     note_joints(checked)
     length = sum(bag.counts[recorded] * len(topics) for recorded, topics in routes.items())
     name = storage.path.absolute().name
-    return Recording(name, implied, length, readings, storage.notes, dropped, applied=applied)
+    recorded = {topic: name for name, topics in routes.items() for topic in topics}
+    places = {
+        s.name: f"{recorded[s.topic]}: {s.field.text}" + f" of {s.joint}" * bool(s.joint)
+        for s in (*checked.signals, *(angle for angle in checked.attitude if angle.channel.field))
+    }
+    notes = storage.notes
+    return Recording(name, implied, length, readings, notes, dropped, (), [], applied, places)
 
 
 class _Bag:

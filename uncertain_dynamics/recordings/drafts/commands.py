@@ -73,7 +73,7 @@ def choose(families: list[Family], velocities: Sequence[Floats], notes: list[str
 
     named = kind("thruster", "output", "force")
     if velocities and not named:
-        motion, steering = np.column_stack(velocities), sum(kind("surface"), [])
+        motion, steering = np.column_stack(velocities), [s for f in kind("surface") for s in f]
         leading = ([s for s in f if not follows(s.held, motion)] for f in kind("command", ""))
         named = [
             f for f in leading if (effects(f + steering) - effects(steering)).max() > _CLEAR_EFFECT
@@ -82,10 +82,12 @@ def choose(families: list[Family], velocities: Sequence[Floats], notes: list[str
     able = (f for f, gain in zip(named, gains, strict=True) if gain >= 0.7 * max(gains) - 0.1)
     chosen = working(first := next(able)) if named else (first := [])
     for family in (f for f in kind("thruster", "output", "surface", "angle") if f is not first):
-        known, labels = held(chosen, rows), listed([each.label for each in family], 4)
+        steers = family[0].meaning.quantity in ("surface", "angle")
+        alike = [s for s in chosen if not steers or s.meaning.quantity not in ("thruster", "force")]
+        known, labels = held(alike, rows), listed([each.label for each in family], 4)
         if np.mean([unexplained(each, known) for each in held(family, rows).T]) < _COPY:
             notes.append(f"{labels} repeat the commands, and could stand in for them.")
-        elif family[0].meaning.quantity in ("surface", "angle"):
+        elif steers:
             chosen = chosen + family
         elif (effects(chosen + family) - effects(chosen)).max() > _CLEAR_EFFECT:
             chosen = chosen + working(family)

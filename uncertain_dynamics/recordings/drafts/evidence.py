@@ -1,7 +1,6 @@
 """Small regressions on series whose rows are `STEP` apart. NaN marks a row without a value."""
 
 import numpy as np
-from scipy.signal import lfilter
 
 from uncertain_dynamics.core.arrays import Floats
 
@@ -11,7 +10,7 @@ _WINDOW, _FEWEST_ROWS, _FOLDS = 5, 30, 4
 
 def smooth(values: Floats) -> Floats:
     """Return each column's mean over the last second."""
-    return np.asarray(lfilter(np.ones(_WINDOW) / _WINDOW, 1, values, axis=0))
+    return np.asarray(np.mean([np.roll(values, delay, axis=0) for delay in range(_WINDOW)], axis=0))
 
 
 def rate(level: Floats) -> Floats:
@@ -69,7 +68,9 @@ def driven(velocity: Floats, commands: Floats) -> float:
 
 def is_copy(velocity: Floats, commands: Floats) -> bool:
     """Whether a velocity follows the commands with no lag at all, which inertia forbids."""
-    earlier, now, later = _at_shifts(np.diff(velocity), np.diff(commands, axis=0), 1, 0, -1)
+    steps = np.diff(np.c_[velocity, commands], axis=0)
+    steps = steps[steps.any(axis=1)]  # In a slow log, everything moves on the same few rows.
+    earlier, now, later = _at_shifts(steps[:, 0], steps[:, 1:], 1, 0, -1)
     before, level = _at_shifts(velocity, commands, 1, 0)  # Noise hides the steps, but not this.
     return min(now, later) < min(0.2, earlier / 3) or level < min(0.05, 0.7 * before)
 

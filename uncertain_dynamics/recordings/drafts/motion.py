@@ -72,6 +72,8 @@ class Motion:
         if not (agreed := [a for a in found if sum(abs(a / b - 1) < 0.1 for b in found) > 1]):
             return None
         hertz = np.median([each for each in agreed if abs(each / agreed[0] - 1) < 0.1]) / assumed
+        if hertz > 2 * _USUAL_RATES[-1]:  # A unit is wrong.
+            return None
         nearest = _USUAL_RATES[np.abs(_USUAL_RATES - hertz).argmin()]
         return float(f"{1 / (nearest if abs(nearest / hertz - 1) < 0.05 else hertz):.4g}")
 
@@ -119,36 +121,35 @@ class Motion:
         options = [o for o in options if o.rank != UNNAMED]
         gains = [driven(option.values, self._commands) for option in options]
 
-        def doubts(at: int) -> tuple[bool | int, ...]:
+        slips = [self._sideslip(option) for option in options]
+
+        def doubts(at: int) -> tuple[float, ...]:
             option = options[at]
             weak = gains[at] < 0.6 * max(gains) - 0.05
             contradicted = option.rank < DERIVED and self._against_pose(option)[0] > _CONTRADICTED
             late = option.rank == DERIVED or (weak and contradicted)
-            # Turned rightly, most vehicles move ahead.
-            ahead = [o for o in options if o.series is option.series and o.rank == option.rank]
-            turns = np.nanstd(np.r_[option.values, 0]) > 2 * min(
-                np.nanstd(np.r_[o.values, 0]) for o in ahead
-            )
-            elsewhere = option.series.topic != topic
-            return (
-                late,
-                weak,
-                turns,
-                option.rank,
-                bool(option.vector),
-                elsewhere,
-                -round(gains[at], 1),
-            )
+            # Of the ways to turn one vector, the right one has most vehicles moving ahead.
+            own = {option.series, *option.vector}
+            least = min(s for o, s in zip(options, slips, strict=True) if o.series in own)
+            sideways, elsewhere = slips[at] > max(0.5, 2.5 * least), option.series.topic != topic
+            return late, sideways, weak, option.rank, bool(option.vector), elsewhere, -gains[at]
 
         if not (order := sorted(range(len(options)), key=doubts)):
             return None
         best = options[order[0]]
         reason = "no series measures it" if best.rank == DERIVED else "by its name"
         reason += f"; the commands explain {gains[order[0]]:.0%} of its changes"
-        for at in (at for at in order[1:2] if not doubts(at)[1]):
+        for at in (at for at in order[1:2] if not any(doubts(at)[1:3])):
             if agreement(best.values, options[at].values)[0] > _CONFIRMED:
                 reason += f". It could also be {options[at].entry}; {_TO_SETTLE}"
         return best, reason
+
+    def _sideslip(self, option: Option) -> float:
+        """Return the size of the v that goes with a reading of u, as a share of that u."""
+        kin = option.series.meaning.family, option.vector, option.rank
+        sways = (o for o in self._options if (option.axis, o.axis) == ("u", "v"))
+        own = (o for o in sways if (o.series.meaning.family, o.vector, o.rank) == kin)
+        return next((size(o.values) / size(option.values, 0.99) for o in own), 0.0)
 
     def _against_pose(self, option: Option) -> tuple[float, float]:
         fits = (agreement(option.values, p.values) for p in self._poses if p.axis == option.axis)

@@ -8,9 +8,8 @@ from uncertain_dynamics.recordings.sheets.headings import words
 _RATE = "vel|velo|velocity|speed|spd|rate|twist|linear|dvl"
 _SPIN = "ang|angular|angvel|angvelo|gyro?|omega"
 _THRUSTER = "th|thr|thrust|thrusters?|throttle|motors?|mot|props?|propellers?|rpms?|rps|esc"
-_OUTPUT = (
-    r"pwm|servos?|rcou|rcout|rc out|actuators?|setpoints|^(?:[mtn]|ch|cmd|(?:out|in)(?:put)?) \d+$"
-)
+_NUMBERED = r"^(?:[mtn]|ch|cmd|out|output|input) \d+$"
+_OUTPUT = f"pwm|servos?|rcou|rcout|rc out|actuators?|setpoints|{_NUMBERED}"
 _COMMAND = (
     "cmd|commands?|setpoint|sp|des|desired|target|ref|reference|demand|joy|goal|control input|ctrl"
     r"|effort|joint states|^(?:left|right|port|stbd|starboard|u \d+)$"

@@ -106,7 +106,7 @@ def attitudes(series: Sequence[Series]) -> list[Attitude]:
             stem = re.sub(r"[^\w.]+", "_", re.sub(r"[\W_]*\w\]?$", "", parts[0].field))
             angles = attitudes_of(np.column_stack([parts[i].held for i in (3, 0, 1, 2)]))
             entries = {name: parts[0].entry | {"field": f"{stem}.{name}"} for name in ANGLES}
-            found.append(Attitude(angles, dict.fromkeys(ANGLES, parts[0]), entries))
+            found.append(Attitude(angles, dict(zip((*ANGLES, "w"), parts, strict=True)), entries))
         else:  # Without a w, they are angles.
             for name, each in zip(ANGLES, parts, strict=False):
                 named[name] += [each] * bool(each.changes)
@@ -123,11 +123,13 @@ def attitudes(series: Sequence[Series]) -> list[Attitude]:
             if named[name]
         }
         if chosen := nearest | ({"yaw": yaw} if yaw else {}):
-            found.append(_of_angles(chosen, named["r"]))
+            found.append(_of_angles(chosen, named["r"], families(series, "x", "y")))
     return found
 
 
-def _of_angles(chosen: dict[str, Series], rates: list[Series]) -> Attitude:
+def _of_angles(
+    chosen: dict[str, Series], rates: list[Series], tracks: list[list[Series]]
+) -> Attitude:
     def timed(each: Series) -> units.Series:
         rows = np.flatnonzero(np.isfinite(each.values))
         return units.Series(STEP * rows, each.held[rows])
@@ -136,6 +138,13 @@ def _of_angles(chosen: dict[str, Series], rates: list[Series]) -> Attitude:
     unstated = {n: s for n, s in chosen.items() if not s.unit and "rad" not in s.field.lower()}
     known = [slow[0] if slow and name == "yaw" else None for name in unstated]
     seem = units.are_degrees([timed(each) for each in unstated.values()], known)
+    for x, y in tracks * ("yaw" in unstated):  # Most vehicles move the way that they head.
+        course, yaw = rate(x.values) + 1j * rate(y.values), chosen["yaw"].held
+        fits = [
+            max(abs(np.nansum(course * np.exp(i * a * yaw))) for i in (1j, -1j))
+            for a in (1, np.pi / 180)
+        ]
+        seem = seem and fits[0] <= max(fits[1], 0.7 * np.nansum(np.abs(course)))
     angles, entries = np.zeros((len(next(iter(chosen.values())).held), 3)), {}
     for name, each in chosen.items():
         degrees = units.says_degrees(each.field, each.unit) or (seem and name in unstated)

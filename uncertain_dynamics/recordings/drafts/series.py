@@ -16,12 +16,14 @@ from uncertain_dynamics.recordings.drafts.evidence import STEP
 from uncertain_dynamics.recordings.drafts.names import meaning
 from uncertain_dynamics.recordings.sheets.clock import find_clock
 from uncertain_dynamics.recordings.sheets.columns import Place
-from uncertain_dynamics.recordings.sheets.headings import natural_order
+from uncertain_dynamics.recordings.sheets.headings import natural_order, plain
+from uncertain_dynamics.recordings.sheets.names import is_other_quantity
 from uncertain_dynamics.recordings.sheets.sheet import Run
 from uncertain_dynamics.recordings.sheets.stamps import fitted_stamps
 from uncertain_dynamics.recordings.sheets.times import read_times
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND
+from uncertain_dynamics.signals.wiring import AXES
 
 BLOCK, RUN_SPACING = 30.0, 2.0**32  # s. The grid is made of whole blocks.
 _MOST_BLOCKS, _MOST_CELLS = 40, 10**7
@@ -52,11 +54,13 @@ class Series:
         self.entry = {k: v for k, v in origin._asdict().items() if v and k != "unit"}
         self.label = " ".join(self.entry.values())
         path = f"/{self.joint}/" * bool(self.joint) + self.field
+        path += " rpm" * (plain(self.unit) in ("rpm", "rps"))
         self.meaning = meaning(self.topic.removeprefix(namespace), path)
         times, self.raw = points[np.diff(np.maximum.accumulate(points[:, 0]), prepend=-1) > 0].T
         before = (np.searchsorted(times, grid + 1e-4) - 1).clip(0)
         self.held = np.where(np.isnan(grid), np.nan, self.raw[before])
-        known = (np.diff(times, append=np.inf)[before] <= _LONGEST_BRIDGE) & (grid >= times[0])
+        steps = np.diff(times, append=np.inf)
+        known = (steps[before] <= max(_LONGEST_BRIDGE, 2 * np.median(steps))) & (grid >= times[0])
         self.values = np.where(known, np.interp(grid, times, self.raw), np.nan)
         self.changes = int(np.count_nonzero(np.diff(self.raw)))
         stands = np.diff(np.r_[times[0], times[1:][np.diff(self.raw) != 0], times[-1]])
@@ -76,7 +80,7 @@ def on_grid(points: Mapping[Origin, Any], grid: Floats) -> list[Series]:
     arrays = {o: np.vstack(points[o]) for o in sorted(points, key=lambda o: natural_order(o.topic))}
     usable = {o: each[(np.abs(each) < 1e12).all(axis=1)] for o, each in arrays.items()}
     # What all topics start with names the vehicle or the trial, and no signal.
-    namespace = re.sub(r"[^\W_]*$", "", commonprefix([origin.topic for origin in usable]))
+    namespace = re.sub(r"[^\W_]*$", "", commonprefix([o.topic for o in usable]))  # noqa: RUF071
     return [Series(o, each, grid, namespace) for o, each in usable.items() if len(each)]
 
 
@@ -102,6 +106,8 @@ def table_series(runs: Sequence[Run], settings: SignalSettings) -> tuple[list[Se
             blocks.update(np.unique(seconds // BLOCK))
             topic = sheet.name * (len(run.sheets) > 1)
             columns = [c for c, name in enumerate(sheet.names) if c not in clock and name]
+            axes = (c for c in columns if plain(sheet.names[c]) in AXES)
+            columns = sorted({*columns} - {c for c in axes if is_other_quantity(sheet, c)})
             if len(columns) > (room := max(_MOST_CELLS // len(own), 30)):
                 columns.sort(key=lambda c: not meaning(topic, sheet.names[c]).quantity)
             sheet.load(columns[:room])

@@ -22,7 +22,8 @@ _CLEAR_MOTION, _LEAST_MOTION = 0.05, 0.015  # m/s or rad/s
 def motion_of(series: Sequence[Series]) -> Motion:
     """Return the readings of the axes, held against all that is named like a command."""
     likely = [each for family in commands.proposed(series) for each in family]
-    likely = [s for s in likely if s.meaning.quantity not in ("command", "")] or likely
+    likely = [each for each in likely if each.meaning.quantity]
+    likely = [each for each in likely if each.meaning.quantity != "command"] or likely
     return Motion(series, commands.held(likely[:24], len(series[0].held) if series else 0))
 
 
@@ -34,8 +35,8 @@ def draft_wiring(series: Sequence[Series], settings: SignalSettings) -> Draft:
     free = [s for s in series if all(s is not option.series for option in axes.values())]
     speeds = [option.values for option in axes.values()]
     drives = commands.choose(commands.proposed(free), speeds, draft.notes)
-    if "velocities" not in settings.model_fields_set:
-        thrust = commands.held(drives, len(speeds[0]) if speeds else 0)
+    if speeds and "velocities" not in settings.model_fields_set:
+        thrust = commands.held(drives, len(speeds[0]))
         if idle := [a for a in "wpq" if a in axes and not _matters(a, axes, drives, thrust)]:
             draft.notes.append(f"Left out, as hardly moved by the commands: {', '.join(idle)}.")
             axes = {axis: option for axis, option in axes.items() if axis not in idle}

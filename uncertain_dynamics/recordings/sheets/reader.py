@@ -5,6 +5,7 @@ The stages are `names`, `columns`, `clock`, `stamps`, `values`, `units` and `pla
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -64,9 +65,14 @@ def open_sheets(run: Run, given: SignalSettings) -> Recording:
         implied["channels"] = splitter.channels
     wiring, playlist = Wiring(given.replace(**implied)), Playlist(topics, angles, sheets)
     dropped = sum((rows.skipped.counts for rows in sheets), Counter(run.dropped))
-    return Recording(
-        run.name, implied, len(playlist), lambda: in_body_frame(wiring, playlist), notes, dropped
-    )
+    fed = {
+        c.signal.name: f"{c.place.sheet.name}: " * (len(run.sheets) > 1)
+        + ", ".join(c.place.sheet.names[column] for column in c.place.columns)
+        for c in columns
+        if c.signal.role != "acceleration" or implied["acceleration"] == "topic"
+    }
+    readings = partial(in_body_frame, wiring, playlist)
+    return Recording(run.name, implied, len(playlist), readings, notes, dropped, places=fed)
 
 
 def _load(

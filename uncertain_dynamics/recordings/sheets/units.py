@@ -81,6 +81,9 @@ def to_radians(angles: Sequence[SignalColumn], velocities: Velocities, notes: li
     degrees = [column for column in unset if says_degrees(column.place.name, column.place.unit)]
     unstated = [c for c in unset if c not in degrees and not c.place.unit]
     unstated = [column for column in unstated if "rad" not in words(column.place.name)]
+    # An angle that is differentiated as it is has been said to be in radians.
+    plainly = {v.place for v in velocities.values() if v.signal.channel.factor == 1}
+    unstated = [column for column in unstated if column.place not in plainly]
     rates = [velocities.get(_RATES[column.signal.name]) for column in unstated]
     known = [Series.of(r) if r and not r.signal.channel.differentiate else None for r in rates]
     if are_degrees([Series.of(column) for column in unstated], known):

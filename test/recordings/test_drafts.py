@@ -1,0 +1,183 @@
+"""Names propose each signal of a simulated boat, and its motion decides."""
+
+import numpy as np
+import pytest
+import yaml
+from recordings.logs import only, renamed, write_table
+
+from uncertain_dynamics import read_log
+from uncertain_dynamics.configuration import Configuration, load_configuration
+from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.source import open_source
+from uncertain_dynamics.recordings.survey import survey
+
+
+def boat(seconds=150):
+    """Return the columns of a twin-screw boat under random steps, at 10 Hz."""
+    rng, rows = np.random.default_rng(0), []
+    u = v = r = yaw = place = 0
+    for left, right in np.repeat(rng.uniform(-0.3, 1, (seconds // 3, 2)), 30, axis=0):
+        rows.append([u, v, r, place.real, place.imag, yaw, left, right])
+        place, yaw = place + 0.1 * complex(u, v) * np.exp(1j * yaw), yaw + 0.1 * r
+        u += 0.1 * (0.4 * (left + right) - 0.5 * u)
+        v += 0.1 * (-0.5 * u * r - v)
+        r += 0.1 * (0.6 * (left - right) - r)
+    columns = dict(
+        zip(["u", "v", "r", "x", "y", "yaw", "th1", "th2"], np.transpose(rows), strict=True)
+    )
+    noisy = {axis: columns[axis] + rng.normal(0, 0.003, len(rows)) for axis in "uvr"}
+    return {"time": 1 + np.arange(len(rows)) / 10} | columns | noisy
+
+
+BOAT = boat()
+TIME, U, V, R, LEFT, RIGHT = only(BOAT, "time", "u", "v", "r", "th1", "th2").values()
+DRIVE, MOTION = only(BOAT, "time", "th1", "th2"), only(BOAT, "time", "u", "v", "r")
+POSE, WORLD = only(BOAT, "x", "y", "yaw"), (U + 1j * V) * np.exp(1j * BOAT["yaw"])
+STICKS = {"Vx": (LEFT + RIGHT) / 2, "Vy": LEFT - RIGHT}
+PULSES = {"servo1": 1500 + 400 * LEFT, "servo2": 1500 + 400 * RIGHT}
+
+
+@pytest.fixture
+def drafted(tmp_path):
+    def drafted(source):
+        if isinstance(source, dict):
+            source = write_table(tmp_path / "log.csv", source)
+        found = survey(source, Configuration())
+        (tmp_path / "draft.yaml").write_text(found.draft)
+        return found, yaml.safe_load(found.draft)["/**"]["ros__parameters"]
+
+    return drafted
+
+
+# Each table, and the columns of its velocities and commands.
+TABLES = {
+    "commands named like velocities": (
+        DRIVE | POSE | STICKS | {"a": U, "b": V, "c": R},
+        "a b c th1 th2",
+    ),
+    "a rate in a vector's z": (
+        DRIVE | POSE | {"vel_x": U, "vel_y": V, "vel_z": R},
+        "vel_x vel_y vel_z th1 th2",
+    ),
+    "a rate that is never set": (BOAT | {"r": 1e-7 * np.sin(TIME)}, "u v yaw th1 th2"),
+    "a world frame": (
+        DRIVE | POSE | {"vx": WORLD.real, "vy": WORLD.imag, "wz": R},
+        "vx vy wz th1 th2",
+    ),
+    "a world frame, and no position": (
+        DRIVE | {"vx": WORLD.real, "vy": WORLD.imag} | only(BOAT, "r", "yaw"),
+        "vx vy r th1 th2",
+    ),
+    "a body frame, and no position": (
+        DRIVE | {"vx": U, "vy": V} | only(BOAT, "r", "yaw"),
+        "vx vy r th1 th2",
+    ),
+    "east and north, with a compass": (
+        DRIVE | {"x": BOAT["y"], "y": BOAT["x"], "heading": np.degrees(BOAT["yaw"]) % 360},
+        "y x heading th1 th2",
+    ),
+    "unstated units": (
+        DRIVE | POSE | {"surge": 1000 * U, "sway": 1000 * V, "yaw_rate": np.degrees(R)},
+        "surge sway yaw_rate th1 th2",
+    ),
+    "a gyro that is upside down": (BOAT | {"r": -R}, "u v r th1 th2"),
+    "thrusters three times over": (
+        MOTION
+        | PULSES
+        | {"thrust_l": 40 * LEFT * abs(LEFT), "thrust_r": 40 * RIGHT * abs(RIGHT)}
+        | {"Fx": LEFT + RIGHT, "Tz": LEFT - RIGHT},
+        "u v r servo1 servo2",
+    ),
+    "lights, a camera and a flag": (
+        MOTION
+        | PULSES
+        | {"servo3": 1100 + 800 * (TIME > 70), "servo4": 1500 + 300 * np.sin(TIME / 7)}
+        | {"servo5": 0 * TIME, "motors_on": 1 * (TIME > 2)},
+        "u v r servo1 servo2",
+    ),
+    "commands with no telling name": (
+        MOTION | {"bb": LEFT, "sb": RIGHT, "log": np.repeat(U[::5], 5)},
+        "u v r bb sb",
+    ),
+    "a pressure and a heel": (
+        BOAT | {"p": 1.5 + 0.1 * np.sin(TIME), "roll": 0.3 * R},
+        "u v r th1 th2",
+    ),
+}
+
+
+@pytest.mark.parametrize(("columns", "expected"), TABLES.values(), ids=TABLES)
+def test_the_motion_decides(drafted, tmp_path, columns, expected):
+    drafted(columns)
+    source, draft = tmp_path / "log.csv", tmp_path / "draft.yaml"
+    recording, settings = open_source(source, load_configuration(draft))
+    places = [recording.places[name] for name in settings.velocities + settings.thrusters]
+    assert places == expected.split()
+    log = read_log(source, draft)
+    truth = np.column_stack([np.interp(log.times, TIME, each) for each in (U, V, R)])
+    assert np.abs(log.velocities - truth).mean(axis=0).max() < 0.02
+
+
+def test_copies_of_the_commands_are_refused(drafted, tmp_path):
+    found, _ = drafted(DRIVE | STICKS)
+    assert "No velocities, but copies of the commands: Vx, Vy." in found.notes
+    with pytest.raises(InputError, match="'velocities' is 'unknown"):
+        load_configuration(tmp_path / "draft.yaml")
+
+
+def test_a_pose_gives_the_period_and_else_it_is_asked_for(drafted, tmp_path):
+    untimed = only(BOAT, "u", "v", "r", "th1", "th2")
+    assert drafted(untimed | POSE)[1]["sample_period"] == 0.1
+    drafted(untimed)
+    with pytest.raises(InputError, match="give the seconds between rows"):
+        load_configuration(tmp_path / "draft.yaml")
+
+
+def test_shaft_speeds_are_no_pulse_widths(drafted):
+    _, draft = drafted(MOTION | {"th1": 1300 + 850 * LEFT, "th2": 1300 + 850 * RIGHT})
+    assert (draft["thrusters"], draft.get("channels")) == (["th1", "th2"], None)
+
+
+def test_a_log_with_seconds_between_its_rows_is_drafted(drafted):
+    _, draft = drafted(
+        {name: each[::40] for name, each in renamed(MOTION | DRIVE, time="time_s").items()}
+    )
+    assert (draft["velocities"], draft["thrusters"]) == (["u", "v", "r"], ["th1", "th2"])
+
+
+def test_two_readings_that_stay_possible_are_both_shown(drafted):
+    found, _ = drafted(
+        DRIVE
+        | {"dvl_vel_x": U, "ins_vel_x": np.roll(U, 400), "r": R}
+        | {"th1": TIME % 1, "th2": TIME % 0.7}
+    )
+    (line,) = (line for line in found.draft.splitlines() if line.strip().startswith("u:"))
+    assert all(part in line for part in ("dvl_vel_x", "ins_vel_x", "would settle it"))
+
+
+@pytest.mark.parametrize(("drive", "ins"), [("log", "log/nav"), ("log/motors", "log")])
+def test_topics_are_found_in_a_subfolder_whatever_the_trial_is_called(drafted, tmp_path, drive, ins):
+    write_table(tmp_path / drive / "thruster_test_drive.csv", DRIVE)
+    write_table(tmp_path / ins / "thruster_test_ins.csv", renamed(MOTION, u="vx", v="vy"))
+    drafted(tmp_path / "log")
+    log = read_log(tmp_path / "log", tmp_path / "draft.yaml")
+    assert (log.axes, log.thrusters) == (["u", "v", "r"], ["th1", "th2"])
+
+
+def test_a_plotjuggler_export_is_drafted(drafted, tmp_path):
+    twist = {"linear/x": U, "linear/y": V, "linear/z": 0 * U, "angular/z": R}
+    quaternion = {
+        "x": 0 * U,
+        "y": 0 * U,
+        "z": np.sin(BOAT["yaw"] / 2),
+        "w": np.cos(BOAT["yaw"] / 2),
+    }
+    columns = {"__time": TIME, "/cmd_vel/linear/x": STICKS["Vx"]}
+    columns |= {f"/odom/twist/twist/{part}": each for part, each in twist.items()}
+    columns |= {f"/odom/pose/pose/orientation/{part}": each for part, each in quaternion.items()}
+    drafted(
+        columns | {"/rc/out/channels[0]": PULSES["servo1"], "/rc/out/channels[1]": PULSES["servo2"]}
+    )
+    log = read_log(tmp_path / "log.csv", tmp_path / "draft.yaml")
+    assert (log.axes, log.thrusts.shape[1]) == (["u", "v", "r"], 2)
+    assert np.ptp(log.attitudes[:, 2]) > 1
