@@ -47,6 +47,8 @@ def test_out_holds_the_scored_model_and_a_self_contained_report(
     assert report["drift"][-1]["navigator"] < report["drift"][-1]["holding"] / 2
     page = (tmp_path / "report.html").read_text()
     assert page.count("src=") == page.count('src="data:') == len(list(tmp_path.glob("*.png"))) == 5
+    assert result["signals"][3] == "th1 from th1"
+    assert all(f"<li>{line}</li>" in page for line in result["signals"])
     assert page.index("Verdict: good") < page.index('alt="motion"') < page.index("<table")
 
 
@@ -111,6 +113,7 @@ def test_the_terminal_opens_with_the_verdict_its_reasons_and_what_to_do(
     opening = " ".join(capsys.readouterr().out.split("\n\n")[0].split())
     assert opening.startswith("Verdict: poor - After 5 s")
     assert opening.index("commands do not match the motion") < opening.index("What to do: - Check")
+    assert "Signals: - u from u - v from v" in opening
 
 
 def test_an_idle_log_gets_a_poor_verdict_and_a_report(call, tmp_path):

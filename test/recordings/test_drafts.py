@@ -125,6 +125,15 @@ def test_copies_of_the_commands_are_refused(drafted, tmp_path):
         load_configuration(tmp_path / "draft.yaml")
 
 
+def test_a_heading_does_not_make_velocities_of_the_copies(drafted):
+    assert drafted(DRIVE | STICKS | only(BOAT, "yaw"))[1]["velocities"] == ["r"]
+
+
+def test_sway_does_not_stand_in_for_a_missing_rate(drafted):
+    _, draft = drafted(DRIVE | only(BOAT, "u", "yaw") | {"v": -R})
+    assert draft["channels"]["r"] == {"field": "yaw", "differentiate": True}
+
+
 def test_a_pose_gives_the_period_and_else_it_is_asked_for(drafted, tmp_path):
     untimed = only(BOAT, "u", "v", "r", "th1", "th2")
     assert drafted(untimed | POSE)[1]["sample_period"] == 0.1
@@ -156,7 +165,9 @@ def test_two_readings_that_stay_possible_are_both_shown(drafted):
 
 
 @pytest.mark.parametrize(("drive", "ins"), [("log", "log/nav"), ("log/motors", "log")])
-def test_topics_are_found_in_a_subfolder_whatever_the_trial_is_called(drafted, tmp_path, drive, ins):
+def test_topics_are_found_in_a_subfolder_whatever_the_trial_is_called(
+    drafted, tmp_path, drive, ins
+):
     write_table(tmp_path / drive / "thruster_test_drive.csv", DRIVE)
     write_table(tmp_path / ins / "thruster_test_ins.csv", renamed(MOTION, u="vx", v="vy"))
     drafted(tmp_path / "log")

@@ -6,16 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.recordings.drafts import pose
-from uncertain_dynamics.recordings.drafts.evidence import (
-    agreement,
-    driven,
-    is_copy,
-    rate,
-    size,
-    smooth,
-    usual,
-)
+from uncertain_dynamics.recordings.drafts import evidence, pose
+from uncertain_dynamics.recordings.drafts.evidence import agreement, driven, size, smooth, usual
 from uncertain_dynamics.recordings.drafts.pose import DERIVED, UNNAMED, Attitude, Option
 from uncertain_dynamics.recordings.drafts.series import Series
 from uncertain_dynamics.recordings.sheets.units import says_degrees
@@ -26,6 +18,8 @@ _CONFIRMED, _CONFIRMED_UNNAMED, _CONTRADICTED = 0.4, 0.15, 0.7  # 1 − R² agai
 _FASTEST_TURN = 10  # rad/s: more can only be degrees
 _NEVER_SET = 1e-3  # m/s or rad/s: a field that stays under it holds only rounding errors
 _TO_SETTLE = "a log with a good position and heading, and varied commands, would settle it"
+# A sensor may be turned, and some put r in the place of w. But sway only mimics turning.
+_COULD_BE = dict.fromkeys("uv", "uvw") | dict.fromkeys("pqr", "pqr")
 _UNITS = {"uvw": (1, 0.01, 0.001, 0.51444), "pqr": (1, math.radians(1))}
 _USUAL_RATES = np.array([1, 2, 4, 5, 8, 10, 15, 20, 25, 30, 40, 50, 60, 100, 200])  # Hz
 
@@ -35,9 +29,8 @@ class Motion:
 
     def __init__(self, series: Sequence[Series], commands: Floats) -> None:
         self._series, self._commands = series, commands
-        self.copies = [
-            s for s in series if s.meaning.quantity in AXES and is_copy(s.held, commands)
-        ]
+        named = (each for each in series if each.meaning.quantity in AXES)
+        self.copies = [each for each in named if evidence.is_copy(each.held, commands)]
         self._attitudes = pose.attitudes(series)
         gyros = [smooth(usual(s.values)) for s in series if s.meaning.quantity in ("r", "w")]
         self._misfits = {id(a): round(a.misfit(gyros), 1) for a in self._attitudes}
@@ -80,13 +73,17 @@ class Motion:
     def choose(self) -> dict[str, tuple[Option, str]]:
         """Return each axis's best reading, with the reason for it and any other that is left."""
         chosen: dict[str, tuple[Option, str]] = {}
-        for axis in "ruvwpq":  # A boat's sway mimics its turning, so r has the first pick.
+        for axis in "ruvwpq":  # r may stand in the place of w, so it has the first pick.
             taken = [option.series for option, _ in chosen.values() if option.rank < DERIVED]
             options = [o for o in self._options if o.axis == axis and o.series not in taken]
             if axis in "vw":
                 vector = chosen["u"][0].vector if "u" in chosen else ()
                 options = [o for o in options if o.vector == vector]
-            topic = taken[-1].topic if taken else ""
+            surges = [o.series for o in self._options if o.axis == "u" and o.rank < _SPEED]
+            homes = {o.series.topic for o in options if o.rank < _SPEED}
+            topic = next(
+                (s.topic for s in taken[-1:] or [s for s in surges if s.topic in homes]), ""
+            )
             if best := self._confirmed(options, topic) or self._predicted(options, topic):
                 chosen[axis] = best
         return {axis: chosen[axis] for axis in AXES if axis in chosen}
@@ -161,30 +158,28 @@ class Motion:
         sensors = [s for s in self._series if s.changes and not s.stepped]
         sensors = [s for s in sensors if s.meaning.quantity in ("", "other", "x", "y", "z", *AXES)]
         for each in sensors:
-            quantity, values = each.meaning.quantity, each.values
-            if each in self.copies:  # Only a pose can then show that it is a velocity.
-                quantity = ""
+            # Only a pose can show that a copy of the commands is a velocity after all.
+            quantity, lock = each.meaning.quantity * (each not in self.copies), self.lock_of(each)
+            values = np.where(lock.held == 1, each.values, np.nan) if lock else each.values
+            entry = each.entry | pose.scaled(scale := pose.scale_of(each))
             if quantity == "z":
-                entry = each.entry | {"differentiate": True} | pose.scaled(pose.scale_of(each))
-                yield Option("w", each, entry, rate(values * pose.scale_of(each)), DERIVED)
-            lock = self.lock_of(each)
-            for axis in AXES:
-                rank, entry = each.meaning.rank if axis == quantity else UNNAMED, dict(each.entry)
-                fast = rank < UNNAMED and not each.unit and size(values, 0.99) > _FASTEST_TURN
-                if axis in "pqr" and (fast or says_degrees(each.field, each.unit)):
-                    yield Option(
-                        axis, each, entry | {"degrees": True}, usual(np.radians(values)), rank
-                    )
-                    continue
-                scale = pose.scale_of(each)
-                valid = np.where(lock.held == 1, values, np.nan) if lock else values
-                yield Option(axis, each, entry | pose.scaled(scale), usual(valid * scale), rank)
+                entry_of_w = entry | {"differentiate": True}
+                yield Option("w", each, entry_of_w, evidence.rate(each.values * scale), DERIVED)
+            fast = quantity in AXES and not each.unit and size(values, 0.99) > _FASTEST_TURN
+            spin = entry, usual(values * scale)
+            if fast or says_degrees(each.field, each.unit):
+                spin = each.entry | {"degrees": True}, usual(np.radians(values))
+            for axis in _COULD_BE.get(quantity, AXES):
+                reading = spin if axis in "pqr" else (entry, usual(values * scale))
+                yield Option(
+                    axis, each, *reading, each.meaning.rank if axis == quantity else UNNAMED
+                )
         for names in ("xyz", ("north", "east", "down"), "uvw"):
             for vector in pose.families(self._series, *names):
                 heading = self.attitude_for(vector[0].topic)
                 if not heading or "yaw" not in heading.series or vector[0].stepped:
                     continue
-                if names == "xyz" or vector[0].meaning.rank:
+                if names == "xyz" or (vector[0].meaning.rank and vector[0] not in self.copies):
                     yield from heading.turned(vector, derive=names == "xyz")
                 if names == "xyz":  # x may be east and y north, beside a compass's heading.
                     yield from heading.turned([vector[1], vector[0], *vector[2:]], True, down=-1)

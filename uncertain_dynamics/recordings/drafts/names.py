@@ -36,7 +36,8 @@ _PLACES = re.compile(
 )
 # Each kind of command, and the words that tell it. The first that fits counts.
 _COMMANDS = {
-    "angle": rf"azimuths?|(?:{_THRUSTER}|actuators?|pods?)\b.*\b(?:angles?|alpha)|^(?:alpha|angle) \d+$",
+    "angle": rf"azimuths?|(?:{_THRUSTER}|actuators?|pods?)\b.*\b(?:angles?|alpha)"
+    r"|^(?:alpha|angle) \d+$",
     "surface": "rudders?|rud|elevators?|elev|ailerons?|fins?|flaps?|steer|steering|planes?"
     r"|^delta(?! [txyzv]\b)",
     "thruster": _THRUSTER,
@@ -116,7 +117,7 @@ def _motion(own: str, whole: str) -> Meaning:
             return Meaning("q" + ("wxyz"[int(last)] if last.isdigit() else last), family)
         if (index := max("xyz".find(last), "012".find(last))) >= 0:
             return Meaning(vector[index] if own != last or not last.isdigit() else "", family, 1)
-    if _has("(?:speed|spd|sog|stw|groundspeed|velocity|vel)$", own):
+    if _has("(?:speed|spd|sog|stw|groundspeed|velocity|vel)(?: over ground)?$", own):
         return Meaning("u", family, 2)
     return Meaning(family=_PLACES.sub("", whole))
 
