@@ -130,7 +130,7 @@ def test_a_heading_does_not_make_velocities_of_the_copies(drafted):
 
 
 def test_sway_does_not_stand_in_for_a_missing_rate(drafted):
-    _, draft = drafted(DRIVE | only(BOAT, "u", "yaw") | {"v": -R})
+    _, draft = drafted(DRIVE | {"u": U, "v": -R, "yaw": BOAT["yaw"] % (2 * np.pi)})
     assert draft["channels"]["r"] == {"field": "yaw", "differentiate": True}
 
 

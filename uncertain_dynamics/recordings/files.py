@@ -154,14 +154,11 @@ class _Search:
         lacking = {plain(c.topic or "") for c in settings.channels.values()}
         lacking -= {plain(log.stem) for log in logs}
         fields = {_field_of(name, settings) for name in settings.thrusters}
-        driven = any(
-            plain(name) in fields or meaning(run.paths[0].stem, name).quantity in COMMANDS
-            for run in runs
-            for name in _headings(run)
-        )
-        moving = any(holds_velocity(run, settings) for run in runs)
+        moving = [run for run in runs if holds_velocity(run, settings)]
+        named = [(r.paths[0].stem * (r not in moving), n) for r in runs for n in _headings(r)]
+        driven = any(plain(n) in fields or meaning(t, n).quantity in COMMANDS for t, n in named)
         named_below = any(plain(log.stem) in lacking for log in below if log.is_file())
-        return not all(map(_is_table, runs)) or (moving and driven and not named_below)
+        return not all(map(_is_table, runs)) or bool(moving and driven and not named_below)
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -136,6 +136,8 @@ class Motion:
         best = options[order[0]]
         reason = "no series measures it" if best.rank == DERIVED else "by its name"
         reason += f"; the commands explain {gains[order[0]]:.0%} of its changes"
+        if "degrees" in best.entry and not says_degrees(best.series.field, best.series.unit):
+            reason += ". Its size suggests degrees; a unit in its name would settle it"
         for at in (at for at in order[1:2] if not any(doubts(at)[1:3])):
             if agreement(best.values, options[at].values)[0] > _CONFIRMED:
                 reason += f". It could also be {options[at].entry}; {_TO_SETTLE}"
