@@ -142,6 +142,12 @@ def test_a_pose_gives_the_period_and_else_it_is_asked_for(drafted, tmp_path):
         load_configuration(tmp_path / "draft.yaml")
 
 
+def test_a_table_that_cannot_be_read_is_refused_with_that_cause(drafted, tmp_path):
+    drafted(BOAT | {"time": 4 * np.arange(len(TIME))})
+    with pytest.raises(InputError, match="the unit of 'time' is unclear"):
+        load_configuration(tmp_path / "draft.yaml")
+
+
 def test_shaft_speeds_are_no_pulse_widths(drafted):
     _, draft = drafted(MOTION | {"th1": 1300 + 850 * LEFT, "th2": 1300 + 850 * RIGHT})
     assert (draft["thrusters"], draft.get("channels")) == (["th1", "th2"], None)

@@ -69,6 +69,7 @@ BOOKS = {
     "plain": {"log": ROWS},
     "a title, and a margin": {"log": [[], ["", "Basin, day 2"], *(["", *row] for row in ROWS)]},
     "numbers as text": {"log": [[str(cell).replace(".", ",") for cell in row] for row in ROWS]},
+    "a remark beside it": {"log": [*ROWS[:5], [*ROWS[5], "", "waves"], *ROWS[6:]]},
     "remarks first": {"about": [["Calm water"]], "empty": [], "log": ROWS},
     "continued": {"one": ROWS[:12], "two": [["Continued"], ROWS[0], *ROWS[12:]]},
     "a worksheet per topic": {

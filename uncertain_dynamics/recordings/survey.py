@@ -122,17 +122,16 @@ def _draft_sheets(first: Run, runs: list[Run], settings: SignalSettings) -> Draf
         return draft
     runs = [run for run in runs if len(run.sheets) == len(first.sheets) and not run.defaults]
     runs = runs[:: -(-len(runs) // _MOST_RUNS)]
-    found, clocks = series.table_series(runs, settings)
+    found, clocks = series.table_series(runs, settings, problems := list[str]())
     known = clocks or "sample_period" in settings.model_fields_set or first.name == dagon.FILE_NAME
     if period := None if known else motion_of(found).period(settings.sample_period):
-        found, _ = series.table_series(runs, settings.replace(sample_period=period))
-    draft = draft_wiring(found, settings)
+        found, _ = series.table_series(runs, settings.replace(sample_period=period), [])
+    draft = draft_wiring(found, settings, *problems[:1])
+    draft.notes += dict.fromkeys(problems[:_MOST_RUNS])
     if period:
         draft.guess("sample_period", period, "the pose then differentiates to the velocities")
     elif not known:
-        draft.ask(
-            "sample_period", "the table has no time and no pose; give the seconds between rows"
-        )
+        draft.ask("sample_period", "neither a time nor a pose tells; give the seconds between rows")
     elif len(set(clocks)) == len(first.sheets) == 1:
         draft.guess("time_column", clocks[0], "it rises steadily")
     draft.channels = {name: e for name, e in draft.channels.items() if e != {"field": name}}

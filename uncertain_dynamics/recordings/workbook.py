@@ -1,5 +1,6 @@
 """Spreadsheets. Each worksheet is read as the text table that it would be exported as."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.csv.sheet import TextSheet
 from uncertain_dynamics.recordings.csv.table import TextTable
 from uncertain_dynamics.recordings.recording import Progress
-from uncertain_dynamics.recordings.sheets.sheet import Run
+from uncertain_dynamics.recordings.sheets.sheet import PREVIEW_ROWS, Run
 from uncertain_dynamics.signals.settings import SignalSettings
 
 
@@ -18,9 +19,10 @@ def read_workbook(path: Path, settings: SignalSettings, progress: Progress | Non
     run, book, parts = Run([path]), CalamineWorkbook.from_path(str(path)), dict[str, list[str]]()
     for name in book.sheet_names:
         rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-        lines = [",".join(map(_text, row)) for row in rows]
         try:
-            table = TextTable(path, settings.decimal_mark, lines=lines)
+            width = len(TextTable(path, lines=_lines(rows[:PREVIEW_ROWS])).columns)
+            # A cell beside the table is a remark, where in a text it would spoil its row.
+            table = TextTable(path, settings.decimal_mark, lines := _lines(rows, width))
         except InputError as error:
             run.notes += [f"left out: the worksheet '{name}': {error}"] * bool(rows)
             continue
@@ -33,6 +35,10 @@ def read_workbook(path: Path, settings: SignalSettings, progress: Progress | Non
     for sheet in run.sheets * (len(run.sheets) == 1):
         sheet.name = path.stem
     return run
+
+
+def _lines(rows: Sequence[Sequence[object]], width: int | None = None) -> list[str]:
+    return [",".join(map(_text, row[:width])) for row in rows]
 
 
 def _text(cell: object) -> str:

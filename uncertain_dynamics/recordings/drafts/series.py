@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager
 from dataclasses import is_dataclass
 from os.path import commonprefix
 from typing import Any, NamedTuple
@@ -18,8 +18,8 @@ from uncertain_dynamics.recordings.sheets.clock import find_clock
 from uncertain_dynamics.recordings.sheets.columns import Place
 from uncertain_dynamics.recordings.sheets.headings import natural_order, plain
 from uncertain_dynamics.recordings.sheets.names import is_other_quantity
-from uncertain_dynamics.recordings.sheets.sheet import Run
-from uncertain_dynamics.recordings.sheets.stamps import fitted_stamps
+from uncertain_dynamics.recordings.sheets.sheet import Run, Sheet
+from uncertain_dynamics.recordings.sheets.stamps import SheetRows, fitted_stamps
 from uncertain_dynamics.recordings.sheets.times import read_times
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND
@@ -84,16 +84,20 @@ def on_grid(points: Mapping[Origin, Any], grid: Floats) -> list[Series]:
     return [Series(o, each, grid, namespace) for o, each in usable.items() if len(each)]
 
 
-def table_series(runs: Sequence[Run], settings: SignalSettings) -> tuple[list[Series], list[str]]:
+def table_series(
+    runs: Sequence[Run], settings: SignalSettings, problems: list[str]
+) -> tuple[list[Series], list[str]]:
     """Return the series of the runs' sheets, and the heading of each time column."""
     points, clocks, blocks = defaultdict[Origin, list[Floats]](list), [], set[float]()
     for index, run in enumerate(runs):
         timed = {}
         for sheet in run.sheets:
-            with suppress(InputError):  # Trying the draft will name it, if it matters.
+            with _noting(problems, sheet):
                 clock = find_clock(sheet, run.sheets, settings, (), [])
                 sheet.load(clock or [0])
-                if len(sheet.lines) and (clock or len(run.sheets) == 1):
+                if not len(sheet.lines):
+                    raise SheetRows(sheet, clock).unusable()
+                if clock or len(run.sheets) == 1:
                     counted = (sheet.slots * round(settings.sample_period * SECOND)).tolist()
                     times = read_times(sheet, clock, settings.time_unit, []) if clock else counted
                     timed[sheet] = clock, times
@@ -112,10 +116,18 @@ def table_series(runs: Sequence[Run], settings: SignalSettings) -> tuple[list[Se
                 columns.sort(key=lambda c: not meaning(topic, sheet.names[c]).quantity)
             sheet.load(columns[:room])
             for place in (Place(sheet, (column,)) for column in columns[:room]):
-                with suppress(InputError):
+                with _noting(problems, sheet):
                     values = sheet.cells(place.columns[0]).values[rows]
                     points[Origin(topic, place.field, place.unit)].append(np.c_[seconds, values])
     return on_grid(points, grid_over(blocks)), clocks
+
+
+@contextmanager
+def _noting(problems: list[str], sheet: Sheet) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        problems.append(str(error).replace(str(sheet.path), sheet.path.name))
 
 
 def numbers_in(message: Any, prefix: str = "") -> Iterator[tuple[str, str, float]]:

@@ -15,6 +15,7 @@ from uncertain_dynamics.recordings.sheets.headings import listed
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 from uncertain_dynamics.signals.wiring import AXES
 
+_UNTOLD = "no name or value tells; list them, and give each a field under channels"
 _THRUSTERS_IN_THE_PLANE = 4
 _CLEAR_MOTION, _LEAST_MOTION = 0.05, 0.015  # m/s or rad/s
 
@@ -27,8 +28,8 @@ def motion_of(series: Sequence[Series]) -> Motion:
     return Motion(series, commands.held(likely[:24], len(series[0].held) if series else 0))
 
 
-def draft_wiring(series: Sequence[Series], settings: SignalSettings) -> Draft:
-    """Guess the signals. A list that nothing tells is asked for."""
+def draft_wiring(series: Sequence[Series], settings: SignalSettings, cause: str = _UNTOLD) -> Draft:
+    """Guess the signals. A list that nothing tells is asked for, with this `cause`."""
     draft, motion = Draft(), motion_of(series)
     found = motion.choose()
     axes = {axis: option for axis, (option, _) in found.items()}
@@ -59,7 +60,7 @@ def draft_wiring(series: Sequence[Series], settings: SignalSettings) -> Draft:
     thrusters = commands.names_of(drives, [*AXES, *ANGLES, *settings.context])[:MOST_CHANNELS]
     draft.guess("thrusters", thrusters, "named like commands, or they lead the motion")
     for key in (key for key in ("velocities", "thrusters") if not draft.parameters[key]):
-        draft.ask(key, "no name or value tells; list them, and give each a field under channels")
+        draft.ask(key, cause)
     for name, each in zip(thrusters, drives, strict=True):
         draft.guess(f"channels.{name}", commands.entry_of(each), each.meaning.quantity or "command")
     used = {
