@@ -389,7 +389,7 @@ SIX = list("uvwpqr")
 AS_SAVED = {
     "ardusub/small.BIN": ({}, SIX[2:], 6, 0.0),
     "ardusub/small.tlog": ({}, SIX, 8, 0.02),  # while it is armed
-    "px4/sample_log_small.ulg": ({}, SIX[2:], 8, 0.0),
+    "px4/sample_log_small.ulg": ({}, SIX[2:], 8, 0.07),  # Its first axis is w.
     "blueboat": (
         {
             "thrusters": ["thr_left", "thr_right"],

@@ -119,7 +119,7 @@ def names_of(commands: Family, taken: Sequence[str]) -> list[str]:
     """Name each command by its field, and where fields are alike, by what sets its topic apart."""
     fields = [s.joint or re.sub(r"^.*\.(?=[^.]{2,}(\.\w)?$)|^data$", "", s.field) for s in commands]
     common = set.intersection(*(set(words(s.topic)) for s in commands)) if commands else set()
-    names = []
+    names: list[str] = []
     for each, field in zip(commands, fields, strict=True):
         parts = [field] * (len(set(fields)) > 1 or len(fields) == 1)
         if fields.count(field) > 1 or not field:

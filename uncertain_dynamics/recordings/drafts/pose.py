@@ -132,7 +132,7 @@ def _of_angles(
 ) -> Attitude:
     def timed(each: Series) -> units.Series:
         rows = np.flatnonzero(np.isfinite(each.values))
-        return units.Series(STEP * rows, each.held[rows])
+        return units.Series(STEP * rows.astype(float), each.held[rows])
 
     slow = [timed(r) for r in rates if size(r.values) < 2 and "deg" not in (r.unit + r.field)]
     unstated = {n: s for n, s in chosen.items() if not s.unit and "rad" not in s.field.lower()}

@@ -127,7 +127,7 @@ class _Splitter:
             known = column.sound(known)
         if armed and is_lead and not sparse:
             known = _while_armed(rows, known, armed)
-        topics = []
+        topics: list[TopicRows] = []
         for group in by_sensor(columns, sparse):
             sound = known & np.any([column.filled for column in group], axis=0)
             for column in group:
