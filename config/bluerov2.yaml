@@ -1,6 +1,6 @@
 # A BlueROV2 with six thrusters, under ArduSub and MAVROS. Not tried on a vehicle.
 # It also reads that vehicle's .BIN and .tlog files, turned into MAVROS's axes, so one model serves
-# all three. The armed state comes from mavros/state.
+# all three. The armed state comes from mavros/state, or from the log.
 # Horizontal velocities need a DVL or another position source in the autopilot's filter.
 /**:
   ros__parameters:

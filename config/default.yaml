@@ -12,15 +12,17 @@
 
     # Signals found elsewhere need a channel each. The value is (raw - offset) * scale.
     # channels:
-    #   th1: {topic: thrusters/pwm, field: "channels[0]", offset: 1500.0, timeout: 1.0}
+    #   th1: {topic: thrusters/pwm, field: "channels[0]", unit: pwm}
     #   w: {topic: depth, field: data, differentiate: true}   # a velocity from a position
     #   yaw: {topic: compass, field: data, degrees: true}     # attitude, if `odom` has none
+    #   armed: {topic: thrusters/live}                        # disarmed time is left out
 
+    frame: auto           # the model's axes: `flu` has z up, `frd` z down
     acceleration: auto    # `topic` reads `accel`; `differentiate` uses the velocities
     sample_rate: 4.0      # Hz; inputs whose stamps all match pass through instead
     sample_period: 0.25   # seconds per row, for a CSV file without time
 
-    learning_enabled: true   # also a topic: publish false on deck or when disarmed
+    learning_enabled: true   # also a topic: publish false on deck
     seed: 0
 
     learner:

@@ -4,6 +4,7 @@
     # The commands have no header, so their receive time must be the simulator's.
     use_sim_time: true
     velocities: [u, v, r]   # Gazebo's odometry on `odom` is in the body frame already
+    frame: flu
     thrusters: [port, starboard, bow]
     acceleration: differentiate
     channels:               # in newtons; Gazebo holds each until the next

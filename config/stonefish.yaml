@@ -3,6 +3,7 @@
 /**:
   ros__parameters:
     velocities: [u, v, r]   # in the sensor's frame: x ahead, y to starboard, z down
+    frame: frd
     thrusters: [port, starboard, bow]
     acceleration: differentiate
     channels:

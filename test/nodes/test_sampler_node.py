@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
@@ -8,6 +10,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64MultiArray
 
 from uncertain_dynamics import msg
+from uncertain_dynamics.nodes.graph.description import describe
 from uncertain_dynamics.nodes.runtime.shell import set_stamp, stamp_of
 
 BEST_EFFORT = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -94,6 +97,23 @@ def test_silence_is_explained(bench):
     assert f"waiting for '{bench.namespace}/thrusters', which has no publisher" in process.log
 
 
+def test_a_replay_that_waits_for_a_slower_node_is_no_silence(bench):
+    samples = listen_to_samples(bench)
+    graph = describe({"source": "simulated", "rate": "max", "preset": "riro"})
+    awaited = {"replay.wait_for": ["sampler", "learner"]}
+    sampler = bench.start("sampler", **graph.nodes["sampler"])
+    slow = bench.start("learner", **graph.nodes["learner"]).popen
+    bench.start("replay", **graph.nodes["replay"] | awaited)
+    bench.wait(lambda: samples)
+
+    slow.send_signal(signal.SIGSTOP)
+    bench.spin(4.5)
+    problems = bench.statuses[sampler.popen.pid].problems
+    slow.send_signal(signal.SIGCONT)
+
+    assert not problems
+
+
 def test_an_unstamped_command_of_a_discovered_type_joins_stamped_odometry(bench):
     samples = listen_to_samples(bench)
     channel = {"topic": "pwm", "field": "data[1]", "offset": 1500, "scale": 0.01}
@@ -139,7 +159,7 @@ def test_the_learner_takes_each_sample_once_and_other_publishers_too(bench):
     odom, thrusters = bench.publisher(Odometry, "odom"), bench.publisher(JointState, "thrusters")
     own = bench.publisher(msg.Sample, "sample")
 
-    # The pose turns at 0.7 times the rate, as in a simulator that is slower than real time.
+    # The attitude turns at 0.7 times the rate.
     for seconds in (np.arange(1000, 1300) / 10).tolist():
         message = odometry(seconds, -32.768 if seconds > 127 else 0.01 * (seconds - 100))
         message.twist.twist.angular.z = 0.2
@@ -164,4 +184,4 @@ def test_the_learner_takes_each_sample_once_and_other_publishers_too(bench):
     bench.wait(lambda: len(bench.statuses[sampler.popen.pid].problems) >= 2)
     problems = " ".join(bench.statuses[sampler.popen.pid].problems)
     assert "channels.u.invalid_value: -32.768" in problems
-    assert "the pose moves 0.70 times as far" in problems
+    assert "the attitude turns 0.7 times as far" in problems

@@ -69,7 +69,7 @@ def record(path, messages, storage="mcap", compression="none", definitions=None)
             connection = connections[topic]
             data = content if isinstance(content, bytes) else serialize(content, connection.msgtype)
             order[second] += 1
-            writer.write(connection, second * SECOND + order[second], data)
+            writer.write(connection, int(second * SECOND) + order[second], data)
     return path
 
 

@@ -1,17 +1,20 @@
 """Autopilot logs and MATLAB files: ones that the tests write, and real ones."""
 
 import struct
+from fractions import Fraction
 
 import h5py
 import numpy as np
 import pytest
 from pymavlink.dialects.v10 import ardupilotmega as mavlink_1
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
+from recordings.bags import ROS2, message, record
 from recordings.logs import assert_holds, flight, only, open_table
+from rosbags.typesys import get_types_from_msg
 from scipy.io import savemat
 
 from uncertain_dynamics import read_log
-from uncertain_dynamics.configuration import Configuration
+from uncertain_dynamics.configuration import Configuration, load_configuration
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.signals.attitude import quaternion_of
@@ -183,6 +186,32 @@ def test_a_configuration_for_mavros_reads_a_log_in_the_axes_of_mavros(tmp_path):
     assert (own.frame, turned.frame) == ("frd", "flu")
     assert turned.velocities == pytest.approx(own.velocities * [1, -1, -1])
     assert np.sin(turned.attitudes[:, 2]) == pytest.approx(np.cos(own.attitudes[:, 2]), abs=1e-6)
+
+
+def mavros():
+    """The same motion as MAVROS sends it: forward-left-up, in an east-north-up world."""
+    ROS2.register(get_types_from_msg("uint16[] channels", "acme/msg/RCOut"))
+    for (time, _, _, yaw, rate, outputs), u, v in zip(ROWS, TRUTH["u"], TRUTH["v"], strict=True):
+        odom = message("nav_msgs/msg/Odometry", 0)
+        twist, turn = odom.twist.twist, odom.pose.pose.orientation
+        twist.linear.x, twist.linear.y, twist.angular.z = u, -v, -rate
+        turn.w, turn.x, turn.y, turn.z = quaternion_of((0, 0, np.pi / 2 - yaw))
+        pulses = ROS2.types["acme/msg/RCOut"](np.array(outputs, np.uint16))
+        yield "/mavros/local_position/odom", Fraction(time, 10**6), odom
+        yield "/mavros/rc/out", Fraction(time, 10**6), pulses
+
+
+def test_the_bluerov2_profile_reads_both_logs_and_mavros_alike(tmp_path):
+    profile = load_configuration("bluerov2")
+    given = profile.model_dump(exclude_unset=True) | {"thrusters": ["motor1", "motor2"]}
+    given["channels"] = {n: c for n, c in given["channels"].items() if n[-1] not in "3456"}
+    live = read_log(record(tmp_path / "bag", mavros()), given)
+    for name in ("log.BIN", "log.tlog"):
+        log = read_log(written(tmp_path / name, WRITERS[name]()), given)
+        assert (log.frame, log.neutral) == (live.frame, live.neutral) == ("flu", [0, 0])
+        for part in ("times", "velocities", "thrusts", "context", "attitudes"):
+            rows = (getattr(each, part)[-290:] for each in (log, live))
+            np.testing.assert_allclose(*rows, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ALL_WRITERS)
@@ -385,7 +414,7 @@ KVLCC2 = fields(u=4, v=5, prop=9) | {
 }
 VT_AUV = fields(u="v_x", v="v_y", w="v_z", elevator="elevator_angle_output", yaw="yaw_input")
 SIX = list("uvwpqr")
-# The settings; then the axes, the number of thrusters, and the mean surge speed in the file.
+# The settings; then the axes, the number of thrusters, and the mean of the first axis in the file.
 AS_SAVED = {
     "ardusub/small.BIN": ({}, SIX[2:], 6, 0.0),
     "ardusub/small.tlog": ({}, SIX, 8, 0.02),  # while it is armed

@@ -1,9 +1,10 @@
-"""Whatever comes, the sampler's output is well formed."""
+"""Whatever comes, the sampler's output is well formed, and the learner takes it."""
 
 import math
 from contextlib import suppress
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from signals.streams import COMMAND
@@ -11,6 +12,7 @@ from signals.streams import COMMAND
 from properties import SEEDED
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.signals.kinematics import in_body_frame
 from uncertain_dynamics.signals.sampler import Sampler
 from uncertain_dynamics.signals.types import Reading
@@ -55,9 +57,15 @@ def play(episodes):
             yield from (each[topic] for topic in topics)
 
 
+@pytest.fixture(scope="module")
+def learner():
+    """One for all streams, since a first fit is slow. It must outlast them all, as on a vehicle."""
+    return DynamicsLearner(2, 1, axes=["u", "r"])
+
+
 @settings(SEEDED, max_examples=50)
 @given(st.lists(EPISODES, min_size=1, max_size=8), CHANNELS)
-def test_any_stream_gives_finite_samples_in_order(episodes, channels):
+def test_any_stream_gives_samples_that_the_learner_takes(learner, episodes, channels):
     configuration = Configuration.parse(
         {"velocities": ["u", "r"], "thrusters": ["th"], "channels": channels}
     )
@@ -78,3 +86,6 @@ def test_any_stream_gives_finite_samples_in_order(episodes, channels):
             # Rows that no break parts are in order, and less than a second apart.
             assert last == -math.inf or 0 < time - last < 1
             last = -math.inf if np.isnan(velocity).any() else time
+        prediction = learner.learn_sample(sample).prediction
+        assert np.isfinite(prediction.mean).all()
+        assert (prediction.std >= 0).all()

@@ -15,6 +15,7 @@ from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.signals.attitude import quaternion_of
 from uncertain_dynamics.signals.frames import mirror_notes
 from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.wiring import Wiring
 
 TRUTH = flight(20)
 DVL = "std_msgs/Header header\ngeometry_msgs/Vector3 velocity\nbool velocity_valid"
@@ -72,6 +73,15 @@ def test_a_dvl_and_an_imu_are_turned_into_one_frame_and_only_once(tmp_path, give
         assert_truth(log, signs)
         assert np.all(np.diff(np.unwrap(log.attitudes[:, 2]))[:20] * signs[2] > 0)
         assert log.neutral == [1500]
+
+
+def test_live_topics_are_turned_into_the_frame_that_the_checkpoint_will_name():
+    channels = SENSORS | {"r": SENSORS["r"] | {"topic": "mavros/imu/data"}}
+    settings = SignalSettings.parse({"thrusters": ["th"], "channels": channels})
+    wiring = Wiring(settings)
+    wiring.read("dvl", message("acme/msg/Dvl", 1, velocity_valid=True), 1)
+    assert wiring.heard_axes == {"dvl": "frd"}
+    assert wiring.frame == settings.signal_description()["frame"] == "flu"
 
 
 @pytest.mark.parametrize(("flag", "reason"), [("locked", "invalid"), ("armed", "disarmed")])

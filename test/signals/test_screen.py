@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from recordings.bags import message
 from signals.streams import COMMAND, make, merged, motion_of, stream
 
+from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.navigation.rows import Rows
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.wiring import Wiring
@@ -35,6 +37,22 @@ def test_a_command_that_came_regularly_is_unknown_once_silent(command):
 )
 def test_a_command_that_is_sent_on_change_holds(times):
     assert min(known_until(stream("thrusters", times, np.sin(times)))) > 149
+
+
+def test_one_driver_that_falls_silent_on_a_shared_topic_is_unknown():
+    channels = {name: {"field": "velocity", "joint": name} for name in "ab"}
+    wiring = Wiring(SignalSettings.parse({"thrusters": ["a", "b"], "channels": channels}))
+
+    def send(name, time):
+        state = message("sensor_msgs/msg/JointState", 0, name=[name], velocity=np.ones(1))
+        return wiring.read("thrusters", state, round(time * 1e9))
+
+    for time in TIMES[:20]:
+        send("a", time)
+        send("b", time)
+    assert send("a", 102.5).values == (1, 1)
+    with pytest.raises(RejectedError, match="'b' has been silent"):
+        send("a", 104)
 
 
 @pytest.mark.parametrize("rows_per_fix", [20, 100])

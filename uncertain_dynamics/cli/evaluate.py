@@ -135,6 +135,7 @@ def _plan_for_model(
     sources: list[str], given: "Configuration", file: Path, hold_out: float | None
 ) -> _Plan:
     from uncertain_dynamics.dynamics.learner import NAME_LISTS, DynamicsLearner
+    from uncertain_dynamics.evaluation.dynamics.mirroring import mirror_note
     from uncertain_dynamics.evaluation.dynamics.offline import split
 
     if not (learner := DynamicsLearner.load(user_path(file))).ready:
@@ -144,8 +145,8 @@ def _plan_for_model(
     log, configuration, facts, recording = common.read_source(sources, _like(stored, given))
     signals = configuration.signal_description()
     learner.require_signals({key: signals[key] for key in (*NAME_LISTS, "frame")}, file)
-    if not stored.get("frame") and given.frame == "auto" and configuration.axes_of("v"):
-        common.note(f"{file} knows no frame; if it was learnt in other axes, set `frame` to those")
+    if mirrored := mirror_note(learner, log.table, configuration):
+        common.note(mirrored)
     for key, value in signals.items():
         # This is no error, since another log may need other scales to give the same units.
         if key.startswith(("scale", "offset")) and stored.get(key, value) != value:

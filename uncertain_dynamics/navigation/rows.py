@@ -67,7 +67,7 @@ class Rows:
             self._stamp = None
         is_late = has_velocity and self._is_late(reading.stamp)
         self.late += is_late
-        lifetime = self._cadences[reading.topic].lifetime(reading)
+        lifetime = self._cadences[reading.topic].lifetime(reading.stamp, reading.values)
         for signal, value in zip(signals, (armed or reading).values, strict=True):
             if signal.role == "acceleration" or (signal.role == "velocity" and is_late):
                 continue

@@ -15,7 +15,7 @@ from uncertain_dynamics.navigation.rows import Row, Rows
 from uncertain_dynamics.nodes.parts.inputs import Inputs
 from uncertain_dynamics.nodes.runtime.services import PollingClient
 from uncertain_dynamics.nodes.runtime.shell import Shell, set_stamp
-from uncertain_dynamics.signals.attitude import has_attitude, quaternion_of
+from uncertain_dynamics.signals.attitude import quaternion_of
 from uncertain_dynamics.signals.frames import Frames
 from uncertain_dynamics.signals.kinematics import Kinematics
 from uncertain_dynamics.signals.types import SECOND, Triple
@@ -116,8 +116,7 @@ class NavigatorNode(Shell):
         if row is None:
             return
         self._undo_pause(row)
-        attitude = self._wiring.pose.attitude(now)
-        attitude = self._frames.attitude(attitude) if attitude and has_attitude(attitude) else None
+        attitude = self._frames.attitude(self._wiring.pose.attitude(now))
         with self.dropping():
             self._state = self._navigator.step(
                 row.velocity,

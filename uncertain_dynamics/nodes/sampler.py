@@ -5,6 +5,7 @@ import re
 from collections import Counter, deque
 from typing import Any
 
+import numpy as np
 from std_msgs.msg import String
 
 from uncertain_dynamics import msg
@@ -14,6 +15,7 @@ from uncertain_dynamics.nodes.parts.samples import motion_topic, to_message
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, REPLAY_MARK, Shell
 from uncertain_dynamics.nodes.runtime.status import ORDER_TOPIC
 from uncertain_dynamics.nodes.runtime.streams import ClockOnDemand
+from uncertain_dynamics.signals.frames import mirror_notes
 from uncertain_dynamics.signals.kinematics import Kinematics
 from uncertain_dynamics.signals.sampler import Sampler
 from uncertain_dynamics.signals.settings import SignalSettings
@@ -21,6 +23,7 @@ from uncertain_dynamics.signals.types import Sample
 from uncertain_dynamics.signals.wiring import Wiring
 
 _PATIENCE = 5.0  # seconds before silence is worth a log line
+_SAMPLES_FOR_AXES = 1200  # after which the axes are held against the motion, once
 
 
 class SamplerNode(Shell):
@@ -42,7 +45,8 @@ class SamplerNode(Shell):
         self._announced = False
         self._noted: set[str] = set()
         self._reported: Counter[str] = Counter()
-        self._sent_before, self._sending_at = 0, 0.0
+        self._sent_before, self._sending_at, self._was_fed = 0, 0.0, False
+        self._first: list[Sample] = []
         self._queues: dict[str, deque[Any]] = {topic: deque() for topic in self._wiring.inputs}
         self._order: deque[str] = deque()
         if self.configuration.lockstep:
@@ -83,6 +87,7 @@ class SamplerNode(Shell):
             self._handle(topic, self._queues[topic].popleft())
 
     def _handle(self, topic: str, message: Any) -> None:
+        self._was_fed = True
         try:
             reading = self._wiring.read(topic, message, self._clock.catch_up())
             self._wiring.require_armed(topic)
@@ -99,6 +104,7 @@ class SamplerNode(Shell):
         for message in map(to_message, samples):
             message.sample.header.frame_id = REPLAY_MARK if self.status.replaying else ""
             self._publisher.publish(message)
+        self._first += samples[: max(_SAMPLES_FOR_AXES - self.sent, 0)]
         self.sent += len(samples)
         if self.sent and self._sampler.method and not self._announced:
             self._announced = True
@@ -110,21 +116,27 @@ class SamplerNode(Shell):
             counts = ", ".join(f"{count} {reason}" for reason, count in dropped.most_common())
             if self.warn("dropped", f"dropped so far: {counts}"):
                 self._reported = dropped
-        if self.sent > self._sent_before:
-            self._sent_before, self._sending_at = self.sent, self.uptime
-        replay = self.peers.get("replay") if self.configuration.source else None
-        if self.configuration.source and (
-            replay is None or not replay.ready or replay.finished or replay.values["paused"]
-        ):
+        # A replay may pause, end, or wait for a slower node. That is no silence of the vehicle's.
+        is_idle = self.configuration.source and not self._was_fed
+        if self.sent > self._sent_before or is_idle or self._wiring.arming.armed is False:
             self._sending_at = self.uptime
-        if self._wiring.arming.armed is False:  # No sample is due.
-            self._sending_at = self.uptime
+        self._sent_before, self._was_fed = self.sent, False
         quiet = self.uptime - self._sending_at
         silence = self._why_nothing_comes_out() if quiet > 2 else []
         self.status.problems = silence + self._sampler.problems
         if silence and quiet >= _PATIENCE:
             self.warn("silence", "; ".join(silence))
         self._log_notes()
+        if len(self._first) == _SAMPLES_FOR_AXES:
+            self._check_axes()
+
+    def _check_axes(self) -> None:
+        first, self._first = self._first, []
+        inputs = np.array([np.concatenate([s.velocity, s.thrust, s.context]) for s in first])
+        for note in mirror_notes(
+            self.configuration, inputs, np.array([s.acceleration for s in first])
+        ):
+            self.log.warning(note)
 
     def _log_notes(self) -> None:
         """Log each note once, though the counts in it go on rising."""

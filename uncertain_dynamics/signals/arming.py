@@ -34,4 +34,4 @@ class Arming:
 def state_at(times: NDArray[Any], states: NDArray[Any], wanted: NDArray[Any]) -> NDArray[Any]:
     """Return the latest of the states (n,) at each wanted time. The first also stands before."""
     order = np.argsort(times, kind="stable")  # A stray time would mislead the search.
-    return states[order[(np.searchsorted(times[order], wanted, side="right") - 1).clip(min=0)]]
+    return np.asarray(states[order][np.searchsorted(times[order][1:], wanted, side="right")])

@@ -44,14 +44,10 @@ def turn(start: _Angle, end: _Angle) -> _Angle:
 
 def attitudes_of(quaternions: Floats) -> Floats:
     """Return the attitudes (n, 3) of quaternions (n, 4) with w first. NaN where one is unusable."""
-    from scipy.spatial.transform import Rotation  # slow to import, and no node needs it
-
     size = np.abs(quaternions).max(axis=1)
     usable = (size <= LARGEST_VALUE) & (size >= 1 / LARGEST_VALUE)
-    angles = np.full((len(quaternions), 3), math.nan)
-    if usable.any():
-        angles[usable] = Rotation.from_quat(np.roll(quaternions[usable], -1, 1)).as_euler("xyz")
-    return angles
+    rows = np.where(usable[:, None], quaternions, math.nan).tolist()
+    return np.array([attitude_of(*row) for row in rows]).reshape(-1, 3)
 
 
 def attitude_of(w: float, x: float, y: float, z: float) -> Triple:

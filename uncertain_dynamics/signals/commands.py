@@ -30,7 +30,7 @@ def stated_unit(name: str, unit: str = "") -> Unit | None:
 def neutral_and_off(channel: Channel) -> tuple[float | None, float | None]:
     """Return the raw commands for no thrust and for an output that is off, where they are known."""
     unit = channel.unit or stated_unit(channel.field or "")
-    is_rc_out = (channel.topic or "").endswith("rc/out")
+    is_rc_out = (channel.topic or "").endswith("rc/out") or "RCOut" in (channel.type or "")
     is_pwm = unit == "pwm" or (unit is None and (is_rc_out or 1000 <= channel.offset <= 2000))
     usual = channel.offset or (PWM_NEUTRAL if is_pwm else 0.0 if unit else None)
     return (

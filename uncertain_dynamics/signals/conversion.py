@@ -27,7 +27,7 @@ def entry_of(channel: Channel) -> Entry:
 def mark(applied: Mapping[str, Entry]) -> str:
     """Return the frame_id for a message whose signals have been through these entries."""
     unmarked = ("topic", "type", *_SAMPLING)
-    kept = {name: _without(entry, unmarked) for name, entry in applied.items()}
+    kept = {name: {k: v for k, v in e.items() if k not in unmarked} for name, e in applied.items()}
     kept = {name: entry for name, entry in kept.items() if entry}
     return _MARK + json.dumps(kept, separators=(",", ":")) if kept else ""
 
@@ -49,16 +49,12 @@ def applied_in(mark: str) -> dict[str, Entry]:
 
 def unspent(name: str, entry: Entry, applied: Entry) -> Entry:
     """Return what is left to do of an entry. What is new in it applies to the converted values."""
-    spent = {
-        key for key, value in entry.items() if key in applied and _same(key, value, applied[key])
-    }
+    spent = {key for key in entry.keys() & applied.keys() if _same(key, entry[key], applied[key])}
     if not entry.keys() & PLACE <= spent:
         spent -= set(PLACE)
     scaling = entry.keys() & _SCALING
     if scaling & spent and scaling - spent:
-        then, now = (
-            {key: each[key] for key in _SCALING if key in each} for each in (applied, entry)
-        )
+        then, now = ({key: e[key] for key in _SCALING if key in e} for e in (applied, entry))
         raise RejectedError(
             "wrong_field",
             f"{name} was converted with {then}, but its channel has {now}; convert the source "
@@ -72,7 +68,3 @@ def _same(key: str, given: Any, applied: Any) -> bool:
         return bool(given == applied)
     # A table's heading may be stored in quotes, or with underscores for its punctuation.
     return [*filter(str.isalnum, given)] == [*filter(str.isalnum, applied)]
-
-
-def _without(entry: Entry, keys: tuple[str, ...]) -> Entry:
-    return {key: value for key, value in entry.items() if key not in keys}

@@ -66,13 +66,9 @@ class FieldPath:
 
 def euler_angles(quaternion: Any) -> Triple:
     """Return roll, pitch and yaw of a quaternion message, or of an array with w first."""
-    if hasattr(quaternion, "w"):
-        parts = [quaternion.w, quaternion.x, quaternion.y, quaternion.z]
-    elif hasattr(quaternion, "__len__") and len(quaternion) == 4:
-        parts = list(quaternion)
-    else:
-        parts = []
-    if not parts or not all(hasattr(part, "__float__") for part in parts):
+    is_array = hasattr(quaternion, "__len__")
+    parts: Any = list(quaternion) if is_array else [getattr(quaternion, n, None) for n in "wxyz"]
+    if len(parts) != 4 or not all(hasattr(part, "__float__") for part in parts):
         raise RejectedError("wrong_field", f"{type(quaternion).__name__} is not a quaternion")
     if not any(parts):
         raise RejectedError("invalid", "the orientation is all zeros")

@@ -2,21 +2,17 @@
 
 import math
 from collections import deque
-from typing import TypeVar
 
 import numpy as np
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
-from uncertain_dynamics.signals.attitude import has_attitude, rotation
+from uncertain_dynamics.signals.attitude import has_attitude, rotation, rounded
 from uncertain_dynamics.signals.reading.signal import is_sentinel_vector
-from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.settings import ANGULAR, LINEAR, SignalSettings
 from uncertain_dynamics.signals.types import Reading, Triple, nanoseconds
 from uncertain_dynamics.signals.wiring import Signal, Wiring
 
-_Value = TypeVar("_Value")
-
-_LINEAR, _ANGULAR = ("u", "v", "w"), ("p", "q", "r")
-_OPPOSITE = {"v", "w", "q", "r", "vdot", "wdot", "qdot", "rdot", "pitch"}
+MIRRORED = {"v", "w", "q", "r", "vdot", "wdot", "qdot", "rdot", "pitch", "yaw"}
 _HISTORY = 2000  # readings, which outlast a sensor's latency
 _LEAST_SAMPLES, _LEAST_CORRELATION = 200, 0.4
 
@@ -26,16 +22,10 @@ class Frames:
 
     def __init__(self, wiring: Wiring) -> None:
         self._wiring, self._sensor = wiring, wiring.settings.velocity_sensor
-        velocities = {s.name: s for s in wiring.signals if s.role == "velocity"}
-        self._gyro, self._compass = wiring.gyro, wiring.compass
-        dvl = [velocities[name] for name in _LINEAR if name in velocities]
-        self._is_rotated = bool(self._sensor.rotation)
-        is_placed = self._is_rotated or self._sensor.position
+        dvl = [wiring.velocities[name] for name in LINEAR if name in wiring.velocities]
+        is_placed = self._sensor.rotation or self._sensor.position
         self._dvl = [signal for signal in dvl if is_placed and signal.topic == dvl[0].topic]
-        self._rates: dict[str, deque[tuple[int, float]]] = {
-            name: deque(maxlen=_HISTORY) for name in _ANGULAR if name in velocities and self._dvl
-        }
-        self._attitudes: deque[tuple[int, Triple]] = deque(maxlen=_HISTORY)
+        self._rates = {name: deque[tuple[int, float]](maxlen=_HISTORY) for name in ANGULAR}
         self._placed: tuple[list[float], list[float]] = [], []
 
     def push(self, reading: Reading) -> Reading:
@@ -43,38 +33,38 @@ class Frames:
         source = self._wiring.inputs[reading.topic]
         stamp = reading.stamp - nanoseconds(source.latency)
         values = dict(zip(source.signals, reading.values, strict=True))
-        for signal, value in values.items():
-            if signal.name in self._rates and abs(value) <= LARGEST_VALUE:
+        for signal, value in values.items() if self._dvl else ():
+            if signal.role == "velocity" and signal.name in ANGULAR and abs(value) <= LARGEST_VALUE:
                 self._rates[signal.name].append((stamp, value))
         # A sentinel must reach the screen as it is.
         if not (len(values) > 1 and is_sentinel_vector(*reading.values[:2])):
             if self._dvl and reading.topic == self._dvl[0].topic:
                 values |= zip(self._dvl, self._at_origin(values, stamp), strict=True)
             values = {signal: self._turned(signal, value) for signal, value in values.items()}
-        attitude, position = reading.attitude, reading.position
-        if attitude is not None and has_attitude(attitude):
-            # A late velocity is read beside a newer attitude than its own.
-            latency = self._wiring.inputs[self._compass.topic].latency
-            self._attitudes.append((reading.stamp - nanoseconds(latency), attitude))
-            attitude = self.attitude(_nearest(self._attitudes, stamp))
+        attitude, position = self.attitude(reading.attitude), reading.position
         if position is not None and self._differs(self._wiring.signals[0]):
             position = position[1], position[0], -position[2]
         return Reading(reading.topic, stamp, tuple(values.values()), attitude, position)
 
-    def attitude(self, recorded: Triple) -> Triple:
-        """Return the source's attitude in the model's frame."""
+    def attitude(self, recorded: Triple | None) -> Triple | None:
+        """Return the source's attitude in the model's frame, if it is a real one."""
+        if recorded is None or not has_attitude(recorded):
+            return None
         roll, pitch, yaw = recorded
-        return (roll, -pitch, math.pi / 2 - yaw) if self._differs(self._compass) else recorded
+        turned = roll, -pitch, math.pi / 2 - yaw
+        return rounded(turned if self._differs(self._wiring.compass) else recorded)
 
     def _differs(self, signal: Signal) -> bool:
-        return {self._wiring.axes_of(signal), self._wiring.frame} == {"flu", "frd"}
+        axes = self._wiring.axes_of(signal)
+        return axes is not None and self._wiring.frame not in (None, axes)
 
     def _turned(self, signal: Signal, value: float) -> float:
-        if signal.role == "thrust" or (signal.name not in _OPPOSITE and signal.name != "yaw"):
+        source = self._wiring.gyro if self._sensor.rotation and signal in self._dvl else signal
+        if signal.role == "thrust" or signal.name not in MIRRORED or not self._differs(source):
             return value
-        if not self._differs(self._gyro if signal in self._dvl and self._is_rotated else signal):
-            return value
-        return math.remainder(math.pi / 2 - value, math.tau) if signal.name == "yaw" else -value
+        if signal.name == "yaw" and math.isfinite(value):
+            return math.remainder(math.pi / 2 - value, math.tau)
+        return -value
 
     def _at_origin(self, values: dict[Signal, float], stamp: int) -> list[float]:
         """Solve Rᵀ (v + ω x position) = measured for v. Axes that are not modelled are zero."""
@@ -85,25 +75,26 @@ class Frames:
         if not any(measured) or not all(abs(value) <= LARGEST_VALUE for value in measured):
             return measured
         roll, pitch, yaw = self._sensor.rotation or (0.0, 0.0, 0.0)
-        rates = [_nearest(past, stamp) if (past := self._rates.get(n)) else 0.0 for n in _ANGULAR]
+        rates = [_nearest(past, stamp) for past in self._rates.values()]
         swing = np.cross(rates, self._sensor.position or (0.0, 0.0, 0.0))
-        if not self._is_rotated and self._differs(self._dvl[0]) != self._differs(self._gyro):
+        opposed = self._differs(self._dvl[0]) != self._differs(self._wiring.gyro)
+        if opposed and not self._sensor.rotation:
             swing *= 1, -1, -1
-        axes = [_LINEAR.index(signal.name) for signal in self._dvl]
+        axes = [LINEAR.index(signal.name) for signal in self._dvl]
         beams = np.array(rotation((roll, pitch, yaw))).T[axes]
         body = np.linalg.lstsq(beams[:, axes], measured - beams @ swing)[0]
         self._placed = measured, body.tolist()
         return self._placed[1]
 
 
-def _nearest(history: deque[tuple[int, _Value]], stamp: int) -> _Value:
+def _nearest(history: deque[tuple[int, float]], stamp: int) -> float:
     """Search back from the newest entry, so that a clock that was reset misleads nothing."""
-    best = history[-1]
-    for entry in reversed(history):
-        if entry is not best and abs(entry[0] - stamp) >= abs(best[0] - stamp):
+    least, found = math.inf, 0.0
+    for at, value in reversed(history):
+        if abs(at - stamp) >= least:
             break
-        best = entry
-    return best[1]
+        least, found = abs(at - stamp), value
+    return found
 
 
 def mirror_notes(settings: SignalSettings, inputs: Floats, acceleration: Floats) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
+from statistics import linear_regression
 
 import numpy as np
 
@@ -11,10 +12,10 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.attitude import ATTITUDE_REACH, angle_rates, rotation, turn
 from uncertain_dynamics.signals.reading.signal import is_sentinel_vector
 from uncertain_dynamics.signals.screen import JITTER, JUMP_RATIO, LONGEST_REPEAT, Pace, UsualStep
+from uncertain_dynamics.signals.settings import ANGULAR, LINEAR
 from uncertain_dynamics.signals.types import BACKLOG, SECOND, Reading, Triple
 from uncertain_dynamics.signals.wiring import Signal, Wiring
 
-_LINEAR, _ANGULAR = ("u", "v", "w"), ("p", "q", "r")
 _HALF_WINDOW = SECOND // 10  # Averages a fast pose's noise, and is short beside a vehicle's motion.
 _LEAST_DETERMINANT = 0.1  # Below it, the measured axes say too little about the body's.
 
@@ -24,14 +25,9 @@ def in_body_frame(
 ) -> Iterator[Reading]:
     """Pass a source's readings through `Kinematics`."""
     kinematics = Kinematics(wiring, from_messages)
-    if not kinematics.needed:
-        yield from readings
-        return
-    lead_readings = 0
     for reading in readings:
-        lead_readings += reading.topic == wiring.lead
         yield from kinematics.push(reading)
-    if lead_readings and kinematics.problem:
+    if kinematics.problem:
         raise InputError(kinematics.problem)
 
 
@@ -43,21 +39,16 @@ class Kinematics:
 
     def __init__(self, wiring: Wiring, from_messages: bool = False) -> None:
         self._wiring = wiring
-        velocities = {s.name: s for s in wiring.signals if s.role == "velocity"}
-        derived = {name for name, signal in velocities.items() if signal.channel.differentiate}
-        # Two horizontal positions can only be in the world frame.
-        self._world = {
-            name: signal
-            for name, signal in velocities.items()
-            if (signal.channel.frame == "world" or derived >= {"u", "v", name})
-            and not (from_messages and signal.vector)
-        }
+        derived = {name for name, each in wiring.velocities.items() if each.channel.differentiate}
+        self._world = {}
         for signal in wiring.signals:
-            turned = signal.channel.frame == "world" and not (from_messages and signal.vector)
-            if turned and signal.name not in _LINEAR + _ANGULAR:
-                raise InputError(
-                    f"channels.{signal.name}: in a table, frame 'world' is for u, v, w, p, q and r"
-                )
+            # Two horizontal positions can only be in the world frame.
+            is_world = signal.channel.frame == "world" or derived >= {"u", "v", signal.name}
+            if is_world and not (from_messages and signal.vector):
+                self._world[signal.name] = signal
+                if signal.channel.frame == "world" and signal.name not in LINEAR + ANGULAR:
+                    cause = "in a table, frame 'world' is for u, v, w, p, q and r"
+                    raise InputError(f"channels.{signal.name}: {cause}")
         if len(self._world.keys() & {"u", "v"}) == 1:
             raise InputError("frame 'world' needs both horizontal axes; give it to u and to v")
         self._differentiators = {
@@ -68,8 +59,7 @@ class Kinematics:
         self._measured: dict[str, float] = {}
         self._angles: dict[str, float] = {}
         self._attitude: tuple[int, Triple] | None = None
-        self._waited = 0
-        self.needed = bool(self._world or self._differentiators)
+        self._needed, self._waited = bool(self._world or self._differentiators), False
 
     @property
     def problem(self) -> str | None:
@@ -83,29 +73,25 @@ class Kinematics:
 
     def push(self, reading: Reading) -> list[Reading]:
         """Take one reading, and return those that it completes."""
-        if not self.needed or reading.topic in self._wiring.in_body_frame:
-            return [reading]
-        if not all(abs(value) <= LARGEST_VALUE for value in reading.values):
+        is_done = reading.topic in self._wiring.in_body_frame or not self._needed
+        if is_done or not all(abs(value) <= LARGEST_VALUE for value in reading.values):
             return [reading]  # The sampler counts the bad ones.
-        readings = [reading]
+        readings = [self._with_angles(reading)]
         if reading.topic in self._differentiators:
-            readings = self._differentiators[reading.topic].push(self._with_angles(reading))
-        elif reading.topic == self._wiring.lead:
-            readings = [self._with_angles(reading)]
+            readings = self._differentiators[reading.topic].push(readings[0])
         return [turned for each in readings if (turned := self._turned(each))]
 
     def _with_angles(self, reading: Reading) -> Reading:
         """The angles that give the rates are the attitude too, where the source has no other."""
         signals = self._wiring.inputs[reading.topic].signals
         for signal, value in zip(signals, reading.values, strict=True):
-            if signal.channel.differentiate and signal.name in _ANGULAR:
+            if signal.channel.differentiate and signal.name in ANGULAR:
                 self._angles[signal.name] = value
         if reading.topic != self._wiring.lead or not self._angles:
             return reading
         given = reading.attitude or (0.0, 0.0, 0.0)
         roll, pitch, yaw = (
-            angle or self._angles.get(name, 0.0)
-            for angle, name in zip(given, _ANGULAR, strict=True)
+            angle or self._angles.get(name, 0.0) for angle, name in zip(given, ANGULAR, strict=True)
         )
         return reading._replace(attitude=(roll, pitch, yaw))
 
@@ -116,12 +102,12 @@ class Kinematics:
             self._attitude = reading.stamp, reading.attitude
         if self._world.keys().isdisjoint(names):
             return reading
-        self._waited += 1
+        self._waited = True
         if self._attitude is None or abs(reading.stamp - self._attitude[0]) > ATTITUDE_REACH:
             return None
         if not self._measured.keys() >= self._world.keys():
             return None
-        body = self._solve(_LINEAR, self._attitude[1]) | self._solve(_ANGULAR, self._attitude[1])
+        body = self._solve(LINEAR, self._attitude[1]) | self._solve(ANGULAR, self._attitude[1])
         pairs = zip(names, reading.values, strict=True)
         return reading._replace(values=tuple(body.get(name, value) for name, value in pairs))
 
@@ -133,7 +119,7 @@ class Kinematics:
         matrix = np.eye(3)
         for index, name in enumerate(axes):
             if name in world:
-                of_angle = axes is _ANGULAR and self._world[name].channel.differentiate
+                of_angle = axes is ANGULAR and self._world[name].channel.differentiate
                 matrix[index] = (angle_rates if of_angle else rotation)(attitude)[index]
         if abs(np.linalg.det(matrix)) < _LEAST_DETERMINANT:
             return dict.fromkeys(world, math.nan)
@@ -149,7 +135,7 @@ class _Differentiator:
     def __init__(self, wiring: Wiring, signals: tuple[Signal, ...]) -> None:
         self._pace = Pace(wiring.settings)
         self._curves = {
-            place: _Curve(is_angle=signal.name in _ANGULAR or signal.channel.degrees)
+            place: _Curve(is_angle=signal.name in ANGULAR or signal.channel.degrees)
             for place, signal in enumerate(signals)
             if signal.channel.differentiate
         }
@@ -193,10 +179,7 @@ class _Curve:
 
     def jumps(self, value: float) -> bool:
         """Whether the step to this value is no motion, as when a position fix is corrected."""
-        step, limit = (
-            abs(self._step(value)) if self.points else 0,
-            2 * JUMP_RATIO * self._usual.size,
-        )
+        step, limit = abs(self._step(value)) * bool(self.points), 2 * JUMP_RATIO * self._usual.size
         jumped = self._usual.known and step > limit
         self._usual.note(limit if jumped else step)
         return jumped
@@ -219,9 +202,7 @@ class _Curve:
             values.append(value - self.points[0][1])
             if at >= stamp + _HALF_WINDOW:
                 break
-        middle = sum(times) / len(times)
-        rise = sum((time - middle) * value for time, value in zip(times, values, strict=True))
-        return rise / sum((time - middle) ** 2 for time in times)
+        return linear_regression(times, values).slope
 
     def _step(self, value: float) -> float:
         if value == self._value or not self._is_angle:

@@ -1,6 +1,6 @@
 """Joins readings that share a stamp, and leaves their values untouched."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -23,20 +23,14 @@ class Matcher:
         self._wiring = wiring
         self._topics = len({signal.topic for signal in wiring.signals})
         self._pace = Pace(wiring.settings)
-        self._motion = MatchedMotion(wiring.settings)
+        self._motion = MatchedMotion(wiring)
         self._pending: dict[int, dict[str, Reading]] = {}
-        self._spoiled: dict[int, None] = {}
+        self.spoiled: deque[int] = deque(maxlen=_MOST_PENDING)
         self.previous: int | None = None
 
-    def spoil(self, stamp: int) -> None:
-        """Note that a message with this stamp was refused, so its partners are not counted too."""
-        self._spoiled[stamp] = None
-        if len(self._spoiled) > _MOST_PENDING:
-            del self._spoiled[next(iter(self._spoiled))]
-
     def interrupt(self, reading: Reading, reason: str) -> None:
-        """Note a reading that was dropped."""
-        self.spoil(reading.stamp)
+        """Note a reading that was dropped, so that its partners are not counted too."""
+        self.spoiled.append(reading.stamp)
 
     def push(self, reading: Reading) -> Iterator[Row]:
         """Take a finite reading, and yield the row that it completes, if any."""
@@ -75,5 +69,5 @@ class Matcher:
         stamp = next(iter(self._pending))
         del self._pending[stamp]
         # Topics connect at different moments, so nothing is owed before the first match.
-        if self.matched and stamp not in self._spoiled:
+        if self.matched and stamp not in self.spoiled:
             self.dropped["unmatched"] += 1

@@ -1,16 +1,15 @@
 """The unfiltered rows that go with the samples: at the sensors' own stamps, up to 50 a second."""
 
 import math
-from bisect import bisect_right
 from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
 
 from uncertain_dynamics.signals.attitude import ATTITUDE_REACH, turn
-from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.tracks import Track
-from uncertain_dynamics.signals.types import BACKLOG, SECOND, Motion, Reading, Triple
+from uncertain_dynamics.signals.types import BACKLOG, SECOND, Motion, Reading, Triple, nanoseconds
+from uncertain_dynamics.signals.wiring import Wiring
 
 SHORTEST_STEP = 18_000_000  # ns; just under 1/50 s, so that a 50 Hz sensor's jitter costs no row
 LONGEST_STEP = 900_000_000  # ns; the learner takes more than a second as a gap
@@ -20,25 +19,23 @@ _BREAK_DELAY = 1_000_000  # ns from the last row to the one that marks a break
 class MotionRows:
     """Collects rows of velocities, thrusts and context until a sample takes them."""
 
-    def __init__(self, settings: SignalSettings) -> None:
+    def __init__(self, wiring: Wiring) -> None:
+        settings, compass = wiring.settings, wiring.inputs[wiring.compass.topic]
+        # A late velocity is read beside a newer attitude than its own.
+        self._ahead = nanoseconds(wiring.inputs[wiring.lead].latency - compass.latency)
         self.thrust = len(settings.velocities)
         self.context = self.thrust + len(settings.thrusters)
         self.width = self.context + len(settings.context)
         self._rows: deque[tuple[int, Sequence[float], Triple | None]] = deque(maxlen=BACKLOG)
         self._last: tuple[int, Sequence[float], Triple | None] | None = None
-        self._stamps: list[int] = []
-        self._attitudes: list[Triple] = []
+        self._attitudes: deque[tuple[int, Triple]] = deque(maxlen=BACKLOG)
 
     def note_attitude(self, reading: Reading) -> None:
         """Keep the attitude of a lead reading, for the rows around it."""
-        if reading.attitude is None:
-            return
-        if self._stamps and reading.stamp <= self._stamps[-1]:
-            self._stamps, self._attitudes = [], []
-        self._stamps.append(reading.stamp)
-        self._attitudes.append(reading.attitude)
-        if len(self._stamps) > 2 * BACKLOG:
-            del self._stamps[:BACKLOG], self._attitudes[:BACKLOG]
+        if reading.attitude is not None:
+            if self._attitudes and reading.stamp + self._ahead <= self._attitudes[-1][0]:
+                self._attitudes.clear()
+            self._attitudes.append((reading.stamp + self._ahead, reading.attitude))
 
     def add(self, stamp: int, values: Sequence[float], follows: bool) -> None:
         """Append a row. If it does not follow on from the last, a row of NaN goes between them."""
@@ -54,7 +51,7 @@ class MotionRows:
         rows, self._rows = self._rows, deque(maxlen=BACKLOG)
         table = np.array([values for _, values, _ in rows], float).reshape(-1, self.width)
         attitudes = [attitude for _, _, attitude in rows]
-        known = None not in attitudes and bool(self._stamps)
+        known = None not in attitudes and bool(self._attitudes)
         return Motion(
             np.array([stamp / SECOND for stamp, _, _ in rows], float),
             table[:, : self.thrust],
@@ -64,27 +61,24 @@ class MotionRows:
         )
 
     def _attitude_at(self, stamp: int) -> Triple | None:
-        after = bisect_right(self._stamps, stamp)
-        if after > 1:
-            del self._stamps[: after - 1], self._attitudes[: after - 1]
-            after = 1
-        if not self._stamps:
+        while len(self._attitudes) > 1 and self._attitudes[1][0] <= stamp:
+            self._attitudes.popleft()
+        if not self._attitudes:
             return None
-        first, start = self._stamps[0], self._attitudes[0]
-        if after == 0 or len(self._stamps) == 1 or first == stamp:
+        first, start = self._attitudes[0]
+        if stamp <= first or len(self._attitudes) == 1:
             return start if abs(stamp - first) <= ATTITUDE_REACH else None
-        share = (stamp - first) / (self._stamps[1] - first)
-        roll, pitch, yaw = (
-            a + share * turn(a, b) for a, b in zip(start, self._attitudes[1], strict=True)
-        )
+        last, end = self._attitudes[1]
+        share = (stamp - first) / (last - first)
+        roll, pitch, yaw = (a + share * turn(a, b) for a, b in zip(start, end, strict=True))
         return roll, pitch, yaw
 
 
 class MatchedMotion:
     """Rows that came whole. Faster ones are thinned with their commands averaged."""
 
-    def __init__(self, settings: SignalSettings) -> None:
-        self.rows = MotionRows(settings)
+    def __init__(self, wiring: Wiring) -> None:
+        self.rows = MotionRows(wiring)
         self._last: tuple[int, list[float]] | None = None
         self._commands: list[list[float]] = []
 
@@ -119,16 +113,15 @@ class TrackedMotion:
     A row's command is the mean of what was commanded from then until the next row.
     """
 
-    def __init__(self, settings: SignalSettings, tracks: Sequence[Track]) -> None:
-        self.rows = MotionRows(settings)
+    def __init__(self, wiring: Wiring, tracks: Sequence[Track]) -> None:
+        self.rows = MotionRows(wiring)
         self._tracks = tracks[: self.rows.width]
         self._next: int | None = None
         self._last: int | None = None
 
-    @property
-    def needed_from(self) -> int | None:
-        """The earliest stamp that the tracks must still reach back to."""
-        return self._next if self._last is None else self._last
+    def needed_from(self, start: int) -> int:
+        """Return the earliest stamp that the tracks must reach back to, and at most `start`."""
+        return min(stamp for stamp in (start, self._last, self._next) if stamp is not None)
 
     def restart(self, stamp: int) -> None:
         """Go on from this stamp, after a break."""

@@ -7,8 +7,7 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
 from uncertain_dynamics.signals.motion import TrackedMotion
-from uncertain_dynamics.signals.screen import Cadence, Pace, expiry
-from uncertain_dynamics.signals.timeline import Timeline
+from uncertain_dynamics.signals.screen import Cadence, Timeline, expiry
 from uncertain_dynamics.signals.tracks import HeldTrack, Track, VelocityTrack
 from uncertain_dynamics.signals.types import SECOND, Motion, Reading, nanoseconds
 from uncertain_dynamics.signals.wiring import Signal, Wiring
@@ -33,19 +32,18 @@ class Resampler:
         self._period = nanoseconds(1 / settings.sample_rate)
         self._half_width = nanoseconds(settings.smoothing or 1 / settings.sample_rate)
         self._patience = nanoseconds(settings.max_delay)
-        self._signals = [
-            signal
-            for signal in wiring.signals
-            if not (differentiate and signal.role == "acceleration")
-        ]
+        self._signals = [s for s in wiring.signals if s.role != "acceleration" or not differentiate]
         measured = {signal.topic for signal in self._signals if not signal.hold}
         self._timelines = {
             signal.topic: Timeline(settings, dropped, held=signal.topic not in measured)
             for signal in self._signals
         }
-        self._tracks = {s.name: _track(s, self._timelines[s.topic].pace) for s in self._signals}
+        self._tracks: dict[str, Track] = {}
+        for s in self._signals:
+            kind = HeldTrack if s.hold else VelocityTrack if s.role == "velocity" else Track
+            self._tracks[s.name] = kind(self._timelines[s.topic].pace)
         self._cadences = {s.topic: Cadence(settings) for s in self._signals if s.hold}
-        self._motion = TrackedMotion(settings, list(self._tracks.values()))
+        self._motion = TrackedMotion(wiring, list(self._tracks.values()))
         self.faults: Counter[tuple[str, str]] = Counter()
         self._first: int | None = None
         self._next: int | None = None
@@ -71,7 +69,7 @@ class Resampler:
             self._motion.restart(readings[0].stamp)
             self._next = -(-(readings[0].stamp + self._half_width) // self._period) * self._period
         if jumped:
-            self._clear(reading.topic, carry_over=False)
+            self._clear(reading.topic, was_set=False)
             if is_lead:
                 self._follow_clock(reading.stamp)
         self._add(readings)
@@ -94,19 +92,17 @@ class Resampler:
             self._motion.rows.note_attitude(reading)
             signals = self._wiring.inputs[reading.topic].signals
             cadence = self._cadences.get(reading.topic)
-            lifetime = cadence.lifetime(reading) if cadence else 0
+            lifetime = cadence.lifetime(reading.stamp, reading.values) if cadence else 0
             for signal, value in zip(signals, reading.values, strict=True):
                 if isinstance(track := self._tracks.get(signal.name), HeldTrack):
                     track.add(reading.stamp, value, expiry(signal, reading.stamp, lifetime))
                 elif track:
                     track.add(reading.stamp, value)
 
-    def _clear(self, topic: str, carry_over: bool) -> None:
-        for track in (self._tracks[s.name] for s in self._signals if s.topic == topic):
-            if carry_over and isinstance(track, HeldTrack):
-                track.carry_over()
-            else:
-                track.clear()
+    def _clear(self, topic: str, was_set: bool) -> None:
+        for signal in self._signals:
+            if signal.topic == topic:
+                self._tracks[signal.name].clear(was_set)
 
     def _follow_clock(self, now: int) -> None:
         """After the clock went back, forget the topics that are still in the old future."""
@@ -115,7 +111,7 @@ class Resampler:
         was_set = min(abs(now), abs(now - (self._first or 0))) > _NEAR_THE_START
         for topic, timeline in self._timelines.items():
             if timeline.latest is not None and timeline.latest > now + self._patience:
-                self._clear(topic, carry_over=was_set)
+                self._clear(topic, was_set)
                 self._add(timeline.restart())
 
     def _rows(self, now: int | None, wait: bool) -> Iterator[Row]:
@@ -135,9 +131,9 @@ class Resampler:
             else:
                 yield centre, self._previous == centre - self._period, row, self._motion.rows.take()
                 self._previous = centre
-            needed = self._motion.needed_from
+            needed = self._motion.needed_from(start)
             for track in self._tracks.values():
-                track.prune(start if needed is None else min(start, needed))
+                track.prune(needed)
 
     def _worth_waiting(self, signal: Signal, end: int, now: int) -> bool:
         if self._tracks[signal.name].reaches(end):
@@ -158,9 +154,3 @@ class Resampler:
             if self._differentiate and signal.role == "velocity":
                 accelerations.append(slope * SECOND / self._half_width)
         return np.array(values + accelerations)
-
-
-def _track(signal: Signal, pace: Pace) -> Track:
-    if signal.hold:
-        return HeldTrack(pace)
-    return VelocityTrack(pace) if signal.role == "velocity" else Track(pace)

@@ -3,7 +3,6 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
-from uncertain_dynamics.signals.attitude import has_attitude, rounded
 from uncertain_dynamics.signals.checks.clocks import SAME_CLOCK, Clocks
 from uncertain_dynamics.signals.checks.outputs import Outputs
 from uncertain_dynamics.signals.checks.pose import PoseCheck
@@ -72,8 +71,7 @@ class Sampler:
     def notes(self) -> list[str]:
         """What the user should know about the readings so far, one line each."""
         found = self._wiring.notes + self._sentinels.notes() + self._outputs.notes
-        found += self._pose.notes
-        return found + list(self._clocks.notes.values()) + self._why_most_is_dropped()
+        return [*found, *self._pose.notes, *self._clocks.notes.values(), *self._main_loss()]
 
     @property
     def problems(self) -> list[str]:
@@ -93,7 +91,7 @@ class Sampler:
         """Count a message that yielded no reading."""
         self._dropped[reason] += 1
         if stamp is not None:
-            self._matcher.spoil(stamp)
+            self._matcher.spoiled.append(stamp)
 
     def push(self, reading: Reading) -> list[Sample]:
         """Take one reading, and return the samples that it completes."""
@@ -118,15 +116,11 @@ class Sampler:
     def _take(self, screened: Iterable[Screened]) -> list[Sample]:
         samples: list[Sample] = []
         for each in screened:
-            usable = None if each.reason else self._outputs.push(each.reading)
-            if usable is None:
+            if usable := None if each.reason else self._outputs.push(each.reading):
+                each.reading = usable
+            else:
                 each.reason = each.reason or "disarmed"
-            elif usable.attitude is not None:
-                is_real = has_attitude(usable.attitude)
-                usable = usable._replace(attitude=rounded(usable.attitude) if is_real else None)
-            each.reading = usable or each.reading
-            for judged in self._pose.push(each):
-                samples += self._use(judged)
+            samples += [sample for judged in self._pose.push(each) for sample in self._use(judged)]
         return samples
 
     def _use(self, each: Screened) -> list[Sample]:
@@ -135,9 +129,8 @@ class Sampler:
             self._dropped[each.reason] += 1
         else:
             self._watch_clock(reading)
-            if self.clock_offsets.get(reading.topic, 0) < -_DISTANT_PAST and self._holds(
-                reading.topic
-            ):
+            is_old = self.clock_offsets.get(reading.topic, 0) < -_DISTANT_PAST
+            if is_old and any(s.hold for s in self._wiring.inputs[reading.topic].signals):
                 # Held since then, it would look valid and be misaligned.
                 self.reject("other_clock")
                 return []
@@ -153,16 +146,13 @@ class Sampler:
             self._stage.interrupt(each.reading, each.reason or "spike")
         return [] if each.reason else self._samples(self._stage.push(each.reading))
 
-    def _why_most_is_dropped(self) -> list[str]:
+    def _main_loss(self) -> list[str]:
         faults = self._stage.faults if isinstance(self._stage, Resampler) else Counter()
         if faults.total() <= self.samples:
             return []
         (name, reason), count = faults.most_common(1)[0]
         lost = f"{faults.total()} of {faults.total() + self.samples} samples were dropped"
         return [f"{lost}, {count} of them as '{reason}': {name} {_CAUSES[reason]}"]
-
-    def _holds(self, topic: str) -> bool:
-        return any(signal.hold for signal in self._wiring.inputs[topic].signals)
 
     def _watch_clock(self, reading: Reading) -> None:
         self._heard.add(reading.topic)
@@ -181,9 +171,7 @@ class Sampler:
         # A few matches and no miss may only mean that one topic is running ahead.
         length = _TRIAL_EXTENSION if 0 < matched < _TRIAL_READINGS and not unmatched else 1
         span = min(_TRIAL_SPAN, _MOST_HELD_SAMPLES * SECOND / self._wiring.settings.sample_rate)
-        return (
-            self._trial_span >= length * span and self._trial_readings >= length * _TRIAL_READINGS
-        )
+        return min(self._trial_span / span, self._trial_readings / _TRIAL_READINGS) >= length
 
     def _choose(self) -> list[Sample]:
         matched, unmatched = self._matcher.matched, self._matcher.dropped["unmatched"]
@@ -201,6 +189,7 @@ class Sampler:
         self._stage = Resampler(self._wiring, differentiate, self._dropped)
         self._differentiating = differentiate
         self._clocks.patient = False
+        self._sentinels.mind_jumps()
         source = "differentiated from the velocities" if differentiate else "read from its topic"
         rate = self._wiring.settings.sample_rate
         self.method = f"resampled to {rate:g} Hz, with acceleration {source}"
@@ -214,7 +203,9 @@ class Sampler:
             if self._passed_until is not None:
                 if stamp <= self._passed_until:
                     continue  # The trial has already passed this stretch through.
-                motion = _after(motion, self._passed_until / SECOND)
+                kept = motion.time > self._passed_until / SECOND
+                attitude = None if motion.attitude is None else motion.attitude[kept]
+                motion = Motion._make([*(part[kept] for part in motion[:4]), attitude])
                 self._passed_until, follows = None, False
             if not (self._pose.follows and len(motion.time)):
                 motion = motion._replace(attitude=None)
@@ -224,10 +215,3 @@ class Sampler:
             self.delay = max((self._now or stamp) - stamp, 0) / SECOND
         self.samples += len(samples)
         return samples
-
-
-def _after(motion: Motion, time: float) -> Motion:
-    kept = motion.time > time
-    attitude = None if motion.attitude is None else motion.attitude[kept]
-    rows = motion.time[kept], motion.velocity[kept], motion.thrust[kept], motion.context[kept]
-    return Motion(*rows, attitude)

@@ -5,18 +5,15 @@ The stages in `checks/` hold readings back to judge by what follows. Stamps are 
 """
 
 import math
-from collections import deque
-from typing import TYPE_CHECKING
+from collections import Counter, deque
 
 import numpy as np
 from numpy.typing import NDArray
 
 from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.signals.reading.signal import Signal
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND, Reading, nanoseconds
-
-if TYPE_CHECKING:
-    from uncertain_dynamics.signals.wiring import Signal
 
 JITTER = SECOND // 2  # by which a stamp may be out of line on a sound clock
 STAMPS_TO_CONFIRM = 3  # Fewer in a row are strays. This many are a clock that was set.
@@ -63,18 +60,18 @@ class Cadence:
 
     def __init__(self, settings: SignalSettings) -> None:
         self._pace = Pace(settings)
-        self._last: Reading | None = None
+        self._last: tuple[int, object] | None = None
         self._span = self._repeats = 0
 
-    def lifetime(self, reading: Reading) -> float:
-        """Take the topic's next reading, and return for how long its commands are known."""
-        pace, last, self._last = self._pace, self._last or reading, reading
+    def lifetime(self, stamp: int, commands: object) -> float:
+        """Take the topic's next commands, and return for how long they are known."""
+        pace, last, self._last = self._pace, self._last or (stamp, commands), (stamp, commands)
         silence = max(round(pace.longest), SECOND)
-        if (interval := reading.stamp - last.stamp) > silence:
+        if (interval := stamp - last[0]) > silence:
             self._span = self._repeats = 0
         elif interval > 0:
             self._span += interval
-            self._repeats += reading.values == last.values
+            self._repeats += commands == last[1]
         if interval > 0:
             pace.note(interval)
         repeats = self._repeats >= ENOUGH and pace.usual <= SLOWEST_SENSOR
@@ -82,7 +79,7 @@ class Cadence:
         return silence if repeats or streams else math.inf
 
 
-def expiry(signal: "Signal", stamp: int, lifetime: float) -> float:
+def expiry(signal: Signal, stamp: int, lifetime: float) -> float:
     """Return the stamp up to which a held value is known. `lifetime` is its topic's `Cadence`'s."""
     if signal.channel.timeout:
         return stamp + nanoseconds(signal.channel.timeout)
@@ -94,26 +91,67 @@ def went_back(earlier: int, before: int, after: int, later: int) -> bool:
     return after < before - JITTER and after < earlier and later < before
 
 
+class Timeline:
+    """Lets through readings whose stamps rise, or, on a topic that is `held`, do not fall.
+
+    A simulator's clock moves in steps, so commands can share a stamp. The vehicle obeys the last.
+    """
+
+    def __init__(self, settings: SignalSettings, dropped: Counter[str], held: bool) -> None:
+        self.latest: int | None = None
+        self.pace = Pace(settings)
+        self._dropped, self._held = dropped, held
+        self._behind: list[Reading] = []
+        self._before_latest: int | None = None
+
+    def admit(self, reading: Reading) -> tuple[list[Reading], bool]:
+        """Return the readings to use now, and whether the clock went back before them."""
+        if self.latest is None or reading.stamp > self.latest:
+            self._drop_behind()
+            self._before_latest, self.latest = self.latest, reading.stamp
+            return [reading], False
+        if reading.stamp == self.latest:
+            if not self._held:
+                self._dropped["duplicate"] += 1
+            return [reading] * self._held, False
+        if self._behind and reading.stamp <= self._behind[-1].stamp:
+            self._drop_behind()
+        self._behind.append(reading)
+        if len(self._behind) < STAMPS_TO_CONFIRM:
+            return [], False
+        if self._before_latest is not None and self._behind[0].stamp > self._before_latest:
+            self._dropped["bad_time"] += 1  # The clock goes on, and only the latest was ahead.
+        return self.restart(), True
+
+    def restart(self) -> list[Reading]:
+        """Forget the old clock, and return the readings that were waiting on the new one."""
+        waiting, self._behind = self._behind, []
+        self._before_latest, self.latest = None, waiting[-1].stamp if waiting else None
+        return waiting
+
+    def _drop_behind(self) -> None:
+        if self._behind:
+            self._dropped["late"] += len(self._behind)
+            self._behind.clear()
+
+
 class UsualStep:
     """The mean change between a signal's readings, which tells a jump from motion.
 
     Attributes:
         count: Of the steps in the mean, up to `memory`. Repeats are no steps.
+        known: Whether there have been enough steps to judge by.
     """
 
     def __init__(self, memory: int = 200) -> None:
-        self.size, self.count, self.memory = 0.0, 0, memory
-
-    @property
-    def known(self) -> bool:
-        """Whether there have been enough steps to judge by."""
-        return self.count >= ENOUGH
+        self.size, self.count, self.memory, self.known = 0.0, 0, memory, False
 
     def note(self, step: float) -> None:
         """Record the size of a step."""
         if step:
             self.count += self.count < self.memory
             self.size += (step - self.size) / self.count
+            self.known = self.count >= ENOUGH
 
 
 def measured(times: Floats, values: Floats, wanted: Floats) -> Floats:

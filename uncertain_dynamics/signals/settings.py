@@ -11,7 +11,7 @@ from pydantic import Field, StringConstraints, model_validator
 from uncertain_dynamics.core.arrays import MOST_CHANNELS
 from uncertain_dynamics.core.settings import Settings
 
-ANGLES = ("roll", "pitch", "yaw")
+LINEAR, ANGULAR, ANGLES = ("u", "v", "w"), ("p", "q", "r"), ("roll", "pitch", "yaw")
 ARMED = "armed"
 
 # Forward-left-up in an east-north-up world, or forward-right-down in a north-east-down one.
@@ -49,7 +49,7 @@ class Channel(Settings):
         "The default for thrusters with a `field`, and for context on a topic of its own.",
     )
     timeout: float | None = Field(
-        None, gt=0, description="Seconds after which a held value is unknown; by default never."
+        None, gt=0, description="Seconds for which a held value is known; else its pace tells."
     )
     frame: Literal["body", "world"] = Field(
         "body", description="`world` turns the value into the body frame, by the attitude."

@@ -34,8 +34,8 @@ class Track:
         self._pace = pace
         self.clear()
 
-    def clear(self) -> None:
-        """Forget every point."""
+    def clear(self, was_set: bool = False) -> None:
+        """Forget every point. If the clock `was_set`, a command that never expires still stands."""
         self._stamps: list[int] = []
         self._values: list[float] = []
         self._faults: deque[tuple[int, int, str]] = deque(maxlen=_MOST_POINTS)
@@ -43,11 +43,8 @@ class Track:
 
     def add(self, stamp: int, value: float) -> None:
         """Append a point; stamps never fall."""
-        if self._stamps and self._pace.is_gap(stamp - self._stamps[-1]):
-            self._faults.append((self._stamps[-1], stamp, "gap"))
-        elif self._stamps and self._spiked:
-            self._faults.append((self._stamps[-1], stamp, "spike"))
-        self._append(stamp, value)
+        is_gap = self._stamps and self._pace.is_gap(stamp - self._stamps[-1])
+        self._append(stamp, value, "gap" if is_gap else "spike" if self._spiked else None)
 
     def interrupt(self, stamp: int, reason: str) -> None:
         """Note a reading that was dropped, or a jump. What is around a spike is not trusted."""
@@ -124,7 +121,10 @@ class Track:
             slope = area - slope  # the later half's, less the earlier half's
         return middle + mean / (6 * half_width**2), slope / (2 * half_width)
 
-    def _append(self, stamp: int, value: float) -> None:
+    def _append(self, stamp: int, value: float, fault: str | None = None) -> None:
+        """Append a point. A `fault` rules out everything since the one before."""
+        if fault and self._stamps:
+            self._faults.append((self._stamps[-1], stamp, fault))
         self._spiked = False
         self._stamps.append(stamp)
         self._values.append(value)
@@ -137,14 +137,10 @@ class HeldTrack(Track):
 
     _is_held = True
 
-    def clear(self) -> None:
+    def clear(self, was_set: bool = False) -> None:
+        standing = self._values[-1:] if was_set and self._expires == math.inf else []
         super().clear()
         self._expires: float = math.inf
-
-    def carry_over(self) -> None:
-        """Keep the standing command through a step of the clock, if it never times out."""
-        standing = self._values[-1:] if self._expires == math.inf else []
-        self.clear()
         for value in standing:
             self._append(_ALWAYS, value)
 
@@ -172,7 +168,7 @@ class VelocityTrack(Track):
         self._changes: deque[tuple[int, float]] = deque(maxlen=15)  # time since the last, and step
         super().__init__(pace)
 
-    def clear(self) -> None:
+    def clear(self, was_set: bool = False) -> None:
         super().clear()
         self._last: tuple[int, float] | None = None
         self._changed_at = 0
@@ -181,28 +177,26 @@ class VelocityTrack(Track):
     def add(self, stamp: int, value: float) -> None:
         last, self._last = self._last, (stamp, value)
         if last is None or self._pace.is_gap(stamp - last[0]):
-            self._mark(stamp, value, "gap")
+            self._append(stamp, value, "gap")
             self._changed_at, self._may_rest = stamp, True
-        elif value != last[1]:
-            step = abs(value - last[1])
-            if self._spiked or self._is_frozen(stamp):
-                self._mark(stamp, value, "spike" if self._spiked else "frozen")
-            else:
-                if (
-                    self._may_rest
-                    and self._stamps[-1] < last[0]
-                    and self._pace.is_gap(last[0] - self._changed_at)
-                ):
-                    self._append(*last)
-                self._changes.append((stamp - self._changed_at, value - last[1]))
-                self._usual.note(step)
-                self._append(stamp, value)
-            self._changed_at, self._may_rest = stamp, self._could_settle(value, step)
-        elif self._spiked or self._is_frozen(stamp):
-            self._mark(stamp, value, "spike" if self._spiked else "frozen")
-        elif self._may_rest and self._pace.is_gap(stamp - self._changed_at):
-            # Shorter runs of repeats are a slow sensor in a fast message, and carry nothing.
+            return
+        step = value - last[1]
+        if self._spiked or self._is_frozen(stamp):
+            self._append(stamp, value, "spike" if self._spiked else "frozen")
+        elif step:
+            if self._stamps[-1] < last[0] and self._rests_at(last[0]):
+                self._append(*last)
+            self._changes.append((stamp - self._changed_at, step))
+            self._usual.note(abs(step))
             self._append(stamp, value)
+        elif self._rests_at(stamp):
+            self._append(stamp, value)
+        if step:
+            self._changed_at, self._may_rest = stamp, self._could_settle(value, abs(step))
+
+    def _rests_at(self, stamp: int) -> bool:
+        """Shorter runs of repeats are a slow sensor in a fast message, and carry nothing."""
+        return self._may_rest and self._pace.is_gap(stamp - self._changed_at)
 
     def is_undecided(self, stamp: int) -> bool:
         return self._last is not None and self._last[0] >= stamp
@@ -223,10 +217,8 @@ class VelocityTrack(Track):
         if not self._pace.is_gap(held):
             return False
         if not self._may_rest:
-            repeats_by_chance = (
-                self._steps_of_resolution > 1
-                and self._usual.size < _COARSE_STEPS * self._resolution
-            )
+            is_coarse = self._usual.size < _COARSE_STEPS * self._resolution
+            repeats_by_chance = is_coarse and self._steps_of_resolution > 1
             if repeats_by_chance or len(self._changes) < STAMPS_TO_CONFIRM:
                 return held > SLOWEST_SENSOR
             usual = median(hold for hold, _ in self._changes)
@@ -237,9 +229,3 @@ class VelocityTrack(Track):
             return False
         one_way = len({step > 0 for _, step in recent}) == 1
         return one_way and held > _SLOPE_HOLDS_PER_FREEZE * max(hold for hold, _ in recent)
-
-    def _mark(self, stamp: int, value: float, fault: str) -> None:
-        """Append a point, and rule out everything since the last trusted one."""
-        if self._stamps:
-            self._faults.append((self._stamps[-1], stamp, fault))
-        self._append(stamp, value)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Literal
 
 from uncertain_dynamics.core.arrays import RejectedError
@@ -65,13 +66,13 @@ class Wiring:
         topics = dict.fromkeys(signal.topic for signal in (*self.signals, *self.attitude))
         self.inputs = {topic: self._input(topic) for topic in topics}
         self.arming = Arming(settings)
-        velocities = {s.name: s for s in self.signals if s.role == "velocity"}
-        self.gyro = next((velocities[n] for n in "rqp" if n in velocities), self.signals[0])
+        self.velocities = {s.name: s for s in self.signals if s.role == "velocity"}
+        self.gyro = next(filter(None, map(self.velocities.get, "rqp")), self.signals[0])
         placed = (s for s in self.attitude[::-1] if s.channel.axes or s.topic != self.lead)
         self.compass = next(placed, self.gyro)
         self.heard_axes: dict[str, Frame] = {}
         self._axes = {s.name: settings.axes_of(s.name) for s in (*self.signals, *self.attitude)}
-        self._velocities, self._listens = list(velocities.values()), not settings.turned_by_hand
+        self._frame, self._listens = settings.model_frame, not settings.turned_by_hand
         self.last_stamp: int | None = None  # of the latest message, even a refused one
         self.in_body_frame: set[str] = set()
         self._marks = dict.fromkeys(self.inputs, "")
@@ -80,7 +81,7 @@ class Wiring:
         self._joints: dict[str, Joints] = {}
         self._connect(self.inputs)
         self.timed_by_arrival: set[str] = set()
-        self._lead_offset: int | None = None
+        self._lead_offset = 0
         self._shifted: dict[str, int] = {}
 
     @property
@@ -90,10 +91,9 @@ class Wiring:
 
     @property
     def frame(self) -> Frame | None:
-        """The model's frame, or None while nothing has told it."""
-        if self.settings.frame == "auto":
-            return next(filter(None, map(self.axes_of, self._velocities)), None)
-        return self.settings.model_frame
+        """The model's frame, or None while nothing has told it. The settings' word comes first."""
+        heard = map(self.axes_of, self.velocities.values()) if self.settings.frame == "auto" else ()
+        return self._frame or next(filter(None, heard), None)
 
     def axes_of(self, signal: Signal) -> Frame | None:
         """Return the axes that a signal is recorded in, by its channel or else by its messages."""
@@ -128,24 +128,19 @@ class Wiring:
             for signal in signals
         )
         if topic == self.lead:
-            unset = attitude == LEVEL and not self._needs_attitude
-            return Reading(
-                topic, stamp, values, None if unset else attitude, read_position(message)
-            )
+            attitude = None if attitude == LEVEL and not self._needs_attitude else attitude
+            return Reading(topic, stamp, values, attitude, read_position(message))
         return Reading(topic, stamp, values) if signals else None
 
     def _connect(self, topics: Iterable[str]) -> None:
         """Set up the readers of the pose, and of these topics' joints."""
-        signals = [self._source_of(signal) for signal in self.signals]
+        signals = sorted(chain(*self._sources.values()), key=lambda signal: signal.column)
         self.pose = PoseReader(signals, self._angles, self.settings)
         self._needs_attitude = any(map(_needs_attitude, signals))
         for topic in topics:
             self._joints.pop(topic, None)
             if joints := [signal for signal in self._sources[topic] if signal.joint is not None]:
                 self._joints[topic] = Joints(joints, self.settings)
-
-    def _source_of(self, signal: Signal) -> Signal:
-        return next(each for each in self._sources[signal.topic] if each.name == signal.name)
 
     def _follow(self, topic: str, mark: str, message: Any) -> None:
         """Read a topic without what its messages have already been through."""
@@ -175,9 +170,8 @@ class Wiring:
         latencies = {each.latency for each in channels if each.latency is not None}
         for what, choices in (("type", types), ("stamp", stamps), ("latency", latencies)):
             if len(choices) > 1:
-                raise InputError(
-                    f"the channels on '{topic}' disagree on its {what}: {sorted(choices)}"
-                )
+                cause = f"the channels on '{topic}' disagree on its {what}"
+                raise InputError(f"{cause}: {sorted(choices)}")
         stamp = stamps.pop() if stamps else "auto"
         return Input(topic, next(iter(types), None), stamp, signals, max(latencies, default=0.0))
 
@@ -193,17 +187,14 @@ class Wiring:
         if choice == "receive" or not stamped:
             stamp = received
             self.timed_by_arrival.add(topic)
-            if topic != self.lead and abs(self._lead_offset or 0) > SECOND:
-                stamp = self._in_order(topic, stamp + (self._lead_offset or 0))
+            if topic != self.lead and abs(self._lead_offset) > SECOND:
+                stamp += self._lead_offset
+                # The offset jitters with the lead's latency, and that must not make a message late.
+                before = self._shifted.get(topic, stamp)
+                stamp = self._shifted[topic] = before if 0 < before - stamp < SECOND else stamp
         if topic == self.lead:
             self._lead_offset = stamp - received
         return stamp
-
-    def _in_order(self, topic: str, shifted: int) -> int:
-        """The offset jitters with the lead's latency, and that must not make a message late."""
-        if not 0 < self._shifted.get(topic, shifted) - shifted < SECOND:
-            self._shifted[topic] = shifted
-        return self._shifted[topic]
 
 
 def _told_axes(message: Any) -> Frame | None:
@@ -226,10 +217,8 @@ def _unspent(signal: Signal, applied: dict[str, conversion.Entry], message: Any)
     entry = conversion.unspent(signal.name, entry, applied[signal.name])
     is_joint = hasattr(message, "name") and signal.role != "attitude"
     if is_joint and entry.keys().isdisjoint(conversion.PLACE):
-        entry |= {
-            "field": "velocity" if len(message.velocity) else "position",
-            "joint": signal.name,
-        }
+        field = "velocity" if len(message.velocity) else "position"
+        entry |= {"field": field, "joint": signal.name}
     channel = Channel.parse(entry | {"topic": signal.topic, "hold": signal.hold})
     return Signal(signal.name, signal.role, signal.column, channel)
 

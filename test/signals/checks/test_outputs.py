@@ -36,6 +36,12 @@ def test_one_command_of_no_known_unit_that_drops_to_zero_stays_zero():
     assert "unit: pwm" in sampler.notes[0]
 
 
+def test_an_unused_output_does_not_hide_that_the_vehicle_is_disarmed():
+    _, times, _ = run(np.array([np.where(TIMES >= 130, 0, PWM[0]), 0 * TIMES]), declared=False)
+
+    assert 129 < times[-1] < 130.5
+
+
 def test_one_output_that_is_off_gives_no_thrust_and_is_named():
     sampler, times, pwm = run(np.array([PWM[0], np.where(TIMES >= 130, 0, PWM[1])]), True)
 

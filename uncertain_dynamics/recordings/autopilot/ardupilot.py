@@ -133,9 +133,7 @@ class _Gathered:
 
     def add(self, name: str, microseconds: int, message: Any) -> None:
         if name not in self._fields:
-            usual = [
-                field for each in self._origins if each.message == name for field in each.fields
-            ]
+            usual = [field for o in self._origins if o.message == name for field in o.fields]
             usual += [flag.field for flag in _FLAGS if flag.message == name]
             fields = message.get_fieldnames() if name in self._named else usual
             numbers = [f for f in fields if isinstance(getattr(message, f, None), int | float)]

@@ -25,7 +25,7 @@ class DataflashRecords(Records):
 
         super().__init__(path, wanted, progress)
         self.library = DFReader
-        self.formats: dict[int, Any] = {}
+        self.formats: dict[int | str, Any] = {}  # by number, and by name
         self._instance_fields: dict[int, str] = {}
         self._primary_core = 0
         self._define(*_FMT)
@@ -34,15 +34,17 @@ class DataflashRecords(Records):
         return int(self.formats[start[2]].len)
 
     def decode(self, record: bytes) -> Any:
-        layout = self.formats[record[2]]
-        if not self._is_needed(layout):
-            return None
-        values = struct.unpack(layout.msg_struct, record[3:])
-        return self._take(self.library.DFMessage(layout, values, True, None))
-
-    def _is_needed(self, layout: Any) -> bool:
+        layout = self._layout(record)
         self.types.add(layout.name)
-        return layout.name in self.wanted or layout.name in ("FMT", "FMTU")
+        is_needed = layout.name in self.wanted or layout.name in ("FMT", "FMTU")
+        return self._take(self._message(layout, record)) if is_needed else None
+
+    def _layout(self, record: bytes) -> Any:
+        return self.formats[record[2]]
+
+    def _message(self, layout: Any, record: bytes) -> Any:
+        values = struct.unpack(layout.msg_struct, record[3:])
+        return self.library.DFMessage(layout, values, True, None)
 
     def _take(self, message: Any) -> Any:
         name, fields = message.get_type(), message.to_dict()
@@ -62,7 +64,8 @@ class DataflashRecords(Records):
         """The codes give the length, so the one that the record states is not needed."""
         parts = [self.library.FORMAT_TO_STRUCT[code][0] for code in codes]
         length = 3 + struct.calcsize("<" + "".join(parts))
-        self.formats[number] = self.library.DFFormat(number, name, length, codes, columns)
+        layout = self.library.DFFormat(number, name, length, codes, columns)
+        self.formats[number] = self.formats[name] = layout
 
 
 class DataflashLines(DataflashRecords):
@@ -76,17 +79,12 @@ class DataflashLines(DataflashRecords):
     def is_whole(self, data: mmap, begin: int, end: int, in_step: bool) -> bool:
         return True
 
-    def decode(self, record: bytes) -> Any:
-        name, _, rest = record.decode(errors="replace").partition(",")
-        layout = self._by_name[name]
-        if not self._is_needed(layout):
-            return None
-        cells = [cell.strip() for cell in rest.split(",", len(layout.columns) - 1)]
-        return self._take(self.library.DFMessage(layout, cells, False, None))
+    def _layout(self, record: bytes) -> Any:
+        return self.formats[record.partition(b",")[0].decode()]
 
-    def _define(self, number: int, name: str, codes: str, columns: str) -> None:
-        super()._define(number, name, codes, columns)
-        self._by_name = {layout.name: layout for layout in self.formats.values()}
+    def _message(self, layout: Any, record: bytes) -> Any:
+        cells = record.decode(errors="replace").split(",", len(layout.columns))[1:]
+        return self.library.DFMessage(layout, [cell.strip() for cell in cells], False, None)
 
 
 class TelemetryRecords(Records):

@@ -17,7 +17,6 @@ from uncertain_dynamics.signals.arming import state_at
 from uncertain_dynamics.signals.commands import PWM
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 
-_USUAL_INTERVALS_PER_TIMEOUT = 5
 _FIELDS = {"velocity": "xyz", "rates": "pqr", "attitude": ANGLES}
 SURFACE_TYPES = (10, 11)  # MAV_TYPE: a ground rover or a boat
 
@@ -99,14 +98,18 @@ class Flight:
                 channels[axis] = {"topic": "velocity", "field": name, "frame": "world"}
         else:
             self.notes.append("the log has no velocity estimate, as from a DVL or a GPS")
-        for topic in (topic for topic in ("rates", "attitude") if topic in topics):
+        for topic in filter(topics.get, ["rates", "attitude"]):
             channels |= {name: {"topic": topic, "field": name} for name in _FIELDS[topic]}
         channels = {n: each | {"axes": "frd"} for n, each in channels.items() if n not in unaided}
         axes = [axis for axis in ("uvr" if self.on_surface else "uvwpqr") if axis in channels]
         thrusters: list[str] = []
-        for topic in (topic for topic in ("motors", "outputs") if topic in topics):
-            channels |= _command_channels(topic, topics[topic], {} if as_recorded else self.scaling)
-            thrusters = thrusters or self._in_use(topics[topic].fields)
+        for topic in filter(topics.get, ["motors", "outputs"]):
+            fields, scaling = topics[topic].fields, {} if as_recorded else self.scaling
+            is_pwm = any(np.nanmax(values, initial=0) > 500 for values in fields.values())
+            unit: Any = {"unit": "fraction"} if topic == "motors" else PWM if is_pwm else {}
+            for name in fields:
+                channels[name] = {"topic": topic, "field": name} | unit | scaling.get(name, {})
+            thrusters = thrusters or self._in_use(fields)
         defaults = {"velocities": axes, "thrusters": thrusters, "channels": channels}
         defaults["unaided"] = unaided
         topics |= {k: v for k, v in self.messages.items() if k in named_topics(settings)}
@@ -132,9 +135,7 @@ class Flight:
         aided = self._holds("aided", topics["velocity"].microseconds)
         if aided.all():
             return []
-        cause = (
-            "the autopilot marks its horizontal velocity as invalid, with no DVL or GPS to aid it"
-        )
+        cause = "the autopilot marks its horizontal velocity as invalid, for want of a DVL or GPS"
         if not (aided & self._holds("armed", topics["velocity"].microseconds)).any():
             self.notes.append(cause + ("" if as_recorded else "; u and v are left out"))
             return [] if as_recorded else ["u", "v"]
@@ -180,18 +181,15 @@ class Flight:
         live = [name for name, each in values.items() if each.any()]
         moving = [name for name in live if np.ptp(values[name][values[name] != 0])]
         # A parameter may be lost to damage, or on the radio link.
-        used = (
-            [name for name in live if self.driving.get(name, name in moving)] or moving or live[:8]
-        )
+        used = [name for name in live if self.driving.get(name, name in moving)]
+        used = used or moving or live[:8]
         if unused := [name for name in moving if name not in used]:
             self.notes.append(
                 f"{listed(unused)} left out, since the autopilot's parameters give no motor or "
                 "rudder to them; list the outputs to use under thrusters"
             )
-        logged = [name for name, each in values.items() if len(each)]
-        if absent := [
-            name for name, drives in self.driving.items() if drives and name not in logged
-        ]:
+        driving = filter(self.driving.get, self.driving)
+        if absent := [name for name in driving if not len(values.get(name, ()))]:
             self.notes.append(
                 f"the log has no values for {listed(absent)}, to which the autopilot's parameters "
                 "give a motor or a rudder"
@@ -214,18 +212,3 @@ def _joined(banks: Sequence[Messages], slack: int) -> Messages:
 def named_topics(settings: SignalSettings) -> set[str]:
     """Return the topics that the user's channels name."""
     return {channel.topic for channel in settings.channels.values() if channel.topic}
-
-
-def _command_channels(
-    topic: str, outputs: Messages, scaling: Mapping[str, dict[str, Any]]
-) -> dict[str, dict[str, Any]]:
-    intervals = np.diff(outputs.microseconds.astype(float)) / 1e6
-    usual = float(np.median(intervals)) if len(intervals) else 0.0
-    # Whole seconds, so that logs of one vehicle agree.
-    timeout = float(max(np.ceil(_USUAL_INTERVALS_PER_TIMEOUT * usual - 0.1), 1))
-    is_pwm = any(np.nanmax(values, initial=0) > 500 for values in outputs.fields.values())
-    unit: dict[str, Any] = PWM if is_pwm else {"unit": "fraction"} if topic == "motors" else {}
-    return {
-        name: {"topic": topic, "field": name, **unit, **scaling.get(name, {}), "timeout": timeout}
-        for name in outputs.fields
-    }

@@ -50,6 +50,7 @@ def open_bag(path: Path, settings: SignalSettings) -> Recording:
 
     def read(wiring: Wiring) -> Iterator[Reading]:
         dropped.clear()
+        wiring.arming.armed = checked.arming.armed  # The first state also stands before.
         for raw in storage.messages({*routes, *state}):
             if raw.stream.topic in state:
                 with suppress(RejectedError):  # The last state stands.

@@ -140,22 +140,19 @@ class Clocks:
     def _settle(self, name: str, topic: _Topic) -> None:
         if not topic.odd_leads:
             return
-        if name in self._timed_by_arrival:
-            # It has no clock of its own to jump, so the lead's messages were only delayed.
-            topic.unexplained = 0
-            topic.odd_leads.clear()
-            return
         step = median_low(topic.odd_leads) - median_low(topic.usual_leads)
         latest = list(topic.odd_leads)[-STAMPS_TO_CONFIRM:]
         steady = len(latest) == STAMPS_TO_CONFIRM and max(latest) - min(latest) <= self._tolerance
-        if not steady and abs(step) < _BEYOND_LATENCY:
+        # One that is timed by arrival has no clock to jump, so the lead was only delayed.
+        has_clock = name not in self._timed_by_arrival
+        if has_clock and not steady and abs(step) < _BEYOND_LATENCY:
             return
-        topic.shift -= step
+        topic.shift -= step * has_clock
         topic.unexplained = 0
         topic.odd_leads.clear()
         if abs(topic.shift) <= self._tolerance:
             topic.shift = 0  # The clocks agree again.
-        else:
+        elif has_clock:
             self._note(name, step)
 
     def _note(self, name: str, step: int) -> None:

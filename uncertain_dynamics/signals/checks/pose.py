@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import mul
 
 from uncertain_dynamics.signals.attitude import LEVEL, rotation, turn
 from uncertain_dynamics.signals.checks.sentinels import Screened
@@ -22,44 +23,31 @@ _LEAST_CORRELATION = 0.97
 
 
 class _Comparison:
-    """Regresses the pose's change over a window on the integral of the velocities."""
+    """Regresses the pose's change over a window on the integral of the velocities.
+
+    Attributes:
+        ratio: Change of pose per unit of integrated velocity.
+        scatter: The root mean square of what the ratio has left unexplained in a window.
+        is_proportional: Whether that one ratio has long explained the pose.
+        is_off: Whether it has, and is clearly not 1.
+    """
 
     def __init__(self, least: float) -> None:
-        self.windows = 0
-        self._least = least
-        self._expected = self._both = self._seen = 0.0
-
-    @property
-    def ratio(self) -> float:
-        """Change of pose per unit of integrated velocity."""
-        return self._both / self._expected
-
-    @property
-    def is_proportional(self) -> bool:
-        """Whether that one ratio has long explained the pose."""
-        if self.windows < _WINDOWS_TO_JUDGE_RATIO:
-            return False
-        return self._both > _LEAST_CORRELATION * math.sqrt(self._expected * self._seen)
-
-    @property
-    def is_off(self) -> bool:
-        """Whether that ratio is clearly not 1."""
-        return self.is_proportional and abs(self.ratio - 1) > _TOLERANCE
-
-    @property
-    def scatter(self) -> float:
-        """The root mean square of what the ratio has left unexplained in a window."""
-        weight = (1 - _FORGETTING**self.windows) / (1 - _FORGETTING)
-        return math.sqrt(max(self._seen - self.ratio * self._both, 0) / weight)
+        self.windows, self.ratio, self.scatter = 0, 1.0, 0.0
+        self.is_proportional = self.is_off = False
+        self._least, self._sums = least, [0.0] * 4
 
     def add(self, expected: Sequence[float], seen: Sequence[float]) -> None:
-        size = math.hypot(*expected)
-        if size >= self._least and math.isfinite(sum(b * b for b in seen)):
-            self.windows += 1
-            both = sum(a * b for a, b in zip(expected, seen, strict=True))
-            self._expected = _FORGETTING * self._expected + size**2
-            self._both = _FORGETTING * self._both + both
-            self._seen = _FORGETTING * self._seen + sum(b * b for b in seen)
+        size, squares = math.hypot(*expected), sum(b * b for b in seen)
+        if size < self._least or not math.isfinite(squares):
+            return
+        terms = zip(self._sums, (size**2, sum(map(mul, expected, seen)), squares, 1), strict=True)
+        xx, xy, yy, weight = self._sums = [_FORGETTING * old + new for old, new in terms]
+        self.windows, self.ratio = self.windows + 1, xy / xx
+        self.scatter = math.sqrt(max(yy - self.ratio * xy, 0) / weight)
+        is_correlated = xy > _LEAST_CORRELATION * math.sqrt(xx * yy)
+        self.is_proportional = is_correlated and self.windows >= _WINDOWS_TO_JUDGE_RATIO
+        self.is_off = self.is_proportional and abs(self.ratio - 1) > _TOLERANCE
 
 
 class PoseCheck:
@@ -76,19 +64,11 @@ class PoseCheck:
         self._linear = [name for name in "uvw" if name in names]
         # One rate is enough, and a source may have only the heading.
         self._angular = [name for name in "rqp" if name in names][:1]
-        self._places = {
-            topic: [
-                (place, signal.name)
-                for place, signal in enumerate(each.signals)
-                if signal.name in self._linear + self._angular
-            ]
-            for topic, each in wiring.inputs.items()
-        }
         self._turns, self._travel = _Comparison(_LEAST_TURN), _Comparison(_LEAST_TRAVEL)
         self._pace = Pace(wiring.settings)
         self._last: dict[str, Reading] = {}
         self._posed: Reading | None = None
-        self._moved = False
+        self._moved = self._in_doubt = False
         self._notes: dict[str, str] = {}
         self._held: list[Screened] = []
         self._odd = 0.0  # the last window's misfit, if it was odd
@@ -115,8 +95,9 @@ class PoseCheck:
         self._held.append(entry)
         if not entry.reason:
             self._integrate(entry.reading)
-        in_doubt = not self._distrust and (self._odd or self._misfit())
-        return [] if in_doubt and len(self._held) < BACKLOG else self.flush()
+        if entry.reading.topic == self._wiring.lead:  # Only its readings bring a pose.
+            self._in_doubt = not self._distrust and bool(self._odd or self._misfit())
+        return [] if self._in_doubt and len(self._held) < BACKLOG else self.flush()
 
     def flush(self) -> list[Screened]:
         """Return the readings that were held."""
@@ -127,7 +108,9 @@ class PoseCheck:
         return held
 
     def _integrate(self, reading: Reading) -> None:
-        if not (places := self._places[reading.topic]) and reading.topic != self._wiring.lead:
+        pairs = enumerate(self._wiring.inputs[reading.topic].signals)
+        places = [(at, s.name) for at, s in pairs if s.name in self._linear + self._angular]
+        if not places and reading.topic != self._wiring.lead:
             return
         last, self._last[reading.topic] = self._last.get(reading.topic), reading
         interval = 0 if last is None else reading.stamp - last.stamp
@@ -173,11 +156,9 @@ class PoseCheck:
             return 0.0
         expected, seen = self._expected[self._angular[0]], self._seen[self._angular[0]]
         ratios = [self._turns.ratio, 1.0]
-        travel = [
-            math.hypot(*(each[n] for n in self._linear)) for each in (self._seen, self._expected)
-        ]
-        if self._travel.windows and travel[1] > _LEAST_TRAVEL:
-            ratios.append(travel[0] / travel[1])  # A wrong clock stretches both alike.
+        way, due = (math.hypot(*(s[n] for n in self._linear)) for s in (self._seen, self._expected))
+        if self._travel.windows and due > _LEAST_TRAVEL:
+            ratios.append(way / due)  # A wrong clock stretches both alike.
         misfit = min((seen - ratio * expected for ratio in ratios), key=abs)
         usual = _LEAST_TURN + _TOLERANCE * abs(expected) + _DEVIATIONS * self._turns.scatter
         # An attitude that stands still is itself at fault, and will be ignored.
@@ -201,8 +182,10 @@ class PoseCheck:
         self._notes |= {key: note for key, note in self._findings().items() if key != "ratio"}
 
     def _findings(self) -> dict[str, str]:
-        found, turns = {}, self._turns
-        if (ratio := self._clock_ratio()) is not None:
+        found, turns, ratio, (low, high) = {}, self._turns, self._travel.ratio, _CLOCK_RATIOS
+        # A wrong clock stretches travel and turns alike. Turns alone point to their sensors.
+        alike = not turns.is_proportional or abs(turns.ratio - ratio) < _TOLERANCE * ratio
+        if self._travel.is_off and low < ratio < high and alike:
             found["clock"] = (
                 f"the clock disagrees with the motion: the pose moves {ratio:.2f} times as far as "
                 f"the velocities and stamps of '{self._wiring.lead}' say, and that spoils the "
@@ -225,18 +208,9 @@ class PoseCheck:
 
     def _restart(self, stamp: int) -> None:
         self._started_at, self._agreed = stamp, self._turns.is_proportional
-        self._expected = dict.fromkeys("uvwpqr", 0.0)
-        self._seen = dict.fromkeys("uvwpqr", 0.0)
+        self._expected, self._seen = dict.fromkeys("uvwpqr", 0.0), dict.fromkeys("uvwpqr", 0.0)
 
     def _contradicts_rates(self) -> bool:
         low, high = _FOLLOWING_RATIOS
         judged = self._turns.windows >= _WINDOWS_TO_JUDGE_ATTITUDE
         return judged and not low <= self._turns.ratio <= high
-
-    def _clock_ratio(self) -> float | None:
-        """A wrong clock stretches travel and turns alike. Turns alone point to their sensors."""
-        (low, high), turns, travel = _CLOCK_RATIOS, self._turns, self._travel
-        if not (travel.is_off and low < travel.ratio < high):
-            return None
-        alike = not turns.is_proportional or abs(turns.ratio / travel.ratio - 1) < _TOLERANCE
-        return travel.ratio if alike else None

@@ -32,6 +32,7 @@ _USUAL_DIGITS = re.compile(r"9{3,}|3276[78]|65535|214748364[78]|4294967295")
 _LEAST_COMMAND_SENTINEL = 30.0
 _PEAKS_FOR_USUAL_DIGITS, _PEAKS_FOR_ANY_DIGITS = 5, 1000
 _MOST_REMEMBERED = 8
+_ANY_IMPOSSIBLE = math.inf  # stands for all impossible speeds, among the sentinels
 
 
 @dataclass
@@ -57,26 +58,18 @@ class Sentinels:
         self._held: list[Screened] = []
         self._stamps: dict[str, int] = {}
 
+    def mind_jumps(self) -> None:
+        """Doubt even small first steps. Only resampling is harmed by one, so only it need wait."""
+        for watch in self._all:
+            watch.least_first_jump = _LARGEST_CORRECTION
+
     def notes(self, since: int | None = None) -> list[str]:
         """Name each sentinel, or only those of the signals that sent one after that stamp."""
         senders: dict[float, list[_Watch]] = {}
-        recent = [watch for watch in self._all if since is None or watch.dropped_at >= since]
-        for watch in recent:
-            for value in watch.sentinels:
+        for watch in self._all:
+            for value in watch.sentinels if since is None or watch.dropped_at >= since else ():
                 senders.setdefault(value, []).append(watch)
-        return [
-            f"{watch.signal.name} jumped beyond {IMPOSSIBLE_SPEED:g} in {watch.impossible} "
-            "readings, which were dropped; if its sensor marks bad readings, set "
-            f"channels.{watch.signal.name}.valid_field or invalid_value"
-            for watch in recent
-            if watch.impossible
-        ] + [
-            f"{', '.join(watch.signal.name for watch in watches)} read exactly {value:g} in "
-            f"{max(watch.sentinels[value] for watch in watches)} readings, which were dropped as a "
-            f"sensor's sentinel; to be sure of it, set channels.{watches[0].signal.name}."
-            f"invalid_value: {watches[0].raw(value):.10g}"
-            for value, watches in senders.items()
-        ]
+        return [_note(value, watches) for value, watches in senders.items()]
 
     def push(self, reading: Reading) -> list[Screened]:
         """Take one reading, and return those that are now judged, in their order."""
@@ -95,15 +88,10 @@ class Sentinels:
         if len(self._held) >= BACKLOG:
             return self.flush()
         for watch in self._all:
-            if (
-                watch.doubt
-                and abs(reading.stamp - watch.doubt[0][0].reading.stamp) > watch.patience
-            ):
+            since = watch.doubt[0][0].reading.stamp if watch.doubt else reading.stamp
+            if abs(reading.stamp - since) > watch.patience:
                 watch.judge()
-        if any(watch.doubt for watch in self._all):
-            return []
-        held, self._held = self._held, []
-        return held
+        return [] if any(watch.doubt for watch in self._all) else self.flush()
 
     def flush(self) -> list[Screened]:
         """Settle every doubt by what is known, and return the readings that were held."""
@@ -120,18 +108,14 @@ class _Watch:
     def __init__(self, signal: Signal) -> None:
         self.signal = signal
         self.sentinels: Counter[float] = Counter()
-        self.impossible = self.dropped_at = 0
+        self.dropped_at = 0
         self.doubt: list[tuple[Screened, float]] = []
         self.patience = SLOWEST_SENSOR  # for which the doubt may last
-        self.usual = UsualStep()
+        self.usual, self.least_first_jump = UsualStep(), _NOTABLE_SPEED
         self._others: list[float] = []  # the doubt's values but the suspect, without repeats
         self._last: float | None = None
         self._low = self._high = 0.0
         self._spikes: deque[float] = deque(maxlen=_MOST_REMEMBERED)
-
-    def raw(self, value: float) -> float:
-        """Return a value as the sensor sent it."""
-        return value / (self.signal.channel.factor or 1.0) + self.signal.channel.offset
 
     def observe(self, entry: Screened, value: float) -> None:
         """Accept a value, drop it, or keep it in doubt."""
@@ -157,9 +141,8 @@ class _Watch:
         recurs = suspect in self._spikes or any(value == suspect for _, value in doubt[run:])
         step = abs(suspect - self._last) if self._last not in (None, suspect) else math.inf
         alone = step > reach and bool(others) and all(abs(x - suspect) > reach for x in others)
-        if (alone and recurs) or (
-            lasts and self._is_lasting_sentinel(suspect, alone, bool(others))
-        ):
+        stays = lasts and self._is_lasting_sentinel(suspect, alone, bool(others))
+        if stays or (alone and recurs):
             if len(self.sentinels) >= _MOST_REMEMBERED:
                 del self.sentinels[self.sentinels.most_common()[-1][0]]
             self._last = None if self._last == suspect else self._last
@@ -203,7 +186,7 @@ class _Watch:
         self._accept(value)
 
     def _drop(self, entry: Screened, value: float) -> None:
-        entry.reason = "sentinel" if value else "frozen"
+        entry.reason = {0.0: "frozen", _ANY_IMPOSSIBLE: "out_of_range"}.get(value, "sentinel")
         self.sentinels[value] += 1
         self.dropped_at = entry.reading.stamp
 
@@ -212,8 +195,7 @@ class _Watch:
             self._low = self._high = value
         elif value != self._last:
             self.usual.note(0 if jumped else abs(value - self._last))
-            if not self._low <= value <= self._high:
-                self._low, self._high = min(self._low, value), max(self._high, value)
+            self._low, self._high = min(self._low, value), max(self._high, value)
         self._last = value
 
 
@@ -239,7 +221,7 @@ class _Velocity(_Watch):
         still = value == 0 and not usual.count and any(other.usual.count for other in self.others)
         may_lack_lock = still or (step >= _NOTABLE_SPEED and abs(value) < IMPOSSIBLE_SPEED)
         self.patience = _LONGEST_FIRST_DOUBT if may_lack_lock else SLOWEST_SENSOR
-        return still or step >= (_NOTABLE_SPEED if self._last is None else _LARGEST_CORRECTION)
+        return still or step >= (_NOTABLE_SPEED if self._last is None else self.least_first_jump)
 
     def _is_unlikely(self, value: float) -> bool:
         return self._last is None or abs(value - self._last) > 2 * self.usual.size
@@ -267,11 +249,21 @@ class _Velocity(_Watch):
         is_slow = self.usual.known and max(-self._low, self._high) < _FASTEST_USUAL_SPEED
         if is_slow and abs(value) >= IMPOSSIBLE_SPEED:
             for entry in entries:
-                entry.reason = entry.reason or "out_of_range"
-            self.impossible += len(entries)
-            self.dropped_at = entries[-1].reading.stamp
+                self._drop(entry, _ANY_IMPOSSIBLE)
             return
         harmless = min(_LARGEST_CORRECTION, self._high - self._low)
         jumped = jumped and abs(value - (self._last or 0.0)) > harmless
         entries[0].jumped |= jumped
         self._accept(value, jumped)
+
+
+def _note(value: float, watches: list[_Watch]) -> str:
+    names, first = ", ".join(watch.signal.name for watch in watches), watches[0].signal
+    raw = value / (first.channel.factor or 1.0) + first.channel.offset
+    sent, cure = f"read exactly {value:g}", f"invalid_value: {raw:.10g}"
+    if value == _ANY_IMPOSSIBLE:
+        sent, cure = f"jumped beyond {IMPOSSIBLE_SPEED:g}", "valid_field"
+    return (
+        f"{names} {sent} in {max(watch.sentinels[value] for watch in watches)} readings, which "
+        f"were dropped as a sensor's sentinel; to be sure of it, set channels.{first.name}.{cure}"
+    )

@@ -1,14 +1,15 @@
 """The joints of one topic, on which several drivers may each publish their own."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.signals.reading.joint_names import JointNames
 from uncertain_dynamics.signals.reading.signal import Signal
-from uncertain_dynamics.signals.screen import Pace
+from uncertain_dynamics.signals.screen import Cadence, Pace, expiry
 from uncertain_dynamics.signals.settings import SignalSettings
-from uncertain_dynamics.signals.types import SECOND, nanoseconds
+from uncertain_dynamics.signals.types import SECOND
 
 
 class Joints:
@@ -23,7 +24,9 @@ class Joints:
         self._wanted = [signal.joint for signal in signals]
         self._held = all(signal.hold for signal in signals)
         self._paces = {signal.name: Pace(settings) for signal in signals}
+        self._cadences = {signal.name: Cadence(settings) for signal in signals}
         self._latest: dict[str, tuple[int, float]] = {}
+        self._lifetimes: dict[str, float] = {}
         self._round: set[str] = set()
         self._names = JointNames(signals)
         self._unnamed = False
@@ -52,6 +55,7 @@ class Joints:
             if name in self._latest and stamp > self._latest[name][0]:
                 self._paces[name].note(stamp - self._latest[name][0])
             self._latest[name] = stamp, value
+            self._lifetimes[name] = self._cadences[name].lifetime(stamp, value)
         self._round |= values.keys()
         if len(self._latest) < len(self._signals):
             if repeated:
@@ -91,13 +95,10 @@ class Joints:
 
     def _require_fresh(self, now: int) -> None:
         for signal in self._signals:
-            age, timeout = now - self._latest[signal.name][0], signal.channel.timeout
-            if signal.hold:
-                silent = timeout is not None and age > nanoseconds(timeout)
-            else:
-                silent = self._paces[signal.name].is_gap(age)
-            if silent:
-                cause = f"the joint '{signal.joint}' has been silent for {age / SECOND:.1f} s"
+            at, lifetime = self._latest[signal.name][0], self._lifetimes.get(signal.name, math.inf)
+            is_gap = self._paces[signal.name].is_gap(now - at)
+            if now > expiry(signal, at, lifetime) if signal.hold else is_gap:
+                cause = f"joint '{signal.joint}' has been silent for {(now - at) / SECOND:.1f} s"
                 raise RejectedError("stale", cause)
 
     def _mismatch(self, message: Any) -> RejectedError:

@@ -54,8 +54,12 @@ class PoseReader:
     def read_attitude(self, topic: str, message: Any, received: int) -> Triple | None:
         """Take in a message of any input, and return the attitude at its time."""
         for angle in self._fields:
-            if angle.topic == topic and math.isfinite(value := _angle(angle, message)):
-                self._angles[angle.name] = received, value
+            try:
+                if angle.topic == topic and math.isfinite(value := angle.read(message)):
+                    self._angles[angle.name] = received, value
+            except RejectedError as error:
+                if error.reason != "invalid":  # A bad angle must not cost the other values.
+                    raise
         if topic in self._places and (attitude := self._quaternion(topic, message)) is not None:
             self._heard[topic] = received, attitude
             if topic in self._own and attitude != LEVEL and not self._fields:
@@ -67,14 +71,12 @@ class PoseReader:
         heard = [self._heard[topic] for topic in self._places if topic in self._heard]
         fresh = [attitude for received, attitude in heard if abs(now - received) <= ATTITUDE_REACH]
         found = next((attitude for attitude in fresh if attitude != LEVEL), LEVEL)
-        if not self._fields:
-            return found if fresh else None
         angles = list(found)
         for angle in self._fields:
             received, angles[angle.column] = self._angles.get(angle.name, (None, 0.0))
             if received is None or abs(now - received) > ATTITUDE_REACH:
                 return None
-        return angles[0], angles[1], angles[2]
+        return (angles[0], angles[1], angles[2]) if fresh or self._fields else None
 
     def _quaternion(self, topic: str, message: Any) -> Triple | None:
         if carried := _joints(message, ATTITUDE_JOINTS):
@@ -102,16 +104,6 @@ def read_position(message: Any) -> Triple | None:
         position = float(point.x), float(point.y), float(point.z)
         return position if any(position) and math.isfinite(sum(position)) else None
     return _joints(message, POSITION_JOINTS)
-
-
-def _angle(angle: Signal, message: Any) -> float:
-    """An angle that is marked as bad is NaN, and does not cost the message's other values."""
-    try:
-        return angle.read(message)
-    except RejectedError as error:
-        if error.reason != "invalid":
-            raise
-        return math.nan
 
 
 def _joints(message: Any, wanted: tuple[str, ...]) -> Triple | None:

@@ -10,7 +10,7 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.attitude import rotation
 from uncertain_dynamics.signals.commands import neutral_and_off
 from uncertain_dynamics.signals.fields import FieldPath
-from uncertain_dynamics.signals.settings import ANGLES, Channel
+from uncertain_dynamics.signals.settings import ANGLES, ANGULAR, LINEAR, Channel
 from uncertain_dynamics.signals.types import Triple
 
 Role = Literal["velocity", "thrust", "context", "acceleration", "attitude", "armed"]
@@ -29,14 +29,8 @@ AXES = {
 IMPOSSIBLE_SPEED = 10.0  # m/s or rad/s
 # Where DVLs say that they have a lock: Water Linked, marine_acoustic_msgs, Nortek and others.
 LOCK_FLAGS = ("velocity_valid", "beam_velocities_valid", "x_velocity_valid", "bottom_lock")
-_POSE_FIELDS = {
-    "u": "position.x",
-    "v": "position.y",
-    "w": "position.z",
-    "p": "orientation.roll",
-    "q": "orientation.pitch",
-    "r": "orientation.yaw",
-}
+_POSE_FIELDS = {name: f"position.{axis}" for name, axis in zip(LINEAR, "xyz", strict=True)}
+_POSE_FIELDS |= {name: f"orientation.{angle}" for name, angle in zip(ANGULAR, ANGLES, strict=True)}
 
 
 def _standard_place(name: str, role: Role, channel: Channel) -> tuple[str, str | None, str] | None:
@@ -89,11 +83,7 @@ class Signal:
             raise InputError(f"channels.{name}: only a velocity can be differentiated")
         turned = channel.frame == "world" and not channel.differentiate
         self.vector = _vector_around(field) if turned and self.joint is None else []
-        if (
-            channel.frame == "world"
-            and not self.vector
-            and (name not in AXES or role != "velocity")
-        ):
+        if channel.frame == "world" and not (self.vector or (name in AXES and role == "velocity")):
             raise InputError(
                 f"channels.{name}: frame 'world' needs one of the axes {', '.join(AXES)}, "
                 "or a field ending in x, y, z or an index"
@@ -101,7 +91,7 @@ class Signal:
         neutral, off = neutral_and_off(channel) if role == "thrust" else (None, None)
         self.neutral: float | None = None if neutral is None else self.scaled(neutral) + 0.0
         self.disabled: float | None = None if off is None else self.scaled(off)
-        is_linear = role == "velocity" and name in ("u", "v", "w") and not channel.differentiate
+        is_linear = role == "velocity" and name in LINEAR and not channel.differentiate
         self.needs_lock = is_linear and not channel.valid_field and channel.invalid_value is None
 
     def scaled(self, raw: Any) -> Any:
@@ -110,11 +100,9 @@ class Signal:
 
     def read(self, message: Any, attitude: Triple | None = None) -> float:
         """Return the scaled value. A whole `vector` is turned into the body frame by `attitude`."""
-        if not self.vector:
-            return self.accept(message, self.field.number(message))
         unturned = self.accept(message, self.field.number(message))
         world = [path.number(message) for path in self.vector]
-        if is_sentinel_vector(self.scaled(world[0]), self.scaled(world[1])):
+        if not world or is_sentinel_vector(self.scaled(world[0]), self.scaled(world[1])):
             return unturned
         if attitude is None:
             raise RejectedError(
@@ -131,7 +119,8 @@ class Signal:
         value, sentinel = float(self.scaled(raw)), self.channel.invalid_value
         for name in LOCK_FLAGS if self.needs_lock else ():
             if hasattr(message, name) and not np.any(getattr(message, name)):
-                raise RejectedError("invalid", f"'{name}' is false, so the DVL has no lock")
+                cure = "if its driver never sets that, give the channel another `valid_field`"
+                raise RejectedError("invalid", f"'{name}' says that the DVL has no lock; {cure}")
         # One output that is off must not cost the others, so the sampler judges those.
         if self._validity or (sentinel is not None and value != self.disabled):
             flag = self._validity.number(message) if self._validity else raw
