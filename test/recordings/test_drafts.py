@@ -137,6 +137,7 @@ def test_sway_does_not_stand_in_for_a_missing_rate(drafted):
 def test_a_pose_gives_the_period_and_else_it_is_asked_for(drafted, tmp_path):
     untimed = only(BOAT, "u", "v", "r", "th1", "th2")
     assert drafted(untimed | POSE)[1]["sample_period"] == 0.1
+    assert drafted(untimed | {"rdot": np.gradient(R, 0.1)})[1]["sample_period"] == 0.1
     drafted(untimed)
     with pytest.raises(InputError, match="give the seconds between rows"):
         load_configuration(tmp_path / "draft.yaml")

@@ -129,7 +129,9 @@ def _draft_sheets(first: Run, runs: list[Run], settings: SignalSettings) -> Draf
     draft = draft_wiring(found, settings, *problems[:1])
     draft.notes += dict.fromkeys(problems[:_MOST_RUNS])
     if period:
-        draft.guess("sample_period", period, "the pose then differentiates to the velocities")
+        draft.guess(
+            "sample_period", period, "the velocities then fit the pose or the accelerations"
+        )
     elif not known:
         draft.ask("sample_period", "neither a time nor a pose tells; give the seconds between rows")
     elif len(set(clocks)) == len(first.sheets) == 1:

@@ -54,11 +54,14 @@ class Motion:
         return next((s for s in flags if np.isin(s.raw, (0, 1)).all() and s.raw.mean() > 0.3), None)
 
     def period(self, assumed: float) -> float | None:
-        """Return the seconds between rows at which the pose differentiates to the velocities."""
+        """Return the seconds between rows at which pose, velocities and accelerations agree."""
         found = []
         for axis in AXES:
             options = [o for o in self._options if o.axis == axis and o.rank < DERIVED]
             fits = [(*self._against_pose(o), o.rank) for o in options]
+            for given in (s for s in self._series if s.field == f"{axis}dot"):
+                slopes = (evidence.rate(o.values) for o in options if o.rank < UNNAMED)
+                fits += [(*agreement(smooth(given.values), slope), 0) for slope in slopes]
             misfit, ratio, rank = min(fits, default=(1, 1, 0))
             # An unnamed series may be in any unit, so it takes two that agree.
             found += [abs(ratio)] * (misfit < _CONFIRMED_UNNAMED) * (2 if rank < UNNAMED else 1)
