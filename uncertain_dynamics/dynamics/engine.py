@@ -11,7 +11,7 @@ import numpy as np
 from uncertain_dynamics.checkpoints.codec import given, shaped
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.threads import one_blas_thread
-from uncertain_dynamics.dynamics.faults.condition import CONDITION, CURRENT, WINDOW
+from uncertain_dynamics.dynamics.faults.condition import WINDOW
 from uncertain_dynamics.dynamics.faults.monitor import Monitor
 from uncertain_dynamics.dynamics.fitting import selection
 from uncertain_dynamics.dynamics.fitting.buffer import (
@@ -24,10 +24,9 @@ from uncertain_dynamics.dynamics.fitting.buffer import (
 )
 from uncertain_dynamics.dynamics.fitting.fit import Fit
 from uncertain_dynamics.dynamics.fitting.held_out import NORMAL_90, HeldOutErrors
-from uncertain_dynamics.dynamics.fitting.loss import leverage
-from uncertain_dynamics.dynamics.fitting.neutral import PULSE_WIDTHS
+from uncertain_dynamics.dynamics.fitting.loss import leverage, whitened, whiteners
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
-from uncertain_dynamics.dynamics.fitting.recorder import Recorder
+from uncertain_dynamics.dynamics.fitting.recorder import STILLNESS, Recorder
 from uncertain_dynamics.dynamics.fitting.regression import instant_leverage
 from uncertain_dynamics.dynamics.fitting.sea import EPOCH
 from uncertain_dynamics.dynamics.fitting.sensitivity import sensitivity
@@ -80,6 +79,7 @@ class VehicleEngine:
         rollbacks: Counts the trainings that failed and were discarded.
         next_stretch: The time at which it starts, like `next_window`.
         learning_since: The time since which every row was to be learnt.
+        free_since: That since which the vehicle has been moving, with nothing holding it.
         last_admitted: On the stretches' clock.
         instant_clock: That of the latest instant.
         gate: The latest piece's leverage, and its threshold.
@@ -104,6 +104,7 @@ class VehicleEngine:
     next_stretch: float = 0.0
     next_window: float = 0.0
     learning_since: float = 0.0
+    free_since: float = 0.0
     last_admitted: float = -_GLANCE
     instant_clock: float = 0.0
     gate: tuple[float, float] = (math.inf, 0.0)
@@ -128,12 +129,12 @@ class VehicleEngine:
         """The model in the present current and condition, once ready."""
         if not self.posterior:
             return None
-        mean, measured = self.monitor.estimate.mean, self.acceleration_variance
+        estimate, measured = self.monitor.estimate, self.acceleration_variance
         fitted = (
             self.posterior.noise_at(0.5) / 0.5 if self.timed else self.posterior.fit.instant_noise
         )
         noise = np.where(measured > 0, np.sqrt(measured), fitted)
-        return Forecaster(self.posterior, mean[CURRENT], mean[CONDITION], noise)
+        return Forecaster(self.posterior, estimate.current, estimate.condition, noise)
 
     @property
     def timed(self) -> Posterior | None:
@@ -151,15 +152,13 @@ class VehicleEngine:
     def record(self, time: float, row: Observation, learn: bool) -> None:
         """Take in a timed row."""
         recorder = self.recorder
-        if learn and self._is_first_arming(row.inputs):
-            self._forget_until(time)
         if not recorder.continues(time):
             self._end_segment()
             if recorder.starts_dive(time):
                 self._note(self.monitor.begin_dive())
             # A stretch may start at once, but a window that judges the vehicle needs its past.
             self.next_stretch, self.next_window = time, time + PAST * TICK
-            self.learning_since = time
+            self.learning_since = self.free_since = time
         if not learn:
             self.learning_since = time
         recorder.add(time, row)
@@ -301,47 +300,31 @@ class VehicleEngine:
         count = len(rows.velocity)
         clock = self.instant_clock + _HOP * np.arange(1, count + 1)
         self.instant_clock = float(clock[-1])
-        means = np.tile(self.monitor.estimate.mean, (count, 1))
         return Instants(
             clock=clock,
             start=rows.velocity,
             frame=frames_or_level(rows.attitude, count),
-            current=means[:, CURRENT],
-            condition=means[:, CONDITION],
+            current=np.tile(self.monitor.estimate.current, (count, 1)),
+            condition=np.tile(self.monitor.estimate.condition, (count, 1)),
             leverage=np.full(count, _MOST_LEVERAGE),
             inputs=rows.inputs,
             acceleration=rows.acceleration,
         )
 
-    def _is_first_arming(self, inputs: Floats) -> bool:
-        """Whether commands turn out to be PWM, after nothing but the zeros of disarmed outputs."""
-        count, (least, most) = self.layout.n_thrusters, PULSE_WIDTHS
-        if not least < inputs[:count].max(initial=0) < most or math.isnan(self.recorder.time):
-            return False
-        if self.recorder.inputs[:count].max(initial=0) > least:
-            return False
-        earlier = [self.stretches.inputs, self.recorder.commands_before(np.array([-2.0, -_WAIT]))]
-        if self.posterior:
-            earlier += [self.posterior.fit.stretches.inputs, self.posterior.fit.instants.inputs]
-        return not any(commands[..., :count].any() for commands in earlier)
-
-    def _forget_until(self, time: float) -> None:
-        self.recorder.interrupt()
-        self.monitor, self.stretches = Monitor.first(self.layout), self.stretches[:0]
-        self.instants = self.undecided = self.instants[:0]
-        condition = self.monitor.estimate.mean[CONDITION]
-        self._note(Revision(time + self.recorder.clock_offset, condition, True, False))
-
     def _cut(self, start: float, horizons: tuple[int, ...]) -> Stretches | None:
-        mean = self.monitor.estimate.mean
-        return self.recorder.cut(start, horizons, mean[CURRENT], mean[CONDITION])
+        estimate = self.monitor.estimate
+        return self.recorder.cut(start, horizons, estimate.current, estimate.condition)
 
     @one_blas_thread
     def _watch(self, start: float, time: float) -> None:
+        if is_still := self.recorder.is_still():
+            self.free_since = max(self.free_since, time - STILLNESS)
         if (posterior := self.timed) and (window := self._cut(start, WINDOW)):
-            alarm, revision = self.monitor.watch(posterior, window, time)
+            alarm, revision = self.monitor.watch(posterior, window, time, is_still)
             self.shifted |= alarm
             self._note(revision)
+            if self.monitor.is_restrained(posterior):
+                self.free_since = time
 
     def _note(self, revision: Revision | None) -> None:
         if revision:
@@ -352,23 +335,23 @@ class VehicleEngine:
     @one_blas_thread
     def _judge(self, start: float) -> None:
         self.undecided = self.undecided[:0]
-        if not (stretch := self._cut(start, HORIZONS)):
+        if start < self.free_since or not (stretch := self._cut(start, HORIZONS)):
             return
         if self.posterior:
-            fit, seen = self.posterior.fit, stretch.seen[0]
+            fit, seen = self.posterior.fit, stretch.seen
             found = sensitivity(fit.model, stretch)
-            slopes = np.concatenate([found.by_model, found.by_current], axis=2)[0]
-            spread = np.sqrt(np.mean((slopes @ fit.draws.T) ** 2, axis=1)).reshape(seen.shape)
-            error, change = (
-                stretch.targets[0] - found.predicted[0],
-                stretch.targets[0] - stretch.start,
-            )
-            self.held_out = self.held_out.after(error, change, np.hypot(spread, fit.noise), seen)
+            slopes = np.concatenate([found.by_model, found.by_current], axis=2)
+            offsets = (slopes @ fit.draws.T).reshape(*seen.shape, -1)
+            error, change = stretch.targets - found.predicted, stretch.targets - stretch.start
+            expected = np.sqrt(np.mean(offsets**2, axis=-1) + fit.noise**2)
+            self.held_out = self.held_out.after(error[0], change[0], expected[0], seen[0])
+            mixing = whiteners(fit.noise, fit.correlation, seen)
+            spread = np.sqrt(np.mean(whitened(mixing, offsets) ** 2, axis=-1))
             buffer = fit.stretches
             (threshold,) = selection.threshold(
                 buffer.leverage, buffer.clock, self.capacity, stretch.clock
             )
-            self.gate = float(leverage(error, spread, fit.noise, seen)), float(threshold)
+            self.gate = float(leverage(whitened(mixing, error), spread)[0]), float(threshold)
         wanted = self.gate[0] > self.gate[1] or stretch.clock[0] - self.last_admitted >= _GLANCE
         if wanted and start >= self.learning_since and len(self.stretches) < _MOST_PENDING:
             self.stretches += replace(stretch, leverage=np.minimum(self.gate[:1], _MOST_LEVERAGE))
@@ -378,7 +361,7 @@ class VehicleEngine:
         earlier, layout, capacity = self.posterior, self.layout, self.capacity
         stretches, instants, revisions = self.stretches, self.instants, self.revisions
 
-        def install(learnt: Fit | None, sound_part: int | None = None) -> None:
+        def install(learnt: Fit | None, sound_parts: list[int]) -> None:
             self.stretches = self.stretches[len(stretches) :]
             self.instants = self.instants[len(instants) :]
             if learnt is None:
@@ -392,28 +375,28 @@ class VehicleEngine:
             self.posterior = Posterior(learnt, widening)
             self.version += 1
             if len(learnt.stretches):
-                self._take_over(self.posterior, sound_part)
+                self._take_over(self.posterior, sound_parts)
 
         @one_blas_thread
         def job() -> Install:
             try:
                 start = earlier.fit if earlier else first_fit(layout, stretches, instants)
                 learnt = trained(start, stretches, instants, revisions, capacity)
-                learnt, sound_part = refit_without_fault(learnt)
+                learnt, sound_parts = refit_without_fault(learnt)
             except np.linalg.LinAlgError:
-                return lambda: install(None)
-            return lambda: install(learnt, sound_part)
+                return lambda: install(None, [])
+            return lambda: install(learnt, sound_parts)
 
         return job
 
-    def _take_over(self, posterior: Posterior, sound_part: int | None) -> None:
+    def _take_over(self, posterior: Posterior, sound_parts: list[int]) -> None:
         """The fit has seen more than the filter, and its weights go with its own current."""
         buffer, flows = posterior.fit.stretches, posterior.fit.draws[:, -2:]
-        if sound_part is not None:
-            value, condition = buffer.condition[-1, sound_part], self.stretches.condition.copy()
-            self.monitor.take_condition(sound_part, float(value))
-            condition[:, sound_part] = value
+        if sound_parts:
+            values, condition = buffer.condition[-1, sound_parts], self.stretches.condition.copy()
+            self.monitor.take_condition(sound_parts, values)
+            condition[:, sound_parts] = values
             self.stretches = replace(self.stretches, condition=condition)
         age = self.recorder.time + self.recorder.clock_offset - buffer.clock[-1]
-        if age < 2 * EPOCH and posterior.has_turned and not self.monitor.confirming:
-            self.monitor.take_current(buffer.current[-1], flows.T @ flows / len(flows))
+        current = buffer.current[-1], flows.T @ flows / len(flows)
+        self.monitor.take_over(current if age < 2 * EPOCH and posterior.has_turned else None)

@@ -13,7 +13,6 @@ from uncertain_dynamics.dynamics.interface import Observation, Plan, Prediction,
 from uncertain_dynamics.dynamics.model.actuators import REACH, TICK
 from uncertain_dynamics.dynamics.model.integrator import accelerations, integrate
 from uncertain_dynamics.dynamics.model.vehicle import (
-    DRAG,
     VehicleModel,
     frames_or_level,
     initial_state,
@@ -22,7 +21,8 @@ from uncertain_dynamics.dynamics.model.vehicle import (
 LONGEST_ROLLOUT = 86_400.0  # s, since it is integrated in the model's own steps
 _LANES = 256  # sequences integrated at once, to stay in the cache
 _MOST_STEPS = 100_000  # of all those sequences together, to bound the memory
-_ROLLED_DRAWS = 8  # Each costs a rollout.
+_ROLLED_DRAWS = 4  # Each costs a rollout.
+_SOON = HORIZONS.index(10)  # The horizon whose errors stand for an acceleration's.
 _NUDGE = 1e-6  # scales, for a central difference
 _FAMILIAR = 1.5  # scales; beyond this the terms themselves are in doubt, not only their weights
 
@@ -36,7 +36,7 @@ class Forecaster:
     Attributes:
         posterior: The healthy vehicle.
         current: (2,), in the world frame.
-        condition: (thrusters + 2,); see `model/vehicle.py`.
+        condition: (parts,); see `model/vehicle.py`.
         acceleration_noise: (velocities,), the deviation of measured from predicted accelerations.
     """
 
@@ -49,7 +49,7 @@ class Forecaster:
         """Return the accelerations under inputs that have long been held, or under a `drive`."""
         state = self._state(rows.velocity, rows.attitude)
         drive = self._held(rows.inputs) if drive is None else drive
-        std = self.posterior.acceleration_std(state.T, drive.T) * self.posterior.widening[1]
+        std = self.posterior.acceleration_std(state.T, drive.T) * self.posterior.widening[_SOON]
         return Prediction(self._mean(state, drive), std, np.hypot(std, self.acceleration_noise))
 
     def mean(self, rows: Observation) -> Floats:
@@ -58,10 +58,8 @@ class Forecaster:
 
     def drive_after(self, inputs: Floats, ticks: int) -> Floats:
         """Return the mean (drives, 1) over the last `ticks` of (n, inputs), a tick apart."""
-        model, effectiveness = self.posterior.model, self.condition[:DRAG, None]
-        return np.asarray(
-            model.drives(inputs[:, :, None], effectiveness, 1, ticks_per_step=ticks)[0]
-        )
+        model = self.posterior.model
+        return np.asarray(model.drives(inputs[:, :, None], self._each(1), 1, ticks_per_step=ticks)[0])
 
     def jacobian(self, rows: Observation) -> Floats:
         """Return the mean's derivative under held inputs, by central differences."""
@@ -82,9 +80,7 @@ class Forecaster:
         inputs = np.concatenate([plan.before, plan.inputs], axis=1) if past else plan.inputs
         if inputs.shape[1] * dt > LONGEST_ROLLOUT:
             raise InputError(f"the rollout is longer than the limit of {LONGEST_ROLLOUT:g} s")
-        mean = self._paths(
-            posterior.model, self._state(plan.start, plan.attitude), inputs, past, dt
-        )
+        mean = self._paths(posterior.model, self._state(plan.start, plan.attitude), inputs, plan)
         if not std:
             return Rollout(mean, None)
         variance = np.zeros_like(mean)
@@ -92,10 +88,10 @@ class Forecaster:
             posterior.variants[:_ROLLED_DRAWS], posterior.fit.draws, strict=False
         ):
             start = self._state(plan.start, plan.attitude, draw[-2:])
-            variance += (self._paths(variant, start, inputs, past, dt) - mean) ** 2 / _ROLLED_DRAWS
-        seconds, known = dt * np.arange(1, mean.shape[1] + 1), TICK * np.array(HORIZONS[1:])
+            variance += (self._paths(variant, start, inputs, plan) - mean) ** 2 / _ROLLED_DRAWS
+        seconds, known = dt * np.arange(1, mean.shape[1] + 1), TICK * np.array(HORIZONS)
         noise, widening = (
-            np.array([np.interp(seconds, known, row) for row in table[1:].T]).T
+            np.array([np.interp(seconds, known, row) for row in table.T]).T
             for table in (posterior.fit.noise, posterior.widening)
         )
         # Past the longest horizon the error grows like a random walk, until it is the motion's.
@@ -111,8 +107,8 @@ class Forecaster:
         return self.posterior.model.held(inputs, self._each(len(inputs)).T).T
 
     def _mean(self, state: Floats, drive: Floats) -> Floats:
-        hull = self._each(state.shape[1])[DRAG:]
-        return accelerations(self.posterior.model.equations, state, drive, hull).T
+        condition = self._each(state.shape[1])
+        return accelerations(self.posterior.model.equations, state, drive, condition).T
 
     def _extrapolation(
         self, start: Floats, inputs: Floats, path: Floats, seconds: Floats
@@ -124,11 +120,9 @@ class Forecaster:
         beyond = np.maximum(np.concatenate([farthest, commands], axis=2).max(axis=2) - _FAMILIAR, 0)
         return np.asarray(beyond * np.minimum(seconds / SECONDS, 1) / REACH)[:, :, None]
 
-    def _paths(
-        self, model: VehicleModel, state: Floats, inputs: Floats, past: int, dt: float
-    ) -> Floats:
+    def _paths(self, model: VehicleModel, state: Floats, inputs: Floats, plan: Plan) -> Floats:
+        dt, (count, steps, _), axes = plan.dt, plan.inputs.shape, model.layout.n_velocities
         substeps, ticks = subdivision(model, dt)
-        count, steps, axes = len(inputs), inputs.shape[1] - past, model.layout.n_velocities
         paths = np.empty((count, steps, axes))
         together = min(max(_MOST_STEPS // max(steps * substeps, 1), 1), _LANES)
         for first in range(0, count, together):
@@ -137,13 +131,14 @@ class Forecaster:
             each = self._each(start.shape[1])
             drives = model.drives(
                 inputs[lanes].transpose(1, 2, 0),
-                each[:DRAG],
+                each,
                 steps * substeps,
                 dt / (substeps * ticks),
                 substeps * ticks,
                 ticks,
             )
-            path = integrate(model.equations, start, drives, each[DRAG:], dt / substeps, substeps)
+            pushed = 0.0 if plan.disturbance is None else plan.disturbance[lanes].T
+            path = integrate(model.equations, start, drives, each, dt / substeps, substeps, pushed)
             paths[lanes] = path[1:, :axes].transpose(2, 0, 1)
         return paths
 

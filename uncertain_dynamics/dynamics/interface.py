@@ -32,6 +32,7 @@ class Plan(NamedTuple):
         before: (n, past steps, inputs).
         inputs: (n, steps, inputs).
         dt: Seconds for which each step's inputs hold.
+        disturbance: (n, velocities) at the start, or None.
     """
 
     start: Floats
@@ -39,6 +40,7 @@ class Plan(NamedTuple):
     before: Floats
     inputs: Floats
     dt: float
+    disturbance: Floats | None = None
 
 
 @dataclass(frozen=True)

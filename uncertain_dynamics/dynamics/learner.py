@@ -26,7 +26,7 @@ from uncertain_dynamics.dynamics.ensemble.networks import Networks
 from uncertain_dynamics.dynamics.export.coefficients import Coefficients, coefficients_of
 from uncertain_dynamics.dynamics.export.description import Description
 from uncertain_dynamics.dynamics.export.networks import networks_mean
-from uncertain_dynamics.dynamics.faults.health import Current, Health
+from uncertain_dynamics.dynamics.faults.health import Current, Disturbance, Health
 from uncertain_dynamics.dynamics.faults.monitor import Monitor
 from uncertain_dynamics.dynamics.fitting.buffer import PAST, SECONDS
 from uncertain_dynamics.dynamics.fitting.neutral import usual_neutral
@@ -37,7 +37,6 @@ from uncertain_dynamics.dynamics.migration.formats import MIGRATIONS
 from uncertain_dynamics.dynamics.migration.spline_gp import SplineGP
 from uncertain_dynamics.dynamics.model.actuators import TICK
 from uncertain_dynamics.dynamics.model.terms import AXES, known_axes
-from uncertain_dynamics.dynamics.model.vehicle import DRAG
 from uncertain_dynamics.dynamics.settings import DEFAULT_PRESET, LearnerSettings
 from uncertain_dynamics.signals.types import Sample
 
@@ -142,8 +141,13 @@ class DynamicsLearner:
         """The present current. It is 0, with a wide `std`, until attitude and turns show one."""
         return self._monitor.current(self._timed)
 
+    @property
+    def disturbance(self) -> Disturbance:
+        """The acceleration that the model does not explain now, as from a tether or a wave."""
+        return self._monitor.disturbance(self._timed)
+
     def health(self) -> Health:
-        """Return the thrusters, drag and buoyancy against the healthy ones, and any fault."""
+        """Return the vehicle against its healthy self, any fault, and what could be seen now."""
         return self._monitor.health(self._timed)
 
     def acknowledge_fault(self) -> None:
@@ -182,6 +186,7 @@ class DynamicsLearner:
         attitude: ArrayLike | None = None,
         past: ArrayLike | None = None,
         std: bool = True,
+        disturbance: Disturbance | ArrayLike | None = None,
     ) -> Rollout:
         """Predict the velocity after each command has been held for `dt` seconds.
 
@@ -190,8 +195,14 @@ class DynamicsLearner:
         `context` is one row that is held, one per step, or one per sequence and step. `past` is
         the commands before the start, `dt` apart and oldest first: (n, n_thrusters), or one block
         per sequence. Without it the first command has long been held. `std=False` is much quicker.
+        `disturbance` is an acceleration at the start, such as `self.disturbance`, which then fades.
         """
         plan = arguments.plan_of(self._layout, velocity, thrusts, dt, context, attitude, past)
+        if disturbance is not None:
+            mean = disturbance.mean if isinstance(disturbance, Disturbance) else disturbance
+            given = checked("disturbance", mean, self.n_velocities, (1, 2))
+            given = arguments.repeated("disturbance", given, plan.start.shape[:1])
+            plan = plan._replace(disturbance=given)
         if (model := self._predictor) and all(plan.inputs.shape[:2]):
             path = model.rollout(plan, std)
         else:
@@ -340,8 +351,8 @@ class DynamicsLearner:
             self._engine = engine
         elif accelerations is None:
             raise InputError(
-                f"the times hold no {SECONDS + 0.5:g} s without a gap of over a second; "
-                "are they in seconds?"
+                f"the times hold no {SECONDS + 0.5:g} s of motion without a gap of over a "
+                "second; are they in seconds, and does the vehicle move?"
             )
         return self
 
@@ -440,7 +451,7 @@ class DynamicsLearner:
         """Tell which axes and thrusters the timed motion so far has determined."""
         if not (posterior := self._timed):
             return Identified(np.zeros(self.n_velocities, bool), np.zeros(self.n_thrusters, bool))
-        errors = posterior.drag_relative_error, posterior.relative_error[:DRAG]
+        errors = posterior.drag_relative_error, posterior.relative_error[: self.n_thrusters]
         return Identified(*(error < _IDENTIFIED for error in errors))
 
     def warm_up(self) -> None:

@@ -92,13 +92,13 @@ class Navigator:
         self._layout = arguments.layout_of(
             axes, learner.n_thrusters, learner.n_context, learner.axes
         )
-        ends = np.cumsum([0, axes, 2, learner.n_thrusters + 2, axes, axes, 3])
+        ends = np.cumsum([0, axes, 2, self._layout.sizes["parts"], axes, axes, 3])
         self._velocity, self._current, self._condition, self._quick, self._slow, self._position = (
             slice(first, last) for first, last in pairwise(ends)
         )
         size = int(ends[-1])
         self._mean, self._covariance = np.zeros(size), np.zeros((size, size))
-        self._mean[self._condition] = healthy(learner.n_thrusters)
+        self._mean[self._condition] = healthy(self._layout)
         self._sensors = [SensorModel() for _ in range(axes)]
         self._actuators = process.Actuators.settled(learner.n_thrusters)
         self._time = self._began = math.nan
@@ -187,6 +187,7 @@ class Navigator:
         variance[self._slow] = learner.ready * (TUNING.slow_share * error) ** 2
         if forecaster:
             variance[self._condition][:-1] = TUNING.condition**2
+            variance[self._condition][self._layout.mobility] = 0.0
         self._process_noise = 2 * variance / self._memory
         if kind != self._kind:
             errors = slice(self._condition.start, self._slow.stop)
@@ -207,7 +208,7 @@ class Navigator:
 
     def _usual_condition(self) -> Floats:
         forecaster = self._learner.forecaster
-        return forecaster.condition if forecaster else healthy(self._layout.n_thrusters)
+        return forecaster.condition if forecaster else healthy(self._layout)
 
     def _forget(self, part: slice, variance: Floats | float) -> None:
         """Make a part of the state independent of the rest."""

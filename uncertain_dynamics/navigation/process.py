@@ -9,7 +9,7 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.forecast import Forecaster, subdivision
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.dynamics.model.integrator import integrate
-from uncertain_dynamics.dynamics.model.vehicle import DRAG, initial_state
+from uncertain_dynamics.dynamics.model.vehicle import initial_state
 
 _NUDGE = 1e-6  # in the user's units, for a forward difference
 _UNKNOWN_ACCELERATION = 0.3  # m/s² or rad/s², of a vehicle that has no model yet
@@ -50,7 +50,7 @@ def vehicle_step(
     substeps, ticks = subdivision(model, dt)
     drives = model.drives(
         np.repeat(inputs[None, :, None], len(probes), axis=2),
-        condition[:DRAG],
+        condition,
         substeps,
         dt / (substeps * ticks),
         substeps * ticks,
@@ -60,8 +60,7 @@ def vehicle_step(
     start = initial_state(
         probes[:, :axes], np.repeat(frame[None], len(probes), axis=0), probes[:, axes : axes + 2]
     )
-    hull = np.ascontiguousarray(condition[DRAG:])
-    ends = integrate(model.equations, start, drives, hull, dt / substeps, substeps)[-1, :axes]
+    ends = integrate(model.equations, start, drives, condition, dt / substeps, substeps)[-1, :axes]
     step = Transition(ends[:, 0], (ends[:, 1:] - ends[:, :1]) / _NUDGE)
     return step, Actuators(state[:, :, :1] * scale)
 

@@ -132,7 +132,7 @@ def _probed(posterior: Posterior, names: Names) -> tuple[tuple[Damping, ...], tu
     rows = np.tile(np.append(np.zeros(axes), model.input_centre), (len(columns) + 1, 1))
     rows[np.arange(len(columns)), columns] = np.append(speeds, commands)  # The last stays at rest.
     state = initial_state(rows[:, :axes], frames_or_level(None, len(rows)), np.zeros(2)).T
-    condition = np.tile(healthy(count), (len(rows), 1))
+    condition = np.tile(healthy(model.layout), (len(rows), 1))
     found = np.array(
         [
             each.acceleration(state, each.held(rows[:, axes:], condition), condition)

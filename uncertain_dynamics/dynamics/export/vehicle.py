@@ -39,9 +39,7 @@ class VehicleEquations:
         self._model = model = forecaster.posterior.model
         self._layout = layout = model.layout
         self._condition, self._current = forecaster.condition, np.append(forecaster.current, 0)
-        # From the velocities to (u, v, w) and to (p, q, r), with zeros for those not modelled.
-        places = np.arange(layout.n_velocities)[:, None] == layout.slots
-        self._linear, self._angular = np.hsplit(places.astype(float), 2)
+        self._linear, self._angular = layout.places
 
     def acceleration(
         self, velocity: Vector, thrust: Vector, context: Vector, attitude: Vector, current: Vector
@@ -98,7 +96,7 @@ class VehicleEquations:
     def _effects(self, x: Vector) -> tuple[Vector, Vector]:
         """Return the position and the thrust that the terms read, in the present condition."""
         curvature, asymmetry = self._model.actuators[[CURVATURE, ASYMMETRY]]
-        effectiveness, size = self._condition[:DRAG], abs(x)
+        effectiveness, size = self._condition[: x.size], abs(x)
         curve = (x + size * asymmetry) * (size * curvature + (1 - curvature))
         return x * position_shares(effectiveness, curvature), curve * effectiveness
 
@@ -137,16 +135,19 @@ class VehicleEquations:
         if len(equations.points):
             inputs = factors[layout.kernel_factors] * equations.inverse_lengthscales
             features = join(features, cauchy_kernel(inputs, equations.points))
-        rates = features @ weights.T
+        mobility = self._condition[layout.mobility]
+        rates = features @ (mobility[:, None] * weights).T
         if not layout.axes:
             return rates
         spin = velocity @ self._angular
-        tilting, turning = (
-            y[_NEXT] * spin[_LAST] - y[_LAST] * spin[_NEXT] for y in (vertical, flow)
+        tilting, turning, carried = (
+            y[_NEXT] * spin[_LAST] - y[_LAST] * spin[_NEXT]
+            for y in (vertical, flow, velocity @ self._linear)
         )
         # Pitch is held unless q is modelled, and roll unless p is.
         moves = np.append(layout.slots[[4, 3]] >= 0, 1.0)
-        rates = rates + (turning + vertical * self._condition[BUOYANCY]) @ self._linear.T
+        pushed = (turning + vertical * self._condition[BUOYANCY]) @ self._linear.T
+        rates = rates + pushed * mobility + (carried @ self._linear.T) * (1 - mobility)
         return join(rates, tilting * moves, turning)
 
     def _substep(self, seconds: float, ticks: int, state: Vector, held: Vector) -> Vector:

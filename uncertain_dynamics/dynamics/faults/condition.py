@@ -1,140 +1,230 @@
-"""A Kalman filter on what changes slowly under a fixed model: the current, and the condition.
+"""The Kalman filter on what acts on the vehicle now: the current, its condition and a disturbance.
 
-Its state is the current's two components and then the condition. It measures the error of a
-rollout over each second.
+It measures the error of a rollout over each second:
+
+    error = H · (x - the x of the rollout) + white noise
+    x     = current, condition, disturbance, wobble, model error
+
+The current and the condition are random walks. The rest fade, and are there so that the first two
+are not moved by what passes: a tether or a wave, a thrust that varies about its mean, and the
+model's own error along each of the posterior's draws.
 """
 
 from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from uncertain_dynamics.checkpoints.codec import shaped
+from uncertain_dynamics.checkpoints.codec import given, shaped
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.fitting.buffer import Stretches
+from uncertain_dynamics.dynamics.fitting.fit import DRAWS
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.fitting.sea import USUAL_CURRENT, WANDER_MEMORY
 from uncertain_dynamics.dynamics.fitting.sensitivity import sensitivity
-from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY, healthy
+from uncertain_dynamics.dynamics.model.integrator import FADING
+from uncertain_dynamics.dynamics.model.terms import Layout
+from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY, DRAG, healthy
 
 WINDOW = (20,)  # The one horizon of a window, in ticks.
-CURRENT, CONDITION = slice(0, 2), slice(2, None)
-CORRELATED = 4.0  # windows whose errors count as one independent error
+CURRENT = slice(0, 2)
 _DRIFT = 0.1  # by which a thrust or the drag may change in an hour, as a share
 _BUOYANCY_DRIFT = 0.01  # m/s² in an hour
 _LEAST_WANDER = 0.01  # m/s, where there is a current at all
-_NOISE_MEMORY = 120  # windows
-_QUIET = 4.0  # times less than the buffer's may the variance be, in quiet motion
-_MODEL_ERROR_MEMORY = 30.0  # windows for which the model's own error stays the same
-_WELL_KNOWN = 0.25  # relative_error
+_WELL_KNOWN = 0.25  # relative_error; a vaguer part is held, as the model's errors would move it
+_MODEL_ERROR = 2.0  # multiplies the posterior's deviation, which is a little optimistic
+_MODEL_ERROR_MEMORY = 30.0  # s
+_LEVELS = np.array([[[0.2], [0.05]], [[0.5], [1.0]], [[25.0], [25.0]]])  # least, first, greatest
+_NOISE_MEMORY = 100  # windows
+_OUTLIER = 8.0  # by which a window's χ² exceeds its mean
 _INERTIA_MEMORY = 30  # windows
-_OUTLIER = 3.0  # deviations
 
 
-class Residuals(NamedTuple):
-    """Of n windows. Each array starts with (n, velocities).
+class Window(NamedTuple):
+    """One second of motion against the model.
 
     Attributes:
-        error: The measured velocity less the predicted one; 0 where none was measured.
-        slopes: The prediction's derivative by the filter's state.
-        model_error: Its change under each of the model's draws, scaled so that the squares sum to
-            its variance.
+        error: (velocities,), measured less predicted with no disturbance; 0 if not measured.
+        slopes: (velocities, states), H.
+        is_still: The vehicle did not move, which says nothing of its condition.
     """
 
     error: Floats
     slopes: Floats
-    model_error: Floats
+    is_still: bool
+
+
+class Step(NamedTuple):
+    """What the filter made of a window.
+
+    Attributes:
+        innovation: (velocities,), whitened.
+        whitener: (velocities, velocities), the inverse root of its covariance.
+        slopes: (velocities, states).
+        gain: (states, velocities).
+        fade: (states,), what each state kept of itself before the window.
+        expected: The innovation's sum of squares if nothing has changed.
+    """
+
+    innovation: Floats
+    whitener: Floats
+    slopes: Floats
+    gain: Floats
+    fade: Floats
+    expected: float
 
 
 @dataclass(frozen=True)
 class ConditionFilter:
-    """A Kalman filter on the current, each thrust, the drag and the buoyancy.
+    """The filter's state.
 
-    `noise` is the variance of a window's error; 0 before there is a model.
+    Attributes:
+        levels: The variances of the white noise and of the disturbance, in units of that of the
+            fit's errors after a second. They follow the innovations' size and their correlation.
+        previous: The last innovation on each axis, in deviations.
     """
 
-    mean: Annotated[Floats, shaped(lambda known: 2 + known["parts"])]
+    layout: Annotated[Layout, given("layout")]
+    mean: Annotated[Floats, shaped(lambda n: 2 + 2 * n["parts"] + n["velocities"] + DRAWS)]
     covariance: Annotated[Floats, shaped("mean", "mean")]
-    noise: Annotated[Floats, shaped("velocities")]
+    levels: Annotated[Floats, shaped(2, "velocities")]
+    previous: Annotated[Floats, shaped("velocities")]
 
     @classmethod
-    def first(cls, n_velocities: int, n_thrusters: int) -> "ConditionFilter":
+    def first(cls, layout: Layout) -> "ConditionFilter":
         """Return a healthy vehicle in an unknown current."""
-        mean = np.append(np.zeros(2), healthy(n_thrusters))
-        return cls(mean, np.zeros((len(mean), len(mean))), np.zeros(n_velocities)).in_new_water()
+        axes, condition = layout.n_velocities, healthy(layout)
+        mean = np.concatenate([np.zeros(2), condition, np.zeros(axes + len(condition) + DRAWS)])
+        covariance, levels = np.zeros((len(mean), len(mean))), np.tile(_LEVELS[1], axes)
+        return cls(layout, mean, covariance, levels, np.zeros(axes)).in_new_water()
+
+    @property
+    def lasting(self) -> int:
+        """The number of states that do not fade. The disturbance comes next."""
+        return 2 + self.layout.sizes["parts"]
+
+    @property
+    def current(self) -> Floats:
+        """(2,), in the world frame."""
+        return self.mean[CURRENT]
+
+    @property
+    def condition(self) -> Floats:
+        """(parts,); see `model/vehicle.py`."""
+        return self.mean[2 : self.lasting]
+
+    @property
+    def condition_variance(self) -> Floats:
+        """(parts,)."""
+        return self.covariance.diagonal()[2 : self.lasting]
+
+    def told(self, states: list[int] | slice, mean: Floats, covariance: Floats) -> "ConditionFilter":
+        """Replace what is known of some states."""
+        index = np.arange(len(self.mean))[states]
+        means, joint = self.mean.copy(), self.covariance.copy()
+        joint[index], joint[:, index] = 0.0, 0.0
+        means[index], joint[np.ix_(index, index)] = mean, covariance
+        return replace(self, mean=means, covariance=joint)
 
     def in_new_water(self) -> "ConditionFilter":
-        """Forget the current."""
-        return self.with_current(np.zeros(2), USUAL_CURRENT**2 * np.eye(2))
+        """Forget the current and all that fades."""
+        count = len(self.mean) - self.lasting
+        variances = np.diag(1.0 * (np.arange(count) >= self.layout.n_velocities))
+        calm = self.told(np.s_[-count:], np.zeros(count), variances)
+        return calm.told(CURRENT, np.zeros(2), USUAL_CURRENT**2 * np.eye(2))
 
-    def with_current(self, current: Floats, covariance: Floats) -> "ConditionFilter":
-        """Take over a (2,) current that was estimated elsewhere."""
-        mean, joint = self.mean.copy(), self.covariance.copy()
-        joint[CURRENT], joint[:, CURRENT] = 0.0, 0.0
-        mean[CURRENT], joint[CURRENT, CURRENT] = current, covariance
-        return ConditionFilter(mean, joint, self.noise)
+    def for_new_model(self) -> "ConditionFilter":
+        """Forget the model's error, since a new fit has other draws."""
+        return self.told(np.s_[-DRAWS:], np.zeros(DRAWS), np.eye(DRAWS))
 
-    def residuals(self, posterior: Posterior, windows: Stretches) -> Residuals:
-        """Roll the model out over windows, in this current and condition."""
-        state = np.tile(self.mean, (len(windows), 1))
-        windows = replace(windows, current=state[:, CURRENT], condition=state[:, CONDITION])
-        found, seen = sensitivity(posterior.model, windows, WINDOW), windows.seen[:, 0]
-        slopes = np.concatenate([found.by_current, found.by_condition], axis=2)
-        if not posterior.has_turned:
-            slopes[:, :, CURRENT] = 0  # The model has the current in it, and cannot tell it apart.
-        model_error = (
-            found.by_model @ posterior.fit.draws[:, :-2].T / np.sqrt(len(posterior.fit.draws))
-        )
-        error = seen * (windows.targets - found.predicted)[:, 0]
-        return Residuals(error, seen[:, :, None] * slopes, seen[:, :, None] * model_error)
+    def measured(self, posterior: Posterior, stretch: Stretches, is_still: bool) -> Window:
+        """Roll the model out over one window, in this current and condition."""
+        stretch = replace(stretch, current=self.current[None], condition=self.condition[None])
+        found, seen = sensitivity(posterior.model, stretch, WINDOW), stretch.seen[0, 0]
+        wobble = posterior.fit.scatter * (np.arange(self.lasting - 2) < self.lasting - 3)
+        slopes = [
+            # Until it has turned, the model has the current in it and cannot tell it apart.
+            found.by_current[0] * posterior.has_turned,
+            found.by_condition[0] * (not is_still),
+            found.by_force[0],
+            found.by_condition[0] * wobble,
+            found.by_model[0] @ posterior.fit.draws[:, :-2].T * (_MODEL_ERROR / np.sqrt(DRAWS)),
+        ]
+        error = stretch.targets[0, 0] - found.predicted[0, 0]
+        return Window(seen * error, seen[:, None] * np.hstack(slopes), is_still)
 
-    def variance(self, posterior: Posterior) -> Floats:
-        """Return that of a window's error, (velocities,). It is no less than the fit's own."""
-        return np.asarray(np.maximum(self.noise, posterior.noise_at(seconds=1) ** 2 / _QUIET))
+    def usual_error(self, posterior: Posterior, window: Window) -> Floats:
+        """Return the deviation of a window's error if nothing has changed, (velocities,)."""
+        known = self.covariance.diagonal()[: self.lasting]
+        variances = np.append(known, self._fading_variances(posterior))
+        white = np.maximum(self.levels[0], 1) * posterior.noise_at(seconds=1) ** 2
+        return np.asarray(np.sqrt(white + window.slopes**2 @ variances))
 
-    def after(self, posterior: Posterior, window: Residuals) -> tuple["ConditionFilter", float]:
-        """Take in one window. Also return its largest error, in deviations.
+    def disturbance(self, window: Window) -> tuple[Floats, Floats]:
+        """Return the steady acceleration that does what all fading states do, and its deviation."""
+        fading, axes = np.s_[self.lasting :], len(window.error)
+        slopes = window.slopes[:, fading]
+        # An axis that was not measured keeps its own state.
+        slopes = slopes + np.eye(*slopes.shape) * ~slopes.any(axis=1, keepdims=True)
+        into = np.linalg.solve(slopes[:, :axes], slopes)
+        variance = np.sum(into @ self.covariance[fading, fading] * into, axis=1)
+        return into @ self.mean[fading], np.sqrt(np.maximum(variance, 0))
 
-        A part that the model knows only vaguely is held, since the model's errors would move it.
-        """
-        error, slopes, model_error = (part[0] for part in window)
-        covariance = self.covariance + np.diag(process_noise(posterior))
-        noise, model_variance = self.variance(posterior), np.sum(model_error**2, axis=1)
-        explained = np.sum(slopes @ covariance * slopes, axis=1)
-        innovation = error**2 / (noise + model_variance + explained)
-        scattered = np.sum((slopes[:, CONDITION] * posterior.fit.scatter) ** 2, axis=1)
-        # A wild error is given the variance that would make it an ordinary one.
-        measured = (CORRELATED * (noise + scattered) + _MODEL_ERROR_MEMORY * model_variance) * max(
-            innovation.max() / _OUTLIER**2, 1
-        )
-        shared = slopes @ covariance
-        gain = np.linalg.solve(shared @ slopes.T + np.diag(measured), shared).T
-        gain[CONDITION] *= posterior.relative_error[:, None] < _WELL_KNOWN
+    def after(
+        self, posterior: Posterior, window: Window, holds: bool, adapts: bool
+    ) -> tuple["ConditionFilter", Step]:
+        """Take in one window. It `holds` the current and the condition, or `adapts` the levels."""
+        (error, slopes, is_still), lasting = window, self.lasting
+        fade = np.ones(len(self.mean))
+        fade[lasting:], fade[-DRAWS:] = np.exp(-1 / FADING), np.exp(-1 / _MODEL_ERROR_MEMORY)
+        renewed = (1 - fade[lasting:] ** 2) * self._fading_variances(posterior)
+        mean = fade * self.mean
+        covariance = fade[:, None] * self.covariance * fade
+        covariance += block_diag(self._drift(posterior, is_still), np.diag(renewed))
+
+        innovation, shared = error - slopes[:, lasting:] @ mean[lasting:], slopes @ covariance
+        white = np.diag(self.levels[0] * posterior.noise_at(seconds=1) ** 2)
+        total, count = shared @ slopes.T + white, np.count_nonzero(error)
+        whitener = np.linalg.inv(np.linalg.cholesky(total))
+        # A wild error is given the variance that would make it only just an outlier.
+        inflation = max(np.sum((whitener @ innovation) ** 2) / (count + _OUTLIER), 1)
+        whitener /= np.sqrt(inflation)
+        gain = shared.T @ whitener.T @ whitener
+        gain[:lasting] *= not holds
         kept = np.eye(len(gain)) - gain @ slopes
-        covariance = kept @ covariance @ kept.T + gain * measured @ gain.T
-        noise = noise * (
-            1 + (error != 0) * (np.minimum(innovation, _OUTLIER**2) - 1) / _NOISE_MEMORY
-        )
-        mean = self.mean + gain @ error
-        mean[CONDITION][:BUOYANCY] *= 1 - _common_change(mean[CONDITION]) / _INERTIA_MEMORY
-        return ConditionFilter(mean, covariance, noise), float(np.sqrt(innovation.max()))
+        covariance = kept @ covariance @ kept.T + gain @ (white + (inflation - 1) * total) @ gain.T
+        mean += gain @ innovation
+        self._fade_common_change(mean[2:lasting])
 
+        latest = np.clip(innovation / np.sqrt(total.diagonal()), -2, 2) * (error != 0)
+        size, persistence = (latest**2 - 0.92) * (error != 0), latest * self.previous
+        trend = np.array([size - persistence, size + persistence]) * (adapts and not is_still)
+        levels = np.clip(self.levels * np.exp(trend / _NOISE_MEMORY), _LEVELS[0], _LEVELS[2])
+        step = Step(whitener @ innovation, whitener, slopes, gain, fade, count / inflation)
+        return ConditionFilter(self.layout, mean, covariance, levels, latest), step
 
-def _common_change(condition: Floats) -> float:
-    """Return the share by which every working thruster and the drag have changed alike.
+    def _fading_variances(self, posterior: Posterior) -> Floats:
+        disturbance = self.levels[1] * posterior.noise_at(seconds=1) ** 2
+        return np.append(disturbance, np.ones(self.lasting - 2 + DRAWS))
 
-    That would be a change of inertia. In steady motion only the sensors' noise suggests one, and
-    it always pushes the same way, so the filter lets it fade.
-    """
-    change = condition[:BUOYANCY][condition[:BUOYANCY] > 0.75] - 1
-    return float(np.clip(0, change.min(), change.max())) if len(change) > 1 else 0.0
+    def _drift(self, posterior: Posterior, is_still: bool) -> Floats:
+        """Return the covariance that the current and the condition gain in a second."""
+        hourly = _DRIFT**2 * (posterior.relative_error < _WELL_KNOWN)
+        hourly[self.layout.mobility], hourly[BUOYANCY] = 0.0, _BUOYANCY_DRIFT**2
+        # A battery weakens all thrusters alike.
+        supply = _DRIFT * self.condition * (np.arange(len(hourly)) < self.layout.n_thrusters)
+        supply *= hourly[: self.layout.n_thrusters].any()
+        condition = (np.diag(hourly) + np.outer(supply, supply)) / 3600 * (not is_still)
+        wander = max(posterior.fit.sea.wander, _LEAST_WANDER * posterior.fit.sea.flows)
+        return np.asarray(block_diag(2 * wander**2 / WANDER_MEMORY * np.eye(2), condition))
 
+    def _fade_common_change(self, condition: Floats) -> None:
+        """Undo a little of what every working thruster and the drag have changed by alike.
 
-def process_noise(posterior: Posterior) -> Floats:
-    """Return the variance that each part of the state gains in a second."""
-    variances = np.full(2 + len(posterior.fit.scatter), _DRIFT**2 / 3600)
-    variances[-1] = _BUOYANCY_DRIFT**2 / 3600
-    variances[CONDITION] *= posterior.relative_error < _WELL_KNOWN
-    wander = max(posterior.fit.sea.wander, _LEAST_WANDER * posterior.fit.sea.flows)
-    variances[CURRENT] = 2 * wander**2 / WANDER_MEMORY
-    return variances
+        In steady motion only the sensors' noise suggests that, and it always pushes the same way.
+        """
+        parts = np.r_[: self.layout.n_thrusters, DRAG]
+        change = condition[parts][condition[parts] > 0.75] - 1
+        if len(change) > 1:
+            condition[parts] *= 1 - np.clip(0, change.min(), change.max()) / _INERTIA_MEMORY

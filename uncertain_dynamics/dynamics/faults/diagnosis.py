@@ -1,223 +1,210 @@
-"""Finds the physical cause that best explains the latest errors.
+"""Tests the filter's innovations for a sudden change, and finds its cause.
 
-Each cause has a signature: the derivative of the rollouts by one thruster's effectiveness, by the
-drag, by the buoyancy or by the current. The errors are regressed on each in turn, once what the
-model's own error and the slow drift could explain has been taken out. A new manoeuvre makes the
-errors large, but no single signature explains much of them.
+This is the generalised likelihood ratio test (Willsky and Jones, 1976). A change δ at some onset
+adds μ δ to each later innovation, where μ allows for what the filter has absorbed since. Each cause
+is a prior δ = L · N(0, I). With J = Σ μᵀμ and g = Σ μᵀ · innovation, its log Bayes factor is
+
+    (bᵀ M⁻¹ b - log |M|) / 2,    where M = I + Lᵀ J L and b = Lᵀ g.
 """
 
-from dataclasses import dataclass
-from enum import Enum, auto
+from dataclasses import dataclass, replace
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.faults.condition import (
-    CONDITION,
-    CORRELATED,
-    CURRENT,
-    ConditionFilter,
-    Residuals,
-    process_noise,
-)
+from uncertain_dynamics.dynamics.faults.condition import CURRENT, ConditionFilter, Step
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY, DRAG
+
+OLDEST = 64  # windows since an onset
+HARMLESS = ("current", "force")  # causes that are no fault of the vehicle
 
 
 @dataclass(frozen=True)
 class Criteria:
     """What it takes to call a change a fault."""
 
-    share: float = 0.55  # of the errors that its signature must explain
-    thruster_deviations: float = 3.1  # by which it must exceed what a healthy vehicle shows
-    deviations: float = 4.5  # The same for the rest, which wind and waves can imitate.
-    least_change: float = 0.18  # of a thrust or the drag; less is left to the filter
+    log_odds: float = 12.0  # One window gives at most about half of this.
+    share: float = 0.6  # of the errors beyond the usual, that its cause must explain
+    least_change: float = 0.18  # as a share; less is left to the filter
     least_buoyancy: float = 0.03  # m/s²
-    least_windows: int = 3  # must each bear it out; a sensor's glitch spoils only two
-    vague_windows: int = 6  # The same, for a change within twice the model's error on that part.
-    improvement: float = 1.5  # times the evidence, for more thrust or less drag than when healthy
-    model_error: float = 2.0  # multiplies the model's deviation, which is a little optimistic
-    unknown_deviations: float = 6.0  # The usual error of a change that nothing explains.
-    unknown_windows: int = 24  # for which it must last
-    repair_log_odds: float = 1.5  # that end a fault of an earlier dive, where a repair is likely
-
-
-class Cause(Enum):
-    """What a part of the filter's state stands for."""
-
-    CURRENT = auto()
-    THRUSTER = auto()
-    DRAG = auto()
-    BUOYANCY = auto()
-
-    @classmethod
-    def of(cls, part: int, size: int) -> "Cause":
-        """Return the kind of an index into a state of this size."""
-        if part < CONDITION.start:
-            return cls.CURRENT
-        return {DRAG: cls.DRAG, BUOYANCY: cls.BUOYANCY}.get(part - size, cls.THRUSTER)
+    improvement: float = 1.5  # times as much, for a vehicle that seems better than when healthy
+    model_errors: float = 2.0  # times the model's relative error on that part
+    harmless_odds: float = 2.0  # log odds by which a current or a force is likelier than a fault
 
 
 CRITERIA = Criteria()
-_USUAL_CHANGE, _USUAL_BUOYANCY, _USUAL_CURRENT_CHANGE = 0.5, 0.3, 0.1  # share, m/s², m/s
+_USUAL_CHANGE, _USUAL_BUOYANCY, _USUAL_CURRENT = 0.5, 0.3, 0.1  # share, m/s², m/s
+_USUAL_FORCE = 0.3  # scales per second
+_USUAL_PAYLOAD = 0.25, 0.2, 0.1  # of the mobility: on all axes, on the linear ones, and on each
+_LEAST_FACTOR = 0.1  # of the healthy supply, mobility or drag; less is no such change
+_CLOSE = 2.5  # log odds within which another thruster is a suspect
+
+
+class Diagnosis(NamedTuple):
+    """The likeliest single change.
+
+    Attributes:
+        cause: That of an alarm, or one of HARMLESS.
+        thruster: The one that it names, or None.
+        suspects: Others that explain the errors about as well.
+        age: Windows since its onset.
+        margin: It is beyond doubt, and large enough to count, from 1 on.
+        share: Of the errors beyond the usual, that it explains.
+        lead: Its log odds against the best cause of another kind.
+        estimate: The filter's state if it is true.
+    """
+
+    cause: str
+    thruster: int | None
+    suspects: tuple[int, ...]
+    age: int
+    margin: float
+    share: float
+    lead: float
+    estimate: ConditionFilter
 
 
 @dataclass(frozen=True)
-class Diagnosis:
-    """The best single cause of the errors since an onset.
+class Onsets:
+    """The sums for some recent onsets, oldest first. The older they are, the fewer are kept.
+
+    A change has a component for each of the filter's lasting states, and then a steady force.
 
     Attributes:
-        part: Its index in the filter's state, or None for a change of current.
-        suspects: Other parts that explain the errors about as well.
-        estimate: The filter's state if it is the cause.
-        gain: The sum of squared errors that it explains, in units of their variance.
-        share: That as a share of them all.
-        margin: It is a fault, or a new current, from 1 on.
-        unexplained: The windows' median error with no cause at all, in deviations.
-        axis_errors: (velocities,), the RMS error in deviations.
+        born: The number of the window at which each begins.
+        absorbed: By how much a unit change has moved the filter's state.
+        information: J.
+        gradient: g.
+        excess: The innovations' sum of squares, less what is expected.
     """
 
-    part: int | None
-    suspects: tuple[int, ...]
-    estimate: ConditionFilter
-    gain: float
-    share: float
-    margin: float
-    unexplained: float
-    axis_errors: Floats
+    born: Annotated[Floats, shaped(None)]
+    absorbed: Annotated[Floats, shaped("born", None, lambda n: 2 + n["parts"] + n["velocities"])]
+    information: Annotated[Floats, shaped("born", *[lambda n: n["absorbed"].shape[2]] * 2)]
+    gradient: Annotated[Floats, shaped("born", lambda n: n["absorbed"].shape[2])]
+    excess: Annotated[Floats, shaped("born")]
 
+    @classmethod
+    def none(cls, estimate: ConditionFilter) -> "Onsets":
+        """Return those before any window."""
+        states, size = len(estimate.mean), estimate.lasting + estimate.layout.n_velocities
+        return cls(*(np.empty((0, *n)) for n in ((), (states, size), (size, size), (size,), ())))
 
-class _Regression:
-    """Generalised least squares of some windows' errors on the signatures.
-
-    The windows followed the estimate `before`, and were rolled out `at` a state. The errors'
-    covariance is I + N Nᵀ, where N has the model's own error and the state's drift.
-    """
-
-    def __init__(
-        self, posterior: Posterior, residuals: Residuals, at: Floats, before: ConditionFilter
-    ) -> None:
-        count, size = len(residuals.error), len(at)
-        deviation = np.sqrt(before.variance(posterior))
-        self.error = (residuals.error + residuals.slopes @ (at - before.mean)) / deviation
-        self.slopes = (residuals.slopes / deviation[:, None]).reshape(-1, size)
-        model_error = CRITERIA.model_error * residuals.model_error / deviation[:, None]
-        drift = before.covariance + np.diag(count * process_noise(posterior) + 1e-12)
-        self._before, self._drift_root = before, np.linalg.cholesky(drift)
-        nuisance = np.hstack(
-            [self.slopes @ self._drift_root, model_error.reshape(self.error.size, -1)]
+    def after(self, step: Step) -> tuple["Onsets", Floats]:
+        """Take in a window. Also return what it adds to the diagonal of the oldest one's J."""
+        now = self.born.max(initial=-1) + 1
+        age = now - self.born
+        kept = (age < OLDEST) & (self.born % 2 ** np.floor(np.log2(np.maximum(age / 4, 1))) == 0)
+        born, absorbed, information, gradient, excess = (
+            np.concatenate([each[kept], np.zeros((1, *each.shape[1:]))])
+            for each in vars(self).values()
         )
-        self.spread = np.sqrt(1 + np.sum(nuisance**2, axis=1)).reshape(self.error.shape)
+        born[-1], absorbed = now, step.fade[:, None] * absorbed
+        shown = step.slopes[:, : gradient.shape[1]] - step.slopes @ absorbed
+        signature = step.whitener @ shown
+        later = Onsets(
+            born,
+            absorbed + step.gain @ shown,
+            information + signature.transpose(0, 2, 1) @ signature,
+            gradient + step.innovation @ signature,
+            excess + step.innovation @ step.innovation - step.expected,
+        )
+        return later, np.sum(signature[0] ** 2, axis=0)
 
-        data = np.column_stack([self.slopes, self.error.ravel()])
-        gram = nuisance.T @ nuisance + np.eye(nuisance.shape[1])
-        self._absorbed = np.linalg.solve(gram, nuisance.T @ data)
-        products = data.T @ (data - nuisance @ self._absorbed)
-        self.information, self.gradient = products[:size, :size], products[:size, size]
-        self.total = products[size, size]
+    def log_odds(self, change: Floats) -> float:
+        """Return those of a known change at the oldest onset, against none."""
+        return float(change @ (self.gradient[0] - self.information[0] @ change / 2))
 
-    def left(self, gain: float) -> float:
-        """Return the variance of the errors once a cause has explained `gain` of their squares."""
-        return float(CORRELATED * max((self.total - gain) / self.error.size, 1))
+    def changed(self, before: ConditionFilter, change: Floats) -> ConditionFilter:
+        """Return the filter's state if that is true."""
+        moved = np.eye(*self.absorbed.shape[1:]) - self.absorbed[0]
+        return replace(before, mean=before.mean + moved @ change)
 
-    def estimate(self, change: Floats, variance: Floats) -> ConditionFilter:
-        """Return the filter's state after a change, with the current that goes with it."""
-        size, before = len(change), self._before
-        drifted = self._drift_root @ (self._absorbed[:size] @ np.append(-change, 1))
-        drifted[CONDITION] = 0
-        covariance = before.covariance + np.diag(variance)
-        return ConditionFilter(before.mean + change + drifted, covariance, before.noise)
+    def diagnosis(self, posterior: Posterior, before: ConditionFilter, trust: float) -> Diagnosis:
+        """Return the likeliest change to `before`. Its log odds are multiplied by `trust`."""
+        thrusters, lasting = before.layout.n_thrusters, before.lasting
+        causes, roots = _causes(posterior, before)
+        across = roots.transpose(0, 2, 1)
+        hessians = np.eye(roots.shape[2]) + across @ self.information[:, None] @ roots
+        gradients = across @ self.gradient[:, None, :, None]
+        solved = np.linalg.solve(hessians, gradients)
+        changes, gains = (roots @ solved)[..., 0], np.sum(gradients * solved, axis=(2, 3))
+        factors = (gains - np.linalg.slogdet(hessians)[1]) / 2
+        odds = factors + CRITERIA.harmless_odds * np.isin(causes, HARMLESS)
+        ratios = changes[..., 2 : lasting - 1] / np.maximum(abs(before.condition[:-1]), 1e-9)
+        odds[(ratios.min(axis=2) < _LEAST_FACTOR - 1) & (causes != "thruster")] = -np.inf
+        onset, best = np.unravel_index(odds.argmax(), odds.shape)
+        odds, change, cause = odds.max(axis=0), changes[onset, best], str(causes[best])
+
+        share = gains[onset, best] / max(self.excess[onset], gains[onset, best], 1e-9)
+        margin = min(trust * factors[onset, best] / CRITERIA.log_odds, share / CRITERIA.share)
+        if cause not in HARMLESS:
+            part = int(abs(change[2:lasting]).argmax())
+            least = _least_change(posterior, before.condition + change[2:lasting], cause, part)
+            margin = min(margin, abs(change[2 + part]) / least)
+        moved = np.eye(*self.absorbed.shape[1:]) - self.absorbed[onset]
+        spread = moved @ roots[best]
+        estimate = replace(
+            before,
+            mean=before.mean + moved @ change,
+            covariance=before.covariance + spread @ np.linalg.solve(hessians[onset, best], spread.T),
+        )
+        close = np.flatnonzero(odds[:thrusters] > odds[best] - max(_CLOSE, 0.03 * odds[best]))
+        return Diagnosis(
+            cause,
+            int(best) if cause == "thruster" else None,
+            tuple(int(other) for other in close if cause == "thruster" and other != best),
+            int(self.born[-1] - self.born[onset]) + 1,
+            max(float(margin), 0.0),
+            float(share),
+            float(odds[best] - odds[causes != cause].max()),
+            estimate,
+        )
 
 
-def repaired(
-    posterior: Posterior,
-    residuals: Residuals,
-    at: Floats,
-    before: ConditionFilter,
-    part: int,
-    sound: float,
-) -> ConditionFilter | None:
-    """Return the estimate with a faulty part back at its `sound` value, if the windows bear it out.
+def detectable(posterior: Posterior, information: Floats) -> Floats:
+    """Return the least loss of each thrust that would be named, from its J over a minute.
 
-    It is a likelihood ratio test between two known values, and so is quicker than `diagnose`.
+    It is a deviation more than the least that passes, so that most such losses do.
     """
-    fit, change = _Regression(posterior, residuals, at, before), np.zeros(len(at))
-    change[part] = sound - before.mean[part]
-    gain = 2 * change @ fit.gradient - change @ fit.information @ change
-    is_likelier = gain / fit.left(gain) / 2 > CRITERIA.repair_log_odds
-    return fit.estimate(change, np.zeros(len(at))) if is_likelier else None
+    count = posterior.model.layout.n_thrusters
+    needed = np.sqrt(2 * CRITERIA.log_odds + np.log1p(information * _USUAL_CHANGE**2))
+    deviation = 1 / np.sqrt(information + 1e-9)
+    vague = CRITERIA.model_errors * posterior.relative_error[:count]
+    least = np.maximum(np.maximum(needed * deviation, vague), CRITERIA.least_change)
+    return np.asarray(np.minimum(least + deviation, 1.0))
 
 
-def diagnose(
-    posterior: Posterior, residuals: Residuals, at: Floats, before: ConditionFilter
-) -> Diagnosis:
-    """Explain windows that followed the estimate `before`. They were rolled out `at` a state."""
-    (count, axes), size = residuals.error.shape, len(at)
-    fit = _Regression(posterior, residuals, at, before)
-    error, slopes, information, gradient = fit.error, fit.slopes, fit.information, fit.gradient
-    usual = np.append(np.full(size - 1, _USUAL_CHANGE), _USUAL_BUOYANCY)
-    usual[CURRENT] = _USUAL_CURRENT_CHANGE
-    hessian = information.diagonal() + CORRELATED / usual**2
-    gains, flow_hessian = gradient**2 / hessian, information[CURRENT, CURRENT].copy()
-    np.fill_diagonal(flow_hessian, hessian[CURRENT])
-    flow = np.linalg.solve(flow_hessian, gradient[CURRENT])
-    gains[CURRENT] = flow @ gradient[CURRENT]
+def _causes(posterior: Posterior, before: ConditionFilter) -> tuple[np.ndarray, Floats]:
+    """Return each cause's name, the thrusters first, and its L: (causes, components, ranks)."""
+    layout, lasting = before.layout, before.lasting
+    thrusters, axes = layout.n_thrusters, layout.n_velocities
+    causes = ["thruster"] * thrusters + ["supply", "inertia", "drag", "buoyancy", *HARMLESS]
+    roots = np.zeros((len(causes), lasting + axes, max(axes, 2)))
+    supply, inertia, drag, buoyancy, current, force = roots[thrusters:]
+    roots[:thrusters, 2 : 2 + thrusters, 0] = _USUAL_CHANGE * np.eye(thrusters)
+    supply[2 : 2 + thrusters, 0] = _USUAL_CHANGE * before.condition[:thrusters] * (thrusters > 1)
+    linear, (every, some, each) = layout.places[0].sum(axis=1), np.square(_USUAL_PAYLOAD)
+    payload = every + some * np.outer(linear, linear) + each * np.eye(axes)
+    inertia[2:lasting][layout.mobility, :axes] = np.linalg.cholesky(payload)
+    drag[lasting + DRAG, 0], buoyancy[lasting + BUOYANCY, 0] = _USUAL_CHANGE, _USUAL_BUOYANCY
+    current[CURRENT, :2] = _USUAL_CURRENT * np.eye(2)
+    force[lasting:, :axes] = np.diag(_USUAL_FORCE * posterior.model.velocity_scale)
+    return np.array(causes), roots
 
-    # Log Bayes factors, in units of the error that even the best cause leaves.
-    left = fit.left(gains.max())
-    volumes = np.log1p(np.maximum(information.diagonal(), 0) * usual**2 / left)
-    volumes[CURRENT] = volumes[CURRENT].sum()
-    evidence = (gains / left - volumes) / 2
-    best = int(evidence.argmax())
-    cause, change, variance = Cause.of(best, size), np.zeros(size), np.zeros(size)
-    if cause is Cause.CURRENT:
-        change[CURRENT], variance[CURRENT] = flow, left * np.linalg.inv(flow_hessian).diagonal()
-    else:
-        change[best], variance[best] = gradient[best] / hessian[best], left / hessian[best]
 
-    effect = (slopes @ change).reshape(count, axes)
-    strengths = np.sum(effect**2, axis=1)
-    lessened = np.sum(error**2 - (error - effect) ** 2, axis=1)
-    borne_out = np.sum(lessened > np.maximum(strengths / 3, 4))
-    share = gains[best] / max(fit.total - error.size / 2, gains[best], 1e-9)
-    margin = min(share / CRITERIA.share, borne_out / CRITERIA.least_windows)
-    if cause is Cause.CURRENT:
-        margin = min(margin, np.sqrt(gains[best] / left) / CRITERIA.deviations)
-    else:
-        lasted = strengths.sum() ** 2 / max(np.sum(strengths**2), 1e-300) / CORRELATED
-        variance[best] += posterior.fit.scatter[best - CONDITION.start] ** 2 / max(lasted, 1)
-        least = CRITERIA.least_buoyancy if cause is Cause.BUOYANCY else CRITERIA.least_change
-        needed = CRITERIA.thruster_deviations if cause is Cause.THRUSTER else CRITERIA.deviations
-        # A model that has seen one speed only can miss the current, and have the drag wrong.
-        confounded = cause is Cause.DRAG and not posterior.fit.sea.flows
-        unsure = np.hypot(np.sqrt(variance[best]), confounded * posterior.relative_error[DRAG])
-        support = abs(change[best]) / max(least, needed * unsure)
-        margin = min(margin, support)
-        # What the model misses at the start of a turn is soon over, whereas a fault goes on.
-        if (
-            abs(change[best])
-            < CRITERIA.model_error * posterior.relative_error[best - CONDITION.start]
-        ):
-            margin = min(margin, borne_out / CRITERIA.vague_windows)
-        # Vehicles seldom get better at sea, whereas a model errs both ways.
-        past_healthy = before.mean[best] + change[best] - 1
-        if {Cause.THRUSTER: past_healthy, Cause.DRAG: -past_healthy}.get(cause, 0) > least:
-            margin /= CRITERIA.improvement
-        # A change that a healthy vehicle could show is mostly noise, and would spoil the rollouts.
-        change[best] *= min(support, 1) ** 2
-
-    thrusters = range(CONDITION.start, size - 2)
-    close = evidence > evidence[best] - max(2.5, 0.03 * evidence[best])
-    suspects = tuple(
-        part for part in thrusters if cause is Cause.THRUSTER and part != best and close[part]
-    )
-    return Diagnosis(
-        None if cause is Cause.CURRENT else best,
-        suspects,
-        fit.estimate(change, variance),
-        float(gains[best]),
-        float(share),
-        float(margin),
-        float(np.median(np.max(abs(error) / fit.spread, axis=1))),
-        np.sqrt(np.mean(error**2, axis=0)),
-    )
+def _least_change(posterior: Posterior, condition: Floats, cause: str, part: int) -> float:
+    """Return by how much a part must have changed, on its way to this `condition`."""
+    if cause == "buoyancy":
+        return CRITERIA.least_buoyancy
+    errors = posterior.relative_error
+    error = errors[: posterior.model.layout.n_thrusters].min() if cause == "supply" else errors[part]
+    # A model that has seen one speed only can miss the current, and have the drag wrong.
+    error *= 2 if cause == "drag" and not posterior.fit.sea.flows else 1
+    least = max(CRITERIA.least_change, CRITERIA.model_errors * float(error))
+    # Vehicles seldom get better at sea, whereas a model errs both ways.
+    gained = (condition[part] - 1) * (-1 if cause == "drag" else 1)
+    return least * (CRITERIA.improvement if gained > CRITERIA.least_change else 1)

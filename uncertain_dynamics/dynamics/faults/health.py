@@ -11,7 +11,7 @@ class Alarm:
 
     Attributes:
         time: When it was raised, in s on the rows' clock.
-        cause: "thruster", "drag", "buoyancy", "unknown", or "repair" for a return to health.
+        cause: One of `Health`'s, or "repair" for a return to health.
         thruster: The index of the thruster, if one was named.
         acknowledged: An operator has seen it.
     """
@@ -27,16 +27,21 @@ class Health:
     """The vehicle against its healthy self. Each `_std` is one standard deviation.
 
     Attributes:
-        cause: Of the fault that stands: None, "thruster", "drag", "buoyancy" or "unknown".
+        cause: Of the fault that stands: None, "thruster", "supply", "inertia", "drag", "buoyancy",
+            "external" or "unknown".
         thruster: The index of the thruster that has it, or None.
         suspects: Other thrusters that would explain it as well.
         since: When it began, in s on the rows' clock.
         acknowledged: An operator has seen it.
-        effectiveness: (n_thrusters,), each thrust as a share of the healthy one.
+        effectiveness: (n_thrusters,), each thrust as a share of the healthy one; negative if it
+            is reversed.
         effectiveness_std: It is 1 for a thruster of which nothing is known.
         drag: As a multiple of the healthy drag.
         buoyancy: The change in net buoyancy, as an acceleration along the world's z axis.
         faults: The latest alarms, oldest first.
+        inertia: (n_velocities,), as multiples of the healthy one.
+        detectable: (n_thrusters,), the smallest loss that would be named within a minute of motion
+            like the last. It is 1 where even a dead thruster might not be.
     """
 
     cause: str | None
@@ -51,11 +56,21 @@ class Health:
     buoyancy: float
     buoyancy_std: float
     faults: tuple[Alarm, ...]
+    inertia: Floats
+    detectable: Floats
 
 
 @dataclass(frozen=True)
 class Current:
     """The water's velocity in the world frame, (3,), in m/s. Its vertical part is taken as 0."""
+
+    mean: Floats
+    std: Floats
+
+
+@dataclass(frozen=True)
+class Disturbance:
+    """The acceleration that the model does not explain now, (n_velocities,)."""
 
     mean: Floats
     std: Floats

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import numpy as np
 
-from uncertain_dynamics.checkpoints.codec import shaped
+from uncertain_dynamics.checkpoints.codec import given, shaped
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.faults.health import Alarm, Health
+from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY, DRAG
 
 _MOST_ENTRIES = 200
@@ -15,42 +16,61 @@ _SHORTLY = 90.0  # s
 _RECOVERED = 0.12  # A fault ends when its part is back within this of the healthy one.
 _WORN = 0.3  # A slow change becomes a fault here.
 _BUOYANCY_UNIT = 0.15  # m/s² that count as much as the whole of a thrust
+_LEAST_UNIT = 0.2  # A dead thruster that was accepted as healthy has no thrust to take a share of.
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One alarm. `part` indexes the condition, and is None where nothing explains the change."""
+    """One alarm. With `repair`, it tells that the fault of this cause has gone."""
 
     time: float
     since: float
-    part: int | None
+    cause: str
+    thruster: int | None = None
     suspects: tuple[int, ...] = ()
     repair: bool = False
     stands: bool = True
     acknowledged: bool = False
     earlier_dive: bool = False
 
+    @property
+    def fault(self) -> tuple[str, int | None]:
+        """What it blames."""
+        return self.cause, self.thruster
+
 
 @dataclass(frozen=True)
 class Ledger:
     """The alarms so far, and the `baseline`: the condition that counts as healthy."""
 
+    layout: Annotated[Layout, given("layout")]
     baseline: Annotated[Floats, shaped("parts")]
     entries: tuple[Entry, ...] = ()
+
+    def parts(self, cause: str, thruster: int | None) -> list[int]:
+        """Return the parts of the condition that a fault changes."""
+        every = list(range(len(self.baseline)))
+        return {
+            "thruster": [thruster or 0],
+            "supply": every[: self.layout.n_thrusters],
+            "inertia": every[self.layout.mobility],
+            "drag": [every[DRAG]],
+            "buoyancy": [every[BUOYANCY]],
+        }.get(cause, [])
 
     def with_alarm(self, entry: Entry) -> "Ledger":
         """Add an alarm."""
         return replace(self, entries=(*self.entries[1 - _MOST_ENTRIES :], entry))
 
     def in_new_dive(self) -> "Ledger":
-        """Mark every alarm as one of an earlier dive."""
-        return replace(self, entries=tuple(replace(e, earlier_dive=True) for e in self.entries))
+        """Mark every alarm as one of an earlier dive, in which an outside force stays behind."""
+        entries = self.without("external").entries
+        return replace(self, entries=tuple(replace(e, earlier_dive=True) for e in entries))
 
     @property
-    def maybe_repaired(self) -> list[int]:
-        """The parts whose fault stands from an earlier dive, and may have been mended on deck."""
-        standing = (entry for entry in self.entries if entry.stands and entry.earlier_dive)
-        return sorted({entry.part for entry in standing if entry.part is not None})
+    def maybe_repaired(self) -> list[Entry]:
+        """The faults that stand from an earlier dive, and may have been mended on deck."""
+        return [e for e in self.entries if e.stands and e.earlier_dive and self.parts(*e.fault)]
 
     def just_alarmed(self, time: float) -> bool:
         """Whether there was an alarm shortly before `time`."""
@@ -58,38 +78,39 @@ class Ledger:
 
     def just_unexplained(self, time: float) -> bool:
         """Whether the latest alarm came shortly before `time`, and stands with no cause."""
-        return self.just_alarmed(time) and self.entries[-1].stands and self.entries[-1].part is None
+        return self.just_alarmed(time) and self.entries[-1].stands and self.entries[-1].cause == "unknown"
 
-    def renamed(self, part: int | None, suspects: tuple[int, ...], condition: Floats) -> "Ledger":
+    def renamed(
+        self, cause: str, thruster: int | None, suspects: tuple[int, ...], condition: Floats
+    ) -> "Ledger":
         """Give the latest alarm the cause that more evidence points to."""
         *earlier, latest = self.entries
-        had_failed = any(entry.part == part for entry in earlier)
-        repair = part is not None and had_failed and self._departure(condition)[part] < _RECOVERED
-        latest = replace(latest, part=part, suspects=suspects, repair=bool(repair), stands=True)
-        return replace(self, entries=(*earlier, latest))
+        had_failed = any(entry.fault == (cause, thruster) for entry in earlier)
+        repair = had_failed and self._departures(condition).get((cause, thruster), 1) < _RECOVERED
+        named = replace(latest, cause=cause, thruster=thruster, suspects=suspects, repair=repair)
+        return replace(self, entries=(*earlier, replace(named, stands=True)))
 
     def withdrawn(self) -> "Ledger":
         """End the latest alarm, which came to nothing. It stays on record."""
         return replace(self, entries=(*self.entries[:-1], replace(self.entries[-1], stands=False)))
 
+    def without(self, cause: str) -> "Ledger":
+        """End the faults of one cause."""
+        return self._ended([entry.cause == cause for entry in self.entries])
+
     def following(self, condition: Floats) -> "Ledger":
         """End the faults of parts that are healthy again."""
-        recovered = self._departure(condition) < _RECOVERED
-        entries = (
-            replace(entry, stands=False)
-            if entry.stands and entry.part is not None and recovered[entry.part]
-            else entry
-            for entry in self.entries
-        )
-        return replace(self, entries=tuple(entries))
+        departures = self._departures(condition)
+        return self._ended([departures.get(e.fault, 1) < _RECOVERED for e in self.entries])
 
-    def worn_part(self, condition: Floats, std: Floats) -> int | None:
-        """Return a part that has drifted far from healthy with no alarm, if there is one."""
-        worn = (self._departure(condition) > _WORN) & (abs(condition - self.baseline) > 4 * std)
-        worn[[entry.part for entry in self.entries if entry.stands and entry.part is not None]] = (
-            False
-        )
-        return int(worn.argmax()) if worn.any() else None
+    def worn(self, condition: Floats, std: Floats) -> tuple[str, int | None] | None:
+        """Return a fault that has grown with no alarm, if there is one."""
+        standing = {entry.fault for entry in self.entries if entry.stands}
+        for fault, departure in self._departures(condition).items():
+            least = max(_WORN, 4 * (std / self._units)[self.parts(*fault)].min(initial=np.inf))
+            if departure > least and fault not in standing:
+                return fault
+        return None
 
     def acknowledged(self) -> "Ledger":
         """Mark every alarm as seen."""
@@ -97,47 +118,62 @@ class Ledger:
 
     def accepting(self, condition: Floats) -> "Ledger":
         """Take this condition as the healthy one."""
-        return Ledger(condition, tuple(replace(entry, stands=False) for entry in self.entries))
+        return replace(self._ended([True] * len(self.entries)), baseline=condition)
 
-    def health(self, condition: Floats, std: Floats) -> Health:
-        """Describe a (thrusters + 2,) condition with this standard deviation."""
-        thrusters, units = len(condition) - 2, self._units()
-        units[BUOYANCY] = 1
-        change, std = (condition - self.baseline) / units, std / units
+    def health(self, condition: Floats, std: Floats, detectable: Floats) -> Health:
+        """Describe a (parts,) condition with this standard deviation."""
+        thrusters, units = self.layout.n_thrusters, np.append(self._units[:BUOYANCY], 1)
+        change, std = (condition - self.baseline) / units, std / abs(units)
         standing = [entry for entry in self.entries if entry.stands]
         for entry in standing:
-            if entry.suspects and entry.part is not None:
-                either = [entry.part, *entry.suspects]
-                std[either] = np.maximum(std[either], abs(change[entry.part]))
-
-        def fault(entry: Entry) -> Alarm:
-            part = entry.part
-            names = {None: "unknown", thrusters: "drag", thrusters + 1: "buoyancy"}
-            cause = "repair" if entry.repair else names.get(part, "thruster")
-            return Alarm(entry.time, cause, None if part in names else part, entry.acknowledged)
-
+            if entry.suspects and entry.thruster is not None:
+                either = [entry.thruster, *entry.suspects]
+                std[either] = np.maximum(std[either], abs(change[entry.thruster]))
         # One that nobody has seen comes first, and a named one says more than an unknown one.
         latest = max(
-            reversed(standing), key=lambda e: (not e.acknowledged, e.part is not None), default=None
+            reversed(standing), key=lambda e: (not e.acknowledged, e.cause != "unknown"), default=None
         )
+        effectiveness, mobility = 1 + change[:thrusters], 1 + change[self.layout.mobility]
         return Health(
-            cause=fault(latest).cause if latest else None,
-            thruster=fault(latest).thruster if latest else None,
+            cause=latest.cause if latest else None,
+            thruster=latest.thruster if latest else None,
             suspects=latest.suspects if latest else (),
             since=latest.since if latest else None,
             acknowledged=bool(latest and latest.acknowledged),
-            effectiveness=np.maximum(1 + change[:DRAG], 0),
-            effectiveness_std=np.minimum(std[:DRAG], 1),
+            effectiveness=np.where(effectiveness < -_WORN, effectiveness, effectiveness.clip(0)),
+            effectiveness_std=np.minimum(std[:thrusters], 1),
             drag=float(1 + change[DRAG]),
             drag_std=float(min(std[DRAG], 1)),
             buoyancy=float(change[BUOYANCY]),
             buoyancy_std=float(std[BUOYANCY]),
-            faults=tuple(map(fault, self.entries)),
+            faults=tuple(
+                Alarm(e.time, "repair" if e.repair else e.cause, e.thruster, e.acknowledged)
+                for e in self.entries
+            ),
+            inertia=1 / np.maximum(mobility, 0.01),
+            detectable=detectable,
         )
 
-    def _units(self) -> Floats:
-        # A dead thruster that was accepted as healthy has no thrust to take a share of.
-        return np.append(np.maximum(self.baseline[:BUOYANCY], 0.2), _BUOYANCY_UNIT)
+    def _ended(self, ends: list[bool]) -> "Ledger":
+        pairs = zip(self.entries, ends, strict=True)
+        entries = (replace(e, stands=False) if end and e.stands else e for e, end in pairs)
+        return replace(self, entries=tuple(entries))
 
-    def _departure(self, condition: Floats) -> Floats:
-        return np.asarray(abs(condition - self.baseline) / self._units())
+    @property
+    def _units(self) -> Floats:
+        healthy = self.baseline[:BUOYANCY]
+        return np.append(np.where(abs(healthy) > _LEAST_UNIT, healthy, _LEAST_UNIT), _BUOYANCY_UNIT)
+
+    def _departures(self, condition: Floats) -> dict[tuple[str, int | None], float]:
+        """Return how far each fault has gone. What all thrusters have lost is the supply's."""
+        change = (condition - self.baseline) / self._units
+        thrusts = change[: self.layout.n_thrusters]
+        supply = np.clip(0, thrusts.min(), thrusts.max()) if len(thrusts) > 1 else 0.0
+        departures = {
+            ("supply", None): supply,
+            ("inertia", None): abs(change[self.layout.mobility]).max(),
+            ("drag", None): change[DRAG],
+            ("buoyancy", None): change[BUOYANCY],
+            **{("thruster", index): own for index, own in enumerate(thrusts - supply)},
+        }
+        return {fault: abs(float(size)) for fault, size in departures.items()}

@@ -1,24 +1,27 @@
 """Watches each second of motion: follows slow change, raises alarms, and names their cause.
 
-An alarm must be confirmed. For half a minute the cause and its size are revised as evidence comes
-in, and training waits. The verdict then says how the stretches since the onset are to be learnt.
+A change is confirmed before the filter takes it over. Until then it is diagnosed anew each second,
+what is published allows for it, and training waits. So one that comes to nothing leaves no trace.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
+from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.faults.condition import (
-    CONDITION,
-    CURRENT,
-    WINDOW,
-    ConditionFilter,
-    Residuals,
+from uncertain_dynamics.dynamics.faults.condition import CURRENT, WINDOW, ConditionFilter, Window
+from uncertain_dynamics.dynamics.faults.diagnosis import (
+    HARMLESS,
+    OLDEST,
+    Diagnosis,
+    Onsets,
+    detectable,
 )
-from uncertain_dynamics.dynamics.faults.diagnosis import CRITERIA, Diagnosis, diagnose, repaired
-from uncertain_dynamics.dynamics.faults.health import Current, Health
+from uncertain_dynamics.dynamics.faults.health import Current, Disturbance, Health
 from uncertain_dynamics.dynamics.faults.ledger import Entry, Ledger
+from uncertain_dynamics.dynamics.faults.restraint import Restraint
 from uncertain_dynamics.dynamics.faults.strain import LASTING, straining_thruster
 from uncertain_dynamics.dynamics.fitting.buffer import PAST, Stretches
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
@@ -28,29 +31,31 @@ from uncertain_dynamics.dynamics.model.actuators import TICK
 from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import healthy
 
-_ONSETS = (3, 4, 5, 6, 8, 10, 13, 16, 20, 24, 32, 45)  # windows ago
-_CONFIRMATION = 28  # windows
-_SECOND_FAULT = 8  # windows after an alarm, from which another cause may raise its own
-_KEPT = _ONSETS[-1] + _CONFIRMATION + 1
-_LARGE_INNOVATION = 2.5  # deviations. Without two such windows of late, no cause is looked for.
+_CONFIRMATION, _CLEAR_CONFIRMATION = 24, 6  # windows
+_CLEAR_SHARE, _CLEAR_LEAD = 0.85, 3.0  # of the errors; log odds
+_STANDING = 0.5  # the margin that keeps a change once it has been found
 _FIRST_WINDOWS = 60  # Before these, every error is the model's own.
 _MATURE = 240  # windows. A younger model understates its error, so it needs more evidence.
+_MINUTE = 60  # windows
 _HIDDEN_CURRENT = 0.02  # m/s
-_NAMED_SHARE = 0.4  # of the errors, that keeps a cause once it has been named
+_REPAIR_LOG_ODDS = 1.5  # that end a fault of an earlier dive, where a repair is likely
 
 
 @dataclass(frozen=True)
 class Confirmation:
-    """A change whose cause is being settled. `windows` have passed since its onset.
+    """A change whose cause is being settled.
 
-    `age` counts those since it was noticed.
+    Attributes:
+        onset: On the stretches' clock.
+        age: Windows since it was noticed.
+        alarmed: The ledger's latest alarm is its own.
+        cause: None while the evidence has lapsed.
     """
 
-    windows: int
+    onset: float
     age: int = 0
     alarmed: bool = False
-    named: bool = False
-    part: int | None = None
+    cause: str | None = None
 
 
 @dataclass(frozen=True)
@@ -67,19 +72,22 @@ class Monitor:
     """The fault detector. Its fields are replaced and never written to, so a copy is a snapshot.
 
     Attributes:
-        estimate: The present current and condition.
-        ledger: The alarms.
+        filter: It knows nothing of a change that is not confirmed.
+        estimate: The same, with that change.
         windows: The latest seconds of motion.
-        before: The estimate before each of them.
-        innovations: Each one's largest error, in deviations.
-        watched: How many windows this model has been watched for.
+        pushed: The disturbance's mean and deviation.
+        information: What a minute like the last tells of each thruster's effectiveness.
+        watched: For how many windows of motion this model has been watched.
     """
 
+    filter: ConditionFilter
     estimate: ConditionFilter
+    onsets: Onsets
+    restraint: Restraint
     ledger: Ledger
     windows: Stretches
-    before: list[ConditionFilter] = field(default_factory=list)
-    innovations: list[float] = field(default_factory=list)
+    pushed: Annotated[Floats, shaped(2, "velocities")]
+    information: Annotated[Floats, shaped("thrusters")]
     evidence: Evidence | None = None
     confirmation: Confirmation | None = None
     watched: int = 0
@@ -87,31 +95,49 @@ class Monitor:
     @classmethod
     def first(cls, layout: Layout) -> "Monitor":
         """Return that of a healthy vehicle in an unknown current."""
-        estimate = ConditionFilter.first(layout.n_velocities, layout.n_thrusters)
-        return cls(estimate, Ledger(healthy(layout.n_thrusters)), Stretches.none(layout, WINDOW))
+        first, axes = ConditionFilter.first(layout), layout.n_velocities
+        return cls(
+            first,
+            first,
+            Onsets.none(first),
+            Restraint(np.empty((0, axes))),
+            Ledger(layout, healthy(layout)),
+            Stretches.none(layout, WINDOW),
+            np.zeros((2, axes)),
+            np.zeros(layout.n_thrusters),
+        )
 
     @property
     def confirming(self) -> bool:
         """Whether the cause of a change is still being settled."""
         return self.confirmation is not None
 
+    def is_restrained(self, posterior: Posterior) -> bool:
+        """Whether an outside force may be keeping the vehicle in its place."""
+        return self.restraint.holds_in_place(posterior, self.windows)
+
     def current(self, posterior: Posterior | None) -> Current:
         """Return the present current."""
         mean, std = np.zeros(3), np.array([USUAL_CURRENT, USUAL_CURRENT, 0.0])
         if posterior and posterior.has_turned:
-            mean[CURRENT], variance = (
-                self.estimate.mean[CURRENT],
-                self.estimate.covariance.diagonal(),
-            )
             # Where the fit found no current, a weak one may still be hidden in the model's errors.
-            std[CURRENT] = np.sqrt(
-                variance[CURRENT] + (not posterior.fit.sea.flows) * _HIDDEN_CURRENT**2
-            )
+            hidden = (not posterior.fit.sea.flows) * _HIDDEN_CURRENT**2
+            mean[CURRENT] = self.estimate.current
+            std[CURRENT] = np.sqrt(self.estimate.covariance.diagonal()[CURRENT] + hidden)
         return Current(mean, std)
+
+    def disturbance(self, posterior: Posterior | None) -> Disturbance:
+        """Return the present disturbance."""
+        mean, std = self.pushed.copy()
+        unwatched = posterior.noise_at(seconds=1) if posterior else np.inf
+        return Disturbance(mean, np.where(std > 0, std, unwatched))
 
     def health(self, posterior: Posterior | None) -> Health:
         """Return the present condition against the healthy one."""
-        return self.ledger.health(self.estimate.mean[CONDITION], self._condition_std(posterior))
+        least = np.ones(len(self.information))
+        if posterior and self.watched > _FIRST_WINDOWS and not self.restraint.age:
+            least = detectable(posterior, self._trust * self.information)
+        return self.ledger.health(self.estimate.condition, self._condition_std(posterior), least)
 
     def acknowledge(self) -> None:
         """Mark every alarm as seen."""
@@ -119,197 +145,170 @@ class Monitor:
 
     def accept_as_healthy(self) -> None:
         """Take the present condition as the healthy one."""
-        self.ledger = self.ledger.accepting(self.estimate.mean[CONDITION])
+        self.ledger = self.ledger.accepting(self.estimate.condition)
+        if self.confirmation and self.confirmation.alarmed:
+            self.confirmation = replace(self.confirmation, age=_CONFIRMATION)
 
     def begin_dive(self) -> Revision | None:
         """Forget the current and the windows. An open confirmation ends with what it has."""
-        revision = self._close(forget=False) if self.confirmation else None
-        self.estimate, self.windows = self.estimate.in_new_water(), self.windows[:0]
-        self.before, self.innovations, self.evidence = [], [], None
-        self.ledger = self.ledger.in_new_dive()
+        revision = self._confirmed() if self.confirmation else None
+        self._restart(self.filter.in_new_water())
+        self.ledger, self.windows = self.ledger.in_new_dive(), self.windows[:0]
+        self.restraint, self.pushed = Restraint(self.pushed[:0]), np.zeros_like(self.pushed)
         return revision
 
-    def take_current(self, current: Floats, covariance: Floats) -> None:
-        """Take over the fit's (2,) current, for the windows that are kept as well."""
-        shift = current - self.estimate.mean[CURRENT]
-        self.before = [e.with_current(e.mean[CURRENT] + shift, covariance) for e in self.before]
-        self.estimate = self.estimate.with_current(current, covariance)
+    def take_over(self, current: tuple[Floats, Floats] | None) -> None:
+        """Go on under a new fit, from its (2,) current and that one's covariance, if given."""
+        self.filter = self.filter.for_new_model()
+        if current and not self.confirmation:
+            self.filter = self.estimate = self.filter.told(CURRENT, *current)
 
-    def take_condition(self, part: int, value: float) -> None:
-        """Take over the fit's verdict on one part of the condition, in the same way."""
-        is_part = np.arange(len(self.estimate.mean)) == CONDITION.start + part
-        *self.before, self.estimate = (
-            replace(each, mean=np.where(is_part, value, each.mean))
-            for each in (*self.before, self.estimate)
-        )
-        self.ledger = self.ledger.following(self.estimate.mean[CONDITION])
+    def take_condition(self, parts: list[int], values: Floats) -> None:
+        """Take over what was found elsewhere of some parts of the condition."""
+        certain = np.zeros((len(parts), len(parts)))
+        self._restart(self.estimate.told([2 + part for part in parts], values, certain))
+        self.ledger = self.ledger.following(self.estimate.condition)
 
     def watch(
-        self, posterior: Posterior, window: Stretches, time: float
+        self, posterior: Posterior, stretch: Stretches, time: float, is_still: bool
     ) -> tuple[bool, Revision | None]:
         """Take in the latest window. Return whether it raises an alarm, and any verdict."""
-        self.watched += 1
-        self.windows = self.windows[1 - _KEPT :] + window
-        self.before = [*self.before[1 - _KEPT :], self.estimate]
-        residuals = self.estimate.residuals(posterior, window)
-        tracked, innovation = self.estimate.after(posterior, residuals)
-        self.innovations = [*self.innovations[1 - _KEPT :], innovation]
-        if revision := self._end_old_fault(posterior, time):
-            return True, revision
-        if self.confirmation:
-            return self._confirm(posterior, self.confirmation, time)
-
-        found, self.evidence = None, None
-        large = np.array(self.innovations) > _LARGE_INNOVATION
-        # A faint change builds up slowly, so it need not be looked for every second.
-        faint = large[-24:].sum() > 3 and self.watched % 3 == 0
-        if self.watched > _FIRST_WINDOWS and (large[-4:].sum() > 1 or faint):
-            found = self._search(
-                posterior, self._residuals(posterior), len(self.before), self.before
-            )
-        if found:
-            return self._open(*found, time), None
-        self.estimate, condition = tracked, tracked.mean[CONDITION]
-        self.ledger = self.ledger.following(condition)
-        if (worn := self.ledger.worn_part(condition, self._condition_std(posterior))) is not None:
-            return self._raise(Entry(time, time, worn)), None
+        self.watched += not is_still
+        self.windows, before = self.windows[1 - OLDEST :] + stretch, self.filter
+        window, holds = before.measured(posterior, stretch, is_still), self.is_restrained(posterior)
+        self.filter, step = before.after(posterior, window, holds, not (holds or self.confirming))
+        self.onsets, information = self.onsets.after(step)
+        self.information = self.information * (1 - 1 / _MINUTE) + information[2:][: len(self.information)]
+        self.estimate, alarm, revision = self.filter, False, None
+        if self.watched > _FIRST_WINDOWS:
+            found = self.onsets.diagnosis(posterior, self.filter, self._trust)
+            alarm, revision = self._end_old_fault(time) or self._weigh(found, time)
+            margin = max(found.margin, 1.0) if alarm else min(found.margin, 0.99)
+            margin *= alarm or not (found.cause in HARMLESS or self.confirming)
+            self.evidence = Evidence(margin, found.age, tuple(abs(self.filter.previous).tolist()))
+        self.pushed = np.array(self.estimate.disturbance(window))
+        if self.watched <= _FIRST_WINDOWS:
+            return False, None
+        # The window was rolled out in the condition of the filter before it.
+        lasting = np.s_[: before.lasting]
+        error = window.error - window.slopes[:, lasting] @ (self.estimate.mean - before.mean)[lasting]
+        wild = self._weigh_wild(posterior, window._replace(error=error), time)
+        if wild or alarm or revision or self.confirming or self.restraint.age:
+            return wild or (alarm, revision)
+        self.ledger = self.ledger.following(self.estimate.condition)
+        if worn := self.ledger.worn(self.estimate.condition, self._condition_std(posterior)):
+            return self._raise(Entry(time, time, *worn)), None
         strained = straining_thruster(posterior, self.windows)
         if strained is not None and not self.ledger.just_alarmed(time):
-            return self._raise(Entry(time, time - LASTING, None, (strained,))), None
+            return self._raise(Entry(time, time - LASTING, "unknown", None, (strained,))), None
         return False, None
 
-    def _end_old_fault(self, posterior: Posterior, time: float) -> Revision | None:
-        """End a fault of an earlier dive as soon as the motion is likelier without it."""
-        if not self.ledger.maybe_repaired or (self.confirmation and self.confirmation.alarmed):
+    @property
+    def _trust(self) -> float:
+        return min(self.watched / _MATURE, 1.0)
+
+    def _weigh(self, found: Diagnosis, time: float) -> tuple[bool, Revision | None]:
+        """Publish a change that is beyond doubt, and confirm it once it is clear or old."""
+        confirmation, is_clear = self.confirmation, found.share > _CLEAR_SHARE
+        stands = found.margin >= (_STANDING if confirmation else 1)
+        if stands := stands and (is_clear or not self.restraint.age):
+            self.estimate = found.estimate
+        if not (stands := stands and found.cause != "force") and not confirmation:
+            return False, None
+        # It may be the change for which an alarm with no cause was raised a moment ago.
+        confirmation = confirmation or Confirmation(0.0, 0, self.ledger.just_unexplained(time))
+        is_fault, is_leading = stands and found.cause not in HARMLESS, found.lead > _CLEAR_LEAD
+        may_blame = is_leading or found.cause != "thruster" or confirmation.age >= _CLEAR_CONFIRMATION
+        if alarm := is_fault and may_blame and not confirmation.alarmed:
+            self._raise(Entry(time, time - found.age, found.cause))
+        self.confirmation = confirmation = Confirmation(
+            float(self.windows.clock[-min(found.age, len(self.windows))]),
+            confirmation.age + 1,
+            alarm or confirmation.alarmed,
+            found.cause if stands else None,
+        )
+        if confirmation.alarmed and is_fault:
+            condition = self.estimate.condition
+            named = self.ledger.renamed(found.cause, found.thruster, found.suspects, condition)
+            self.ledger = named.following(condition)
+        elif confirmation.alarmed and self.ledger.entries[-1].cause != "unknown":
+            self.ledger = self.ledger.withdrawn()
+        is_clear = is_clear and is_leading and is_fault and not found.suspects
+        is_due = confirmation.age >= (_CLEAR_CONFIRMATION if is_clear else _CONFIRMATION)
+        return alarm, self._confirmed() if is_due else None
+
+    def _confirmed(self) -> Revision | None:
+        assert self.confirmation
+        confirmation, self.confirmation = self.confirmation, None
+        if not confirmation.cause:
             return None
-        residuals, at, before = self._residuals(posterior), self.estimate.mean, self.before[0]
-        for part in self.ledger.maybe_repaired:
-            sound = self.ledger.baseline[part]
-            if found := repaired(posterior, residuals, at, before, CONDITION.start + part, sound):
-                self.estimate, self.before = found, [found] * len(self.before)
-                self.confirmation, condition = None, found.mean[CONDITION]
-                self._raise(Entry(time, time - len(self.before), part, repair=True))
-                self.ledger = self.ledger.following(condition)
-                onset = self.windows.clock[0] - PAST * TICK
-                return Revision(float(onset), condition, forget=False, new_water=False)
+        self._restart(self.estimate)
+        is_current = confirmation.cause == "current"
+        return Revision(confirmation.onset, self.estimate.condition, new_water=is_current)
+
+    def _weigh_wild(
+        self, posterior: Posterior, window: Window, time: float
+    ) -> tuple[bool, Revision | None] | None:
+        """Follow the errors that no condition explains. Return what `watch` does, if it is news."""
+        was, usual = self.restraint.age, self.estimate.usual_error(posterior, window)
+        self.restraint = self.restraint.after(
+            posterior, self.windows[-1:], window.error, usual, window.is_still
+        )
+        if not (age := self.restraint.age):
+            if was:
+                self.ledger = self.ledger.without("external")
+                if not self.confirming:
+                    self._restart(self.filter)
+            return None
+        # The filter takes a wild error for an outlier, but this one lasts.
+        force = window.slopes[:, self.filter.lasting :][:, : len(usual)]
+        self.pushed = np.array([np.linalg.lstsq(force, window.error, rcond=None)[0], usual])
+        onset, now = (float(self.windows.clock[-min(n, len(self.windows))]) for n in (age, 1))
+        if not was:
+            if self.confirmation and self.confirmation.alarmed:
+                self.ledger = self.ledger.withdrawn()
+            self.estimate, self.confirmation = self.filter, None
+            alarm = self._raise(Entry(time, time - age, "external"))
+            return alarm, Revision(onset, self.filter.condition, until=now)
+        if self.confirming or not self.restraint.is_another_vehicle(posterior, self.windows):
+            return None
+        self.ledger = self.ledger.renamed("unknown", None, (), self.filter.condition)
+        self.ledger, self.watched = self.ledger.without("external"), 0
+        self._restart(self.filter)
+        self.restraint = Restraint(self.pushed[:0])
+        return False, Revision(onset, self.filter.condition, forget=True)
+
+    def _end_old_fault(self, time: float) -> tuple[bool, Revision] | None:
+        """End a fault of an earlier dive as soon as the motion is likelier without it.
+
+        This is a test between two known values, and so is quicker than a diagnosis.
+        """
+        if self.confirmation and self.confirmation.alarmed:
+            return None
+        for entry in self.ledger.maybe_repaired:
+            parts = self.ledger.parts(*entry.fault)
+            change = np.zeros(self.onsets.gradient.shape[1])
+            change[2:][parts] = (self.ledger.baseline - self.filter.condition)[parts]
+            if self.onsets.log_odds(change) > _REPAIR_LOG_ODDS:
+                age = len(self.windows)
+                self._restart(self.onsets.changed(self.filter, change))
+                self._raise(Entry(time, time - age, *entry.fault, repair=True))
+                self.ledger = self.ledger.following(self.filter.condition)
+                onset = float(self.windows.clock[0]) - PAST * TICK
+                return True, Revision(onset, self.filter.condition)
         return None
+
+    def _restart(self, estimate: ConditionFilter) -> None:
+        """Measure later changes against this estimate."""
+        self.filter = self.estimate = estimate
+        self.onsets, self.confirmation, self.evidence = Onsets.none(estimate), None, None
 
     def _raise(self, entry: Entry) -> bool:
         self.ledger = self.ledger.with_alarm(entry)
-        self.evidence = Evidence(
-            1.0, round(entry.time - entry.since), (0.0,) * len(self.estimate.noise)
-        )
+        errors = tuple(abs(self.filter.previous).tolist())
+        self.evidence = Evidence(1.0, round(entry.time - entry.since), errors)
         return True
 
     def _condition_std(self, posterior: Posterior | None) -> Floats:
-        tracked = np.sqrt(self.estimate.covariance.diagonal()[CONDITION])
+        tracked = np.sqrt(np.maximum(self.estimate.condition_variance, 0))
         return np.asarray(np.hypot(tracked, posterior.relative_error if posterior else 1.0))
-
-    def _residuals(self, posterior: Posterior) -> Residuals:
-        return self.estimate.residuals(posterior, self.windows)
-
-    def _diagnose(
-        self, posterior: Posterior, residuals: Residuals, ago: int, before: ConditionFilter
-    ) -> Diagnosis:
-        latest = Residuals(*(part[-ago:] for part in residuals))
-        found = diagnose(posterior, latest, self.estimate.mean, before)
-        return replace(found, margin=found.margin * min(self.watched / _MATURE, 1) ** 0.5)
-
-    def _search(
-        self, posterior: Posterior, residuals: Residuals, most: int, before: list[ConditionFilter]
-    ) -> tuple[Diagnosis, int] | None:
-        """Return a change of the last `most` windows that is beyond doubt, and its age."""
-        found = [
-            (self._diagnose(posterior, residuals, ago, before[-ago]), ago)
-            for ago in _ONSETS
-            if ago <= most
-        ]
-        if not found:
-            return None
-        best, ago = max(found, key=lambda each: each[0].gain * each[0].share)
-        if best.part is not None and not self.confirmation:
-            self.evidence = Evidence(best.margin, ago, tuple(best.axis_errors.tolist()))
-        if sure := [each for each in found if each[0].margin >= 1 and each[0].part == best.part]:
-            return max(sure, key=lambda each: each[0].gain * each[0].share)
-        for diagnosis, ago in found:
-            lasting = ago == CRITERIA.unknown_windows and not self.confirmation
-            if lasting and diagnosis.unexplained > CRITERIA.unknown_deviations:
-                return diagnosis, ago
-        return None
-
-    def _open(self, diagnosis: Diagnosis, ago: int, time: float) -> bool:
-        # It may be the change for which an alarm with no cause was raised a moment ago.
-        self.confirmation = Confirmation(ago, alarmed=self.ledger.just_unexplained(time))
-        return self._revise(self.confirmation, diagnosis, time)
-
-    def _confirm(
-        self, posterior: Posterior, confirmation: Confirmation, time: float
-    ) -> tuple[bool, Revision | None]:
-        confirmation = self.confirmation = replace(
-            confirmation, windows=confirmation.windows + 1, age=confirmation.age + 1
-        )
-        residuals, now = self._residuals(posterior), [self.estimate] * len(self.before)
-        second = self._search(
-            posterior, residuals, confirmation.named * (confirmation.age - _SECOND_FAULT), now
-        )
-        if second and second[0].part is not None and second[0].share > 0.9:
-            revision = self._close(forget=False)
-            self.before = now
-            return self._open(*second, time), revision
-        ago = confirmation.windows
-        alarm = self._revise(
-            confirmation, self._diagnose(posterior, residuals, ago, self.before[-ago]), time
-        )
-        if confirmation.age < _CONFIRMATION:
-            return alarm, None
-        remains = self._diagnose(posterior, residuals, _CONFIRMATION, self.before[-ago]).unexplained
-        forget = not self.confirmation.named and remains > CRITERIA.unknown_deviations
-        if self.confirmation.alarmed and self.confirmation.part is None and not forget:
-            self.ledger = self.ledger.withdrawn()
-        return alarm, self._close(forget)
-
-    def _revise(self, confirmation: Confirmation, diagnosis: Diagnosis, time: float) -> bool:
-        """Take over what the diagnosis says. Return whether that raises an alarm."""
-        same = confirmation.named and (diagnosis.part is None) == (confirmation.part is None)
-        # Mild errors that still point the same way have only been diluted by idle seconds.
-        diluted = (
-            diagnosis.part == confirmation.part
-            and diagnosis.unexplained < CRITERIA.unknown_deviations
-        )
-        named = diagnosis.margin >= 1 or (same and (diluted or diagnosis.share > _NAMED_SHARE))
-        part = diagnosis.part if named else None
-        self.estimate = diagnosis.estimate if named else self.before[-confirmation.windows]
-        is_fault = part is not None or (
-            not named
-            and diagnosis.unexplained > CRITERIA.unknown_deviations
-            and confirmation.windows >= CRITERIA.unknown_windows
-        )
-        alarm = is_fault and not confirmation.alarmed
-        if alarm:
-            self.ledger = self.ledger.with_alarm(Entry(time, time - confirmation.windows, None))
-        if alarm or confirmation.alarmed:
-            first = CONDITION.start
-            suspects = tuple(other - first for other in diagnosis.suspects if named)
-            condition = self.estimate.mean[CONDITION]
-            self.ledger = self.ledger.renamed(
-                None if part is None else part - first, suspects, condition
-            ).following(condition)
-        margin = max(diagnosis.margin, 1.0) if alarm else 0.0
-        self.evidence = Evidence(
-            margin, confirmation.windows, tuple(diagnosis.axis_errors.tolist())
-        )
-        self.confirmation = replace(
-            confirmation, alarmed=alarm or confirmation.alarmed, named=named, part=part
-        )
-        return alarm
-
-    def _close(self, forget: bool) -> Revision:
-        assert self.confirmation
-        confirmation, self.confirmation = self.confirmation, None
-        onset = float(self.windows.clock[-confirmation.windows])
-        if forget:
-            self.watched = 0
-        # Later changes are measured against the vehicle as it now is.
-        self.before = [self.estimate] * len(self.before)
-        new_water = confirmation.named and confirmation.part is None
-        return Revision(onset, self.estimate.mean[CONDITION], forget, new_water)

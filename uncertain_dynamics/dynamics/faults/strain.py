@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from uncertain_dynamics.dynamics.fitting.buffer import PAST, Stretches
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
-from uncertain_dynamics.dynamics.model.vehicle import DRAG
 
 LASTING = 15  # windows
 _STEADY, _TRANSITION = 20, 3  # windows before those
@@ -43,7 +42,7 @@ def straining_thruster(posterior: Posterior, windows: Stretches) -> int | None:
     swung = abs(speeds[-LASTING - _TRANSITION :]).mean(axis=0) > allowed + _SAME * allowed.max()
     gained = swung.any() or np.any(abs(speeds[-LASTING // 3 :]).mean(axis=0) > allowed)
     was_straight = speeds[:_STEADY].std(axis=0).max() < _SAME / 2 * allowed.max()
-    found = was_steady & harder & was_straight & (posterior.fit.scatter[:DRAG] < _IDLE)
+    found = was_steady & harder & was_straight & (posterior.fit.scatter[:thrusters] < _IDLE)
     if gained or not found.any():
         return None
     found &= _unvaried(posterior)

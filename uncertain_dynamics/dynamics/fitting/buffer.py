@@ -13,16 +13,15 @@ from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import initial_state
 
 PAST = 40  # ticks of commands before the start, from which the actuators get their state
-# Ticks from the start to each target. The first is the integral of the measured acceleration.
-HORIZONS = (10, 10, 20, 40, 60, 80, 100)
+HORIZONS = (2, 6, 10, 14, 20, 30, 40, 60, 80, 100)  # ticks from the start to each target
 SECONDS = HORIZONS[-1] * TICK
 INSTANTS_PER_STRETCH = 10  # that take the same room in the buffer
 
-_Rows = TypeVar("_Rows", bound="Table")
+_Rows = TypeVar("_Rows", bound="Pieces")
 
 
 @dataclass(frozen=True)
-class Table:
+class Pieces:
     """Pieces of log, oldest first. The first index of each array counts them.
 
     Attributes:
@@ -63,12 +62,12 @@ class Table:
 
     @staticmethod
     def _no_rows(layout: Layout, *shapes: tuple[int, ...]) -> list[Floats]:
-        shared = (), (layout.n_velocities,), (3, 3), (2,), (layout.n_thrusters + 2,), ()
+        shared = (), (layout.n_velocities,), (3, 3), (2,), (layout.sizes["parts"],), ()
         return [np.empty((0, *shape)) for shape in (*shared, *shapes)]
 
 
 @dataclass(frozen=True)
-class Stretches(Table):
+class Stretches(Pieces):
     """Five-second pieces of log, on which rollouts are fitted.
 
     Their clock is in seconds, and jumps far ahead between dives.
@@ -97,7 +96,7 @@ class Stretches(Table):
 
 
 @dataclass(frozen=True)
-class Instants(Table):
+class Instants(Pieces):
     """Single rows, whose measured accelerations are fitted as if their inputs had long been held.
 
     Their clock rises by 2 with each row that is offered, as that of the stretches does.

@@ -24,6 +24,7 @@ class Fit:
 
     Attributes:
         noise: The scale of the rollouts' errors at each horizon.
+        correlation: That of each axis's errors between the horizons.
         instant_noise: That of the instants' accelerations.
         draws: Offsets from the model's parameters, and from the latest current, that are as likely
             as the data leaves them.
@@ -42,6 +43,7 @@ class Fit:
     prior: Prior
     sea: Sea
     noise: Annotated[Floats, shaped(len(HORIZONS), "velocities")]
+    correlation: Annotated[Floats, shaped("velocities", len(HORIZONS), len(HORIZONS))]
     instant_noise: Annotated[Floats, shaped("velocities")]
     draws: Annotated[Floats, shaped(None, lambda known: len(known["model"].parameters) + 2)]
     weight_draws: Annotated[Floats, shaped(None, lambda known: known["model"].weights.size)]
@@ -60,10 +62,18 @@ class Fit:
         Rollouts that are fitted from a regression's weights end in worse optima.
         """
         model, none = holding_model(layout, neutral, stretches, instants), np.empty(0)
-        no_noise, no_scatter = np.zeros(layout.n_velocities), np.zeros(layout.n_thrusters + 2)
-        prior = Prior.first_guess(layout)
         return cls(
-            model, stretches[:0], instants[:0], prior, Sea(), none, no_noise, none, none, no_scatter
+            model,
+            stretches[:0],
+            instants[:0],
+            Prior.first_guess(layout),
+            Sea(),
+            noise=none,
+            correlation=np.tile(np.eye(len(HORIZONS)), (layout.n_velocities, 1, 1)),
+            instant_noise=np.zeros(layout.n_velocities),
+            draws=none,
+            weight_draws=none,
+            scatter=np.zeros(layout.sizes["parts"]),
         )
 
     def rebased(self) -> "Fit":

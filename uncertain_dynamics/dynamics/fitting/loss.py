@@ -1,6 +1,9 @@
 """The loss of a model's rollouts over the buffer, and its gradient and Hessian.
 
-The loss is Student's t, which a few wild measurements cannot rule. Its parameters are the model's
+A tether, a wave or the wind pushes for seconds, so a rollout's errors are correlated in time. A fit
+that ignores this learns part of the autopilot that answers them. So each axis's errors are whitened
+first, as in the prediction-error method (Ljung, System Identification, ch. 13). The loss on what is
+left is Student's t, which a few wild measurements cannot rule. Its parameters are the model's
 weights, its actuators' parameters, and then two components of the current for each epoch.
 """
 
@@ -15,51 +18,84 @@ from uncertain_dynamics.dynamics.model.vehicle import VehicleModel
 FREEDOM = 8.0  # Student's degrees of freedom
 _CHUNK = 32  # stretches differentiated at once, to stay in the cache
 _LEAST_NOISE = 1e-3  # scales; no model is exact, even on exact data
+_LEAST_WHITE = 0.1  # of an error's variance counts as independent, or the fit chases fine detail
+_RARELY_SEEN = 0.1  # of the stretches; a horizon that has fewer takes the next one's noise
 _BLOCK = 20.0  # s; errors further apart than this count as independent
 _LEAST_REDUNDANCY = 2.0  # of one stretch's horizons, since a fit's own errors understate it
 
 
-def leverage(error: Floats, spread: Floats, noise: Floats, seen: Floats) -> Floats:
+def whiteners(noise: Floats, correlation: Floats, seen: Floats) -> Floats:
+    """Return what makes each stretch's errors independent, (n, velocities, horizons, horizons).
+
+    `noise` is (horizons, velocities), `correlation` (velocities, horizons, horizons) and `seen`
+    (n, horizons, velocities). What was not seen gets a row and a column of zeros.
+    """
+    present = seen.transpose(0, 2, 1)
+    pairs, identity = present[..., None] * present[..., None, :], np.eye(len(noise))
+    result = np.tile(np.linalg.inv(np.linalg.cholesky(correlation)), (len(seen), 1, 1, 1))
+    partial = ~present.all(axis=2)
+    own = np.where(pairs, correlation, identity)[partial]
+    result[partial] = np.linalg.inv(np.linalg.cholesky(own))
+    return np.ascontiguousarray(np.tril(result * pairs) / noise.T[:, None])
+
+
+def whitened(mixing: Floats, values: Floats) -> Floats:
+    """Apply `whiteners` to (n, horizons, velocities, ...) values."""
+    return np.asarray(np.einsum("nahk,nka...->nha...", mixing, values))
+
+
+def leverage(error: Floats, spread: Floats) -> Floats:
     """Return what each stretch has to teach: the model's variance on it, in units of the noise's.
 
-    All are (..., horizons, velocities). An error that neither explains counts for less, so that a
-    sensor's fault does not look like news.
+    Both are whitened, (..., horizons, velocities). An error that neither explains counts for less,
+    so that a sensor's fault does not look like news.
     """
-    plausible = (FREEDOM + 1) / (FREEDOM + error**2 / (noise**2 + spread**2))
-    return np.asarray(np.mean(seen * plausible * np.log1p((spread / noise) ** 2), axis=(-2, -1)))
+    plausible = (FREEDOM + 1) / (FREEDOM + error**2 / (1 + spread**2))
+    return np.asarray(np.mean(plausible * np.log1p(spread**2), axis=(-2, -1)))
 
 
 class RolloutLoss:
-    """The loss, linearised at one model. It counts every error as independent.
+    """The loss, linearised at one model. It counts the stretches as independent.
+
+    With `plain`, it takes the errors of one stretch as independent too.
 
     Attributes:
         error: (stretches, horizons, velocities), measured less predicted.
         noise: (horizons, velocities), their scale.
+        correlation: (velocities, horizons, horizons).
         hessian: (parameters, parameters), Gauss and Newton's.
         gradients: (stretches, parameters), that of each one's log likelihood.
-        scatter: (thrusters + 2,), how much the condition seems to differ between stretches.
+        scatter: (parts,), how much more the condition seems to differ between stretches than the
+            noise explains. It is near 1 for a part that does nothing.
     """
 
-    def __init__(self, model: VehicleModel, buffer: Stretches, epoch: NDArray[np.int64]) -> None:
+    def __init__(
+        self, model: VehicleModel, buffer: Stretches, epoch: NDArray[np.int64], plain: bool = False
+    ) -> None:
         self._buffer, self._epoch = buffer, epoch
         self.error = buffer.targets - predicted(model, buffer)
         self.noise = robust_rms(self.error, buffer.seen, model.velocity_scale)
-        # The precisions under which least squares takes a step on Student's loss.
-        weights = buffer.seen * (FREEDOM + 1) / (FREEDOM * self.noise**2 + self.error**2)
-        measured = buffer.seen.any(axis=0).ravel()
-        roots = np.sqrt(weights).reshape(len(buffer), -1, 1)
-        residuals = self.error.reshape(len(buffer), 1, -1) * roots.transpose(0, 2, 1)
+        is_rare = buffer.seen.mean(axis=0) < _RARELY_SEEN
+        self.noise[:-1] = np.where(is_rare[:-1], self.noise[1:], self.noise[:-1])
+        self.correlation = _correlation(buffer.seen * self.error / self.noise, plain)
+        self._mixing = whiteners(self.noise, self.correlation, buffer.seen)
+        self._white = whitened(self._mixing, self.error)
+        # The square roots of the weights under which least squares takes a step on Student's loss.
+        self._roots = np.sqrt((FREEDOM + 1) / (FREEDOM + self._white**2))
+        mixing = self._mixing * self._roots.transpose(0, 2, 1)[..., None]
+        residuals = (self._roots * self._white).reshape(len(buffer), 1, -1)
         self._size = size = model.weights.size + model.actuators.size
         total = size + 2 * (int(epoch.max()) + 1)
         self.hessian, self.gradients = np.zeros((total, total)), np.zeros((len(buffer), total))
         self._slopes = []
-        explained, informed = np.full((2, buffer.condition.shape[1]), 1e-9)
+        excess, informed = np.zeros((2, buffer.condition.shape[1]))
         for first in range(0, len(buffer), _CHUNK):
             rows = slice(first, first + _CHUNK)
-            slopes = sensitivity(model, buffer[rows])
-            self._slopes.append((rows, slopes.by_model, slopes.by_current))
-            root, residual = roots[rows, measured], residuals[rows][:, :, measured]
-            by_model, by_current, by_condition = (part[:, measured] * root for part in slopes[1:])
+            _, single, by_current, by_condition, _ = sensitivity(
+                model, buffer[rows], mixing=mixing[rows]
+            )
+            self._slopes.append((rows, single, by_current))
+            by_model, residual = single.astype(float), residuals[rows]
             flat, across = by_model.reshape(-1, size), by_current.transpose(0, 2, 1)
             self.hessian[:size, :size] += flat.T @ flat
             self.gradients[rows, :size] = (residual @ by_model)[:, 0]
@@ -69,17 +105,19 @@ class RolloutLoss:
                 self.hessian[pair, :size] += shared[index]
                 self.hessian[pair, pair] += own[index]
                 self.gradients[first + index, pair] = gradients[index, 0]
+            # A part that varies by s has a gradient of the variance information + (s·information)².
             information = np.sum(by_condition**2, axis=1)
-            explained += np.sum((residual @ by_condition)[:, 0] ** 2 / (information + 1e-12), 0)
-            informed += information.sum(axis=0)
+            excess += np.sum((residual @ by_condition)[:, 0] ** 2 - information, axis=0)
+            informed += np.sum(information**2, axis=0)
         self.hessian[:size, size:] = self.hessian[size:, :size].T
-        self.scatter = np.minimum(np.sqrt(explained / informed), 1)
+        variance = (np.maximum(excess, 0) + len(buffer)) / (informed + len(buffer))
+        self.scatter = np.minimum(np.sqrt(variance), 1)
         if not np.isfinite(self.hessian).all():
             raise np.linalg.LinAlgError("the rollouts' derivatives are not finite")
 
     def of(self, error: Floats) -> float:
         """Return the loss of other errors on the same stretches, at the same noise."""
-        misfit = self._buffer.seen * np.log1p((error / self.noise) ** 2 / FREEDOM)
+        misfit = np.log1p(whitened(self._mixing, error) ** 2 / FREEDOM)
         return float((FREEDOM + 1) / 2 * misfit.sum())
 
     def leverage(self, draws: Floats) -> Floats:
@@ -91,7 +129,7 @@ class RolloutLoss:
             for rows, by_model, by_current in self._slopes
         ]
         spread = np.sqrt(np.mean(np.concatenate(changes) ** 2, axis=2)).reshape(self.error.shape)
-        return leverage(self.error, spread, self.noise, self._buffer.seen)
+        return leverage(self._white, spread / self._roots)
 
     def redundancy(self, covariance: Floats) -> float:
         """Return how many errors it takes to make one independent one.
@@ -108,6 +146,14 @@ class RolloutLoss:
         )
         overlap = np.maximum(1 - abs(clock[:, None] - clock) / SECONDS, 0).sum(axis=1)
         return float(max(varied, _LEAST_REDUNDANCY * overlap.mean()))
+
+
+def _correlation(standardised: Floats, plain: bool) -> Floats:
+    """Return that of each axis's (n, horizons, velocities) errors, shrunk toward the identity."""
+    (count, horizons, _), errors = standardised.shape, np.clip(standardised, -3, 3).T
+    errors = errors / np.maximum(np.linalg.norm(errors, axis=2, keepdims=True), 1e-12)
+    kept = 0.0 if plain else max(1 - max(horizons / count, _LEAST_WHITE), 0)
+    return np.where(np.eye(horizons), 1.0, kept * errors @ errors.transpose(0, 2, 1))
 
 
 def robust_rms(error: Floats, seen: Floats, scale: Floats) -> Floats:

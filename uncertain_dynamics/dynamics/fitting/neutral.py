@@ -57,9 +57,11 @@ def found_neutral(
     # A candidate far above a thruster's commands is meant for another kind of actuator.
     candidates = [first, *(np.where(unknown, each * (high > each / 2), usual) for each in values)]
     errors = np.array([_error(layout, velocity, commands - at, acceleration) for at in candidates])
-    possible = np.array(candidates)[errors <= _CLEARLY_WORSE * errors.min()]
-    apart = abs(possible - possible[0])[:, unknown] / high[unknown]
-    return Neutral(possible[0], bool(apart.max() < 0.5))
+    is_possible = errors <= _CLEARLY_WORSE * errors.min()
+    is_usual = is_possible[: 1 + len(_USUAL)]
+    best = candidates[int(is_usual.argmax() if is_usual.any() else errors.argmin())]
+    apart = abs(np.array(candidates)[is_possible] - best)[:, unknown] / high[unknown]
+    return Neutral(best, bool(apart.max() < 0.5))
 
 
 def _error(layout: Layout, velocity: Floats, demand: Floats, acceleration: Floats) -> float:

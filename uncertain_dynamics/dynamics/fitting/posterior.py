@@ -40,7 +40,7 @@ class Posterior:
 
     def noise_at(self, seconds: float) -> Floats:
         """Return the scale of the rollouts' errors at one of the horizons, (velocities,)."""
-        return np.asarray(self.fit.noise[HORIZONS.index(round(seconds / TICK), 1)])
+        return np.asarray(self.fit.noise[HORIZONS.index(round(seconds / TICK))])
 
     def acceleration_std(self, state: Floats, drive: Floats) -> Floats:
         """Return the draws' spread at (n, velocities + 6) states and (n, drives), not widened."""
@@ -49,13 +49,14 @@ class Posterior:
 
     @cached_property
     def relative_error(self) -> Floats:
-        """The relative error of each thruster's effect and of the drag, (thrusters + 2,).
+        """The relative error of each thruster's effect and of the drag, (parts,).
 
-        It is at most 1, and 0 for the buoyancy.
+        It is at most 1, and 0 for the mobilities and the buoyancy.
         """
         axes, thrusters = self.model.layout.n_velocities, self.model.layout.n_thrusters
         effects = [self._effect(axes + thruster) for thruster in range(thrusters)]
-        return np.array([*map(_relative_std, effects), np.median(self.drag_relative_error), 0.0])
+        drag = np.median(self.drag_relative_error)
+        return np.array([*map(_relative_std, effects), *np.zeros(axes), drag, 0.0])
 
     @cached_property
     def drag_relative_error(self) -> Floats:
@@ -78,7 +79,7 @@ class Posterior:
         )
         points[count:, channel] = 0
         inputs = model.input_centre + model.input_scale * points[:, axes:]
-        drive = model.held(inputs, np.tile(healthy(model.layout.n_thrusters), (2 * count, 1)))
+        drive = model.held(inputs, np.tile(healthy(model.layout), (2 * count, 1)))
         state = initial_state(
             points[:, :axes] * model.velocity_scale, np.tile(LEVEL, (2 * count, 1, 1)), np.zeros(2)
         )
@@ -105,6 +106,7 @@ class Posterior:
         """The model of each draw."""
         low, high = prior.bounds(self.model)
         high[: self.model.weights.size] = np.inf  # Clipping the drag would narrow the bands.
+        low = np.minimum(low, self.model.parameters)  # A stored model may have a lead.
         drawn = np.clip(self.model.parameters + self.fit.draws[:, :-2], low, high)
         return [self.model.with_parameters(parameters) for parameters in drawn]
 

@@ -44,7 +44,7 @@ ACTUATOR_PRIOR = np.array(
     [
         [0.0, 0.02, 0.05, -1.0, 1.0],  # neutral, in scales
         [0.01, 0.1, 0.03, 0.0, 0.6],  # dead band, in scales
-        [0.0, 0.3, 0.1, -1.0, 1.5],  # offset, s
+        [0.0, 0.3, 0.1, 0.0, 1.5],  # offset, s
         [math.log(0.25), 1.0, 0.3, math.log(0.02), math.log(4.0)],  # lag, log s
         [0.5, 0.4, 0.25, 0.0, 1.0],  # curvature
         [0.0, 0.15, 0.1, -0.9, 0.9],  # asymmetry

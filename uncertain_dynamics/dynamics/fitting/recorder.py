@@ -21,6 +21,10 @@ LONGEST_GAP = 1.05  # s between rows of one segment; a little over 1, for a log 
 NEW_DIVE = 1e6  # s that the clock jumps between dives, so that their currents are unrelated
 _LONGEST_PAUSE = 60.0  # s; after a longer gap the vehicle may be in other water
 _KEPT_SECONDS = (PAST + HORIZONS[-1]) * TICK + 2 * LONGEST_GAP
+STILLNESS = 2.0  # s over which it is judged
+_SLOWEST = {"u": 0.02, "v": 0.02, "w": 0.02, "p": math.inf, "q": math.inf, "r": 0.01}  # SI units
+# Von Neumann's ratio is 2 for white noise and near 0 for motion. It needs this many readings.
+_WHITE, _FEWEST = 0.8, 8
 _LEAST_SPACING = 0.002  # s; closer rows replace one another, which bounds the memory
 
 
@@ -29,7 +33,7 @@ class Recorder:
     """The last seconds of the present segment.
 
     Attributes:
-        rows: Time, velocity, inputs, attitude and acceleration, with NaN for what is unknown.
+        rows: Time, velocity, inputs and attitude, which is NaN where it is unknown.
         count: How many of them are in use.
         broken: The next row starts a new segment.
         began: The time of the present segment's first row.
@@ -37,10 +41,7 @@ class Recorder:
     """
 
     layout: Annotated[Layout, given("layout")]
-    rows: Annotated[
-        Floats,
-        shaped(None, lambda known: 4 + known["channels"] + known["velocities"], finite=False),
-    ]
+    rows: Annotated[Floats, shaped(None, lambda known: 4 + known["channels"], finite=False)]
     count: int = 0
     broken: bool = True
     began: float = 0.0
@@ -56,7 +57,7 @@ class Recorder:
     @classmethod
     def empty(cls, layout: Layout) -> "Recorder":
         """Return one with no rows."""
-        return cls(layout, np.empty((0, 4 + layout.sizes["channels"] + layout.n_velocities)))
+        return cls(layout, np.empty((0, 4 + layout.sizes["channels"])))
 
     @property
     def time(self) -> float:
@@ -99,7 +100,7 @@ class Recorder:
 
     def add(self, time: float, observed: Observation) -> None:
         """Keep a row."""
-        velocity, inputs, acceleration, attitude = observed
+        velocity, inputs, _, attitude = observed
         if not self.continues(time):
             if self.starts_dive(time):
                 before = self.time + self.clock_offset + NEW_DIVE if self.count else 0.0
@@ -116,8 +117,25 @@ class Recorder:
         row, first = self.rows[self.count], 1 + self._axes + self._n_inputs
         row[0], row[1 : 1 + self._axes], row[1 + self._axes : first] = time, velocity, inputs
         row[first : first + 3] = math.nan if attitude is None else attitude
-        row[first + 3 :] = math.nan if acceleration is None else acceleration
         self.count += 1
+
+    def is_still(self) -> bool:
+        """Whether the last seconds show only the sensors' noise, as at rest or under restraint.
+
+        Roll and pitch do not count, since a deck has them too.
+        """
+        rows = self._recent()
+        rows = rows[rows[:, 0] >= self.time - STILLNESS, 1 : 1 + self._axes]
+        names = self.layout.axes or ()
+        for axis, values in enumerate(rows.T):
+            # A slow sensor repeats itself, which is no sign of motion.
+            fresh = values[np.append(True, values[1:] != values[:-1])]
+            power = np.mean(fresh**2)
+            is_white = len(fresh) >= _FEWEST and np.mean(np.diff(fresh) ** 2) > _WHITE * power
+            least = _SLOWEST[names[axis]] if "u" in names else 0.0
+            if not is_white and power > least**2:
+                return False
+        return True
 
     def commands_before(self, edges: Floats) -> Floats:
         """Return the mean inputs between (n + 1,) rising `edges`, in s from the latest row."""
@@ -134,12 +152,6 @@ class Recorder:
         velocity = np.array([measured(times, row, wanted) for row in rows.T[1 : 1 + self._axes]]).T
         if np.isnan(velocity[0]).any():
             return None
-        if horizons == HORIZONS and np.isnan(rows[:, -1]).all():
-            velocity[1] = np.nan
-        elif horizons == HORIZONS:
-            within = np.linspace(0, wanted[1], 11)
-            rates = np.array([np.interp(within, times, row) for row in rows.T[first + 3 :]])
-            velocity[1] = velocity[0] + wanted[1] * (rates[:, 1:] + rates[:, :-1]).mean(axis=1) / 2
         after = min(max(int(np.searchsorted(times, 0.0)), 1), len(rows) - 1)
         before, later = rows[after - 1 : after + 1, first : first + 3]
         share = -times[after - 1] / max(times[after] - times[after - 1], _LEAST_SPACING)

@@ -55,7 +55,7 @@ class AccelerationLoss:
         # Each of a series of AR(1) errors is worth this many independent ones.
         shared = np.minimum(self.correlation, _NOISE_CORRELATION)
         self._worth = seen * (1 - shared) / (1 + shared)
-        self._local = model.linearised(self._state, drive, instants.condition[:, DRAG])
+        self._local = model.linearised(self._state, drive, instants.condition)
         nudged = [
             each.held(instants.inputs, instants.condition) for each in nudged_actuators(model)
         ]
@@ -94,8 +94,10 @@ class AccelerationLoss:
         """Return the indices of the axis's weights and the actuators, and the slopes by them."""
         model, local = self._fit.model, self._local
         (axes, width), thrusters = model.weights.shape, model.layout.n_thrusters
-        by_weights = model.velocity_scale[axis] * local.features
-        by_weights[:, [axis, axes + axis]] *= self._fit.instants.condition[:, DRAG, None]
+        condition = self._fit.instants.condition
+        gain = model.velocity_scale[axis] * condition[:, thrusters + axis, None]
+        by_weights = gain * local.features
+        by_weights[:, [axis, axes + axis]] *= condition[:, DRAG, None]
         through = local.by_drive[:, axis, None] * self._drive_slopes
         by_actuators = through[..., :thrusters] + through[..., through.shape[2] - thrusters :]
         own = np.r_[axis * width : (axis + 1) * width, axes * width : len(model.parameters)]

@@ -25,7 +25,7 @@ _STRIDE_ERROR = 0.1  # of the noise, that a longer integration step may add
 _SURE_OF_STRIDE = 100  # stretches, before which the longest step is not taken
 
 
-def improved(fit: Fit) -> Fit:
+def improved(fit: Fit, plain: bool = False) -> Fit:
     """Take one step on the parameters and the currents, and one on the noise, prior and sea."""
     model, buffer = fit.model, fit.stretches
     clocks, epoch = sea.epochs(buffer)
@@ -34,7 +34,7 @@ def improved(fit: Fit) -> Fit:
     if not (turned := model.layout.feels_current and sea.has_turned(buffer)):
         clocks, epoch, currents = clocks[:1], epoch * 0, np.zeros((1, 2))
     buffer = replace(buffer, current=currents[epoch])
-    loss = RolloutLoss(model, buffer, epoch)
+    loss = RolloutLoss(model, buffer, epoch, plain)
     hessian, gradient = loss.hessian / fit.redundancy, loss.gradients.sum(axis=0) / fit.redundancy
     instants = AccelerationLoss(fit) if len(fit.instants) else None
     for own, part_hessian, part_gradient in instants.axes() if instants else ():
@@ -85,6 +85,7 @@ def improved(fit: Fit) -> Fit:
         prior=fit.prior.revised(model, [covariance[np.ix_(own, own)] for own in of_axes]),
         sea=waters,
         noise=loss.noise,
+        correlation=loss.correlation,
         draws=np.hstack([draws[:, :size], draws[:, -2:]]),
         weight_draws=weight_draws,
         scatter=loss.scatter,
@@ -102,7 +103,7 @@ def with_longest_stride(fit: Fit) -> Fit:
     for stride in get_args(Stride)[:longest][:0:-1]:
         model = replace(fit.model, stride=stride)
         change = (predicted(model, some) - finest) / fit.noise
-        if np.mean(change[:, 1:] ** 2, axis=(0, 1)).max() < _STRIDE_ERROR**2:
+        if np.mean(change**2, axis=(0, 1)).max() < _STRIDE_ERROR**2:
             return replace(fit, model=model)
     return replace(fit, model=replace(fit.model, stride=1))
 

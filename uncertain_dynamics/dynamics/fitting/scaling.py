@@ -10,7 +10,7 @@ from uncertain_dynamics.dynamics.fitting.buffer import PAST, Instants, Stretches
 from uncertain_dynamics.dynamics.fitting.prior import ACTUATOR_PRIOR, Prior, kernel_matrix
 from uncertain_dynamics.dynamics.model.actuators import CURVATURE, DEAD_BAND, NEUTRAL
 from uncertain_dynamics.dynamics.model.terms import Layout
-from uncertain_dynamics.dynamics.model.vehicle import DRAG, VehicleModel
+from uncertain_dynamics.dynamics.model.vehicle import VehicleModel
 
 _PEAK_QUANTILE = 0.95  # of the pieces' peaks is the scale, so that a few wild ones do not set it
 _LEAST_SHARE = 0.2  # of the largest scale in the same unit
@@ -94,7 +94,7 @@ def _scales(
     centre[: layout.n_thrusters] = neutral
     relative, linear = stretches.start.copy(), layout.slots[:3]
     relative[:, linear[linear >= 0]] -= stretches.state[:, -3:][:, linear >= 0]
-    velocities = np.concatenate([stretches.targets[:, 1:], relative[:, None]], axis=1)
+    velocities = np.concatenate([stretches.targets, relative[:, None]], axis=1)
     speeds = _peak(velocities, instants.start)
     # An axis that an autopilot holds still is not so different from the others of its unit.
     for slots in np.split(layout.slots, 2):
@@ -116,7 +116,7 @@ def _spread_points(
 ) -> Floats:
     """Choose among the pieces' starts, each as far as can be from those chosen before."""
     inputs = stretches.inputs[:, : PAST + 1].transpose(1, 2, 0)
-    drive = model.drives(inputs, stretches.condition[:, :DRAG].T, steps=1)[0].T
+    drive = model.drives(inputs, stretches.condition.T, steps=1)[0].T
     drive = np.vstack([drive, model.held(instants.inputs, instants.condition)])
     state = np.vstack([stretches.state, instants.state])
     candidates = model.factors(state, drive)[:, model.layout.kernel_factors]

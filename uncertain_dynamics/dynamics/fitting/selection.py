@@ -1,8 +1,8 @@
 """The gate: the bounded buffer mostly keeps what the model is most uncertain about.
 
-A piece's priority is its leverage divided by a uniform number between 0 and 1 (priority sampling;
-Duffield, Lund and Thorup, 2007). By leverage alone, the commonest motion would get almost no
-place, and a model that cannot fit everything would give it up.
+A piece's chance of a place goes with the square of its leverage (priority sampling; Duffield, Lund
+and Thorup, 2007). Chosen by leverage alone, the commonest motion would get almost no place,
+and a model that cannot fit everything would give it up.
 """
 
 import numpy as np
@@ -17,7 +17,7 @@ _UNIFORM_RATE = (5**0.5 - 1) / 4  # per s; starts 2 s apart get numbers a golden
 
 def priorities(leverage: Floats, clocks: Floats) -> Floats:
     """Return what each piece is worth, (n,)."""
-    return leverage / (1 - (clocks * _UNIFORM_RATE) % 1)
+    return leverage / np.sqrt(1 - (clocks * _UNIFORM_RATE) % 1)
 
 
 def threshold(leverage: Floats, clocks: Floats, capacity: int, new_clocks: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Rolls a model out over stretches, and finds how the result depends on each parameter."""
 
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,13 +24,15 @@ class Sensitivity(NamedTuple):
         predicted: (n, horizons, velocities).
         by_model: By the weights, then by the actuators' parameters, both flattened.
         by_current: By the two components of the current.
-        by_condition: By each thruster's effectiveness, the drag and the buoyancy.
+        by_condition: By each part of the condition.
+        by_force: By a steady acceleration on each axis.
     """
 
     predicted: Floats
     by_model: NDArray[np.float32]
     by_current: Floats
     by_condition: Floats
+    by_force: Floats
 
 
 def predicted(
@@ -41,58 +44,67 @@ def predicted(
 
 
 def sensitivity(
-    model: VehicleModel, stretches: Stretches, horizons: tuple[int, ...] = HORIZONS
+    model: VehicleModel,
+    stretches: Stretches,
+    horizons: tuple[int, ...] = HORIZONS,
+    mixing: Floats | None = None,
 ) -> Sensitivity:
-    """Differentiate by the adjoint method: d ν(h) = Σ_t Φ(h, t) · d ν'(t) · step."""
+    """Differentiate by the adjoint method: d ν(h) = Σ_t Φ(h, t) · d ν'(t) · step.
+
+    With a lower triangular `mixing`, (n, velocities, horizons, horizons), the derivatives are those
+    of each axis's velocities times it.
+    """
     layout, count = model.layout, len(stretches)
     axes, thrusters = layout.n_velocities, layout.n_thrusters
     drives = _drives(model, stretches, horizons)
     path, steps = _path(model, stretches, drives), len(drives)
     middle = np.ascontiguousarray((path[1:] + path[:-1]).transpose(2, 0, 1) / 2)
-    drag = stretches.condition[:, DRAG]
     local = model.linearised(
         middle.reshape(count * steps, -1),
         drives.transpose(2, 0, 1).reshape(count * steps, -1),
-        np.repeat(drag, steps),
+        np.repeat(stretches.condition, steps, axis=0),
     )
     response, at_start = responses(
         layout.slots,
         middle,
         local.by_velocity.reshape(count, steps, axes, axes),
         np.ascontiguousarray(local.by_vertical).reshape(count, steps, axes, 3),
-        np.array(horizons) // model.stride,
+        _picks(horizons, model.stride),
+        np.tile(np.eye(len(horizons)), (count, axes, 1, 1)) if mixing is None else mixing,
         model.step,
     )
-    rows = len(horizons) * axes
+    rows, width = len(horizons) * axes, model.weights.shape[1]
 
     # Each weight adds its feature to one axis's acceleration. Single precision is twice as quick,
     # and the step that these slopes give is checked against the loss.
-    width = model.weights.shape[1]
     by_model = np.empty((count, rows, model.weights.size + model.actuators.size), np.float32)
     features = local.features.reshape(count, steps, width).astype(np.float32)
-    for axis, scale in enumerate(model.velocity_scale):
-        pushed = (scale * response[:, :, axis]).astype(np.float32).transpose(0, 2, 1)
+    gains = (stretches.condition[:, layout.mobility] * model.velocity_scale).astype(np.float32)
+    for axis in range(axes):
+        pushed = (gains[:, axis, None, None] * response[:, axis]).transpose(0, 2, 1)
         np.matmul(pushed, features, out=by_model[:, :, axis * width : (axis + 1) * width])
-    by_model[:, :, layout.drag_weights(width)] *= drag[:, None, None]
+    by_model[:, :, layout.drag_weights(width)] *= stretches.condition[:, DRAG, None, None]
 
     nudged = [_drives(each, stretches, horizons) for each in nudged_actuators(model)]
     nudged.append(
         _drives(model, replace(stretches, condition=stretches.condition + NUDGE), horizons)
     )
-    change = (np.array(nudged) - drives).transpose(3, 1, 0, 2)[:, :, None] / NUDGE
-    by_drive = local.by_drive.reshape(count, steps, axes, 1, -1)
-    last = layout.n_drives - thrusters
-    forcing = np.zeros((count, steps, axes, (N_PARAMETERS + 1) * thrusters + 2))
-    forcing[..., :-2] = (
-        by_drive[..., :thrusters] * change[..., :thrusters]
-        + by_drive[..., last:] * change[..., last:]
-    ).reshape(count, steps, axes, -1)
-    forcing[..., -2] = local.drag.reshape(count, steps, axes)
-    for component, slot in enumerate(layout.slots[:3]):
-        if slot >= 0:
-            forcing[:, :, slot, -1] = middle[:, :, axes + component]
-    by_rest = response.reshape(count, steps * axes, rows).transpose(0, 2, 1) @ forcing.reshape(
-        count, steps * axes, -1
+    change = ((np.array(nudged) - drives) / NUDGE).astype(np.float32).transpose(3, 1, 0, 2)
+    by_drive = local.by_drive.astype(np.float32).reshape(count, steps, axes, 1, -1)
+    by_drive, last = by_drive.transpose(0, 2, 1, 3, 4), layout.n_drives - thrusters
+    by_hull = local.by_hull.reshape(count, steps, axes, 3).transpose(0, 2, 1, 3)
+    driven = (N_PARAMETERS + 1) * thrusters
+    forcing = np.zeros((count, axes, steps, driven + 2 * axes + 2), np.float32)
+    forcing[..., :driven] = (
+        by_drive[..., :thrusters] * change[:, None, ..., :thrusters]
+        + by_drive[..., last:] * change[:, None, ..., last:]
+    ).reshape(count, axes, steps, -1)
+    forcing[..., driven + axes : -axes] = by_hull[..., 1:]
+    for axis in range(axes):
+        forcing[:, axis, :, driven + axis] = by_hull[:, axis, :, 0]
+        forcing[:, axis, :, axis - axes] = 1
+    by_rest = response.reshape(count, -1, rows).transpose(0, 2, 1) @ forcing.reshape(
+        count, axes * steps, -1
     )
 
     by_model[:, :, model.weights.size :] = by_rest[:, :, : model.actuators.size]
@@ -100,7 +112,8 @@ def sensitivity(
         _at_horizons(model, path, horizons),
         by_model,
         at_start.transpose(0, 2, 1) @ stretches.frame[:, :, :2],
-        by_rest[:, :, model.actuators.size :],
+        by_rest[:, :, model.actuators.size : -axes].astype(float),
+        by_rest[:, :, -axes:].astype(float),
     )
 
 
@@ -113,21 +126,27 @@ def nudged_actuators(model: VehicleModel) -> list[VehicleModel]:
     return [replace(model, actuators=model.actuators + NUDGE * kind) for kind in kinds]
 
 
+@cache
+def _picks(horizons: tuple[int, ...], stride: int) -> Floats:
+    """Return the weights that interpolate a path at each horizon, (horizons, steps + 1)."""
+    places = np.array(horizons)[:, None] / stride
+    return np.asarray(np.maximum(1 - abs(places - np.arange(horizons[-1] // stride + 1)), 0))
+
+
 def _drives(model: VehicleModel, stretches: Stretches, horizons: tuple[int, ...]) -> Floats:
     return model.drives(
         stretches.inputs.transpose(1, 2, 0),
-        stretches.condition[:, :DRAG].T,
+        stretches.condition.T,
         steps=horizons[-1] // model.stride,
         ticks_per_step=model.stride,
     )
 
 
 def _path(model: VehicleModel, stretches: Stretches, drives: Floats) -> Floats:
-    state = stretches.state.T
-    hull = np.array(stretches.condition[:, DRAG:].T, order="C")
-    return integrate(model.equations, state, drives, hull, model.step, 1)
+    state, condition = stretches.state.T, stretches.condition.T
+    return integrate(model.equations, state, drives, condition, model.step, 1)
 
 
 def _at_horizons(model: VehicleModel, path: Floats, horizons: tuple[int, ...]) -> Floats:
-    ends = path[np.array(horizons) // model.stride, : model.layout.n_velocities]
+    ends = np.tensordot(_picks(horizons, model.stride), path[:, : model.layout.n_velocities], 1)
     return np.ascontiguousarray(ends.transpose(2, 0, 1))

@@ -23,6 +23,7 @@ from uncertain_dynamics.dynamics.fitting.regression import regressed
 from uncertain_dynamics.dynamics.fitting.rollouts import improved, with_longest_stride
 from uncertain_dynamics.dynamics.fitting.scaling import is_outgrown
 from uncertain_dynamics.dynamics.fitting.sensitivity import predicted
+from uncertain_dynamics.dynamics.model.actuators import OFFSET
 from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY
 
@@ -31,7 +32,7 @@ _TELLING = 80  # stretches, by which the motion should have shown the neutral co
 _TURNOVER = 0.3  # of the buffer is new before the kernel's points are chosen again
 _SETTLED = 0.015  # A step that lowers the loss by less than this for each stretch is a job's last.
 _STEP_BUDGET = 1200  # stretches times steps in one job
-_MOST_STEPS, _RESTART_STEPS = 8, 12
+_MOST_STEPS = 8
 _WORSE_THAN_HOLDING = 1.05
 _SUDDEN = 0.15  # A step this large in a thrust or the drag, between stretches, came from an alarm.
 _LEAST_EVIDENCE = 0.1  # of the buffer, on each side of such a step
@@ -47,12 +48,14 @@ class Revision:
         condition: The vehicle's since then.
         forget: No condition explains it, so earlier pieces are of another vehicle.
         new_water: It was the current that changed.
+        until: The stretches from the onset up to this are dropped, as the vehicle was restrained.
     """
 
     onset: float
     condition: Annotated[Floats, shaped("parts")]
-    forget: bool
-    new_water: bool
+    forget: bool = False
+    new_water: bool = False
+    until: float | None = None
 
 
 def first_fit(layout: Layout, stretches: Stretches, instants: Instants) -> Fit:
@@ -84,7 +87,8 @@ def trained(
             "the motion does not show which command gives no thrust; taking %s. State `neutral`",
             neutral.commands.tolist(),
         )
-    if (neutral.commands != fit.model.neutral).any():
+    has_lead = (fit.model.actuators[OFFSET] < 0).any()  # It was stored by an earlier release.
+    if has_lead or (neutral.commands != fit.model.neutral).any():
         return _restarted(fit, neutral.commands)
     if fit.admitted >= _TURNOVER * size or is_outgrown(fit.model, fit.stretches, fit.instants):
         fit = fit.rebased()
@@ -101,27 +105,27 @@ def trained(
     return fit
 
 
-def refit_without_fault(fit: Fit) -> tuple[Fit, int | None]:
-    """Test the last alarm against a fit with no fault. Return the better, and the part if sound.
+def refit_without_fault(fit: Fit) -> tuple[Fit, list[int]]:
+    """Test the last alarm against a fit with no fault. Return the better, and the sound parts.
 
     A wrong model can blame the vehicle for its own errors, and would then learn to live with that.
     """
     condition = fit.stretches.condition.copy()
-    _, parts = np.nonzero(abs(np.diff(condition[:, :BUOYANCY], axis=0)) > _SUDDEN)
-    if fit.admitted or not len(parts):  # It is costly, so it waits for the buffer's turnover.
-        return fit, None
-    part = int(parts[-1])
-    changed = np.mean(abs(condition[:, part] - condition[0, part]) > _SUDDEN)
+    steps = abs(np.diff(condition[:, :BUOYANCY], axis=0)) > _SUDDEN
+    if fit.admitted or not steps.any():  # It is costly, so it waits for the buffer's turnover.
+        return fit, []
+    parts = np.flatnonzero(steps[steps.any(axis=1)][-1])
+    changed = np.mean(abs(condition[:, parts] - condition[0, parts]) > _SUDDEN)
     if not _LEAST_EVIDENCE < changed < 1 - _LEAST_EVIDENCE:
-        return fit, None
-    condition[:, part] = condition[0, part]
+        return fit, []
+    condition[:, parts] = condition[0, parts]
     fit, rival = (
         _settled(replace(fit, stretches=buffer, damping=FIRST_DAMPING), _MOST_STEPS)
         for buffer in (fit.stretches, replace(fit.stretches, condition=condition))
     )
     ratios = _error_shares(rival) / _error_shares(fit)
     is_better = ratios.mean() < _CLEARLY_BETTER and ratios.max() < _NO_WORSE
-    return (rival, part) if is_better else (fit, None)
+    return (rival, parts.tolist()) if is_better else (fit, [])
 
 
 def _restarted(fit: Fit, neutral: Floats) -> Fit:
@@ -129,7 +133,9 @@ def _restarted(fit: Fit, neutral: Floats) -> Fit:
     fresh = Fit.holding(fit.model.layout, neutral, fit.stretches, fit.instants)
     fresh = replace(fresh, stretches=fit.stretches, instants=fit.instants).rebased()
     buffer = replace(fit.stretches, current=np.zeros_like(fit.stretches.current))
-    return _settled(replace(fresh, stretches=buffer), _RESTART_STEPS)
+    # Whitened errors say little of slow motion, so from a poor start they lead astray.
+    rough = _settled(replace(fresh, stretches=buffer), _MOST_STEPS, plain=True)
+    return _settled(rough, _MOST_STEPS)
 
 
 def _size(stretches: Stretches, instants: Instants) -> float:
@@ -143,6 +149,8 @@ def _revised(fit: Fit, revision: Revision) -> Fit:
     condition = np.where(later[:, None], revision.condition, fit.stretches.condition)
     buffer = replace(fit.stretches, condition=condition)
     kept = later | ((clock < revision.onset - SECONDS - 1) & (not revision.forget))
+    if revision.until is not None:
+        kept &= ~later | (clock > revision.until)
     if revision.new_water:
         kept &= ~later | (clock > revision.onset + NEW_DIVE / 2)
     fit = replace(fit, stretches=buffer[kept] if kept.any() else buffer)
@@ -152,9 +160,9 @@ def _revised(fit: Fit, revision: Revision) -> Fit:
     return replace(fit, instants=fit.instants[:0], prior=prior, damping=FIRST_DAMPING)
 
 
-def _settled(fit: Fit, most_steps: int) -> Fit:
+def _settled(fit: Fit, most_steps: int, plain: bool = False) -> Fit:
     for _ in range(most_steps):
-        fit = improved(fit) if len(fit.stretches) else regressed(fit)
+        fit = improved(fit, plain) if len(fit.stretches) else regressed(fit)
         if fit.gain < max(_SETTLED * len(fit.stretches), 0.5):
             break
     return with_longest_stride(fit) if len(fit.stretches) else fit

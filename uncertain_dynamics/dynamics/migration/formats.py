@@ -10,10 +10,14 @@ from uncertain_dynamics.checkpoints.codec import State, decode, encode
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.arguments import layout_of
 from uncertain_dynamics.dynamics.engine import VehicleEngine
+from uncertain_dynamics.dynamics.faults.monitor import Monitor
+from uncertain_dynamics.dynamics.fitting.buffer import HORIZONS
 from uncertain_dynamics.dynamics.interface import Observation
 from uncertain_dynamics.dynamics.migration.spline_gp import SplineGP, solved
 from uncertain_dynamics.dynamics.model.terms import Layout
 
+_OLD_HORIZONS = (10, 20, 40, 60, 80, 100)  # ticks, after a target from the measured acceleration
+_NEAREST_HORIZONS = 1 + abs(np.subtract.outer(HORIZONS, _OLD_HORIZONS)).argmin(axis=1)
 _NEIGHBOURS = 4  # of each kernel point, itself included, halfway to which a SplineGP is sampled
 _MOST_SAMPLED = 1200  # rows, so that they and the file's own fit in one job
 
@@ -55,7 +59,7 @@ def _from_2(state: State) -> None:
     layout = layout_of(velocities, thrusters, context, state["axes"])
     engine = VehicleEngine.untrained(layout, state["settings"]["buffer_size"])
     if timed:
-        renamed = _timed(timed["engine"], encode(engine))
+        renamed = _timed(timed["engine"], encode(engine), layout)
         engine = decode(VehicleEngine, renamed, layout=layout, **layout.sizes)
     engine.version += untimed["version"]
     engine.rollbacks += untimed["rollbacks"]
@@ -85,43 +89,74 @@ def _ensemble(old: State) -> State:
     return old | {"settings": None, "buffer": buffer, "networks": networks}
 
 
-def _timed(old: State, blank: State) -> State:
+def _timed(old: State, blank: State, layout: Layout) -> State:
     """Return the timed engine's state under the present names, with the rest from a `blank` one."""
-    new = blank | {name: old[name] for name in ("revisions", "last_admitted", "gate")}
-    new["acceleration_variance"] = old["acceleration_variance"]
+    new = blank | {name: old[name] for name in ("last_admitted", "gate", "acceleration_variance")}
     new["version"], new["rollbacks"] = old["counts"]
     new["next_stretch"], new["next_window"], new["learning_since"] = old["schedule"]
+    new["free_since"] = new["learning_since"]
     new["last_update"], new["interval"] = old["updates"]
-    new["held_out"] = old["record"] | {"standardised": old["record"]["surprises"]}
-    recorder, monitor = old["recorder"], old["monitor"]
-    rows = np.where(recorder["unknown"], np.nan, recorder["rows"])
+    new["revisions"] = [
+        each | {"condition": _with_mobility(each["condition"], layout)} for each in old["revisions"]
+    ]
+    surprises = old["record"]["surprises"][:, _NEAREST_HORIZONS]
+    new["held_out"] = old["record"] | {"standardised": surprises}
+    recorder = old["recorder"]
+    rows = np.where(recorder["unknown"], np.nan, recorder["rows"])[:, : -layout.n_velocities]
     new["recorder"] = recorder | {"layout": None, "rows": rows, "count": len(rows)}
     if old["pending"]:
-        new["stretches"] = old["pending"] | {"leverage": np.array(old["uncertainties"], float)}
+        new["stretches"] = _stretches(old["pending"], old["uncertainties"], layout)
     if fit := old["fit"]:
-        fit["model"]["layout"], fit["stretches"] = (
-            None,
-            fit["buffer"] | {"leverage": fit["leverage"]},
-        )
+        fit["model"]["layout"], fit["stretches"] = None, _stretches(fit["buffer"], fit["leverage"], layout)
         fit["instants"], fit["instant_noise"] = blank["instants"], blank["acceleration_variance"]
         fit["weight_draws"] = fit["draws"][:, : fit["model"]["weights"].size]
-        new["posterior"] = {"fit": fit, "widening": old["widening"]}
-    estimates, windows = monitor["estimates"], monitor["windows"] or blank["monitor"]["windows"]
-    *before, estimate = (
-        {name: values[index] for name, values in estimates.items()}
-        for index in range(len(estimates["mean"]))
-    )
-    new["monitor"] = monitor | {
-        "estimate": estimate,
-        "windows": windows | {"leverage": np.zeros(len(before))},
-        "before": before,
-        "innovations": monitor["surprises"].tolist(),
-        "evidence": dict(
-            zip(("margin", "seconds", "axis_errors"), monitor["evidence"], strict=True)
-        ),
-        "confirmation": monitor["inquiry"],
-    }
+        fit["noise"], widening = (
+            np.array([np.interp(HORIZONS, _OLD_HORIZONS, axis) for axis in table[1:].T]).T
+            for table in (fit["noise"], old["widening"])
+        )
+        fit["correlation"] = np.tile(np.eye(len(HORIZONS)), (layout.n_velocities, 1, 1))
+        fit["scatter"] = _with_mobility(fit["scatter"], layout, 0.0)
+        new["posterior"] = {"fit": fit, "widening": widening}
+    new["monitor"], monitor = _monitor(old["monitor"], layout), old["monitor"]
+    # A change that was being confirmed is taken as it stands.
+    if (inquiry := monitor["inquiry"]) and inquiry["named"]:
+        onset = float(monitor["windows"]["clock"][-inquiry["windows"]])
+        condition = _with_mobility(monitor["estimates"]["mean"][-1, 2:], layout)
+        new["revisions"].append({"onset": onset, "condition": condition})
     return new
+
+
+def _with_mobility(conditions: Floats, layout: Layout, value: float = 1.0) -> Floats:
+    """Format 2 knew no change of inertia."""
+    return np.insert(conditions, [layout.n_thrusters] * layout.n_velocities, value, axis=-1)
+
+
+def _stretches(old: State, leverage: Floats, layout: Layout) -> State:
+    """Format 2 had fewer horizons. The new ones count as not measured."""
+    was_kept = np.isin(HORIZONS, _OLD_HORIZONS)[:, None]
+    return old | {
+        "condition": _with_mobility(old["condition"], layout),
+        "leverage": np.array(leverage, float),
+        "targets": old["targets"][:, _NEAREST_HORIZONS],
+        "seen": old["seen"][:, _NEAREST_HORIZONS] * was_kept,
+    }
+
+
+def _monitor(old: State, layout: Layout) -> State:
+    """Keep the current, the condition and the alarms. An alarm named its part by an index."""
+    monitor, thrusters = Monitor.first(layout), layout.n_thrusters
+    mean, covariance = (old["estimates"][name][-1] for name in ("mean", "covariance"))
+    states = [*range(2 + thrusters), monitor.filter.lasting - 2, monitor.filter.lasting - 1]
+    monitor.filter = monitor.estimate = monitor.filter.told(states, mean, covariance)
+    causes = {None: "unknown", thrusters: "drag", thrusters + 1: "buoyancy"}
+    entries = [
+        entry | {"cause": causes.get(part := entry["part"], "thruster")}
+        | {"thruster": None if part in causes else part}
+        for entry in old["ledger"]["entries"]
+    ]
+    baseline = _with_mobility(old["ledger"]["baseline"], layout)
+    ledger = {"layout": None, "baseline": baseline, "entries": entries}
+    return encode(monitor) | {"ledger": ledger, "watched": old["watched"]}
 
 
 def _sampled(model: SplineGP, memory: State) -> Floats:

@@ -13,25 +13,32 @@ def responses(
     states: Floats,
     by_velocity: Floats,
     by_vertical: Floats,
-    ends: NDArray[np.int64],
+    picks: Floats,
+    mixing: Floats,
     step: float,
-) -> tuple[Floats, Floats]:
+) -> tuple[NDArray[np.float32], Floats]:
     """Carry each target's gradient back through (n, steps, velocities + 6) midpoint `states`.
 
-    Return its response to an acceleration, (n, steps, velocities, targets), and to the
-    body-frame current at the start, (n, 3, targets).
+    `picks`, (horizons, steps + 1), interpolates the path at the horizons. The targets are those
+    velocities times the lower triangular `mixing`, (n, velocities, horizons, horizons). Return
+    their response to an acceleration, (n, velocities, steps, targets), and to the body-frame
+    current at the start, (n, 3, targets).
     """
-    (count, steps, size), axes = states.shape, by_velocity.shape[2]
-    rows = len(ends) * axes
-    response, at_start = np.zeros((count, steps, axes, rows)), np.empty((count, 3, rows))
-    jacobian = np.empty((size, size))
+    (count, steps, size), axes, horizons = states.shape, by_velocity.shape[2], len(picks)
+    rows = horizons * axes
+    response = np.zeros((count, axes, steps, rows), np.float32)
+    at_start, jacobian = np.empty((count, 3, rows)), np.empty((size, size))
     for stretch in range(count):
         adjoint, half = np.zeros((size, rows)), np.zeros((size, rows))
+        first = np.uint64(rows)  # The targets before it lie in the past. Unsigned, for speed.
         for now in range(steps - 1, -1, -1):
-            for horizon in range(len(ends)):
-                if ends[horizon] == now + 1:
+            for horizon in range(horizons):
+                if share := picks[horizon, now + 1]:
+                    first = min(first, np.uint64(horizon * axes))
                     for axis in range(axes):
-                        adjoint[axis, horizon * axes + axis] = 1.0
+                        for later in range(horizon, horizons):
+                            gain = share * mixing[stretch, axis, later, horizon]
+                            adjoint[axis, later * axes + axis] += gain
             _fill_jacobian(
                 slots,
                 states[stretch, now],
@@ -39,19 +46,23 @@ def responses(
                 by_vertical[stretch, now],
                 jacobian,
             )
+            last = np.uint64(rows)
             for i in range(size):
-                for row in range(rows):
+                for row in range(first, last):
                     half[i, row] = adjoint[i, row]
-            for source, target, span in ((adjoint, half, step / 2), (half, adjoint, step)):
-                for i in range(size):
-                    for j in range(size):
-                        if jacobian[i, j] != 0:
-                            gain, into, of = span * jacobian[i, j], target[j], source[i]
-                            for row in range(rows):
-                                into[row] += gain * of[row]
+            for i in range(size):
+                for j in range(size):
+                    if gain := step / 2 * jacobian[i, j]:
+                        for row in range(first, last):
+                            half[j, row] += gain * adjoint[i, row]
+            for i in range(size):
+                for j in range(size):
+                    if gain := step * jacobian[i, j]:
+                        for row in range(first, last):
+                            adjoint[j, row] += gain * half[i, row]
             for axis in range(axes):
-                for row in range(rows):
-                    response[stretch, now, axis, row] = step * half[axis, row]
+                for row in range(first, last):
+                    response[stretch, axis, now, row] = step * half[axis, row]
         for component in range(3):
             for row in range(rows):
                 at_start[stretch, component, row] = adjoint[axes + 3 + component, row]

@@ -4,6 +4,7 @@ The state is the velocity over ground, then the world's z axis and the current, 
 frame. Those two turn with the body, y' = y × ω, so the attitude needs no angles.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -32,6 +33,8 @@ from uncertain_dynamics.dynamics.model.sums import (
     padded,
     sum_of_squares,
 )
+
+FADING = 8.0  # s in which a disturbance falls to 1 / e
 
 
 class _Tables(NamedTuple):
@@ -81,34 +84,47 @@ class Equations:
 
 
 def integrate(
-    model: Equations, state: Floats, drives: Floats, hull: Floats, step: float, every: int
+    model: Equations,
+    state: Floats,
+    drives: Floats,
+    condition: Floats,
+    step: float,
+    every: int,
+    disturbance: Floats | float = 0.0,
 ) -> Floats:
     """Take a midpoint step of `step` seconds for each of (steps, drives, sequences) `drives`.
 
-    `state` is (velocities + 6, sequences). `hull` is (2, sequences): the factor on drag, and the
-    added buoyancy as an acceleration along z. Return the state at the start and after each `every`
-    steps. No speed grows past the reach of the model, so that a rollout stays finite whatever it
-    is given.
+    `state` is (velocities + 6, sequences), `condition` (parts, sequences) and `disturbance`
+    (velocities, sequences). Return the state at the start and after each `every` steps. No speed
+    grows past the reach of the model, so that a rollout stays finite whatever it is given.
     """
     path = np.empty((len(drives) // every + 1, *state.shape))
     path[0] = state
-    drives, hull = np.ascontiguousarray(drives), np.ascontiguousarray(hull)
+    drives, hull = np.ascontiguousarray(drives), _hull(model, condition, disturbance)
     _integrate(model.tables, path, drives, hull, step, every, _room(model, drives.shape[1]))
     return path
 
 
-def accelerations(model: Equations, state: Floats, drive: Floats, hull: Floats) -> Floats:
+def accelerations(model: Equations, state: Floats, drive: Floats, condition: Floats) -> Floats:
     """Return (velocities, sequences) for one instant of what `integrate` takes."""
-    result = np.empty((len(model.scale), state.shape[1]))
-    state, drive, hull = (np.ascontiguousarray(each) for each in (state, drive, hull))
+    result, hull = np.empty((len(model.scale), state.shape[1])), _hull(model, condition, 0.0)
+    state, drive = np.ascontiguousarray(state), np.ascontiguousarray(drive)
     _accelerations(model.tables, state, drive, hull, result, _room(model, len(drive)))
     return result
+
+
+def _hull(model: Equations, condition: Floats, disturbance: Floats | float) -> Floats:
+    """Return the mobilities, the drag, the buoyancy and the disturbance, as rows."""
+    size = len(model.scale) + 2
+    hull = np.empty((2 * size - 2, condition.shape[1]))
+    hull[:size], hull[size:] = condition[-size:], disturbance
+    return hull
 
 
 def _room(model: Equations, drives: int) -> Floats:
     """For four states, the hull, the factors, and the kernel's inputs."""
     axes = len(model.scale)
-    return workspace(4 * (axes + 6) + 2 + 2 * axes + 5 + drives + len(model.kernel_factors))
+    return workspace(4 * (axes + 6) + 4 * axes + 7 + drives + len(model.kernel_factors))
 
 
 @entry_point
@@ -124,10 +140,10 @@ def _integrate(
     (steps, n_drives, sequences), axes, size = drives.shape, len(model.scale), path.shape[1]
     now = rows_of(room)
     middle, rates, limits, hull = now + size, now + 2 * size, now + 3 * size, now + 4 * size
-    factors = hull + 2
+    factors, fade = hull + len(hulls), math.exp(-step / 2 / FADING)
     for first in range(0, sequences, WIDTH):
         load(path, 0, size, first, now)
-        load(hulls, 0, 2, first, hull)
+        load(hulls, 0, len(hulls), first, hull)
         flow = abs(now[axes + 3]) + abs(now[axes + 4]) + abs(now[axes + 5])
         for row in range(size):
             reach = REACH * model.scale[row] if row < axes else 1.0 * (row < axes + 3)
@@ -137,7 +153,11 @@ def _integrate(
             _rates_of_change(model, now, hull, factors, n_drives, rates)
             for row in range(size):
                 middle[row] = now[row] + step / 2 * rates[row]
+            for row in range(axes + 2, len(hulls)):
+                hull[row] *= fade
             _rates_of_change(model, middle, hull, factors, n_drives, rates)
+            for row in range(axes + 2, len(hulls)):
+                hull[row] *= fade
             for row in range(size):
                 now[row] = min(max(now[row] + step * rates[row], -1.0 * limits[row]), limits[row])
             if (index + 1) % every == 0:
@@ -155,10 +175,10 @@ def _accelerations(
 ) -> None:
     size, axes = len(states), len(model.scale)
     state = rows_of(room)
-    rates, hull, factors = state + size, state + 2 * size, state + (2 * size + 2)
+    rates, hull, factors = state + size, state + 2 * size, state + (2 * size + len(hulls))
     for first in range(0, states.shape[1], WIDTH):
         load(states, 0, size, first, state)
-        load(hulls, 0, 2, first, hull)
+        load(hulls, 0, len(hulls), first, hull)
         load(drives, 0, len(drives), first, factors + (2 * axes + 5))
         _rates_of_change(model, state, hull, factors, len(drives), rates)
         store(rates, result, 0, axes, first)
@@ -185,7 +205,7 @@ def _rates_of_change(
         z = min(max(factors[1 + axis] * (1 / model.scale[axis]), -REACH), REACH)
         factors[1 + axis], factors[1 + axes + axis] = z, abs(z)
         linear, quadratic = weights[axis, axis], weights[axis, axes + axis]
-        rates[axis] = (hull[0] - 1.0) * z * (linear + quadratic * abs(z))
+        rates[axis] = (hull[axes] - 1.0) * z * (linear + quadratic * abs(z))
     surge = max(slots[0], 0)
     factors[0], factors[2 * axes + 1] = 1.0, factors[1 + surge] * factors[1 + axes + surge]
 
@@ -200,6 +220,8 @@ def _rates_of_change(
         group = kernel_group(model.kernel, first, inputs, square)
         add_group(weights, axes, len(model.terms) + first, group, rates)
 
+    for axis in range(axes):
+        rates[axis] = hull[axis] * rates[axis] + hull[axes + 2 + axis]
     for component in range(3):
         # y'[i] = y[j] ω[k] - y[k] ω[j], for the rates that are modelled.
         j, k = (component + 1) % 3, (component + 2) % 3
@@ -210,8 +232,11 @@ def _rates_of_change(
         moves = component == 2 or slots[4 - component] >= 0
         rates[axes + component] = (vertical[j] * about_k - vertical[k] * about_j) * moves
         rates[axes + 3 + component] = turning = flow[j] * about_k - flow[k] * about_j
-        if slots[component] >= 0:
-            rates[slots[component]] += turning + hull[1] * vertical[component]
+        if (slot := slots[component]) >= 0:
+            along_j = state[max(slots[j], 0)] * (slots[j] >= 0)
+            along_k = state[max(slots[k], 0)] * (slots[k] >= 0)
+            rates[slot] += hull[slot] * (turning + hull[axes + 1] * vertical[component])
+            rates[slot] += (1.0 - hull[slot]) * (along_j * about_k - along_k * about_j)
 
 
 @inlined

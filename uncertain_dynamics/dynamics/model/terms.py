@@ -73,9 +73,14 @@ class Layout:
             "thrusters": self.n_thrusters,
             "n_inputs": n_inputs,
             "channels": self.n_velocities + n_inputs,
-            "parts": self.n_thrusters + 2,  # of a condition
+            "parts": self.n_thrusters + self.n_velocities + 2,  # of a condition
             "n_terms": len(self.terms),
         }
+
+    @property
+    def mobility(self) -> slice:
+        """Where a condition has each axis's inverse inertia."""
+        return slice(self.n_thrusters, self.n_thrusters + self.n_velocities)
 
     @property
     def fits_rollouts(self) -> bool:
@@ -87,6 +92,11 @@ class Layout:
         """The index of each of u, v, w, p, q and r among the velocities, or -1; (6,)."""
         axes = self.axes or ()
         return np.array([axes.index(name) if name in axes else -1 for name in AXES])
+
+    @cached_property
+    def places(self) -> list[NDArray[np.float64]]:
+        """The two (velocities, 3) maps to (u, v, w) and to (p, q, r), with zeros for the rest."""
+        return np.hsplit(1.0 * (np.arange(self.n_velocities)[:, None] == self.slots), 2)
 
     @property
     def surge(self) -> int:

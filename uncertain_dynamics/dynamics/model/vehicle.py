@@ -6,22 +6,25 @@ Each command, in units of its scale, passes through an actuator. With D = d/dt:
     x = s · (1 + (b - offset)·D) / ((1 + b·D) · (1 + lag·D))                     position
     T = e · (1 + asymmetry · sign x) · ((1 - curvature) · x + curvature · x|x|)  thrust
 
-With b = offset / 2, the first fraction is Padé's approximation of a dead time. For a negative
-offset b is near 0 and it is a lead, which undoes a channel that is logged late.
+With b = offset / 2, the first fraction is Padé's approximation of a dead time. A fit never makes
+the offset negative: that would be a lead, whose zero lets the lag and the drag trade places.
 
-ν is the velocity over ground and ω its angular part. c is the current and g the world's z axis,
-all in the body frame. Divided by the inertia, the motion is
+ν is the velocity over ground, v its linear part and ω its angular part. c is the current and g the
+world's z axis, all in the body frame. Divided by the inertia, the motion is
 
     z  = (ν - c) / scale
-    φ  = the terms (z, z|z|, 1, zᵢ·zⱼ, g, T, x·u, ...), then 1 / (1 + d²) for each point
-    ν' = scale · W φ + (drag - 1) · own drag + buoyancy · g + c × ω
+    φ  = the terms (z, z|z|, 1, zᵢ·zⱼ, g, T, x·u, ...), then 1 / (1 + ρ²) for each point
+    a  = scale · W φ + (drag - 1) · own drag + buoyancy · g
+    ν' = m · a + (1 - m) · (v - c) × ω + c × ω + d
     g' = g × ω
     c' = c × ω
+    d' = -d / FADING
 
-`terms.py` lists the terms. d is the distance of (z, x, context) from a point, in lengthscales. The
-weights W describe the healthy vehicle, and its condition is each effectiveness e, `drag` and
-`buoyancy`. `VehicleModel.acceleration` computes ν' in plain numpy. `actuators.py` and
-`integrator.py` compile all of the above, and `adjoint.py` its derivatives.
+`terms.py` lists the terms. ρ is the distance of (z, x, context) from a point, in lengthscales. The
+weights W describe the healthy vehicle. Its condition is each effectiveness e, each axis's mobility
+m (the healthy inertia over the present one), `drag` and `buoyancy`. d is the disturbance.
+`VehicleModel.acceleration` computes ν' in plain numpy. `actuators.py` and `integrator.py` compile
+all of the above, and `adjoint.py` its derivatives.
 """
 
 from dataclasses import dataclass, replace
@@ -37,15 +40,16 @@ from uncertain_dynamics.dynamics.model.actuators import N_PARAMETERS, REACH, TIC
 from uncertain_dynamics.dynamics.model.integrator import Equations
 from uncertain_dynamics.dynamics.model.terms import Layout
 
-# A condition is each thruster's effectiveness, then the factor on drag, then the added buoyancy.
+# A condition is the effectivenesses, the mobilities, the factor on drag and the added buoyancy.
 DRAG, BUOYANCY = -2, -1
 LEVEL = np.diag([0.0, 0.0, 1.0])  # the frame of a level vehicle whose heading is unknown
+_CROSS = np.cross(np.eye(3), np.eye(3)[:, None]).transpose(0, 2, 1).reshape(3, 9)
 Stride = Literal[1, 2, 5]  # ticks; each divides half a second
 
 
-def healthy(n_thrusters: int) -> Floats:
-    """Return the condition of the vehicle that the weights describe, (thrusters + 2,)."""
-    return np.append(np.ones(n_thrusters + 1), 0.0)
+def healthy(layout: Layout) -> Floats:
+    """Return the condition of the vehicle that the weights describe, (parts,)."""
+    return np.append(np.ones(layout.sizes["parts"] - 1), 0.0)
 
 
 def frames(attitudes: Floats) -> Floats:
@@ -78,14 +82,14 @@ class Linearisation(NamedTuple):
         by_velocity: (n, velocities, velocities), for the velocity through the water.
         by_vertical: (n, velocities, 3).
         by_drive: (n, velocities, drives).
-        drag: (n, velocities), each axis's own drag on the healthy vehicle.
+        by_hull: (n, velocities, 3), by the axis's own mobility, the drag and the buoyancy.
     """
 
     features: Floats
     by_velocity: Floats
     by_vertical: Floats
     by_drive: Floats
-    drag: Floats
+    by_hull: Floats
 
 
 @dataclass(frozen=True)
@@ -161,7 +165,7 @@ class VehicleModel:
     def drives(
         self,
         inputs: Floats,
-        effectiveness: Floats,
+        condition: Floats,
         steps: int,
         tick: float = TICK,
         ticks_per_input: int = 1,
@@ -170,7 +174,7 @@ class VehicleModel:
     ) -> Floats:
         """Return the (steps, drives, n) that end with the (rows, thrusters + context, n) `inputs`.
 
-        `effectiveness` is (thrusters, n). The actuators' (2, thrusters, n) `state` is advanced in
+        `condition` is (parts, n). The actuators' (2, thrusters, n) `state` is advanced in
         place. Without it, the first command has long been held.
         """
         thrusters, lanes = self.layout.n_thrusters, inputs.shape[2]
@@ -179,7 +183,7 @@ class VehicleModel:
         actuate(
             np.ascontiguousarray(scaled[:, :thrusters]),
             self.actuators,
-            np.array(effectiveness, order="C"),
+            np.array(condition[:thrusters], order="C"),
             np.full((2, thrusters, lanes), np.nan) if state is None else state,
             tick,
             ticks_per_input,
@@ -195,7 +199,7 @@ class VehicleModel:
 
     def held(self, inputs: Floats, condition: Floats) -> Floats:
         """Return the (n, drives) of (n, inputs) that have long been held, in n conditions."""
-        return np.asarray(self.drives(inputs.T[None], condition[:, :DRAG].T, steps=1)[0].T)
+        return np.asarray(self.drives(inputs.T[None], condition.T, steps=1)[0].T)
 
     def factors(self, state: Floats, drive: Floats) -> Floats:
         """Return (n, factors) for (n, velocities + 6) states and (n, drives)."""
@@ -222,23 +226,28 @@ class VehicleModel:
         return np.concatenate([factors[:, left] * factors[:, right], kernel], axis=1)
 
     def acceleration(self, state: Floats, drive: Floats, condition: Floats) -> Floats:
-        """Return ν', (n, velocities), for n states, drives and conditions."""
-        axes, slots = self.layout.n_velocities, self.layout.slots
-        features, weights, own = (
-            self.features(state, drive),
-            self.equations.weights,
-            np.arange(axes),
-        )
-        own_drag = sum(weights[own, term] * features[:, term] for term in (own, axes + own))
-        # From the velocities to (u, v, w) and to (p, q, r), with zeros for those not modelled.
-        linear, angular = np.hsplit(own[:, None] == slots, 2)
-        velocity, vertical, current = np.hsplit(state, [axes, axes + 3])
-        pushed = condition[:, BUOYANCY, None] * vertical + np.cross(current, velocity @ angular)
-        drag = (condition[:, DRAG, None] - 1) * own_drag
-        return np.asarray(features @ weights.T + drag + pushed @ linear.T)
+        """Return ν' with no disturbance, (n, velocities), for n states, drives and conditions."""
+        pushed, carried, turning, _ = self._forces(state, self.features(state, drive), condition)
+        return np.asarray(carried + condition[:, self.layout.mobility] * pushed + turning)
 
-    def linearised(self, state: Floats, drive: Floats, drag: Floats) -> Linearisation:
-        """Linearise W φ at (n, velocities + 6) states, (n, drives) and (n,) factors on drag."""
+    def _forces(self, state: Floats, features: Floats, condition: Floats) -> tuple[Floats, ...]:
+        """Return a - (v - c) × ω, (v - c) × ω, c × ω, and a's slopes by drag and buoyancy."""
+        axes, weights = self.layout.n_velocities, self.equations.weights
+        own = np.arange(axes)
+        own_drag = sum(weights[own, term] * features[:, term] for term in (own, axes + own))
+        linear, angular = self.layout.places
+        velocity, vertical, current = np.hsplit(state, [axes, axes + 3])
+        spin = _cross_matrix(velocity @ angular)
+        carried, turning = (
+            np.einsum("nij,nj->ni", spin, each) @ linear.T
+            for each in (velocity @ linear - current, current)
+        )
+        slopes = np.stack([own_drag, vertical @ linear.T], axis=2)
+        changed = np.einsum("nak,nk->na", slopes, condition[:, DRAG:] - [1, 0])
+        return features @ weights.T + changed - carried, carried, turning, slopes
+
+    def linearised(self, state: Floats, drive: Floats, condition: Floats) -> Linearisation:
+        """Linearise ν' - c × ω at (n, velocities + 6) states, (n, drives) and (n, parts)."""
         layout, weights = self.layout, self.equations.weights
         axes, surge, (left, right) = layout.n_velocities, layout.surge, layout.terms.T
         factors = self.factors(state, drive)
@@ -263,13 +272,23 @@ class VehicleModel:
         )
         by_z[:, :, surge] += slopes[:, :, 1 + 2 * axes] * 2 * abs(z[:, surge, None])
         linear, quadratic = weights[own, own], weights[own, axes + own]
-        by_z[:, own, own] += (drag[:, None] - 1) * (linear + 2 * quadratic * abs(z))
+        by_z[:, own, own] += (condition[:, DRAG, None] - 1) * (linear + 2 * quadratic * abs(z))
+        by_velocity = by_z * ((abs(z) < REACH) / self.velocity_scale)[:, None]
+        pushed, _, _, by_hull = self._forces(state, features, condition)
+        if ((mobility := condition[:, layout.mobility, None]) != 1).any():
+            to_linear, to_angular = layout.places
+            by_carried = (
+                to_linear @ _cross_matrix(state[:, :axes] @ to_angular) @ to_linear.T
+                - to_linear @ _cross_matrix(state[:, :axes] @ to_linear - state[:, -3:]) @ to_angular.T
+            )
+            by_velocity = mobility * by_velocity + (1 - mobility) * by_carried
+            slopes, by_hull = mobility * slopes, mobility * by_hull
         return Linearisation(
             features,
-            by_z * ((abs(z) < REACH) / self.velocity_scale)[:, None],
+            by_velocity,
             slopes[:, :, layout.first_vertical : layout.first_drive],
             slopes[:, :, layout.first_drive :],
-            z * (linear + quadratic * abs(z)),
+            np.dstack([pushed, by_hull]),
         )
 
     @cached_property
@@ -279,3 +298,8 @@ class VehicleModel:
         form = np.zeros((size, self.layout.n_velocities, size))
         form[left, :, right] = self.equations.weights[:, : len(left)].T
         return (form + form.transpose(2, 1, 0)).reshape(size, -1)
+
+
+def _cross_matrix(vectors: Floats) -> Floats:
+    """Return the (n, 3, 3) matrices that turn y into y × each of (n, 3) vectors."""
+    return np.asarray((vectors @ _CROSS).reshape(-1, 3, 3))

@@ -1,0 +1,89 @@
+"""Tells an outside force from a changed vehicle, when errors last that no condition explains.
+
+A snag, the bottom or the deck keeps the vehicle in its place, and such motion must not be learnt.
+A changed vehicle moves as freely as before, and its errors follow its commands.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from uncertain_dynamics.checkpoints.codec import shaped
+from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.faults.condition import WINDOW
+from uncertain_dynamics.dynamics.faults.diagnosis import OLDEST
+from uncertain_dynamics.dynamics.fitting.buffer import PAST, Stretches
+from uncertain_dynamics.dynamics.fitting.posterior import Posterior
+
+_WILD, _LEAST_WILD = 5.0, 0.06  # deviations, and scales
+_IDLE = 0.05  # scales, of every command
+_LASTING = 10  # wild windows among twice as many
+_OVER = 2  # wild windows among the last _LASTING
+_TELLING = 30  # windows, before which the two are not told apart
+_MOVING, _TRAVELLING = 0.3, 0.25  # of an axis's usual speed; of the largest scale
+_EXPLAINED = 0.7  # R², of the errors' changes by those of the thrusts and velocities
+
+
+@dataclass(frozen=True)
+class Restraint:
+    """The latest windows' errors.
+
+    Attributes:
+        errors: Each over the size at which it is wild.
+        age: Windows since the wild ones began, while they last; else 0.
+    """
+
+    errors: Annotated[Floats, shaped(None, "velocities")]
+    age: int = 0
+
+    def after(
+        self, posterior: Posterior, window: Stretches, error: Floats, usual: Floats, is_still: bool
+    ) -> "Restraint":
+        """Add a window's error, given its `usual` size."""
+        model, count = posterior.model, posterior.model.layout.n_thrusters
+        commands = (window.inputs[0, PAST:] - model.input_centre) / model.input_scale
+        is_parked = is_still and abs(commands[:, :count]).max(initial=0) < _IDLE
+        limit = np.maximum(_WILD * usual, _LEAST_WILD * model.velocity_scale)
+        errors = np.vstack([self.errors[1 - OLDEST :], error / limit * (not is_parked)])
+        wild = abs(errors[-2 * _LASTING :]).max(axis=1) > 1
+        if self.age:
+            return Restraint(errors, (self.age + 1) * int(wild[-_LASTING:].sum() > _OVER))
+        begins = wild[-1] and wild.sum() >= _LASTING
+        return Restraint(errors, int(len(wild) - wild.argmax()) * bool(begins))
+
+    def holds_in_place(self, posterior: Posterior, windows: Stretches) -> bool:
+        """Whether it acts, and may be keeping the vehicle where it is."""
+        if self.age < _TELLING:
+            return self.age > 0
+        model, latest = posterior.model, windows[-_TELLING:]
+        linear = model.layout.places[0]
+        if not linear.any():
+            return bool(abs(latest.start.mean(axis=0) / model.velocity_scale).max() < _TRAVELLING)
+        way = latest.start @ linear
+        if latest.has_attitude.all():
+            way = np.einsum("ni,nij->nj", way, latest.frame)
+        least = _TRAVELLING * (model.velocity_scale @ linear).max()
+        return bool(np.linalg.norm(way.mean(axis=0)) < least)
+
+    def is_another_vehicle(self, posterior: Posterior, windows: Stretches) -> bool:
+        """Whether the wild axes move, and their errors follow the commands and the motion."""
+        model, count = posterior.model, min(self.age, len(windows), len(self.errors))
+        size = model.layout.n_thrusters + model.layout.n_velocities
+        if count < min(max(_TELLING, 2.5 * size), OLDEST):
+            return False
+        errors, latest = self.errors[-count:], windows[-count:]
+        wild = np.mean(abs(errors) > 1, axis=0) > 0.25
+        speed, usual = (
+            np.linalg.norm(each.start, axis=0) / np.sqrt(len(each))
+            for each in (latest[count // 2 :], posterior.fit.stretches)
+        )
+        if not wild.any() or (speed < _MOVING * usual)[wild].any():
+            return False
+        inputs, condition = latest.inputs.transpose(1, 2, 0), latest.condition.T
+        thrusts = model.drives(inputs, condition, 1, ticks_per_step=WINDOW[0])[0].T
+        causes = np.hstack([thrusts[:, -model.layout.n_thrusters :], latest.start])
+        causes, effects = np.diff(causes, axis=0), np.diff(errors[:, wild], axis=0)
+        left = effects - causes @ np.linalg.lstsq(causes, effects, rcond=None)[0]
+        freedom = max(1 - size / len(causes), 1e-9)
+        return bool(np.sum(left**2) / freedom < (1 - _EXPLAINED) * np.sum(effects**2))
