@@ -14,7 +14,11 @@ from uncertain_dynamics.signals.types import Motion
 from uncertain_dynamics.simulation.dive import DiveLog
 from uncertain_dynamics.simulation.rov import AXES
 
-REAL_LOGS = ("dagon", "blueboat", "kvlcc2", "nps_usv", "vt_auv")
+REAL_LOGS = (
+    *("dagon", "blueboat", "kvlcc2", "nps_usv", "vt_auv", "hw_bluerov2", "vtec_pool", "tartan"),
+    *("esso", "liu_bluerov", "haizhe", "ensta_bluerov2"),
+)
+_PERIODS = {"dagon": 0.25, "esso": 0.2, "liu_bluerov": 0.05}  # s; the rest have 0.1
 
 
 @dataclass(frozen=True)
@@ -75,10 +79,11 @@ def real(name: str) -> Trial:
     if not (folder := os.getenv("UNCERTAIN_DYNAMICS_DATA")):
         sys.exit("set UNCERTAIN_DYNAMICS_DATA to the folder of the recordings")
     if name == "dagon":
-        log, period, share = read_log(Path(folder, "dagon", "dagon_dataset.csv")), 0.25, 0.8
+        log, share = read_log(Path(folder, "dagon", "dagon_dataset.csv")), 0.8
     else:
         file = Path(folder, "vehicles", f"{name}.csv")
-        log, period, share = read_log(file, file.with_suffix(".yaml")), 0.1, 0.7
+        log, share = read_log(file, file.with_suffix(".yaml")), 0.7
+    period = _PERIODS.get(name, 0.1)
     rows = Motion(log.times, log.velocities, log.thrusts, log.thrusts[:, :0], log.attitudes)
     grid = on_grid(rows, period)[0]
     split = int(share * len(grid.time))

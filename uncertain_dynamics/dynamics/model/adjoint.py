@@ -33,7 +33,8 @@ def responses(
         first = np.uint64(rows)  # The targets before it lie in the past. Unsigned, for speed.
         for now in range(steps - 1, -1, -1):
             for horizon in range(horizons):
-                if share := picks[horizon, now + 1]:
+                share = picks[horizon, now + 1]
+                if share != 0:
                     first = min(first, np.uint64(horizon * axes))
                     for axis in range(axes):
                         for later in range(horizon, horizons):
@@ -52,12 +53,14 @@ def responses(
                     half[i, row] = adjoint[i, row]
             for i in range(size):
                 for j in range(size):
-                    if gain := step / 2 * jacobian[i, j]:
+                    gain = step / 2 * jacobian[i, j]
+                    if gain != 0:
                         for row in range(first, last):
                             half[j, row] += gain * adjoint[i, row]
             for i in range(size):
                 for j in range(size):
-                    if gain := step * jacobian[i, j]:
+                    gain = step * jacobian[i, j]
+                    if gain != 0:
                         for row in range(first, last):
                             adjoint[j, row] += gain * half[i, row]
             for axis in range(axes):

@@ -232,7 +232,8 @@ def _rates_of_change(
         moves = component == 2 or slots[4 - component] >= 0
         rates[axes + component] = (vertical[j] * about_k - vertical[k] * about_j) * moves
         rates[axes + 3 + component] = turning = flow[j] * about_k - flow[k] * about_j
-        if (slot := slots[component]) >= 0:
+        slot = slots[component]
+        if slot >= 0:
             along_j = state[max(slots[j], 0)] * (slots[j] >= 0)
             along_k = state[max(slots[k], 0)] * (slots[k] >= 0)
             rates[slot] += hull[slot] * (turning + hull[axes + 1] * vertical[component])
