@@ -99,7 +99,7 @@ class Stretches(Pieces):
 class Instants(Pieces):
     """Single rows, whose measured accelerations are fitted as if their inputs had long been held.
 
-    Their clock rises by 2 with each row that is offered, as that of the stretches does.
+    Their clock rises by 2.5 with each row that is offered, as that of the stretches does.
     """
 
     inputs: Annotated[Floats, shaped("clock", "n_inputs")]

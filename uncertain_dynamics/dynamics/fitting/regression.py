@@ -128,10 +128,10 @@ def regressed(fit: Fit) -> Fit:
         sides.append(hessian[:width, width:])
         corner = corner + hessian[width:, width:]
 
-    def eliminated(added: Floats) -> tuple[Floats, Floats]:
+    def eliminated(added: Floats, pull: Floats) -> tuple[Floats, Floats]:
         """Return each block⁻¹ · [side, gradient], and the Schur complement beside its gradient."""
         *on_axes, on_actuators = np.split(added, edges)
-        *of_axes, of_actuators = np.split(gradient, edges)
+        *of_axes, of_actuators = np.split(pull, edges)
         solved = [
             cho_solve((factor(block, more), True), np.column_stack([side, part]))
             for block, side, more, part in zip(blocks, sides, on_axes, of_axes, strict=True)
@@ -139,8 +139,8 @@ def regressed(fit: Fit) -> Fit:
         border = np.column_stack([corner + np.diag(on_actuators), of_actuators])
         return np.array(solved), border - np.vstack(sides).T @ np.vstack(solved)
 
-    def solve(added: Floats) -> Floats:
-        solved, border = eliminated(added)
+    def solve(added: Floats, pull: Floats) -> Floats:
+        solved, border = eliminated(added, pull)
         shared = np.linalg.solve(border[:, :-1], border[:, -1])
         return np.append(solved @ np.append(-shared, 1), shared)
 
@@ -149,12 +149,12 @@ def regressed(fit: Fit) -> Fit:
 
     diagonal = np.concatenate([each.diagonal() for each in (*blocks, corner)])
     local = Linearised(gradient, diagonal, measured, solve)
-    best, damping, gain = descended(objective, values, bounds, local, fit.damping)
+    best, damping, gain = descended(objective, values, bounds, local, fit.damping, lags)
     model = replace(model.with_parameters(best), stride=2)
 
     normals = np.random.default_rng(0).standard_normal((DRAWS, len(values)))
     *of_axes, of_actuators = np.hsplit(normals, edges)
-    solved, border = eliminated(np.zeros(len(values)))
+    solved, border = eliminated(np.zeros(len(values)), gradient)
     shared, shared_covariance = sampled(border[:, :-1], of_actuators)
     held, draws, covariances = [], [], []
     for block, numbers, link in zip(blocks, of_axes, solved[:, :, :-1], strict=True):

@@ -19,6 +19,7 @@ from uncertain_dynamics.dynamics.fitting.fit import DRAWS, Fit
 from uncertain_dynamics.dynamics.fitting.loss import RolloutLoss
 from uncertain_dynamics.dynamics.fitting.regression import AccelerationLoss
 from uncertain_dynamics.dynamics.fitting.sensitivity import predicted
+from uncertain_dynamics.dynamics.model.actuators import LOG_LAG
 from uncertain_dynamics.dynamics.model.vehicle import Stride, VehicleModel
 
 _STRIDE_ERROR = 0.1  # of the noise, that a longer integration step may add
@@ -66,10 +67,11 @@ def improved(fit: Fit, plain: bool = False) -> Fit:
         gradient,
         hessian.diagonal(),
         hessian.diagonal() - precision.diagonal(),
-        lambda added: cho_solve((factor(hessian, added), True), gradient, check_finite=False),
+        lambda added, pull: cho_solve((factor(hessian, added), True), pull, check_finite=False),
     )
     bounds = np.hstack([prior.bounds(model), np.tile([[-np.inf], [np.inf]], currents.size)])
-    best, damping, gain = descended(objective, values, bounds, local, fit.damping)
+    lags = model.actuator_indices(LOG_LAG)
+    best, damping, gain = descended(objective, values, bounds, local, fit.damping, lags)
     model, buffer = moved(best)
 
     normals = np.random.default_rng(0).standard_normal((DRAWS, len(values)))

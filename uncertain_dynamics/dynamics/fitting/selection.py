@@ -12,7 +12,7 @@ from uncertain_dynamics.core.arrays import Floats
 
 _NEWEST_SHARE = 0.04  # of the buffer is the latest stretches, which show the present current
 _YIELDING = 0.1  # of the buffer is of less worth than a new piece must be, as leverages go stale
-_UNIFORM_RATE = (5**0.5 - 1) / 4  # per s; starts 2 s apart get numbers a golden ratio apart
+_UNIFORM_RATE = (5**0.5 - 1) / 5  # per s; starts 2.5 s apart get numbers a golden ratio apart
 
 
 def priorities(leverage: Floats, clocks: Floats) -> Floats:

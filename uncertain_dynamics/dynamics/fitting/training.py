@@ -30,8 +30,8 @@ from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY
 _LOG = logging.getLogger(__name__)
 _TELLING = 80  # stretches, by which the motion should have shown the neutral commands
 _TURNOVER = 0.3  # of the buffer is new before the kernel's points are chosen again
-_SETTLED = 0.015  # A step that lowers the loss by less than this for each stretch is a job's last.
-_STEP_BUDGET = 1200  # stretches times steps in one job
+_SETTLED = 0.03  # A step that lowers the loss by less than this for each stretch is a job's last.
+_STEP_BUDGET = 600  # stretches times steps in one job
 _MOST_STEPS = 8
 _WORSE_THAN_HOLDING = 1.05
 _SUDDEN = 0.15  # A step this large in a thrust or the drag, between stretches, came from an alarm.
