@@ -59,7 +59,9 @@ class Forecaster:
     def drive_after(self, inputs: Floats, ticks: int) -> Floats:
         """Return the mean (drives, 1) over the last `ticks` of (n, inputs), a tick apart."""
         model = self.posterior.model
-        return np.asarray(model.drives(inputs[:, :, None], self._each(1), 1, ticks_per_step=ticks)[0])
+        return np.asarray(
+            model.drives(inputs[:, :, None], self._each(1), 1, ticks_per_step=ticks)[0]
+        )
 
     def jacobian(self, rows: Observation) -> Floats:
         """Return the mean's derivative under held inputs, by central differences."""

@@ -29,7 +29,7 @@ from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY, DRAG, healthy
 
 WINDOW = (20,)  # The one horizon of a window, in ticks.
 CURRENT = slice(0, 2)
-_DRIFT = 0.1  # by which a thrust or the drag may change in an hour, as a share
+_DRIFT = 0.05  # by which a thrust or the drag may change in an hour, as a share
 _BUOYANCY_DRIFT = 0.01  # m/s² in an hour
 _LEAST_WANDER = 0.01  # m/s, where there is a current at all
 _WELL_KNOWN = 0.25  # relative_error; a vaguer part is held, as the model's errors would move it
@@ -119,7 +119,9 @@ class ConditionFilter:
         """(parts,)."""
         return self.covariance.diagonal()[2 : self.lasting]
 
-    def told(self, states: list[int] | slice, mean: Floats, covariance: Floats) -> "ConditionFilter":
+    def told(
+        self, states: list[int] | slice, mean: Floats, covariance: Floats
+    ) -> "ConditionFilter":
         """Replace what is known of some states."""
         index = np.arange(len(self.mean))[states]
         means, joint = self.mean.copy(), self.covariance.copy()

@@ -150,7 +150,8 @@ class Onsets:
         estimate = replace(
             before,
             mean=before.mean + moved @ change,
-            covariance=before.covariance + spread @ np.linalg.solve(hessians[onset, best], spread.T),
+            covariance=before.covariance
+            + spread @ np.linalg.solve(hessians[onset, best], spread.T),
         )
         close = np.flatnonzero(odds[:thrusters] > odds[best] - max(_CLOSE, 0.03 * odds[best]))
         return Diagnosis(
@@ -201,7 +202,9 @@ def _least_change(posterior: Posterior, condition: Floats, cause: str, part: int
     if cause == "buoyancy":
         return CRITERIA.least_buoyancy
     errors = posterior.relative_error
-    error = errors[: posterior.model.layout.n_thrusters].min() if cause == "supply" else errors[part]
+    error = (
+        errors[: posterior.model.layout.n_thrusters].min() if cause == "supply" else errors[part]
+    )
     # A model that has seen one speed only can miss the current, and have the drag wrong.
     error *= 2 if cause == "drag" and not posterior.fit.sea.flows else 1
     least = max(CRITERIA.least_change, CRITERIA.model_errors * float(error))

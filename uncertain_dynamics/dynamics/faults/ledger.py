@@ -78,7 +78,11 @@ class Ledger:
 
     def just_unexplained(self, time: float) -> bool:
         """Whether the latest alarm came shortly before `time`, and stands with no cause."""
-        return self.just_alarmed(time) and self.entries[-1].stands and self.entries[-1].cause == "unknown"
+        return (
+            self.just_alarmed(time)
+            and self.entries[-1].stands
+            and self.entries[-1].cause == "unknown"
+        )
 
     def renamed(
         self, cause: str, thruster: int | None, suspects: tuple[int, ...], condition: Floats
@@ -131,7 +135,9 @@ class Ledger:
                 std[either] = np.maximum(std[either], abs(change[entry.thruster]))
         # One that nobody has seen comes first, and a named one says more than an unknown one.
         latest = max(
-            reversed(standing), key=lambda e: (not e.acknowledged, e.cause != "unknown"), default=None
+            reversed(standing),
+            key=lambda e: (not e.acknowledged, e.cause != "unknown"),
+            default=None,
         )
         effectiveness, mobility = 1 + change[:thrusters], 1 + change[self.layout.mobility]
         return Health(

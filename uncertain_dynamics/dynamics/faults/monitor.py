@@ -178,7 +178,9 @@ class Monitor:
         window, holds = before.measured(posterior, stretch, is_still), self.is_restrained(posterior)
         self.filter, step = before.after(posterior, window, holds, not (holds or self.confirming))
         self.onsets, information = self.onsets.after(step)
-        self.information = self.information * (1 - 1 / _MINUTE) + information[2:][: len(self.information)]
+        self.information = (
+            self.information * (1 - 1 / _MINUTE) + information[2:][: len(self.information)]
+        )
         self.estimate, alarm, revision = self.filter, False, None
         if self.watched > _FIRST_WINDOWS:
             found = self.onsets.diagnosis(posterior, self.filter, self._trust)
@@ -191,7 +193,9 @@ class Monitor:
             return False, None
         # The window was rolled out in the condition of the filter before it.
         lasting = np.s_[: before.lasting]
-        error = window.error - window.slopes[:, lasting] @ (self.estimate.mean - before.mean)[lasting]
+        error = (
+            window.error - window.slopes[:, lasting] @ (self.estimate.mean - before.mean)[lasting]
+        )
         wild = self._weigh_wild(posterior, window._replace(error=error), time)
         if wild or alarm or revision or self.confirming or self.restraint.age:
             return wild or (alarm, revision)
@@ -218,7 +222,9 @@ class Monitor:
         # It may be the change for which an alarm with no cause was raised a moment ago.
         confirmation = confirmation or Confirmation(0.0, 0, self.ledger.just_unexplained(time))
         is_fault, is_leading = stands and found.cause not in HARMLESS, found.lead > _CLEAR_LEAD
-        may_blame = is_leading or found.cause != "thruster" or confirmation.age >= _CLEAR_CONFIRMATION
+        may_blame = (
+            is_leading or found.cause != "thruster" or confirmation.age >= _CLEAR_CONFIRMATION
+        )
         if alarm := is_fault and may_blame and not confirmation.alarmed:
             self._raise(Entry(time, time - found.age, found.cause))
         self.confirmation = confirmation = Confirmation(

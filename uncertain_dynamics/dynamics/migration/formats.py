@@ -107,7 +107,10 @@ def _timed(old: State, blank: State, layout: Layout) -> State:
     if old["pending"]:
         new["stretches"] = _stretches(old["pending"], old["uncertainties"], layout)
     if fit := old["fit"]:
-        fit["model"]["layout"], fit["stretches"] = None, _stretches(fit["buffer"], fit["leverage"], layout)
+        fit["model"]["layout"], fit["stretches"] = (
+            None,
+            _stretches(fit["buffer"], fit["leverage"], layout),
+        )
         fit["instants"], fit["instant_noise"] = blank["instants"], blank["acceleration_variance"]
         fit["weight_draws"] = fit["draws"][:, : fit["model"]["weights"].size]
         fit["noise"], widening = (
@@ -150,7 +153,8 @@ def _monitor(old: State, layout: Layout) -> State:
     monitor.filter = monitor.estimate = monitor.filter.told(states, mean, covariance)
     causes = {None: "unknown", thrusters: "drag", thrusters + 1: "buoyancy"}
     entries = [
-        entry | {"cause": causes.get(part := entry["part"], "thruster")}
+        entry
+        | {"cause": causes.get(part := entry["part"], "thruster")}
         | {"thruster": None if part in causes else part}
         for entry in old["ledger"]["entries"]
     ]

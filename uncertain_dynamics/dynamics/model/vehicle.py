@@ -279,7 +279,9 @@ class VehicleModel:
             to_linear, to_angular = layout.places
             by_carried = (
                 to_linear @ _cross_matrix(state[:, :axes] @ to_angular) @ to_linear.T
-                - to_linear @ _cross_matrix(state[:, :axes] @ to_linear - state[:, -3:]) @ to_angular.T
+                - to_linear
+                @ _cross_matrix(state[:, :axes] @ to_linear - state[:, -3:])
+                @ to_angular.T
             )
             by_velocity = mobility * by_velocity + (1 - mobility) * by_carried
             slopes, by_hull = mobility * slopes, mobility * by_hull
