@@ -1,6 +1,5 @@
 """A model as numbers that an engineer can read, in the units that it was learnt in."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -27,8 +26,6 @@ _CRUISING = 2 / 3  # of a large speed
 _CLEAR_OF_ZERO = 3.0  # deviations; with fewer, some of hundreds of terms would pass by chance
 _NARROWED = 0.5  # The data determines an actuator's parameter if it has halved the prior's spread.
 _KNOWN_CURRENT = 0.1  # m/s
-# A posterior cannot see the fit's own bias. In simulation that is about this share of a value.
-_BIAS = 0.05
 
 
 @dataclass(frozen=True)
@@ -105,7 +102,7 @@ class Coefficients:
 
 
 def coefficients_of(posterior: Posterior, current: Current, names: Names) -> Coefficients:
-    """Read a model. Its error bars are the spread of the posterior's draws."""
+    """Read a model. Its error bars are the spread of the posterior's `plausible` models."""
     layout, (damping, thrusters) = posterior.model.layout, _probed(posterior, names)
     flow = {
         name: Estimate(float(mean), float(std), posterior.has_turned and bool(std < _KNOWN_CURRENT))
@@ -136,7 +133,7 @@ def _probed(posterior: Posterior, names: Names) -> tuple[tuple[Damping, ...], tu
     found = np.array(
         [
             each.acceleration(state, each.held(rows[:, axes:], condition), condition)
-            for each in (model, *posterior.variants)
+            for each in (model, *posterior.plausible)
         ]
     )
     changes = found[:, :-1] - found[:, -1:]
@@ -168,7 +165,8 @@ def _terms(posterior: Posterior, names: Names) -> tuple[Term, ...]:
         [[1], speed, speed, [speed[layout.surge] ** 2, 1, 1, 1], model.input_scale]
     )
     scales = np.append(scales, np.ones(layout.n_thrusters))
-    weights = posterior.weights[:, :, : len(layout.terms)] / scales[layout.terms].prod(axis=1)
+    weights = np.array([each.equations.weights for each in (model, *posterior.plausible)])
+    weights = weights[:, :, : len(layout.terms)] / scales[layout.terms].prod(axis=1)
     stds = _spread(weights)
     return tuple(
         Term(
@@ -197,7 +195,7 @@ def _responses(posterior: Posterior) -> list[dict[str, Estimate]]:
             "asymmetry": (actuators.ASYMMETRY, own[actuators.ASYMMETRY]),
         }
 
-    tables = [readable(model) for model in (posterior.model, *posterior.variants)]
+    tables = [readable(model) for model in (posterior.model, *posterior.plausible)]
     draws = posterior.fit.draws[:, posterior.model.weights.size : -2]
     remaining = np.sqrt(np.mean(draws**2, axis=0)).reshape(posterior.model.actuators.shape)
     narrowed = remaining < _NARROWED * np.hypot(ACTUATOR_PRIOR[:, 1:2], ACTUATOR_PRIOR[:, 2:3])
@@ -206,7 +204,6 @@ def _responses(posterior: Posterior) -> list[dict[str, Estimate]]:
     responses: list[dict[str, Estimate]] = [{} for _ in range(count)]
     for name, (row, values) in tables[0].items():
         stds = _spread(np.array([table[name][1] for table in tables]))
-        stds = np.hypot(stds, _BIAS * (values - centre * (row == actuators.NEUTRAL)))
         for response, *numbers in zip(
             responses, values.tolist(), stds.tolist(), narrowed[row].tolist(), strict=True
         ):
@@ -220,8 +217,7 @@ def _spread(values: Floats) -> Floats:
 
 
 def _judged(value: float, std: float) -> tuple[float, float, bool]:
-    std = math.hypot(std, _BIAS * value)
-    return float(value), std, bool(abs(value) > _CLEAR_OF_ZERO * std)
+    return float(value), float(std), bool(abs(value) > _CLEAR_OF_ZERO * std)
 
 
 def _shifted(name: str, centre: float) -> str:

@@ -12,6 +12,7 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.fitting import prior, sea
 from uncertain_dynamics.dynamics.fitting.buffer import HORIZONS
 from uncertain_dynamics.dynamics.fitting.fit import Fit
+from uncertain_dynamics.dynamics.fitting.jackknife import lasting_errors
 from uncertain_dynamics.dynamics.model.actuators import TICK
 from uncertain_dynamics.dynamics.model.vehicle import LEVEL, VehicleModel, healthy, initial_state
 
@@ -104,11 +105,20 @@ class Posterior:
     @cached_property
     def variants(self) -> list[VehicleModel]:
         """The model of each draw."""
-        low, high = prior.bounds(self.model)
-        high[: self.model.weights.size] = np.inf  # Clipping the drag would narrow the bands.
-        low = np.minimum(low, self.model.parameters)  # A stored model may have a lead.
-        drawn = np.clip(self.model.parameters + self.fit.draws[:, :-2], low, high)
-        return [self.model.with_parameters(parameters) for parameters in drawn]
+        return self._moved(self.fit.draws[:, :-2])
+
+    @cached_property
+    def plausible(self) -> list[VehicleModel]:
+        """The same with the fit's lasting errors, for error bars. It takes a second to find."""
+        return self._moved(self.fit.draws[:, :-2] + lasting_errors(self.fit))
+
+    def _moved(self, offsets: Floats) -> list[VehicleModel]:
+        model, (low, high) = self.model, prior.bounds(self.model)
+        high[: model.weights.size] = np.inf  # Clipping the drag would narrow the bands.
+        low = np.minimum(low, model.parameters)  # A stored model may have a lead.
+        return [
+            model.with_parameters(np.clip(model.parameters + each, low, high)) for each in offsets
+        ]
 
 
 def _relative_std(effects: Floats) -> float:

@@ -13,14 +13,14 @@ the offset negative: that would be a lead, whose zero lets the lag and the drag 
 world's z axis, all in the body frame. Divided by the inertia, the motion is
 
     z  = (ν - c) / scale
-    φ  = the terms (z, z|z|, 1, zᵢ·zⱼ, g, T, x·u, ...), then 1 / (1 + ρ²) for each point
+    φ  = the terms (z, z|z|, 1, zᵢ·zⱼ, g, T, x·u, ...), then 1 / (1 + l²) for each point
     a  = scale · W φ + (drag - 1) · own drag + buoyancy · g
     ν' = m · a + (1 - m) · (v - c) × ω + c × ω + d
     g' = g × ω
     c' = c × ω
     d' = -d / FADING
 
-`terms.py` lists the terms. ρ is the distance of (z, x, context) from a point, in lengthscales. The
+`terms.py` lists the terms. l is the distance of (z, x, context) from a point, in lengthscales. The
 weights W describe the healthy vehicle. Its condition is each effectiveness e, each axis's mobility
 m (the healthy inertia over the present one), `drag` and `buoyancy`. d is the disturbance.
 `VehicleModel.acceleration` computes ν' in plain numpy. `actuators.py` and `integrator.py` compile
