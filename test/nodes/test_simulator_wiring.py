@@ -24,7 +24,7 @@ def test_the_stonefish_profile_samples_what_the_scenario_publishes(bench):
     thrusters = tuple(actuator.get("name") for actuator in ROBOT.findall("actuator"))
     assert thrusters == load_configuration("stonefish").thrusters
     assert all((FOLDER / mesh.get("filename")).is_file() for mesh in ROBOT.iter("mesh"))
-    samples = bench.listen(msg.Sample, "sample")
+    received = bench.listen(msg.SampleWithMotion, "sample_with_motion")
     bench.start("sampler", "stonefish")
     odometry = bench.publisher(Odometry, ROBOT.find("sensor/ros_publisher").get("topic"))
     setpoints = bench.publisher(Float64MultiArray, SETPOINT_TOPIC)
@@ -33,6 +33,7 @@ def test_the_stonefish_profile_samples_what_the_scenario_publishes(bench):
         return bench.node.get_clock().now().nanoseconds
 
     def samples_after(instant):
+        samples = (each.sample for each in received)
         return [each for each in samples if stamp_of(each.header.stamp) - HALF_WINDOW > instant]
 
     # Reliable, stamped with wall time; each axis accelerates by the latest setpoint, held.

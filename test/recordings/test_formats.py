@@ -167,6 +167,13 @@ def test_a_log_that_is_never_aided_has_no_horizontal_velocity(tmp_path):
         assert "u and v are left out" in " ".join(log.notes)
 
 
+def test_rates_that_are_never_set_are_no_axes(tmp_path):
+    content = b"".join(dataflash()).replace(b"ArduRover", b"ArduSub  ")
+    log = read_log(written(tmp_path / "log.BIN", [content]))
+    assert log.axes == ["u", "v", "w", "r"]
+    assert "p, q left out" in " ".join(log.notes)
+
+
 def test_the_primary_filter_is_read(tmp_path):
     first, second = (read_log(flagged(tmp_path, ("XKF4", 0, core, 63, core))) for core in (0, 1))
     assert np.hypot(*(second.velocities - first.velocities).T[:2]) == pytest.approx(1, abs=1e-5)

@@ -102,7 +102,10 @@ class Flight:
             channels |= {name: {"topic": topic, "field": name} for name in _FIELDS[topic]}
         channels = {n: each | {"axes": "frd"} for n, each in channels.items() if n not in unaided}
         axes = [axis for axis in ("uvr" if self.on_surface else "uvwpqr") if axis in channels]
-        thrusters: list[str] = []
+        rates = topics["rates"].fields if "rates" in topics else {}
+        if unset := [axis for axis in axes if axis in rates and not rates[axis].any()]:
+            self.notes.append(f"{listed(unset)} left out of the default axes, as never set")
+        axes, thrusters = [axis for axis in axes if axis not in unset], list[str]()
         for topic in filter(topics.get, ["motors", "outputs"]):
             fields, scaling = topics[topic].fields, {} if as_recorded else self.scaling
             is_pwm = any(np.nanmax(values, initial=0) > 500 for values in fields.values())
