@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from uncertain_dynamics.classifier.shift_classifier import ShiftClassifier
+    from uncertain_dynamics.control.controller import Controller
     from uncertain_dynamics.dynamics.learner import DynamicsLearner
     from uncertain_dynamics.navigation.navigator import Navigator
     from uncertain_dynamics.recordings.log import read_log
@@ -13,9 +14,10 @@ if TYPE_CHECKING:
 # Lets a checkout's code sit beside the generated messages of an installed copy.
 __path__ = extend_path(__path__, __name__)
 __version__ = "0.1.0"
-__all__ = ["DynamicsLearner", "Navigator", "ShiftClassifier", "read_log"]
+__all__ = ["Controller", "DynamicsLearner", "Navigator", "ShiftClassifier", "read_log"]
 
 _HOMES = {
+    "Controller": "control.controller",
     "DynamicsLearner": "dynamics.learner",
     "Navigator": "navigation.navigator",
     "ShiftClassifier": "classifier.shift_classifier",

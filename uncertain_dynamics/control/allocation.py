@@ -1,30 +1,39 @@
-"""The held commands that come nearest a wanted acceleration.
+"""Control allocation: the held commands that come nearest a wanted acceleration.
 
 A thruster has no slope in its dead band, and a propeller none at rest, so a search in commands
-stalls there. This one searches in efforts: how far each command has moved the acceleration from
-rest, as a share of all that it can. In efforts the model is nearly linear.
+stalls there. This one searches in efforts: each thruster's force as a share of its range. In them
+the model is nearly linear, and each step is bounded least squares (Johansen and Fossen, 2013):
+
+    minimise  Σ over the held axes ((acceleration - wanted) / authority)²  +  |thrift · efforts|²
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import lsq_linear
 
-from uncertain_dynamics.core.arrays import Floats, checked
+from uncertain_dynamics.core.arrays import Floats, RejectedError, checked
 from uncertain_dynamics.core.errors import InputError
+
+Mask: TypeAlias = NDArray[np.bool_]
+Accelerate: TypeAlias = Callable[[Floats], Floats]
 
 BROKEN = 0.2  # A thruster with less than this share of its healthy thrust is left at rest.
 # Shares of the way from rest to a limit. Some are tiny, for limits far beyond the usual commands.
-_SWEEP = np.concatenate([np.geomspace(1e-5, 1 / 24, 12, endpoint=False), np.arange(1, 25) / 24])
+_SWEEP = np.concatenate([np.geomspace(1e-4, 0.01, 5, endpoint=False), np.linspace(0.1, 1, 19) ** 2])
 _COMMAND_SHARE = 0.01  # of an effort is the command itself, so that each effort has one command
-_NUDGE = 0.01  # efforts, for a central difference
-_THRIFT = 1e-3  # What a full effort costs, as a share of the weakest axis's range of acceleration.
-_SHARING_STEPS, _REFINING_STEPS, _RESTARTS = 4, 12, 256
-_LENGTHS = 0.5 ** np.arange(8)
-_TOLERANCE = 0.01, 0.001  # of the change that is asked for, and of the axis's range
+_NUDGE = 0.05  # efforts, for a central difference; the slopes at one point mislead
+_THRIFT = 0.02
+_OVERREACH = 0.05  # authorities; a wish further beyond reach would only crowd out the other axes
+_WEAK = 0.1  # of the strongest axis of its kind
+_UNDETERMINED = 0.25  # relative error
+_SELF_RIGHTING = 0.05  # Roll and pitch count for this much where two axes compete for a thruster.
+_SHARING_STEPS, _REFINING_STEPS = 4, 12
+_LENGTHS = np.append(0, 0.5 ** np.arange(8))
+_TOLERANCE = 0.01, 0.001  # of the change that is asked for, and of the axis's authority
 
 
 @dataclass(frozen=True)
@@ -34,12 +43,40 @@ class Allocation:
     Attributes:
         thrust: (n_thrusters,), commands within the limits.
         acceleration: (n_velocities,), what the model expects of them.
-        reached: Whether that is the wanted acceleration, to about 1%.
+        reached: Whether that is the wanted acceleration on every axis that is not free, to 1%.
+        lost: The names of the axes that were given up, and got no thrust.
     """
 
     thrust: Floats
     acceleration: Floats
     reached: bool
+    lost: tuple[str, ...]
+
+
+class Plant(NamedTuple):
+    """A vehicle at one instant, as allocation sees it.
+
+    Attributes:
+        accelerate: Maps (n, thrusters) held commands to (n, velocities).
+        errors: Maps them to (draws, n, velocities) by which that may be wrong.
+        names: Of the velocities.
+        axes: Which of u, v, w, p, q and r each is, if that is known.
+        scale: (velocities,), a large value of each.
+        low: (thrusters,), like `rest` and `high`. All three are equal for one that is not used.
+    """
+
+    accelerate: Accelerate
+    errors: Accelerate | None
+    names: list[str]
+    axes: tuple[str, ...] | None
+    scale: Floats
+    low: Floats
+    rest: Floats
+    high: Floats
+
+    def named(self, which: Mask) -> tuple[str, ...]:
+        """Return the names of some axes."""
+        return tuple(self.names[axis] for axis in np.flatnonzero(which))
 
 
 def limits_of(limits: Any, n_thrusters: int) -> tuple[Floats, Floats]:
@@ -59,115 +96,145 @@ def limits_of(limits: Any, n_thrusters: int) -> tuple[Floats, Floats]:
     return low, high
 
 
-def allocate(
-    accelerate: Callable[[Floats], Floats],
-    wanted: Floats,
-    limits: tuple[Floats, Floats],
-    spared: NDArray[np.bool_],
-    neutral: Floats,
-) -> Allocation:
-    """Minimise |accelerate(commands) - wanted|², and among equals the sum of squared efforts.
-
-    `accelerate` maps (n, thrusters) to (n, velocities).
-    """
-    low, high = limits
-    rest = np.clip(neutral, low, high)
-    free = np.flatnonzero(~spared & (low < high))
-    coasting = accelerate(rest[None])[0]
-    tolerance = _TOLERANCE[0] * np.linalg.norm(wanted - coasting)
-    if not len(free):
-        return Allocation(rest, coasting, bool(np.allclose(coasting, wanted)))
-    search = _Search(accelerate, wanted, rest, low, high, free)
-    tolerance = tolerance + _TOLERANCE[1] * search.authority
-
-    effort = np.zeros(len(free))
-    for _ in range(_SHARING_STEPS):
-        effort = search.step(effort, toward=np.zeros(len(free)))
-    effort = search.refined(effort)
-    if (abs(search.errors(effort[None])) > tolerance).any():
-        # Where actuators act through one another, as a rudder does, there may be a better valley.
-        tries = np.random.default_rng(0).uniform(*search.bounds, (_RESTARTS, len(free)))
-        other = search.refined(search.best(np.vstack([tries, np.zeros(len(free))])))
-        near, far = np.linalg.norm(search.errors(np.array([other, effort])), axis=1)
-        effort = other if near < (1 - _TOLERANCE[0]) * far else effort
-    thrust = search.commands(effort[None])
-    expected = accelerate(thrust)[0]
-    return Allocation(thrust[0], expected, bool((abs(expected - wanted) <= tolerance).all()))
+def wish_of(name: str, values: ArrayLike, n_velocities: int) -> Floats:
+    """Return (n_velocities,) that are finite, or NaN on a free axis."""
+    try:
+        wish = np.array(values, float)
+    except (TypeError, ValueError) as error:
+        raise RejectedError("wrong_size", f"{name} is not an array of numbers: {error}") from None
+    checked(name, np.where(np.isnan(wish), 0, wish), n_velocities, (1,))
+    return wish
 
 
-class _Search:
-    """Bounded Gauss-Newton steps in the efforts of the `free` thrusters.
+def allocate(plant: Plant, wanted: Floats) -> Allocation:
+    """Return the commands for a (velocities,) acceleration, which is NaN on the free axes."""
+    asked, thrust = ~np.isnan(wanted), plant.rest
+    # Twice, since an actuator may act through another, as a rudder does in a propeller's wash.
+    for _ in range(2):
+        allocator = Allocator(plant, asked, around=thrust)
+        for _ in range(_SHARING_STEPS):
+            thrust = allocator.step(plant.accelerate, wanted, thrust)
+    thrust = allocator.refined(plant.accelerate, wanted, thrust)
+    expected, coasting = plant.accelerate(np.array([thrust, plant.rest]))
+    change = np.linalg.norm((wanted - coasting)[allocator.held])
+    tolerance = _TOLERANCE[0] * change + _TOLERANCE[1] * allocator.authority
+    reached = not (abs(expected - wanted) > tolerance).any()
+    return Allocation(thrust, expected, reached, plant.named(asked & ~allocator.held))
+
+
+class Allocator:
+    """Each thruster's force curve while the others stay `around` some commands.
 
     Attributes:
         authority: (velocities,), the range of acceleration that the thrusters give each axis.
-        bounds: The least and the greatest efforts.
+        held: (velocities,), those of the `asked` axes on which thrust is spent.
     """
 
-    def __init__(
-        self,
-        accelerate: Callable[[Floats], Floats],
-        wanted: Floats,
-        rest: Floats,
-        low: Floats,
-        high: Floats,
-        free: NDArray[np.int64],
-    ) -> None:
-        self._accelerate, self._wanted, self._rest, self._free = accelerate, wanted, rest, free
+    def __init__(self, plant: Plant, asked: Mask, around: Floats) -> None:
+        low, rest, high = plant.low, plant.rest, plant.high
+        self._rest, self._used = rest, np.flatnonzero(low < high)
         below, above = np.outer(low - rest, _SWEEP[::-1]), np.outer(high - rest, _SWEEP)
         sweeps = rest[:, None] + np.column_stack([below, np.zeros(len(rest)), above])
-        self._sweeps = np.clip(sweeps, low[:, None], high[:, None])[free]
-        probes = np.tile(rest, (*self._sweeps.shape, 1))
-        probes[np.arange(len(free)), :, free] = self._sweeps
-        curves = accelerate(probes.reshape(-1, len(rest))).reshape(*self._sweeps.shape, -1)
+        self._sweeps = np.clip(sweeps, low[:, None], high[:, None])[self._used]
+        self.authority, self.held = np.zeros(len(asked)), np.zeros_like(asked)
+        if not len(self._used):
+            return
+        probes = np.tile(np.clip(around, low, high), (*self._sweeps.shape, 1))
+        probes[np.arange(len(self._used)), :, self._used] = self._sweeps
+        curves = plant.accelerate(probes.reshape(-1, len(rest))).reshape(*self._sweeps.shape, -1)
         self.authority = np.ptp(curves, axis=1).sum(axis=0)
 
         moves = np.linalg.norm(np.diff(curves, axis=1), axis=2)
         moves /= np.maximum(moves.sum(axis=1, keepdims=True), 1e-300)
-        moves += _COMMAND_SHARE * np.diff(self._sweeps, axis=1) / (high - low)[free, None]
-        travelled = np.pad(np.cumsum(moves, axis=1), ((0, 0), (1, 0)))
+        moves += _COMMAND_SHARE * np.diff(self._sweeps, axis=1) / (high - low)[self._used, None]
+        travelled = np.column_stack([np.zeros(len(moves)), np.cumsum(moves, axis=1)])
         self._efforts = (travelled - travelled[:, len(_SWEEP), None]) / travelled[:, -1:]
-        self.bounds = self._efforts[:, 0], self._efforts[:, -1]
-        self._unit = max(self.authority.min(), _THRIFT * self.authority.max()) or 1.0
+        self._bounds = self._efforts[:, 0], self._efforts[:, -1]
 
-    def commands(self, efforts: Floats) -> Floats:
-        """Return (n, thrusters) for (n, free thrusters)."""
+        effects = (curves[:, -1] - curves[:, 0]).T
+        errors = np.zeros((1, *effects.shape))
+        if plant.errors:
+            ends = plant.errors(np.vstack([probes[:, -1], probes[:, 0]]))
+            errors = np.subtract(*np.split(ends, 2, axis=1)).transpose(0, 2, 1)
+        self.held = _controllable(plant, asked, effects, errors)
+
+    def step(
+        self, accelerate: Accelerate, wanted: Floats, thrust: Floats, thrifty: bool = True
+    ) -> Floats:
+        """Take a Gauss-Newton step from (thrusters,) commands.
+
+        Among equals it takes the least effort if `thrifty`, and else the least change.
+        """
+        if not self.held.any():
+            return self._rest.copy()
+        curves = zip(thrust[self._used], self._sweeps, self._efforts, strict=True)
+        effort = np.array([np.interp(*curve) for curve in curves])
+        identity, (least, most) = np.eye(len(effort)), self._bounds
+        above, below = (np.clip(effort + to * identity, least, most) for to in (_NUDGE, -_NUDGE))
+        misses = self._misses(accelerate, wanted, self._commands(np.vstack([above, below, effort])))
+        slopes = (misses[: len(effort)] - misses[len(effort) : -1]).T / (above - below).diagonal()
+        ends = slopes * least, slopes * most
+        target = np.clip(
+            slopes @ effort - misses[-1],
+            np.minimum(*ends).sum(axis=1) - _OVERREACH,
+            np.maximum(*ends).sum(axis=1) + _OVERREACH,
+        )
+        solution = lsq_linear(
+            np.vstack([slopes, _THRIFT * identity]),
+            np.concatenate([target, _THRIFT * effort * (not thrifty)]),
+            self._bounds,
+            method="bvls",
+        )
+        return np.asarray(self._commands(solution.x[None])[0])
+
+    def refined(self, accelerate: Accelerate, wanted: Floats, thrust: Floats) -> Floats:
+        """Descend from (thrusters,) commands for as long as the error falls."""
+        for _ in range(_REFINING_STEPS):
+            goal = self.step(accelerate, wanted, thrust, thrifty=False)
+            tries = np.clip(
+                thrust + _LENGTHS[:, None] * (goal - thrust), *np.sort([thrust, goal], 0)
+            )
+            best = np.linalg.norm(self._misses(accelerate, wanted, tries), axis=1).argmin()
+            if not best:
+                break
+            thrust = tries[best]
+        return thrust
+
+    def _commands(self, efforts: Floats) -> Floats:
+        """Return (n, thrusters) for (n, used thrusters)."""
         commands = np.tile(self._rest, (len(efforts), 1))
-        for index, thruster in enumerate(self._free):
+        for index, thruster in enumerate(self._used):
             commands[:, thruster] = np.interp(
                 efforts[:, index], self._efforts[index], self._sweeps[index]
             )
         return commands
 
-    def errors(self, efforts: Floats) -> Floats:
-        """Return the (n, velocities) by which (n, free thrusters) miss the wanted acceleration."""
-        return self._accelerate(self.commands(efforts)) - self._wanted
+    def _misses(self, accelerate: Accelerate, wanted: Floats, commands: Floats) -> Floats:
+        """Return the (n, held axes) by which (n, thrusters) miss, in authorities."""
+        return (accelerate(commands) - wanted)[:, self.held] / self.authority[self.held]
 
-    def best(self, efforts: Floats) -> Floats:
-        """Return the row that misses by least; the first of equals."""
-        return np.asarray(efforts[np.linalg.norm(self.errors(efforts), axis=1).argmin()])
 
-    def step(self, effort: Floats, toward: Floats) -> Floats:
-        """Solve the model as linearised at `effort`, nearest to `toward` among equals."""
-        identity = np.eye(len(effort))
-        above, below = (
-            np.clip(effort + side * identity, *self.bounds) for side in (_NUDGE, -_NUDGE)
-        )
-        errors = self.errors(np.vstack([above, below, effort])) / self._unit
-        slopes = np.subtract(*np.split(errors[:-1], 2)).T / np.diagonal(above - below)
-        solution = lsq_linear(
-            np.vstack([slopes, _THRIFT * identity]),
-            np.concatenate([slopes @ effort - errors[-1], _THRIFT * toward]),
-            self.bounds,
-            method="bvls",
-            tol=1e-14,
-        )
-        return np.asarray(solution.x)
+def _controllable(plant: Plant, asked: Mask, effects: Floats, errors: Floats) -> Mask:
+    """Choose axes by Gram-Schmidt, strongest first, from (velocities, thrusters) `effects`.
 
-    def refined(self, effort: Floats) -> Floats:
-        """Descend from `effort` for as long as the error falls."""
-        for _ in range(_REFINING_STEPS):
-            move = self.step(effort, toward=effort) - effort
-            last, effort = effort, self.best(effort + np.append(0, _LENGTHS)[:, None] * move)
-            if abs(effort - last).max() < 1e-6:
-                break
-        return effort
+    An axis is held if what the thrusters can do to it, without moving those already held, is
+    neither weak nor lost in the (draws, velocities, thrusters) `errors`.
+    """
+    count = len(effects)
+    kinds = np.array([axis in "pqr" for axis in plant.axes] if plant.axes else range(count))
+    same_unit = kinds[:, None] == kinds
+    least = _WEAK * (same_unit * np.linalg.norm(effects, axis=1)).max(axis=1)
+    weight = 1 / (same_unit * plant.scale).max(axis=1)
+    weight *= np.where(np.isin(plant.axes or "", ("p", "q")), _SELF_RIGHTING, 1)
+    held, waiting = np.zeros_like(asked), asked.copy()
+    while waiting.any():
+        sizes = np.linalg.norm(effects, axis=1)
+        axis = np.where(waiting, sizes * weight, -1).argmax()
+        waiting[axis] = False
+        if sizes[axis] <= least[axis]:
+            continue
+        direction = effects[axis] / sizes[axis]
+        if np.mean((errors[:, axis] @ direction) ** 2) < (_UNDETERMINED * sizes[axis]) ** 2:
+            held[axis] = True
+            effects = effects - np.outer(effects @ direction, direction)
+    return held

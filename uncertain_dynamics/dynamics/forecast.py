@@ -52,9 +52,16 @@ class Forecaster:
         std = self.posterior.acceleration_std(state.T, drive.T) * self.posterior.widening[_SOON]
         return Prediction(self._mean(state, drive), std, np.hypot(std, self.acceleration_noise))
 
-    def mean(self, rows: Observation) -> Floats:
-        """Return `predict(rows).mean`, which is quicker by itself."""
-        return self._mean(self._state(rows.velocity, rows.attitude), self._held(rows.inputs))
+    def mean(self, rows: Observation, drive: Floats | None = None) -> Floats:
+        """Return `predict(rows, drive).mean`, which is quicker by itself."""
+        drive = self._held(rows.inputs) if drive is None else drive
+        return self._mean(self._state(rows.velocity, rows.attitude), drive)
+
+    def errors(self, rows: Observation) -> Floats:
+        """Return draws of the error of `mean`, (draws, n, velocities)."""
+        posterior, state = self.posterior, self._state(rows.velocity, rows.attitude)
+        drawn = posterior.weights @ posterior.model.features(state.T, self._held(rows.inputs).T).T
+        return np.asarray((drawn[1:] - drawn[0]).transpose(0, 2, 1) * posterior.widening[_SOON])
 
     def drive_after(self, inputs: Floats, ticks: int) -> Floats:
         """Return the mean (drives, 1) over the last `ticks` of (n, inputs), a tick apart."""

@@ -5,7 +5,7 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,10 +15,18 @@ from numpy.typing import ArrayLike, NDArray
 from uncertain_dynamics.checkpoints.archive import File, pack, read_checkpoint, write_checkpoint
 from uncertain_dynamics.checkpoints.codec import State, decode, encode
 from uncertain_dynamics.checkpoints.folder import require_match
-from uncertain_dynamics.control.allocation import BROKEN, Allocation, allocate, limits_of
+from uncertain_dynamics.control.allocation import (
+    BROKEN,
+    Allocation,
+    Plant,
+    allocate,
+    limits_of,
+    wish_of,
+)
 from uncertain_dynamics.core.arrays import Floats, checked, whole_number
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.extras import require
+from uncertain_dynamics.core.worker import Worker
 from uncertain_dynamics.dynamics import arguments, mlp
 from uncertain_dynamics.dynamics.engine import VehicleEngine
 from uncertain_dynamics.dynamics.ensemble.engine import GatedEnsemble, for_this_machine
@@ -32,11 +40,18 @@ from uncertain_dynamics.dynamics.fitting.buffer import PAST, SECONDS
 from uncertain_dynamics.dynamics.fitting.neutral import usual_neutral
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.forecast import Forecaster
-from uncertain_dynamics.dynamics.interface import Job, Observation, Prediction, Rollout, Update
+from uncertain_dynamics.dynamics.interface import (
+    Install,
+    Job,
+    Observation,
+    Prediction,
+    Rollout,
+    Update,
+)
 from uncertain_dynamics.dynamics.migration.formats import MIGRATIONS
 from uncertain_dynamics.dynamics.migration.spline_gp import SplineGP
 from uncertain_dynamics.dynamics.model.actuators import TICK
-from uncertain_dynamics.dynamics.model.terms import AXES, known_axes
+from uncertain_dynamics.dynamics.model.terms import AXES, Layout, known_axes
 from uncertain_dynamics.dynamics.settings import DEFAULT_PRESET, LearnerSettings
 from uncertain_dynamics.signals.types import Sample
 
@@ -65,8 +80,9 @@ class DynamicsLearner:
     `neutral` is the command that gives no thrust, for all thrusters or for each. Where it is None,
     the motion shows it.
 
-    Keyword arguments override the preset. Calls are synchronous, and a seed fixes the result. Bad
-    input raises ValueError and changes nothing.
+    Keyword arguments override the preset. Bad input raises ValueError and changes nothing. A seed
+    fixes the result, unless training is in the `background`: on a thread, for which `learn_one`
+    never waits.
 
     >>> learner = DynamicsLearner(n_velocities=1, n_thrusters=1)
     >>> for velocity, thrust in np.random.default_rng(0).uniform(-1, 1, (300, 2, 1)):
@@ -89,6 +105,7 @@ class DynamicsLearner:
         *,
         axes: Sequence[str] | None = None,
         neutral: float | Sequence[float | None] | None = None,
+        background: bool = False,
         **overrides: Any,
     ) -> None:
         layout = arguments.layout_of(n_velocities, n_thrusters, n_context, axes, neutral)
@@ -110,6 +127,13 @@ class DynamicsLearner:
             )
         )
         self._migrated: SplineGP | None = None
+        self._background = background
+        if background:
+            self.warm_up()  # or else a row would wait for the compiler
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the thread out of a copy, in which a running job is due again."""
+        return {name: value for name, value in vars(self).items() if name != "_worker"}
 
     @property
     def preset(self) -> str:
@@ -243,26 +267,13 @@ class DynamicsLearner:
     ) -> Allocation:
         """Return the held commands that come nearest an acceleration, for one row.
 
-        `limits` is (low, high), each one number or one for each thruster. Among equals it takes
-        the least effort. A thruster that has lost nearly all of its thrust is left at rest.
+        NaN leaves an axis free. `limits` is (low, high), each one number or one for each thruster.
+        It gives up an axis that the thrusters can hardly move, or that the data has not determined.
+        Among equals it takes the least effort, and a broken thruster is left at rest.
         """
-        count = self.n_thrusters
-        row = self._row(velocity, np.zeros(count), None, context, attitude).picked(None)
-        wanted = checked("acceleration", acceleration, self.n_velocities, (1,))
-        bounds, model = limits_of(limits, count), self._required_predictor()
-
-        def accelerate(commands: Floats) -> Floats:
-            rows = row.picked(np.zeros(len(commands), int))
-            rows.inputs[:, :count] = commands
-            return model.mean(rows)
-
-        forecaster = self.forecaster
-        neutral = (
-            forecaster.posterior.model.neutral
-            if forecaster
-            else usual_neutral(self._layout, *bounds)
-        )
-        return allocate(accelerate, wanted, bounds, self.health().effectiveness < BROKEN, neutral)
+        row = self._row(velocity, np.zeros(self.n_thrusters), None, context, attitude)
+        wanted = wish_of("acceleration", acceleration, self.n_velocities)
+        return allocate(self.plant(row, limits_of(limits, self.n_thrusters)), wanted)
 
     def coefficients(self) -> Coefficients:
         """Return the healthy vehicle's drag, thrusters and terms, with error bars."""
@@ -361,9 +372,10 @@ class DynamicsLearner:
         write_checkpoint(file, CHECKPOINT_KIND, self._state())
 
     @classmethod
-    def load(cls, file: File | bytes) -> "DynamicsLearner":
+    def load(cls, file: File | bytes, *, background: bool = False) -> "DynamicsLearner":
         """Open what `save` wrote. Learning goes on exactly as if it had never stopped."""
-        return read_checkpoint(file, CHECKPOINT_KIND, cls._from_state, MIGRATIONS)
+        restore = partial(cls._from_state, background=background)
+        return read_checkpoint(file, CHECKPOINT_KIND, restore, MIGRATIONS)
 
     # What follows serves the nodes, the commands and `Navigator`, and may change in any release.
 
@@ -390,6 +402,11 @@ class DynamicsLearner:
         return {
             kind: list((self.signals or {}).get(kind, names)) for kind, names in unnamed.items()
         }
+
+    @property
+    def layout(self) -> Layout:
+        """The sizes, the axes and the stated neutral."""
+        return self._layout
 
     @property
     def forecaster(self) -> Forecaster | None:
@@ -446,6 +463,30 @@ class DynamicsLearner:
         count = math.ceil(min(PAST * TICK / arguments.step_of(dt), _MOST_PAST))
         inputs = self._vehicle.recorder.commands_before(dt * np.arange(-count, 1.0))
         return inputs[:, : self.n_thrusters]
+
+    def rest_within(self, limits: tuple[Floats, Floats]) -> Floats:
+        """Return the commands within the limits that are nearest neutral, (n_thrusters,)."""
+        model = self.forecaster
+        neutral = model.posterior.model.neutral if model else usual_neutral(self._layout, *limits)
+        return np.clip(neutral, *limits)
+
+    def plant(self, row: Observation, limits: tuple[Floats, Floats]) -> Plant:
+        """Return the vehicle as it now is, at one row's velocity, context and attitude."""
+        model, count, rest = self._required_predictor(), self.n_thrusters, self.rest_within(limits)
+
+        def under(commands: Floats) -> Observation:
+            rows = row.picked(None).picked(np.zeros(len(commands), int))
+            rows.inputs[:, :count] = commands
+            return rows
+
+        errors, scale, (low, high) = None, np.ones(self.n_velocities), limits
+        if isinstance(model, Forecaster):
+            errors, scale = lambda at: model.errors(under(at)), model.posterior.model.velocity_scale
+            low, high = np.where(abs(model.condition[:count]) < BROKEN, rest, limits)
+        names = self.names["velocities"]
+        return Plant(
+            lambda at: model.mean(under(at)), errors, names, self.axes, scale, low, rest, high
+        )
 
     def identified(self) -> Identified:
         """Tell which axes and thrusters the timed motion so far has determined."""
@@ -509,11 +550,16 @@ class DynamicsLearner:
         }
 
     @classmethod
-    def _from_state(cls, state: State) -> "DynamicsLearner":
+    def _from_state(cls, state: State, background: bool = False) -> "DynamicsLearner":
         velocities, thrusters, context = state["sizes"]
         stated = {name: state[name] for name in ("seed", "axes", "neutral")}
         learner: DynamicsLearner = cls(
-            velocities, thrusters, context, **stated, **for_this_machine(state["settings"])
+            velocities,
+            thrusters,
+            context,
+            background=background,
+            **stated,
+            **for_this_machine(state["settings"]),
         )
         learner.signals = None if state["signals"] is None else dict(state["signals"])
         layout = learner._layout
@@ -574,10 +620,21 @@ class DynamicsLearner:
         return update
 
     def _then_train(self, update: Update) -> Update:
-        if job := self._engine.take_job():
-            install = job()
+        if not self._background:
+            if job := self._engine.take_job():
+                install = job()
+                install()
+            return update
+        if self._worker.done:
+            install = self._worker.collect()
             install()
+        if not self._worker.busy and (job := self._engine.take_job()):
+            self._worker.submit(job)
         return update
+
+    @cached_property
+    def _worker(self) -> Worker[Install]:
+        return Worker()
 
     def _required_predictor(self) -> Forecaster | Networks | SplineGP:
         if not (model := self._predictor):
