@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from uncertain_dynamics.dynamics.faults.condition import CONDITION
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.simulation.dive import dive
 
@@ -13,9 +12,10 @@ RELEASED = Path(__file__).parents[2] / "checkpoints"
 
 
 def damaged(learner):
-    """Give it a weak first thruster, a dead last one, more drag and more buoyancy."""
-    mean = learner._engine.monitor.estimate.mean
-    mean[CONDITION] = [0.5, *[1] * (learner.n_thrusters - 2), 0.0, 1.3, 0.05]
+    """Give it a weak first thruster, a dead last one, a payload, more drag and more buoyancy."""
+    thrusts, mobility = [0.5, *[1] * (learner.n_thrusters - 2), 0.0], [0.8] * learner.n_velocities
+    condition = np.array([*thrusts, *mobility, 1.3, 0.05])
+    learner._engine.monitor.take_condition(list(range(len(condition))), condition)
     return learner
 
 

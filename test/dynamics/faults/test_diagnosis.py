@@ -1,51 +1,55 @@
-from dataclasses import replace
+"""The likelihood ratio test, on windows whose errors are made up."""
 
 import numpy as np
 import pytest
 
-from uncertain_dynamics.dynamics.faults.condition import CONDITION, ConditionFilter, Residuals
-from uncertain_dynamics.dynamics.faults.diagnosis import diagnose
+from uncertain_dynamics.dynamics.faults.condition import ConditionFilter, Window
+from uncertain_dynamics.dynamics.faults.diagnosis import Onsets
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 
 
-def diagnosed(posterior, loss, windows, twin=0.0, model_error=0.0):
-    """The errors are exactly those of a loss in the first thruster."""
-    before = ConditionFilter.first(3, 2).with_current(np.zeros(2), np.zeros((2, 2)))
-    slopes = np.zeros((windows, 3, len(before.mean)))
-    slopes[:, 0, CONDITION.start] = (-1.0) ** np.arange(windows)
-    effect = slopes[:, :, CONDITION.start]
-    slopes[:, :, CONDITION.start + 1] = twin * effect
-    errors = Residuals(-loss * effect, slopes, model_error * effect[:, :, None])
-    return diagnose(posterior, errors, before.mean, before)
+@pytest.fixture
+def posterior(boat_learner):
+    return boat_learner.forecaster.posterior
 
 
-@pytest.mark.parametrize(("loss", "believed"), [(0.06, 0.0), (0.4, 0.4)])
-def test_a_change_is_believed_only_as_far_as_it_exceeds_a_healthy_vehicles(
-    boat_learner, loss, believed
-):
-    found = diagnosed(boat_learner.forecaster.posterior, loss, windows=10)
-    assert found.part == CONDITION.start
-    assert 1 - found.estimate.mean[found.part] == pytest.approx(believed, abs=0.02)
+def diagnosed(posterior, loss=0.4, windows=10, twin=0.0, model_error=0.0, usual=0.0):
+    """After five healthy windows, the errors are exactly those of a loss in the first thruster."""
+    estimate = ConditionFilter.first(posterior.model.layout)
+    onsets = Onsets.none(estimate)
+    for index in range(-5, windows):
+        slopes, push = np.zeros((3, len(estimate.mean))), 0.2 * (-1.0) ** index
+        slopes[:, estimate.lasting :][:, :3] = np.eye(3)
+        slopes[0, [2, 3, -1]] = push, twin * push, model_error * push
+        error = slopes[:, 2] * (1 - loss * (index >= 0) - estimate.condition[0])
+        estimate, step = estimate.after(posterior, Window(error, slopes, False), False, False)
+        onsets, _ = onsets.after(step)
+    return onsets.diagnosis(posterior, estimate, 1.0, np.full(8, usual))
+
+
+def test_it_finds_the_thruster_the_size_and_the_onset(posterior):
+    found = diagnosed(posterior, windows=7)
+
+    assert (found.cause, found.thruster, found.age) == ("thruster", 0, 7)
+    assert found.margin >= 1
+    assert found.estimate.condition[0] == pytest.approx(0.6, abs=0.02)
 
 
 @pytest.mark.parametrize(
-    ("relative_error", "windows", "is_fault"), [(0.05, 4, True), (0.4, 4, False), (0.4, 6, True)]
+    "doubt",
+    [{"loss": 0.1}, {"loss": 5, "windows": 2}, {"model_error": 1.0}, {"usual": 0.2}],
+    ids=["small", "brief", "within the model's error", "seen before on the healthy vehicle"],
 )
-def test_blaming_a_vaguely_known_thruster_takes_longer(
-    boat_learner, monkeypatch, relative_error, windows, is_fault
-):
-    posterior = replace(boat_learner.forecaster.posterior)
-    monkeypatch.setattr(Posterior, "relative_error", np.array([relative_error, 0, 0, 0]))
-    assert (diagnosed(posterior, 0.4, windows).margin >= 1) == is_fault
+def test_a_doubtful_change_is_no_fault(posterior, doubt):
+    assert diagnosed(posterior, **doubt).margin < 1
 
 
-@pytest.mark.parametrize(("twin", "suspects"), [(1.0, 1), (0.0, 0)])
-def test_a_thruster_that_would_explain_it_as_well_is_a_suspect(boat_learner, twin, suspects):
-    found = diagnosed(boat_learner.forecaster.posterior, 0.4, windows=10, twin=twin)
-    assert len(found.suspects) == suspects
+def test_a_vaguely_known_thruster_needs_a_larger_change(posterior, monkeypatch):
+    monkeypatch.setattr(Posterior, "relative_error", np.array([0.3, 0, 0, 0, 0, 0, 0]))
+
+    assert diagnosed(posterior, 0.4).margin < 1 <= diagnosed(posterior, 0.9).margin
 
 
-def test_errors_that_the_models_own_could_explain_are_no_fault(boat_learner):
-    posterior = boat_learner.forecaster.posterior
-    assert diagnosed(posterior, 0.4, windows=10, model_error=0.3).margin < 1
-    assert diagnosed(posterior, 0.4, windows=10).margin >= 1
+@pytest.mark.parametrize(("twin", "suspects"), [(-1.0, 1), (0.0, 0)])
+def test_a_thruster_that_would_explain_it_as_well_is_a_suspect(posterior, twin, suspects):
+    assert len(diagnosed(posterior, twin=twin).suspects) == suspects

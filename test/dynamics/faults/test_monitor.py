@@ -24,7 +24,13 @@ def changing(seconds, gains, until=np.inf):
 
 @pytest.mark.parametrize(
     ("gains", "cause", "thruster"),
-    [((1, 0.7, 1), "thruster", 1), ((0, 1, 1), "thruster", 0), ((1, 1, 1.5), "drag", None)],
+    [
+        ((1, 0.7, 1), "thruster", 1),
+        ((0, 1, 1), "thruster", 0),
+        ((1, -1, 1), "thruster", 1),
+        ((0.6, 0.6, 1), "supply", None),
+        ((1, 1, 1.5), "drag", None),
+    ],
 )
 def test_one_alarm_names_and_sizes_the_change(boat_learner, gains, cause, thruster):
     (alarm,) = alarm_times(boat_learner, changing(110, gains))
@@ -111,8 +117,8 @@ def test_a_fault_that_the_stretches_fit_better_without_is_withdrawn(boat_learner
         fit, stretches=replace(fit.stretches, condition=condition), admitted=len(condition)
     )
     engine.posterior = replace(engine.posterior, fit=fit)
-    engine.monitor.take_condition(2, 1.8)
-    engine.monitor.ledger = engine.monitor.ledger.with_alarm(Entry(100.0, 95.0, 2))
+    engine.monitor.take_condition([5], np.array([1.8]))
+    engine.monitor.ledger = engine.monitor.ledger.with_alarm(Entry(100.0, 95.0, "drag"))
     assert boat_learner.health().cause == "drag"
     # At rest there is no drag to measure, so only the stored stretches can tell.
     teach(boat_learner, fly(120, current=CURRENT, pilot=lambda *_: (0, 0)))
@@ -131,7 +137,7 @@ def test_a_true_fault_outlasts_the_buffers_turnover(boat_learner):
 def test_a_vague_drag_is_blamed_only_once_the_current_is_found(
     boat_learner, monkeypatch, flows, blamed
 ):
-    monkeypatch.setattr(Posterior, "relative_error", np.array([0, 0, 0.24, 0]))
+    monkeypatch.setattr(Posterior, "relative_error", np.array([0, 0, 0, 0, 0, 0.2, 0]))
     monkeypatch.setattr(Sea, "flows", flows)
     teach(boat_learner, changing(50, (1, 1, 1.5)))
     assert (boat_learner.health().cause == "drag") == blamed

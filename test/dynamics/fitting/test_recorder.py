@@ -6,15 +6,18 @@ from uncertain_dynamics.dynamics.fitting.recorder import Recorder
 from uncertain_dynamics.dynamics.interface import Observation
 from uncertain_dynamics.dynamics.model.terms import Layout
 
-SECONDS = np.array([0.5, 1, 2, 3, 4, 5])
+SECONDS = 0.05 * np.array(HORIZONS)
 
 
-def cut(times, velocities, commands, start, accelerations=None):
-    recorder = Recorder.empty(Layout(1, 1, 0, None))
+def recorded(times, velocities, commands, axes=None):
+    recorder = Recorder.empty(Layout(1, 1, 0, axes))
     for index, time in enumerate(times):
-        acceleration = None if accelerations is None else accelerations[index : index + 1]
-        recorder.add(time, Observation(velocities[[index]], commands[[index]], acceleration))
-    return recorder.cut(start, HORIZONS, np.zeros(2), np.ones(3))
+        recorder.add(time, Observation(velocities[[index]], commands[[index]]))
+    return recorder
+
+
+def cut(times, velocities, commands, start):
+    return recorded(times, velocities, commands).cut(start, HORIZONS, np.zeros(2), np.ones(4))
 
 
 def test_a_tick_holds_the_mean_of_uneven_commands():
@@ -28,13 +31,14 @@ def test_a_slow_sensor_is_read_between_its_readings_not_held():
     times = np.arange(400) / 50
     stretch = cut(times, np.arange(400) // 10 / 5, times, start=2.1)
     assert stretch.start[0, 0] == pytest.approx(2.1)
-    assert stretch.targets[0, 1:, 0] == pytest.approx(2.1 + SECONDS)
+    assert stretch.targets[0, :, 0] == pytest.approx(2.1 + SECONDS)
 
 
 def test_a_value_that_sticks_during_a_dropout_is_not_a_measurement():
     times = np.arange(80) / 10
     stuck = np.where((times > 3.5) & (times < 5.5), 3.5, times)
-    assert cut(times, stuck, times, start=2.0).seen[0, 1:, 0].tolist() == [1, 1, 0, 0, 1, 1]
+    seen = cut(times, stuck, times, start=2.0).seen[0, :, 0]
+    assert SECONDS[seen == 0].tolist() == [1.5, 2, 3]
     assert cut(np.arange(100) / 10, np.append(stuck, 8 + times[:20]), np.zeros(100), 4.0) is None
 
 
@@ -44,15 +48,24 @@ def test_a_rounded_value_that_rests_is_a_measurement(rate):
     rounded = (0.01 * (times - 4) ** 3).round(2)
     stretch = cut(times, rounded, times, start=3.5)
     assert stretch.start[0, 0] == 0
-    assert stretch.seen[0, 1:, 0].all()
-    assert stretch.targets[0, 1:, 0] == pytest.approx(0.01 * (SECONDS - 0.5) ** 3, abs=0.01)
+    assert stretch.seen[0, :, 0].all()
+    assert stretch.targets[0, :, 0] == pytest.approx(0.01 * (SECONDS - 0.5) ** 3, abs=0.01)
 
 
-def test_a_measured_acceleration_gives_one_more_target():
-    times = np.arange(80) / 10
-    assert cut(times, times, times, start=2.0).seen[0, 0, 0] == 0
-    stretch = cut(times, times, times, start=2.0, accelerations=np.full(80, 3.0))
-    assert (stretch.seen[0, 0, 0], stretch.targets[0, 0, 0]) == (1, pytest.approx(3.5))
+@pytest.mark.parametrize(
+    ("speed", "noise", "axes", "is_still"),
+    [
+        (0.0, 5.0, None, True),
+        (20.0, 5.0, None, False),
+        (0.01, 0.0, None, False),
+        (0.01, 0.0, ("u",), True),
+        (0.05, 0.0, ("u",), False),
+    ],
+)
+def test_noise_about_zero_is_no_motion_in_any_unit(speed, noise, axes, is_still):
+    times = np.arange(80) / 20
+    velocities = speed + noise * np.random.default_rng(0).standard_normal(80)
+    assert recorded(times, velocities, times, axes).is_still() == is_still
 
 
 @pytest.mark.parametrize("interval", [0.0, 1e-5, 0.05])

@@ -2,8 +2,8 @@ import numpy as np
 
 from uncertain_dynamics.dynamics.fitting.selection import survivors, threshold
 
-CLOCKS = 2.0 * np.arange(1000)
-UNCERTAINTIES = np.where(np.arange(1000) < 100, 1.0, 0.05)
+CLOCKS = 2.5 * np.arange(1000)
+UNCERTAINTIES = np.where(np.arange(1000) < 100, 1.0, 0.05**0.5)
 
 
 def test_uncertain_stretches_stay_and_common_and_new_ones_keep_some_places():

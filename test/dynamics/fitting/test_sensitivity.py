@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from uncertain_dynamics.dynamics.fitting.loss import whitened, whiteners
 from uncertain_dynamics.dynamics.fitting.sensitivity import predicted, sensitivity
 from uncertain_dynamics.dynamics.model.integrator import accelerations
 
@@ -38,13 +39,36 @@ def test_each_slope_matches_a_finite_difference(case, part):
     assert np.linalg.norm(change - slopes @ nudge) < 0.02 * np.linalg.norm(change)
 
 
+@pytest.mark.parametrize("stride", [1, 5])
+def test_mixed_slopes_are_the_mixture_of_the_plain_ones(case, stride):
+    model, buffer = replace(case[0], stride=stride), case[1]
+    mixing = np.tril(np.random.default_rng(0).normal(size=(len(buffer), 6, 10, 10)))
+
+    plain, mixed = (
+        sensitivity(model, buffer, mixing=each).by_model.reshape(len(buffer), 10, 6, -1)
+        for each in (None, mixing)
+    )
+
+    assert np.linalg.norm(mixed - whitened(mixing, plain)) < 1e-4 * np.linalg.norm(mixed)
+
+
+def test_whitened_errors_are_independent_whatever_was_not_seen():
+    correlation, noise = 0.8 ** abs(np.subtract.outer(range(4), range(4))), np.arange(1.0, 5)
+    seen = np.array([[1.0, 1, 1, 1], [1, 0, 1, 1]])
+
+    mixing = whiteners(noise[:, None], correlation[None], seen[:, :, None])[:, 0]
+
+    covariance = mixing @ (noise[:, None] * correlation * noise) @ mixing.transpose(0, 2, 1)
+    assert covariance == pytest.approx(seen[:, None] * np.eye(4), abs=1e-9)
+
+
 @pytest.mark.parametrize("count", [1, 8, 19])
 def test_the_compiled_acceleration_is_the_plain_one(case, count):
     model, rng = case[0], np.random.default_rng(0)
     state, drive = rng.normal(0, 0.3, (count, 12)), rng.normal(0, 0.5, (count, 16))
-    condition = rng.uniform(0.5, 1.5, (count, 10))
+    condition = rng.uniform(0.5, 1.5, (count, 16))
 
-    found = accelerations(model.equations, state.T, drive.T, condition.T[-2:])
+    found = accelerations(model.equations, state.T, drive.T, condition.T)
 
     assert len(model.points)
     assert pytest.approx(model.acceleration(state, drive, condition), abs=1e-10) == found.T

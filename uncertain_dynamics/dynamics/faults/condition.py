@@ -157,11 +157,10 @@ class ConditionFilter:
         return Window(seen * error, seen[:, None] * np.hstack(slopes), is_still)
 
     def usual_error(self, posterior: Posterior, window: Window) -> Floats:
-        """Return the deviation of a window's error if nothing has changed, (velocities,)."""
-        known = self.covariance.diagonal()[: self.lasting]
-        variances = np.append(known, self._fading_variances(posterior))
-        white = np.maximum(self.levels[0], 1) * posterior.noise_at(seconds=1) ** 2
-        return np.asarray(np.sqrt(white + window.slopes**2 @ variances))
+        """Return the deviation of a window's error in motion like the buffer's, (velocities,)."""
+        known = window.slopes[:, : self.lasting] ** 2 @ self.covariance.diagonal()[: self.lasting]
+        of_model = np.sum(window.slopes[:, -DRAWS:] ** 2, axis=1)
+        return np.asarray(np.sqrt(posterior.noise_at(seconds=1) ** 2 + known + of_model))
 
     def disturbance(self, window: Window) -> tuple[Floats, Floats]:
         """Return the steady acceleration that does what all fading states do, and its deviation."""

@@ -20,18 +20,20 @@ from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY, DRAG
 
 OLDEST = 64  # windows since an onset
 HARMLESS = ("current", "force")  # causes that are no fault of the vehicle
+COMMON_CAUSES = ("supply", "inertia", "drag", "buoyancy", *HARMLESS)  # They follow the thrusters.
 
 
 @dataclass(frozen=True)
 class Criteria:
     """What it takes to call a change a fault."""
 
-    log_odds: float = 12.0  # One window gives at most about half of this.
+    log_odds: float = 17.0  # One window gives at most about a third of this.
     share: float = 0.6  # of the errors beyond the usual, that its cause must explain
     least_change: float = 0.18  # as a share; less is left to the filter
     least_buoyancy: float = 0.03  # m/s²
-    improvement: float = 1.5  # times as much, for a vehicle that seems better than when healthy
+    improvement: float = 2.5  # times that and the log odds, to seem better than when healthy
     model_errors: float = 2.0  # times the model's relative error on that part
+    usual_changes: float = 3.0  # times what that cause has seemed to change by while healthy
     harmless_odds: float = 2.0  # log odds by which a current or a force is likelier than a fault
 
 
@@ -55,6 +57,7 @@ class Diagnosis(NamedTuple):
         share: Of the errors beyond the usual, that it explains.
         lead: Its log odds against the best cause of another kind.
         estimate: The filter's state if it is true.
+        apparent: (causes,), by how much each seems to have changed, as far as that is significant.
     """
 
     cause: str
@@ -65,6 +68,7 @@ class Diagnosis(NamedTuple):
     share: float
     lead: float
     estimate: ConditionFilter
+    apparent: Floats
 
 
 @dataclass(frozen=True)
@@ -78,27 +82,31 @@ class Onsets:
         absorbed: By how much a unit change has moved the filter's state.
         information: J.
         gradient: g.
-        excess: The innovations' sum of squares, less what is expected.
+        expected: The innovations' sum of squares if nothing has changed.
+        excess: By how much it is greater.
     """
 
     born: Annotated[Floats, shaped(None)]
     absorbed: Annotated[Floats, shaped("born", None, lambda n: 2 + n["parts"] + n["velocities"])]
     information: Annotated[Floats, shaped("born", *[lambda n: n["absorbed"].shape[2]] * 2)]
     gradient: Annotated[Floats, shaped("born", lambda n: n["absorbed"].shape[2])]
+    expected: Annotated[Floats, shaped("born")]
     excess: Annotated[Floats, shaped("born")]
 
     @classmethod
     def none(cls, estimate: ConditionFilter) -> "Onsets":
         """Return those before any window."""
         states, size = len(estimate.mean), estimate.lasting + estimate.layout.n_velocities
-        return cls(*(np.empty((0, *n)) for n in ((), (states, size), (size, size), (size,), ())))
+        return cls(
+            *(np.empty((0, *n)) for n in ((), (states, size), (size, size), (size,), (), ()))
+        )
 
     def after(self, step: Step) -> tuple["Onsets", Floats]:
         """Take in a window. Also return what it adds to the diagonal of the oldest one's J."""
         now = self.born.max(initial=-1) + 1
         age = now - self.born
         kept = (age < OLDEST) & (self.born % 2 ** np.floor(np.log2(np.maximum(age / 4, 1))) == 0)
-        born, absorbed, information, gradient, excess = (
+        born, absorbed, information, gradient, expected, excess = (
             np.concatenate([each[kept], np.zeros((1, *each.shape[1:]))])
             for each in vars(self).values()
         )
@@ -110,6 +118,7 @@ class Onsets:
             absorbed + step.gain @ shown,
             information + signature.transpose(0, 2, 1) @ signature,
             gradient + step.innovation @ signature,
+            expected + step.expected,
             excess + step.innovation @ step.innovation - step.expected,
         )
         return later, np.sum(signature[0] ** 2, axis=0)
@@ -123,8 +132,13 @@ class Onsets:
         moved = np.eye(*self.absorbed.shape[1:]) - self.absorbed[0]
         return replace(before, mean=before.mean + moved @ change)
 
-    def diagnosis(self, posterior: Posterior, before: ConditionFilter, trust: float) -> Diagnosis:
-        """Return the likeliest change to `before`. Its log odds are multiplied by `trust`."""
+    def diagnosis(
+        self, posterior: Posterior, before: ConditionFilter, trust: float, usual: Floats
+    ) -> Diagnosis:
+        """Return the likeliest change to `before`. Its log odds are multiplied by `trust`.
+
+        `usual` is the RMS of the earlier diagnoses' `apparent` changes.
+        """
         thrusters, lasting = before.layout.n_thrusters, before.lasting
         causes, roots = _causes(posterior, before)
         across = roots.transpose(0, 2, 1)
@@ -137,14 +151,25 @@ class Onsets:
         ratios = changes[..., 2 : lasting - 1] / np.maximum(abs(before.condition[:-1]), 1e-9)
         odds[(ratios.min(axis=2) < _LEAST_FACTOR - 1) & (causes != "thruster")] = -np.inf
         onset, best = np.unravel_index(odds.argmax(), odds.shape)
+        own = odds.argmax(axis=0), np.arange(len(causes))
+        apparent = abs(changes[own][:, 2:lasting]).max(axis=1)
+        apparent *= np.clip(trust * factors[own] / CRITERIA.log_odds, 0, 1)
         odds, change, cause = odds.max(axis=0), changes[onset, best], str(causes[best])
 
         share = gains[onset, best] / max(self.excess[onset], gains[onset, best], 1e-9)
-        margin = min(trust * factors[onset, best] / CRITERIA.log_odds, share / CRITERIA.share)
+        # Errors that the change leaves show that the noise has grown, as when waves set in.
+        unexplained = (self.excess[onset] - gains[onset, best]) / max(self.expected[onset], 1e-9)
+        support = trust * factors[onset, best] / CRITERIA.log_odds / np.clip(1 + unexplained, 1, 2)
         if cause not in HARMLESS:
             part = int(abs(change[2:lasting]).argmax())
-            least = _least_change(posterior, before.condition + change[2:lasting], cause, part)
-            margin = min(margin, abs(change[2 + part]) / least)
+            least = max(_least_change(posterior, cause, part), CRITERIA.usual_changes * usual[best])
+            support = min(support, abs(change[2 + part]) / least)
+            # Vehicles seldom get better at sea, whereas a model errs both ways.
+            gained = (before.condition + change[2:lasting] - 1)[:BUOYANCY]
+            gained[-1] *= -1
+            if (gained > CRITERIA.least_change / 2)[change[2 : lasting - 1] != 0].any():
+                support /= CRITERIA.improvement
+        margin = min(support, share / CRITERIA.share)
         moved = np.eye(*self.absorbed.shape[1:]) - self.absorbed[onset]
         spread = moved @ roots[best]
         estimate = replace(
@@ -163,10 +188,11 @@ class Onsets:
             float(share),
             float(odds[best] - odds[causes != cause].max()),
             estimate,
+            apparent,
         )
 
 
-def detectable(posterior: Posterior, information: Floats) -> Floats:
+def detectable(posterior: Posterior, information: Floats, usual: Floats) -> Floats:
     """Return the least loss of each thrust that would be named, from its J over a minute.
 
     It is a deviation more than the least that passes, so that most such losses do.
@@ -175,6 +201,7 @@ def detectable(posterior: Posterior, information: Floats) -> Floats:
     needed = np.sqrt(2 * CRITERIA.log_odds + np.log1p(information * _USUAL_CHANGE**2))
     deviation = 1 / np.sqrt(information + 1e-9)
     vague = CRITERIA.model_errors * posterior.relative_error[:count]
+    vague = np.maximum(vague, CRITERIA.usual_changes * usual[:count])
     least = np.maximum(np.maximum(needed * deviation, vague), CRITERIA.least_change)
     return np.asarray(np.minimum(least + deviation, 1.0))
 
@@ -183,7 +210,7 @@ def _causes(posterior: Posterior, before: ConditionFilter) -> tuple[np.ndarray, 
     """Return each cause's name, the thrusters first, and its L: (causes, components, ranks)."""
     layout, lasting = before.layout, before.lasting
     thrusters, axes = layout.n_thrusters, layout.n_velocities
-    causes = ["thruster"] * thrusters + ["supply", "inertia", "drag", "buoyancy", *HARMLESS]
+    causes = ["thruster"] * thrusters + list(COMMON_CAUSES)
     roots = np.zeros((len(causes), lasting + axes, max(axes, 2)))
     supply, inertia, drag, buoyancy, current, force = roots[thrusters:]
     roots[:thrusters, 2 : 2 + thrusters, 0] = _USUAL_CHANGE * np.eye(thrusters)
@@ -197,8 +224,8 @@ def _causes(posterior: Posterior, before: ConditionFilter) -> tuple[np.ndarray, 
     return np.array(causes), roots
 
 
-def _least_change(posterior: Posterior, condition: Floats, cause: str, part: int) -> float:
-    """Return by how much a part must have changed, on its way to this `condition`."""
+def _least_change(posterior: Posterior, cause: str, part: int) -> float:
+    """Return by how much a part of the condition must have changed."""
     if cause == "buoyancy":
         return CRITERIA.least_buoyancy
     errors = posterior.relative_error
@@ -207,7 +234,4 @@ def _least_change(posterior: Posterior, condition: Floats, cause: str, part: int
     )
     # A model that has seen one speed only can miss the current, and have the drag wrong.
     error *= 2 if cause == "drag" and not posterior.fit.sea.flows else 1
-    least = max(CRITERIA.least_change, CRITERIA.model_errors * float(error))
-    # Vehicles seldom get better at sea, whereas a model errs both ways.
-    gained = (condition[part] - 1) * (-1 if cause == "drag" else 1)
-    return least * (CRITERIA.improvement if gained > CRITERIA.least_change else 1)
+    return max(CRITERIA.least_change, CRITERIA.model_errors * float(error))

@@ -13,6 +13,7 @@ from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.faults.condition import CURRENT, WINDOW, ConditionFilter, Window
 from uncertain_dynamics.dynamics.faults.diagnosis import (
+    COMMON_CAUSES,
     HARMLESS,
     OLDEST,
     Diagnosis,
@@ -77,6 +78,7 @@ class Monitor:
         windows: The latest seconds of motion.
         pushed: The disturbance's mean and deviation.
         information: What a minute like the last tells of each thruster's effectiveness.
+        usual: By how much each cause has seemed to change of late, with no alarm.
         watched: For how many windows of motion this model has been watched.
     """
 
@@ -88,6 +90,7 @@ class Monitor:
     windows: Stretches
     pushed: Annotated[Floats, shaped(2, "velocities")]
     information: Annotated[Floats, shaped("thrusters")]
+    usual: Annotated[Floats, shaped(lambda known: known["thrusters"] + len(COMMON_CAUSES))]
     evidence: Evidence | None = None
     confirmation: Confirmation | None = None
     watched: int = 0
@@ -105,6 +108,7 @@ class Monitor:
             Stretches.none(layout, WINDOW),
             np.zeros((2, axes)),
             np.zeros(layout.n_thrusters),
+            np.zeros(layout.n_thrusters + len(COMMON_CAUSES)),
         )
 
     @property
@@ -136,7 +140,7 @@ class Monitor:
         """Return the present condition against the healthy one."""
         least = np.ones(len(self.information))
         if posterior and self.watched > _FIRST_WINDOWS and not self.restraint.age:
-            least = detectable(posterior, self._trust * self.information)
+            least = detectable(posterior, self._trust * self.information, self.usual)
         return self.ledger.health(self.estimate.condition, self._condition_std(posterior), least)
 
     def acknowledge(self) -> None:
@@ -183,8 +187,10 @@ class Monitor:
         )
         self.estimate, alarm, revision = self.filter, False, None
         if self.watched > _FIRST_WINDOWS:
-            found = self.onsets.diagnosis(posterior, self.filter, self._trust)
+            found = self.onsets.diagnosis(posterior, self.filter, self._trust, self.usual)
             alarm, revision = self._end_old_fault(time) or self._weigh(found, time)
+            if not (alarm or revision or self.confirming or self.restraint.age or is_still):
+                self.usual = np.sqrt(self.usual**2 + (found.apparent**2 - self.usual**2) / _MATURE)
             margin = max(found.margin, 1.0) if alarm else min(found.margin, 0.99)
             margin *= alarm or not (found.cause in HARMLESS or self.confirming)
             self.evidence = Evidence(margin, found.age, tuple(abs(self.filter.previous).tolist()))

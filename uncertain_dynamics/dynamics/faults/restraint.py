@@ -48,7 +48,8 @@ class Restraint:
         errors = np.vstack([self.errors[1 - OLDEST :], error / limit * (not is_parked)])
         wild = abs(errors[-2 * _LASTING :]).max(axis=1) > 1
         if self.age:
-            return Restraint(errors, (self.age + 1) * int(wild[-_LASTING:].sum() > _OVER))
+            lasts = wild[-_LASTING:].sum() > _OVER
+            return Restraint(errors, self.age + 1) if lasts else Restraint(errors[:0])
         begins = wild[-1] and wild.sum() >= _LASTING
         return Restraint(errors, int(len(wild) - wild.argmax()) * bool(begins))
 
