@@ -57,7 +57,8 @@ def test_it_coasts_on_the_learners_model_and_says_for_how_long(bench, simulated_
 
 def test_a_pause_of_the_source_adds_no_distance(bench):
     estimates = bench.listen(Odometry, "navigator/odom")
-    bench.start("navigator")
+    # Regular commands would otherwise be unknown in the pause, and nothing would coast.
+    bench.start("navigator", channels={f"th{n}": {"timeout": 60.0} for n in (1, 2, 3)})
     odom, thrusters = bench.publisher(Odometry, "odom"), bench.publisher(JointState, "thrusters")
 
     def play(steps):
