@@ -91,6 +91,7 @@ def test_a_second_fault_just_after_the_first_has_its_own_alarm(boat_learner):
     flight = fly(100, 4, current=CURRENT, change=lambda t: (1 - (t > 30) / 2, 1 - (t > 48), 1))
     assert len(alarm_times(boat_learner, flight)) == 2
     assert boat_learner.health().effectiveness == pytest.approx([0.5, 0], abs=0.1)
+    assert [alarm.thruster for alarm in boat_learner.health().faults] == [0, 1]
 
 
 def test_crossed_wires_are_an_unknown_change_that_is_learnt_anew(boat_learner):

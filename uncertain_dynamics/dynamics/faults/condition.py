@@ -37,7 +37,7 @@ _MODEL_ERROR = 2.0  # multiplies the posterior's deviation, which is a little op
 _MODEL_ERROR_MEMORY = 30.0  # s
 _LEVELS = np.array([[[0.2], [0.05]], [[0.5], [1.0]], [[25.0], [25.0]]])  # least, first, greatest
 _NOISE_MEMORY = 100  # windows
-_OUTLIER = 8.0  # by which a window's χ² exceeds its mean
+_OUTLIER = 18.0  # a window's χ², on up to six axes
 _INERTIA_MEMORY = 30  # windows
 
 
@@ -156,6 +156,11 @@ class ConditionFilter:
         error = stretch.targets[0, 0] - found.predicted[0, 0]
         return Window(seen * error, seen[:, None] * np.hstack(slopes), is_still)
 
+    def shifted(self, window: Window, measured_by: "ConditionFilter") -> Window:
+        """Return another's window as if it had been rolled out in this current and condition."""
+        change = (self.mean - measured_by.mean)[: self.lasting]
+        return window._replace(error=window.error - window.slopes[:, : self.lasting] @ change)
+
     def usual_error(self, posterior: Posterior, window: Window) -> Floats:
         """Return the deviation of a window's error in motion like the buffer's, (velocities,)."""
         known = window.slopes[:, : self.lasting] ** 2 @ self.covariance.diagonal()[: self.lasting]
@@ -189,7 +194,7 @@ class ConditionFilter:
         total, count = shared @ slopes.T + white, np.count_nonzero(error)
         whitener = np.linalg.inv(np.linalg.cholesky(total))
         # A wild error is given the variance that would make it only just an outlier.
-        inflation = max(np.sum((whitener @ innovation) ** 2) / (count + _OUTLIER), 1)
+        inflation = max(np.sum((whitener @ innovation) ** 2) / (_OUTLIER * max(count / 6, 1)), 1)
         whitener /= np.sqrt(inflation)
         gain = shared.T @ whitener.T @ whitener
         gain[:lasting] *= not holds

@@ -27,7 +27,7 @@ COMMON_CAUSES = ("supply", "inertia", "drag", "buoyancy", *HARMLESS)  # They fol
 class Criteria:
     """What it takes to call a change a fault."""
 
-    log_odds: float = 17.0  # One window gives at most about a third of this.
+    log_odds: float = 17.0  # It takes three windows, since a sensor's glitch spoils two.
     share: float = 0.6  # of the errors beyond the usual, that its cause must explain
     least_change: float = 0.18  # as a share; less is left to the filter
     least_buoyancy: float = 0.03  # m/s²
@@ -148,6 +148,7 @@ class Onsets:
         changes, gains = (roots @ solved)[..., 0], np.sum(gradients * solved, axis=(2, 3))
         factors = (gains - np.linalg.slogdet(hessians)[1]) / 2
         odds = factors + CRITERIA.harmless_odds * np.isin(causes, HARMLESS)
+        odds -= causes == "supply"  # It would tie with a thruster that works alone.
         ratios = changes[..., 2 : lasting - 1] / np.maximum(abs(before.condition[:-1]), 1e-9)
         odds[(ratios.min(axis=2) < _LEAST_FACTOR - 1) & (causes != "thruster")] = -np.inf
         onset, best = np.unravel_index(odds.argmax(), odds.shape)

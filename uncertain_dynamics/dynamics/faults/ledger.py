@@ -171,10 +171,13 @@ class Ledger:
         return np.append(np.where(abs(healthy) > _LEAST_UNIT, healthy, _LEAST_UNIT), _BUOYANCY_UNIT)
 
     def _departures(self, condition: Floats) -> dict[tuple[str, int | None], float]:
-        """Return how far each fault has gone. What all thrusters have lost is the supply's."""
+        """Return how far each fault has gone. What all sound thrusters have lost is the supply's."""
         change = (condition - self.baseline) / self._units
         thrusts = change[: self.layout.n_thrusters]
-        supply = np.clip(0, thrusts.min(), thrusts.max()) if len(thrusts) > 1 else 0.0
+        standing = [entry for entry in self.entries if entry.stands]
+        sound = np.delete(thrusts, [e.thruster for e in standing if e.thruster is not None])
+        least = 1 if any(entry.cause == "supply" for entry in standing) else 2
+        supply = np.clip(0, sound.min(), sound.max()) if len(sound) >= least else 0.0
         departures = {
             ("supply", None): supply,
             ("inertia", None): abs(change[self.layout.mobility]).max(),

@@ -77,7 +77,7 @@ class Monitor:
         estimate: The same, with that change.
         windows: The latest seconds of motion.
         pushed: The disturbance's mean and deviation.
-        information: What a minute like the last tells of each thruster's effectiveness.
+        information: What each window of the last minute told of each thruster's effectiveness.
         usual: By how much each cause has seemed to change of late, with no alarm.
         watched: For how many windows of motion this model has been watched.
     """
@@ -89,7 +89,7 @@ class Monitor:
     ledger: Ledger
     windows: Stretches
     pushed: Annotated[Floats, shaped(2, "velocities")]
-    information: Annotated[Floats, shaped("thrusters")]
+    information: Annotated[Floats, shaped(None, "thrusters")]
     usual: Annotated[Floats, shaped(lambda known: known["thrusters"] + len(COMMON_CAUSES))]
     evidence: Evidence | None = None
     confirmation: Confirmation | None = None
@@ -107,7 +107,7 @@ class Monitor:
             Ledger(layout, healthy(layout)),
             Stretches.none(layout, WINDOW),
             np.zeros((2, axes)),
-            np.zeros(layout.n_thrusters),
+            np.empty((0, layout.n_thrusters)),
             np.zeros(layout.n_thrusters + len(COMMON_CAUSES)),
         )
 
@@ -138,9 +138,9 @@ class Monitor:
 
     def health(self, posterior: Posterior | None) -> Health:
         """Return the present condition against the healthy one."""
-        least = np.ones(len(self.information))
+        least = np.ones(self.information.shape[1])
         if posterior and self.watched > _FIRST_WINDOWS and not self.restraint.age:
-            least = detectable(posterior, self._trust * self.information, self.usual)
+            least = detectable(posterior, self._trust * self.information.sum(axis=0), self.usual)
         return self.ledger.health(self.estimate.condition, self._condition_std(posterior), least)
 
     def acknowledge(self) -> None:
@@ -179,12 +179,13 @@ class Monitor:
         """Take in the latest window. Return whether it raises an alarm, and any verdict."""
         self.watched += not is_still
         self.windows, before = self.windows[1 - OLDEST :] + stretch, self.filter
-        window, holds = before.measured(posterior, stretch, is_still), self.is_restrained(posterior)
+        # A large change is far from linear, so the rollout is made where the vehicle likely is.
+        window = before.shifted(self.estimate.measured(posterior, stretch, is_still), self.estimate)
+        holds = self.is_restrained(posterior)
         self.filter, step = before.after(posterior, window, holds, not (holds or self.confirming))
         self.onsets, information = self.onsets.after(step)
-        self.information = (
-            self.information * (1 - 1 / _MINUTE) + information[2:][: len(self.information)]
-        )
+        of_thrusters = information[2 : 2 + before.layout.n_thrusters]
+        self.information = np.vstack([self.information[1 - _MINUTE :], of_thrusters])
         self.estimate, alarm, revision = self.filter, False, None
         if self.watched > _FIRST_WINDOWS:
             found = self.onsets.diagnosis(posterior, self.filter, self._trust, self.usual)
@@ -197,12 +198,7 @@ class Monitor:
         self.pushed = np.array(self.estimate.disturbance(window))
         if self.watched <= _FIRST_WINDOWS:
             return False, None
-        # The window was rolled out in the condition of the filter before it.
-        lasting = np.s_[: before.lasting]
-        error = (
-            window.error - window.slopes[:, lasting] @ (self.estimate.mean - before.mean)[lasting]
-        )
-        wild = self._weigh_wild(posterior, window._replace(error=error), time)
+        wild = self._weigh_wild(posterior, self.estimate.shifted(window, before), time)
         if wild or alarm or revision or self.confirming or self.restraint.age:
             return wild or (alarm, revision)
         self.ledger = self.ledger.following(self.estimate.condition)
@@ -245,7 +241,7 @@ class Monitor:
             self.ledger = named.following(condition)
         elif confirmation.alarmed and self.ledger.entries[-1].cause != "unknown":
             self.ledger = self.ledger.withdrawn()
-        is_clear = is_clear and is_leading and is_fault and not found.suspects
+        is_clear = is_clear and is_leading and stands and not found.suspects
         is_due = confirmation.age >= (_CLEAR_CONFIRMATION if is_clear else _CONFIRMATION)
         return alarm, self._confirmed() if is_due else None
 

@@ -75,11 +75,11 @@ class Restraint:
             return False
         errors, latest = self.errors[-count:], windows[-count:]
         wild = np.mean(abs(errors) > 1, axis=0) > 0.25
-        speed, usual = (
-            np.linalg.norm(each.start, axis=0) / np.sqrt(len(each))
-            for each in (latest[count // 2 :], posterior.fit.stretches)
-        )
-        if not wild.any() or (speed < _MOVING * usual)[wild].any():
+        if not wild.any():
+            return False
+        then, buffer = latest.start[abs(errors).max(axis=1) > 1], posterior.fit.stretches.start
+        speed, usual = (np.median(abs(each), axis=0) for each in (then, buffer))
+        if (speed < _MOVING * usual)[wild].any():
             return False
         inputs, condition = latest.inputs.transpose(1, 2, 0), latest.condition.T
         thrusts = model.drives(inputs, condition, 1, ticks_per_step=WINDOW[0])[0].T
