@@ -29,7 +29,7 @@ def _table(group: type[Settings], prefix: str) -> list[str]:
     later = []
     for name, field in group.model_fields.items():
         if inner := subgroup(field.annotation):
-            path = f"{name}.NAME." if name == "channels" else f"{prefix}{name}."
+            path = f"{name}.NAME." if name in ("channels", "geometry") else f"{prefix}{name}."
             later += ["", f"### `{prefix}{name}`", "", field.description or inner.__doc__, ""]
             later += _table(inner, path)
             continue

@@ -7,7 +7,7 @@ from pathlib import Path
 from textwrap import shorten
 from typing import Any, Literal, get_origin
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 from pydantic.fields import FieldInfo
 
 from uncertain_dynamics.core.errors import InputError
@@ -15,9 +15,10 @@ from uncertain_dynamics.core.paths import share_directory, user_path
 from uncertain_dynamics.core.settings import Settings, subgroup
 from uncertain_dynamics.core.yaml_text import DEEPEST_NESTING, read_yaml
 from uncertain_dynamics.decision.task_settings import DecisionSettings
+from uncertain_dynamics.dynamics.geometry import Mounting, as_entry, mountings
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 from uncertain_dynamics.navigation.settings import NavigatorSettings
-from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.settings import Name, SignalSettings
 from uncertain_dynamics.signals.wiring import Signal, Wiring
 from uncertain_dynamics.simulation.excitation import ExcitationSettings
 from uncertain_dynamics.simulation.mission import SimulationSettings
@@ -77,6 +78,11 @@ class Configuration(SignalSettings):
         description="Automatic checkpoints kept by each node. If unset, `autosave` keeps 1.",
     )
     respawn: bool = Field(False, description="Start a crashed node again.")
+    geometry: dict[Name, Mounting] = Field(
+        default_factory=dict,
+        description="Where each thruster is and what it gives, in the model's `frame`. It is a "
+        "prior, and gives the model its [SI units](twin.md).",
+    )
     learner: LearnerSettings = Field(default_factory=lambda: LearnerSettings.parse({}))
     decision: DecisionSettings = Field(default_factory=lambda: DecisionSettings.parse({}))
     navigator: NavigatorSettings = Field(default_factory=lambda: NavigatorSettings.parse({}))
@@ -95,13 +101,19 @@ class Configuration(SignalSettings):
             pass
         raise ValueError(f"{rate!r} is neither a positive number nor 'max'")
 
+    @model_validator(mode="after")
+    def _check_geometry(self) -> "Configuration":
+        if self.geometry and "thrusters" in self.model_fields_set:  # Else a source may name them.
+            mountings(self.geometry, self.thrusters)
+        return self
+
     @property
     def lockstep(self) -> bool:
         """Whether the source waits for every node, so that nothing is merged or shed."""
         return bool(self.source) and self.rate == "max"
 
     def signal_description(self) -> dict[str, Any]:
-        """Add each thruster's `neutral`, and the signals' `places`, by which a swap is caught."""
+        """Add `neutral`, any `geometry`, and the signals' `places`, by which a swap is caught."""
         try:
             signals = Wiring(self).signals
         except InputError:
@@ -109,7 +121,9 @@ class Configuration(SignalSettings):
         places = {each.name: _places(each) for each in signals if each.role != "acceleration"}
         neutral = [each.neutral for each in signals if each.role == "thrust"]
         known = any(each is not None for each in neutral)
+        geometry = [as_entry(each) for each in mountings(self.geometry, self.thrusters)]
         return super().signal_description() | {
+            **({"geometry": geometry} if geometry else {}),
             "places": places,
             "neutral": neutral if known else None,
         }

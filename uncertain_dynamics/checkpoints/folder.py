@@ -33,10 +33,13 @@ def require_match(file: Path | str, stored: Mapping[str, Any], expected: Mapping
     """Refuse a checkpoint whose description differs from the configuration's.
 
     `places` may differ, as between a log and the live vehicle, unless two signals have swapped.
-    A model keeps its own `neutral`, and a `frame` counts only where both know theirs.
+    A model keeps its own `neutral`, and takes a new `geometry`. A `frame` counts only where both
+    know theirs.
     """
     for key, value in expected.items():
-        if key == "neutral" or (key == "frame" and {stored.get(key), value} != {"flu", "frd"}):
+        if key in ("neutral", "geometry"):
+            continue
+        if key == "frame" and {stored.get(key), value} != {"flu", "frd"}:
             continue
         if key == "places":
             difference = _swap(stored.get(key, {}), value)

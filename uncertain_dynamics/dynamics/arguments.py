@@ -17,6 +17,7 @@ from uncertain_dynamics.core.arrays import (
     whole_number,
 )
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.dynamics.geometry import mountings
 from uncertain_dynamics.dynamics.interface import Observation, Plan
 from uncertain_dynamics.dynamics.model.terms import AXES, Layout
 from uncertain_dynamics.signals.types import Motion
@@ -30,6 +31,7 @@ def layout_of(
     n_context: int,
     axes: Sequence[str] | None,
     neutral: float | Sequence[float | None] | None = None,
+    geometry: Any = None,
 ) -> Layout:
     """Return the checked sizes and names of a learner."""
     count = _channels("n_velocities", n_velocities, least=1)
@@ -44,7 +46,13 @@ def layout_of(
         names = tuple(map(str, names))
     thrusters = _channels("n_thrusters", n_thrusters, 0)
     context = _channels("n_context", n_context, 0)
-    return Layout(count, thrusters, context, names, _neutral(neutral, thrusters))
+    mounted = mountings(geometry, [str(index) for index in range(thrusters)])
+    if not names and any(each.position or each.direction for each in mounted):
+        raise InputError(
+            "geometry gives a position or a direction, so the velocities must be named as axes, "
+            f"from {', '.join(AXES)}"
+        )
+    return Layout(count, thrusters, context, names, _neutral(neutral, thrusters), mounted)
 
 
 def rows_of(

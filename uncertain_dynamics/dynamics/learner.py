@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from uncertain_dynamics.checkpoints.archive import File, pack, read_checkpoint, write_checkpoint
 from uncertain_dynamics.checkpoints.codec import State, decode, encode
-from uncertain_dynamics.checkpoints.folder import require_match
+from uncertain_dynamics.checkpoints.folder import MismatchError, require_match
 from uncertain_dynamics.control.allocation import (
     BROKEN,
     Allocation,
@@ -40,6 +40,7 @@ from uncertain_dynamics.dynamics.fitting.buffer import PAST, SECONDS
 from uncertain_dynamics.dynamics.fitting.neutral import usual_neutral
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.forecast import Forecaster
+from uncertain_dynamics.dynamics.geometry import as_entry
 from uncertain_dynamics.dynamics.interface import (
     Install,
     Job,
@@ -78,7 +79,8 @@ class DynamicsLearner:
     health too. Rows without it teach the same model by their accelerations. `axes` names
     the velocities, from u, v, w, p, q and r; without them it knows no attitude and no current.
     `neutral` is the command that gives no thrust, for all thrusters or for each. Where it is None,
-    the motion shows it.
+    the motion shows it. `geometry` has an entry for each thruster, with any of `position`,
+    `direction`, `rated` and `steered_by`; see docs/twin.md.
 
     Keyword arguments override the preset. Bad input raises ValueError and changes nothing. A seed
     fixes the result, unless training is in the `background`: on a thread, for which `learn_one`
@@ -105,10 +107,11 @@ class DynamicsLearner:
         *,
         axes: Sequence[str] | None = None,
         neutral: float | Sequence[float | None] | None = None,
+        geometry: Sequence[Mapping[str, Any] | None] | None = None,
         background: bool = False,
         **overrides: Any,
     ) -> None:
-        layout = arguments.layout_of(n_velocities, n_thrusters, n_context, axes, neutral)
+        layout = arguments.layout_of(n_velocities, n_thrusters, n_context, axes, neutral, geometry)
         self._layout = layout
         self.n_velocities, self.n_thrusters = layout.n_velocities, layout.n_thrusters
         self.n_context = layout.n_context
@@ -386,10 +389,20 @@ class DynamicsLearner:
         """Return an untrained learner for a configuration's `signal_description()`."""
         velocities, thrusters, context = (len(signals[name]) for name in NAME_LISTS)
         axes = known_axes(signals["velocities"])
-        stated = {"axes": axes, "neutral": signals.get("neutral"), **settings.model_dump()}
-        learner = cls(velocities, thrusters, context, seed=seed, **stated)
+        stated = {name: signals.get(name) for name in ("neutral", "geometry")} | dict(settings)
+        learner = cls(velocities, thrusters, context, seed=seed, axes=axes, **stated)
         learner.signals = signals
         return learner
+
+    def with_geometry(self, geometry: Sequence[Mapping[str, Any]] | None) -> "DynamicsLearner":
+        """Return a copy with another geometry, or this learner for None. Steering must stay."""
+        if geometry is None:
+            return self
+        sizes = self.n_velocities, self.n_thrusters, self.n_context
+        layout = arguments.layout_of(*sizes, self.axes, geometry=geometry)
+        if layout.steering != self._layout.steering:
+            raise MismatchError("the model was learnt with another `steered_by`; learn it again")
+        return self._from_state(self._state() | {"geometry": geometry}, self._background)
 
     @property
     def names(self) -> dict[str, list[str]]:
@@ -405,7 +418,7 @@ class DynamicsLearner:
 
     @property
     def layout(self) -> Layout:
-        """The sizes, the axes and the stated neutral."""
+        """The sizes, the axes, and the stated neutral and geometry."""
         return self._layout
 
     @property
@@ -542,6 +555,7 @@ class DynamicsLearner:
             "sizes": [self.n_velocities, self.n_thrusters, self.n_context],
             "axes": self.axes,
             "neutral": self._layout.neutral,
+            "geometry": [as_entry(each) for each in self._layout.geometry] or None,
             "seed": self._seed,
             "settings": self.settings.model_dump(),
             "signals": self.signals,
@@ -553,6 +567,7 @@ class DynamicsLearner:
     def _from_state(cls, state: State, background: bool = False) -> "DynamicsLearner":
         velocities, thrusters, context = state["sizes"]
         stated = {name: state[name] for name in ("seed", "axes", "neutral")}
+        stated["geometry"] = state.get("geometry")
         learner: DynamicsLearner = cls(
             velocities,
             thrusters,

@@ -1,19 +1,21 @@
 """A model as numbers that an engineer can read, in the units that it was learnt in."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.export.rigid_body import RigidBody
 from uncertain_dynamics.dynamics.faults.health import Current
 from uncertain_dynamics.dynamics.fitting.fit import Fit
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.fitting.prior import ACTUATOR_PRIOR
 from uncertain_dynamics.dynamics.fitting.sensitivity import predicted
+from uncertain_dynamics.dynamics.fitting.ties import tied
 from uncertain_dynamics.dynamics.model import actuators
-from uncertain_dynamics.dynamics.model.terms import Kind
+from uncertain_dynamics.dynamics.model.terms import AXES, Kind
 from uncertain_dynamics.dynamics.model.vehicle import (
     VehicleModel,
     frames_or_level,
@@ -26,6 +28,8 @@ _CRUISING = 2 / 3  # of a large speed
 _CLEAR_OF_ZERO = 3.0  # deviations; with fewer, some of hundreds of terms would pass by chance
 _NARROWED = 0.5  # The data determines an actuator's parameter if it has halved the prior's spread.
 _KNOWN_CURRENT = 0.1  # m/s
+_FORCES = dict(zip(AXES, "XYZKMN", strict=True))
+_RIGID = dict(zip(AXES, ("m", "m", "m", "I_x", "I_y", "I_z"), strict=True))
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,14 @@ class Coefficients:
         current: Its x and y in the world frame; empty if the model knows no current.
         explained: For each axis, the share of the motion's mean square that the terms explain
             without the kernel: of the change over 5 s or, without time, of the acceleration.
+        inertia: Each axis's, with added mass, in kg or kg m². It is None unless the geometry gives
+            a scale, like the drags.
+        linear_drag: In N s/m or N m s, and never negative.
+        quadratic_drag: In N s²/m² or N m s².
+        fossen: The same three under Fossen's names and signs, such as `X_|u|u`.
+        explained_in_si: As `explained`, by those three, the geometry, the thrust curves and the
+            buoyancy alone.
+        contradictions: What the motion denies of the geometry, in a sentence each.
     """
 
     damping: tuple[Damping, ...]
@@ -95,10 +107,24 @@ class Coefficients:
     current: dict[str, Estimate]
     explained: dict[str, float]
     terms: tuple[Term, ...]
+    inertia: tuple[Estimate, ...] | None = None
+    linear_drag: tuple[Estimate, ...] | None = None
+    quadratic_drag: tuple[Estimate, ...] | None = None
+    fossen: dict[str, Estimate] = field(default_factory=dict)
+    explained_in_si: dict[str, float] = field(default_factory=dict)
+    contradictions: tuple[str, ...] = ()
 
     def as_dict(self) -> dict[str, Any]:
-        """Return the same in plain dicts, tuples and numbers, for JSON or YAML."""
-        return asdict(self)
+        """Return the same in plain dicts, tuples and numbers, for JSON or YAML.
+
+        What only a geometry gives is left out where it is empty, and `terms` comes last.
+        """
+        plain = asdict(self)
+        terms = plain.pop("terms")
+        given = {
+            key: value for key, value in plain.items() if value or key in ("thrusters", "current")
+        }
+        return given | {"terms": terms}
 
 
 def coefficients_of(posterior: Posterior, current: Current, names: Names) -> Coefficients:
@@ -114,7 +140,37 @@ def coefficients_of(posterior: Posterior, current: Current, names: Names) -> Coe
         flow if layout.feels_current else {},
         dict(zip(names["velocities"], _explained(posterior.fit).tolist(), strict=True)),
         _terms(posterior, names),
+        **_in_si_units(posterior, names),
     )
+
+
+def rigid_body_of(posterior: Posterior) -> RigidBody | None:
+    """Return the model's reading by its geometry, if that gives a direction."""
+    if not tied(posterior.model.layout).any():
+        return None
+    return RigidBody([posterior.model, *posterior.plausible], _spread)
+
+
+def _in_si_units(posterior: Posterior, names: Names) -> dict[str, Any]:
+    if not (body := rigid_body_of(posterior)):
+        return {}
+    found: dict[str, Any] = {"contradictions": tuple(body.contradictions(names["thrusters"]))}
+    if not body.has_scale:
+        return found
+    for key in (keys := ("inertia", "linear_drag", "quadratic_drag")):
+        values = getattr(body, key)
+        stds = np.hypot(_spread(values), body.tolerance * values[0])
+        found[key] = tuple(Estimate(*_judged(*each)) for each in zip(values[0], stds, strict=True))
+    found["fossen"] = fossen = {}
+    for axis, inertia, *drags in zip(
+        body.model.layout.axes or (), *map(found.get, keys), strict=True
+    ):
+        force = _FORCES[axis]
+        fossen[f"{_RIGID[axis]} - {force}_{axis}dot"] = inertia
+        for term, drag in zip((axis, f"|{axis}|{axis}"), drags, strict=True):
+            fossen[f"{force}_{term}"] = replace(drag, value=0 - drag.value)
+    shares = _explained(replace(posterior.fit, model=body.as_model())).tolist()
+    return found | {"explained_in_si": dict(zip(names["velocities"], shares, strict=True))}
 
 
 def _probed(posterior: Posterior, names: Names) -> tuple[tuple[Damping, ...], tuple[Thruster, ...]]:
@@ -165,6 +221,7 @@ def _terms(posterior: Posterior, names: Names) -> tuple[Term, ...]:
         [[1], speed, speed, [speed[layout.surge] ** 2, 1, 1, 1], model.input_scale]
     )
     scales = np.append(scales, np.ones(layout.n_thrusters))
+    scales[layout.first_drive :][layout.angles] = 1
     weights = np.array([each.equations.weights for each in (model, *posterior.plausible)])
     weights = weights[:, :, : len(layout.terms)] / scales[layout.terms].prod(axis=1)
     stds = _spread(weights)

@@ -46,7 +46,7 @@ class VehicleEquations:
     ) -> Vector:
         """Return the acceleration under a command that has long been held."""
         demand, context = self._demand(thrust, context)
-        positions, thrusts = self._effects(demand)
+        positions, thrusts = self._effects(demand, thrust)
         motion = self._motion(velocity, attitude, current)
         return self._rates(motion, join(positions, context, thrusts))[: velocity.size]
 
@@ -74,7 +74,7 @@ class VehicleEquations:
             substeps,
             partial(self._substep, dt / substeps, ticks),
             join(actuators, attitude[2:], motion),
-            join(demand, context, each("max", reach, abs(motion))),
+            join(thrust, demand, context, each("max", reach, abs(motion))),
         )
         actuators, yaw, velocity, vertical = state.split(
             actuators.size, attitude.size // 3, velocity.size
@@ -93,12 +93,18 @@ class VehicleEquations:
             ((context - centres[1]) / scales[1]).clip(-REACH, REACH),
         )
 
-    def _effects(self, x: Vector) -> tuple[Vector, Vector]:
+    def _effects(self, x: Vector, command: Vector) -> tuple[Vector, Vector]:
         """Return the position and the thrust that the terms read, in the present condition."""
         curvature, asymmetry = self._model.actuators[[CURVATURE, ASYMMETRY]]
         effectiveness, size = self._condition[: x.size], abs(x)
         curve = (x + size * asymmetry) * (size * curvature + (1 - curvature))
-        return x * position_shares(effectiveness, curvature), curve * effectiveness
+        positions, thrusts = x * position_shares(effectiveness, curvature), curve * effectiveness
+        if not (angles := self._layout.angles):
+            return positions, thrusts
+        order = np.arange(x.size)
+        order[angles] += x.size
+        sines, cosines = each("sin", command), each("cos", command)
+        return join(positions, sines)[order], join(thrusts, cosines)[order]
 
     def _motion(self, velocity: Vector, attitude: Vector, current: Vector) -> Vector:
         if not attitude.size:
@@ -155,7 +161,7 @@ class VehicleEquations:
         layout, parameters, tick = self._layout, self._model.actuators, seconds / ticks
         count = layout.n_thrusters
         delayed, lagged, yaw, motion = state.split(count, count, int(bool(layout.axes)))
-        demand, context, limits = held.split(count, layout.n_context)
+        command, demand, context, limits = held.split(count, count, layout.n_context)
 
         offset, lag = parameters[OFFSET], np.exp(parameters[LOG_LAG])
         stage_left = np.exp(-tick / np.array([delay_stage(value) for value in offset]))
@@ -164,7 +170,7 @@ class VehicleEquations:
             late = demand + (delayed - demand) * (offset * (1 - stage_left) / tick)
             delayed = demand + (delayed - demand) * stage_left
             positions, thrusts = self._effects(
-                late + (lagged - late) * (lag * (1 - lag_left) / tick)
+                late + (lagged - late) * (lag * (1 - lag_left) / tick), command
             )
             lagged = late + (lagged - late) * lag_left
             drives.append(join(positions, context, thrusts))

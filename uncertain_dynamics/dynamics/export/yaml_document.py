@@ -12,6 +12,9 @@ _HEADING = """\
 # A vehicle's dynamics, learnt by uncertain_dynamics. Forces are per unit of inertia, and `std` is
 # one standard deviation. All but `health` and `current` describe the healthy vehicle.
 """
+_SI_HEADING = """\
+# `inertia` (with added mass), `linear_drag`, `quadratic_drag` and `fossen` are in SI units.
+"""
 
 
 class _Dumper(yaml.SafeDumper):
@@ -33,7 +36,8 @@ def to_yaml(coefficients: Coefficients, health: Health | None, names: Names) -> 
             "effectiveness": list(health.effectiveness),
             "effectiveness_std": list(health.effectiveness_std),
         } | {key: getattr(health, key) for key in ("drag", "drag_std", "buoyancy", "buoyancy_std")}
-    return _HEADING + yaml.dump(
+    heading = _HEADING + _SI_HEADING * bool(coefficients.inertia)
+    return heading + yaml.dump(
         document | coefficients.as_dict(),
         Dumper=_Dumper,
         allow_unicode=True,

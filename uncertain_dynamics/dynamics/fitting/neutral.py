@@ -45,6 +45,7 @@ def found_neutral(
     low, high = np.quantile(commands, [0.02, 0.98], axis=0)
     usual = usual_neutral(layout, low, high)
     unknown = np.isnan(layout.stated_neutral) & (low >= 0) & (high > low)
+    unknown[[*layout.steering, *layout.angles]] = False  # The regression knows no steering.
     first = usual if earlier is None else np.where(unknown, earlier, usual)
     if not unknown.any():
         return Neutral(first, True)

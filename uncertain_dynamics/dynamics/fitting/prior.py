@@ -14,6 +14,7 @@ from scipy.linalg import block_diag
 
 from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.fitting import ties
 from uncertain_dynamics.dynamics.model.terms import Kind, Layout
 from uncertain_dynamics.dynamics.model.vehicle import VehicleModel
 
@@ -29,6 +30,7 @@ _DEVIATION = {
     Kind.OTHER: 0.03,
 }
 _KERNEL_DEVIATION = 0.03
+_GEOMETRY_ERROR = 0.1  # of an axis's largest thrust weight: the first guess at `ties.py`'s r
 _KIND_COUNT = 1.0  # The usual variance counts as much as this many determined weights.
 _GUESS_COUNT = 0.2  # The first guess counts as much as this many, within a kind.
 _LOG_BIAS = 1.0  # The logarithm of a normal value's square is lower than its variance's.
@@ -73,20 +75,23 @@ class Prior:
     def precisions(self, model: VehicleModel) -> list[Floats]:
         """Return the inverse covariance of each axis's weights, and last of the actuators'."""
         gram, identity = kernel_matrix(model), np.eye(model.layout.n_thrusters)
-        axes = zip(self.terms, self.kernel, strict=True)
+        axes = zip(map(ties.tied_precision, self.terms, _ties(model)), self.kernel, strict=True)
         kinds = (
             np.linalg.inv(shared**2 + own**2 * identity) for shared, own in ACTUATOR_PRIOR[:, 1:3]
         )
-        weights = [block_diag(np.diag(1 / terms), gram / kernel) for terms, kernel in axes]
+        weights = [block_diag(terms, gram / kernel) for terms, kernel in axes]
         return [*weights, block_diag(*kinds)]
 
     def revised(self, model: VehicleModel, covariances: list[Floats]) -> "Prior":
         """Take one step of evidence maximisation, given each axis's posterior covariance."""
         axes, n_terms = self.terms.shape
-        remaining = np.array([each.diagonal()[:n_terms] for each in covariances])
+        found = map(ties.departures, model.weights, covariances, self.terms, _ties(model))
+        weights, remaining = np.stack(list(found), axis=1)
         determined = np.clip(1 - remaining / self.terms, 0, 1)
-        squares, guess = model.weights[:, :n_terms] ** 2, self.first_guess(model.layout)
-        groups = model.layout.kinds + len(Kind) * np.arange(axes)[:, None]
+        squares, tied = weights**2, ties.tied(model.layout)
+        misplaced = np.hypot(_GEOMETRY_ERROR * _largest_tied(model), _DEVIATION[Kind.OTHER])
+        guess = np.where(tied, misplaced**2, self.first_guess(model.layout).terms)
+        groups = model.layout.kinds + len(Kind) * (np.arange(axes)[:, None] + axes * tied)
 
         def by_kind(values: Floats) -> Floats:
             return np.asarray(np.bincount(groups.ravel(), values.ravel())[groups])
@@ -94,12 +99,10 @@ class Prior:
         # A mean of logarithms, so that one large weight does not free all of its kind.
         own = np.log(squares / np.maximum(determined, 1e-9) + _VARIANCES[0]) + _LOG_BIAS
         usual = np.exp(
-            (by_kind(determined * own) + _GUESS_COUNT * np.log(guess.terms))
+            (by_kind(determined * own) + _GUESS_COUNT * np.log(guess))
             / (by_kind(determined) + _GUESS_COUNT)
         )
-        usual = np.maximum(
-            usual, guess.terms * np.where(model.layout.kinds < Kind.FIN, *_LEAST_SHARES)
-        )
+        usual = np.maximum(usual, guess * np.where(model.layout.kinds < Kind.FIN, *_LEAST_SHARES))
         terms = (squares + _KIND_COUNT * usual) / (determined + _KIND_COUNT)
 
         kernel, gram = self.kernel.copy(), kernel_matrix(model)
@@ -112,6 +115,18 @@ class Prior:
 def kernel_matrix(model: VehicleModel) -> Floats:
     """Return the kernel between the model's points, (points, points)."""
     return model.kernel(model.points) + _NUGGET * np.eye(len(model.points))
+
+
+def _largest_tied(model: VehicleModel) -> Floats:
+    tied = ties.tied(model.layout)
+    return np.asarray(abs(model.weights[:, : tied.shape[1]] * tied).max(axis=1, keepdims=True))
+
+
+def _ties(model: VehicleModel) -> Floats:
+    """Return each axis's pattern, times the deviation of its unknown factor."""
+    return np.asarray(
+        ties.patterns(model) * np.hypot(_largest_tied(model), _DEVIATION[Kind.THRUST])
+    )
 
 
 def prior_mean(model: VehicleModel) -> Floats:

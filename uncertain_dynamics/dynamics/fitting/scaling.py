@@ -8,6 +8,7 @@ from scipy.linalg import solve
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.fitting.buffer import PAST, Instants, Stretches
 from uncertain_dynamics.dynamics.fitting.prior import ACTUATOR_PRIOR, Prior, kernel_matrix
+from uncertain_dynamics.dynamics.fitting.ties import tied
 from uncertain_dynamics.dynamics.model.actuators import CURVATURE, DEAD_BAND, NEUTRAL
 from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import VehicleModel
@@ -62,6 +63,7 @@ def rebased(
     thrust = stretch * (1 - curvature + curvature * stretch)
     actuators[CURVATURE] *= stretch**2 / thrust
     actuators = np.clip(actuators, ACTUATOR_PRIOR[:, 3:4], ACTUATOR_PRIOR[:, 4:5])
+    widened[layout.angles] = thrust[layout.angles] = 1  # A sine and a cosine have no scale.
     factors = np.concatenate(
         [[1], grown, grown, [grown[layout.surge] ** 2, 1, 1, 1], widened, thrust]
     )
@@ -82,7 +84,8 @@ def rebased(
     values = model.kernel(points * factors[layout.kernel_factors]) @ model.weights[:, n_terms:].T
     on_points = solve(kernel_matrix(new), values / grown, assume_a="pos").T
     new = replace(new, weights=np.hstack([new.weights[:, :n_terms], on_points]))
-    return new, replace(prior, terms=np.maximum(prior.terms, new.weights[:, :n_terms] ** 2))
+    squares = new.weights[:, :n_terms] ** 2 * ~tied(layout)
+    return new, replace(prior, terms=np.maximum(prior.terms, squares))
 
 
 def _scales(

@@ -2,7 +2,8 @@
 
 A term is the product of two factors. The factors are, in this order: 1; each velocity through the
 water; its magnitude; u|u|; the world's z axis in the body frame; each actuator's position; each
-context input; each actuator's thrust. All but the z axis are divided by their scale.
+context input; each actuator's thrust. All but the z axis are divided by their scale. A steering
+angle has its sine in the place of a position, and its cosine in that of a thrust.
 """
 
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from itertools import combinations, permutations
 
 import numpy as np
 from numpy.typing import NDArray
+
+from uncertain_dynamics.dynamics.geometry import Mounting, Push, pushes_of
 
 AXES = ("u", "v", "w", "p", "q", "r")
 # The products of velocities that Coriolis and Munk forces give a symmetric body (Fossen, ch. 6).
@@ -51,13 +54,34 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True)
 class Layout:
-    """The sizes of a model, and what was stated of its axes and its neutral commands."""
+    """The sizes of a model, and what was stated of its axes and its thrusters."""
 
     n_velocities: int
     n_thrusters: int
     n_context: int
     axes: tuple[str, ...] | None
     neutral: tuple[float | None, ...] | None = field(default=None, compare=False)
+    geometry: tuple[Mounting, ...] = field(default=(), compare=False)
+
+    @cached_property
+    def steering(self) -> dict[int, int]:
+        """The command that is the angle of each steered thruster."""
+        angles = (each.steered_by for each in self.geometry)
+        return {index: int(angle) for index, angle in enumerate(angles) if angle is not None}
+
+    @cached_property
+    def angles(self) -> list[int]:
+        """The commands that are steering angles."""
+        return sorted(set(self.steering.values()))
+
+    @cached_property
+    def pushes(self) -> dict[int, Push]:
+        """Each push of the geometry, by the index of its term."""
+        terms = self.terms.tolist()
+        return {
+            terms.index(self._factors_of(push.thruster, push.part)): push
+            for push in pushes_of(self.geometry)
+        }
 
     @cached_property
     def stated_neutral(self) -> NDArray[np.float64]:
@@ -149,16 +173,26 @@ class Layout:
     ) -> list[str]:
         """Return each factor's name, for channels of these names."""
         surge = velocities[self.surge]
+        positions, thrusts = list(thrusters), [f"thrust({name})" for name in thrusters]
+        for angle in self.angles:
+            positions[angle], thrusts[angle] = (f"{f}({thrusters[angle]})" for f in ("sin", "cos"))
         return [
             "1",
             *velocities,
             *(f"|{name}|" for name in velocities),
             f"{surge}·|{surge}|",
             *(f"vertical_{name}" for name in "xyz"),
-            *thrusters,
+            *positions,
             *context,
-            *(f"thrust({name})" for name in thrusters),
+            *thrusts,
         ]
+
+    def _factors_of(self, thruster: int, part: str) -> list[int]:
+        first_thrust = self.first_drive + self.n_thrusters + self.n_context
+        if not part:
+            return [first_thrust + thruster, 0]
+        first = self.first_drive if part == "sin" else first_thrust
+        return [first + self.steering[thruster], first_thrust + thruster]
 
     @cached_property
     def _table(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -193,14 +227,19 @@ class Layout:
                 add(self.first_vertical + component, 0, Kind.RESTORING, on)
         positions = range(self.first_drive, self.first_drive + self.n_thrusters)
         thrusts = [position + self.n_thrusters + self.n_context for position in positions]
-        for position, thrust in zip(positions, thrusts, strict=True):
-            add(thrust, 0, Kind.THRUST)
+        for index, (position, thrust) in enumerate(zip(positions, thrusts, strict=True)):
+            is_fixed = index not in self.steering and index not in self.angles
+            add(thrust, 0, Kind.THRUST if is_fixed else Kind.OTHER)
+            for part in ("cos", "sin") if index in self.steering else ():
+                one, other = self._factors_of(index, part)
+                add(one, other, Kind.THRUST)
             add(position, 1 + self.surge, Kind.FIN)
             add(position, self.first_vertical - 1, Kind.FIN)
             add(position, position, Kind.OTHER)
         if self.n_thrusters <= _MOST_PAIRED:
             for one, other in permutations(range(self.n_thrusters), 2):
-                add(positions[one], thrusts[other], Kind.OTHER)  # a rudder in a propeller's wash
+                if self.steering.get(other) != one:  # a rudder in a propeller's wash
+                    add(positions[one], thrusts[other], Kind.OTHER)
         for context in range(positions.stop, positions.stop + self.n_context):
             add(context, 0, Kind.THRUST)
             for factor in (context, *thrusts):

@@ -191,9 +191,13 @@ class VehicleModel:
             positions,
             thrusts,
         )
-        if not self.layout.n_context:
+        if not (self.layout.n_context or self.layout.angles):
             return np.concatenate([positions, thrusts], axis=1)
         starts = len(inputs) * ticks_per_input - ticks_per_step * np.arange(steps, 0, -1)
+        if angles := self.layout.angles:  # They have no lag, which would sweep through a wrap.
+            rows = (starts[:, None] + np.arange(ticks_per_step)) // ticks_per_input
+            turns = np.exp(1j * inputs[:, angles])[rows].mean(axis=1)
+            positions[:, angles], thrusts[:, angles] = turns.imag, turns.real
         context = scaled[(starts + ticks_per_step // 2) // ticks_per_input, thrusters:]
         return np.concatenate([positions, np.clip(context, -REACH, REACH), thrusts], axis=1)
 
