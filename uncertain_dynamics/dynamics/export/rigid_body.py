@@ -108,7 +108,7 @@ class RigidBody:
         return np.asarray(weights * self._ratings.thrust_per_newton(model)[self._owners])
 
     def _solved(self, effects: Floats, axis: Floats, push: Floats) -> tuple[Floats, Floats]:
-        """Return each model's log M, log k and log of a mass, and their errors from the geometry."""
+        """Return each model's log M, log k and log mass, and their errors from the geometry."""
         axes, is_stated = len(self._stated), self._ratings.is_stated
         unknowns = np.eye(axes + len(is_stated) + 1)
         seen, stated = effects[:, axis, push], abs(self._stated[axis, push])
