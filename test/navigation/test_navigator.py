@@ -5,6 +5,7 @@ from uncertain_dynamics import DynamicsLearner, Navigator
 from uncertain_dynamics.navigation.drift import measure_drift
 from uncertain_dynamics.signals.types import Motion
 from uncertain_dynamics.simulation.dive import dive
+from uncertain_dynamics.simulation.rov import Fault
 
 CURRENT = (-0.1, 0.22, 0.0)  # not the one that the model was learnt in
 
@@ -65,6 +66,71 @@ def test_it_drifts_far_less_than_holding_and_its_band_is_honest(rov_learner, log
     assert drift.lengths.tolist() == [10, 30]
     assert np.median(drift.navigator[:, 1]) < min(0.7, np.median(drift.holding[:, 1]) / 4)
     assert 0.75 < drift.coverage[:, 1].mean() < 0.995
+
+
+def coasted(learner, log, depths):
+    """Return the error of the position after 10 s of readings and 30 s without the DVL."""
+    navigator, readings = Navigator(learner), log.velocity[:400].copy()
+    readings[100:, :3] = np.nan
+    for row, (reading, depth) in enumerate(zip(readings, depths, strict=False)):
+        given = {"time": log.time[row], "attitude": log.attitude[row], "depth": depth}
+        state = navigator.step(reading, log.commands[row], **given)
+    return state.position - (log.position[399] - log.position[0])
+
+
+def test_the_depth_holds_the_height_of_a_vehicle_that_has_become_heavy(rov_learner):
+    log = dive(40, mission="piloting", seed=3, rate=10, faults=[Fault(10, buoyancy=-4)])
+    depths = 20 - log.position[:, 2] + noisy(0, 400, noise=0.005)
+    depths[[150, 200, 250]] = np.nan, 0.0, 1e9
+
+    blind, gauged = (coasted(rov_learner, log, each) for each in ([None] * 400, depths))
+
+    assert abs(gauged[2]) < 0.05 < 1 < abs(blind[2])
+    assert np.linalg.norm(gauged[:2]) < np.linalg.norm(blind[:2]) + 0.1
+
+
+@pytest.mark.parametrize("down", [1, -1])
+def test_the_motion_tells_whether_z_is_up_or_down(down):
+    navigator = Navigator(DynamicsLearner(1, 1, axes=["w"]))
+    heaves = noisy(0, 50) + noisy(0.3, 100, seed=1) + [np.nan] * 50
+    z = np.cumsum([0] * 50 + [0.03] * 100 + [-0.02] * 50)
+
+    for row, depth in enumerate(7 + down * z + noisy(0, 200, noise=0.003)):
+        last = navigator.step([heaves[row]], [0], time=row / 10, depth=depth)
+
+    assert last.position[2] == pytest.approx(z[-1], abs=0.1)
+    assert last.velocity == pytest.approx([-0.2], abs=0.06)
+
+
+def test_a_condition_that_the_learner_finds_applies_at_once(rov_learner):
+    def surge_after_a_second(parts, value):
+        learner = rov_learner.snapshot()
+        navigator = Navigator(learner)
+        navigator.step(np.zeros(6), np.zeros(8), time=0)
+        learner._monitor.take_condition(parts, np.full(len(parts), value))
+        for row in range(1, 7):
+            last = navigator.step([np.nan] * 6, [0.3] * 4 + [0] * 4, time=row / 5)
+        return last.velocity[0]
+
+    healthy, surge_mobility = surge_after_a_second([0], 1.0), 8
+    assert surge_after_a_second([0, 1, 2, 3], 0.5) == pytest.approx(healthy / 2, rel=0.25)
+    assert surge_after_a_second([surge_mobility], 0.5) == pytest.approx(healthy / 2, rel=0.25)
+
+
+def test_it_starts_from_what_the_learner_knows_of_this_dive_and_of_no_other(rov_learner):
+    monitor, still = rov_learner._monitor, np.zeros(8)
+    monitor.pushed = np.array([[0, 0, 0.1, 0, 0, 0], [0.01] * 6])
+
+    def started(time):
+        navigator = Navigator(rov_learner)
+        navigator.step(np.zeros(6), still, time=time, attitude=[0, 0, 0])
+        return navigator.step([np.nan] * 6, still, time=time + 0.5, attitude=[0, 0, 0])
+
+    same, other = started(rov_learner.time), started(rov_learner.time + 3600)
+
+    assert same.current == pytest.approx(rov_learner.current.mean)
+    assert same.current_std.max() < 0.05 < 0.2 < other.current_std.max()
+    assert same.velocity[2] - other.velocity[2] == pytest.approx(0.1 * 0.5, rel=0.25)
 
 
 def test_there_is_no_drift_to_measure_without_room_or_a_horizontal_axis(line):
@@ -163,6 +229,8 @@ def test_a_gap_or_a_step_back_starts_afresh(line, time):
         ({"thrust": [np.nan]}, "thrust has a non-finite"),
         ({"time": np.nan}, "time is nan"),
         ({"attitude": [0.0, 0.0]}, "attitude has shape"),
+        ({"depth": [1.0, 2.0]}, "depth has shape"),
+        ({"depth": "deep"}, "depth is not"),
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(line, change, cause):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import JointState
 
@@ -63,7 +64,8 @@ def test_a_pause_of_the_source_adds_no_distance(bench):
 
     def play(steps):
         for step in steps:
-            reading, joints = Odometry(), JointState(velocity=[0.0] * 3)
+            # Commands that never repeat may be sent only on change, and so hold in a silence.
+            reading, joints = Odometry(), JointState(velocity=[step / 100] * 3)
             reading.twist.twist.linear.x = 0.5 + 1e-4 * np.sin(step)
             set_stamp(reading.header.stamp, nanoseconds(100 + step / 10))
             joints.header.stamp = reading.header.stamp
@@ -80,6 +82,22 @@ def test_a_pause_of_the_source_adds_no_distance(bench):
     after = bench.wait(lambda: at(104), timeout=20)
 
     assert after.pose.pose.position.x - before.pose.pose.position.x == pytest.approx(1, abs=0.02)
+
+
+def test_the_height_follows_the_depth_topic(bench):
+    estimates = bench.listen(Odometry, "navigator/odom")
+    bench.start("navigator", **{"navigator.depth_topic": "depth"})
+    gauge = bench.publisher(PoseWithCovarianceStamped, "depth")
+    thrusters = bench.publisher(JointState, "thrusters")
+
+    for step in range(21):
+        pose, joints = PoseWithCovarianceStamped(), JointState(velocity=[0.0] * 3)
+        pose.pose.pose.position.z = -5 - step / 20
+        set_stamp(joints.header.stamp, stamp := nanoseconds(100 + step / 10))
+        gauge.publish(pose), thrusters.publish(joints)
+        bench.wait(lambda at=stamp: any(stamp_of(each.header.stamp) >= at for each in estimates))
+
+    bench.wait(lambda: estimates[-1].pose.pose.position.z == pytest.approx(-1, abs=0.2))
 
 
 def test_it_is_started_only_on_request_and_listens_to_a_replay():

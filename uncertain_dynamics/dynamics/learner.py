@@ -450,6 +450,11 @@ class DynamicsLearner:
         return self._vehicle.held_out.score if self._vehicle else math.nan
 
     @property
+    def time(self) -> float:
+        """The latest timed row's; NaN before the first."""
+        return self._vehicle.recorder.time if self._vehicle else math.nan
+
+    @property
     def attitude(self) -> Floats | None:
         """The latest timed row's, (3,)."""
         return self._vehicle.recorder.attitude if self._vehicle else None

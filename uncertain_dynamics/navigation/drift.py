@@ -10,7 +10,8 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.fitting.recorder import LONGEST_GAP
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.dynamics.model.vehicle import frames
-from uncertain_dynamics.navigation.navigator import NavigationState, Navigator
+from uncertain_dynamics.navigation.filter import NavigationState
+from uncertain_dynamics.navigation.navigator import Navigator
 from uncertain_dynamics.signals.types import Motion
 
 LENGTHS = (5.0, 10.0, 20.0, 30.0, 60.0)  # s

@@ -1,81 +1,22 @@
-"""An extended Kalman filter that carries the velocity through a sensor's dropout.
-
-    ν' = model(ν, commands, attitude, current, condition) + quick error + slow error
-
-Both errors are Gauss-Markov accelerations. The current is a random walk, and the condition (each
-thruster's effectiveness, the drag and the buoyancy) strays a little from the learner's. The
-position is the integral of ν.
-"""
+"""The public navigator: dead reckoning on the learnt model."""
 
 import copy
 import math
-from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy.spatial.transform import Rotation
+from numpy.typing import ArrayLike
 
-from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats, RejectedError, checked
+from uncertain_dynamics.core.arrays import Floats, RejectedError, checked
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.threads import one_blas_thread
 from uncertain_dynamics.dynamics import arguments
-from uncertain_dynamics.dynamics.faults.health import Current
-from uncertain_dynamics.dynamics.fitting.recorder import LONGEST_GAP
-from uncertain_dynamics.dynamics.fitting.sea import USUAL_CURRENT, WANDER_MEMORY
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
-from uncertain_dynamics.dynamics.model.actuators import REACH
-from uncertain_dynamics.dynamics.model.vehicle import LEVEL, frames, healthy
-from uncertain_dynamics.navigation import process
-from uncertain_dynamics.navigation.sensor import Judgement, SensorModel
-from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED
+from uncertain_dynamics.dynamics.model.terms import Layout
+from uncertain_dynamics.dynamics.model.vehicle import frames
+from uncertain_dynamics.navigation.filter import NavigationFilter, NavigationState
 
-
-@dataclass(frozen=True)
-class FilterTuning:
-    """What the filter assumes until the readings show otherwise."""
-
-    quick_memory: float = 1.5  # s, of the error that comes with a manoeuvre
-    slow_memory: float = 30.0  # s, of the error that stays through a leg
-    slow_share: float = 0.3  # of the model's expected error
-    wander: float = 0.03  # m/s; a model from still water says nothing of the next dive
-    wander_window: float = 20.0  # s over which corrections to the current are compared
-    condition: float = 0.03  # as a share of a thrust or of the drag
-    condition_memory: float = 60.0  # s
-    adaptation: float = 10.0  # memories over which the size of an error is learnt
-    most_adaptation: float = 30.0  # times the first deviation, either way
-    longest_step: float = 0.26  # s over which the model is taken as linear
-    unknown_speed: float = 1.0  # m/s or rad/s, before the first reading
-
-
-TUNING = FilterTuning()
-
-
-@dataclass(frozen=True)
-class NavigationState:
-    """The estimate at the time of a row.
-
-    Attributes:
-        velocity: (n_velocities,), over ground, in the body frame.
-        covariance: (n_velocities, n_velocities), of `velocity`.
-        current: (3,), in the world frame. It stays 0 without a timed model, axes and attitude.
-        current_std: (3,).
-        position: (3,), in the world frame, from the first row. It needs the learner's `axes`.
-        position_covariance: (3, 3). It takes the heading as exact.
-        coasted: (n_velocities,), the seconds since each axis last had a reading that was used.
-        rejected: (n_velocities,), True where this row's reading cannot be true.
-        sensor_std: (n_velocities,), the noise of the readings, as learnt so far.
-    """
-
-    velocity: Floats
-    covariance: Floats
-    current: Floats
-    current_std: Floats
-    position: Floats
-    position_covariance: Floats
-    coasted: Floats
-    rejected: NDArray[np.bool_]
-    sensor_std: Floats
+_DECISIVE = 20.0  # log odds. No lead counts for more, since waves can mislead for long.
+_CLEAR_CLIMB = 2.0  # m
 
 
 class Navigator:
@@ -88,54 +29,25 @@ class Navigator:
     def __init__(self, learner: DynamicsLearner) -> None:
         if not isinstance(learner, DynamicsLearner):
             raise InputError(f"Navigator needs a DynamicsLearner, not {type(learner).__name__}")
-        self._learner, axes = learner, learner.n_velocities
-        self._layout = arguments.layout_of(
-            axes, learner.n_thrusters, learner.n_context, learner.axes
-        )
-        ends = np.cumsum([0, axes, 2, self._layout.sizes["parts"], axes, axes, 3])
-        self._velocity, self._current, self._condition, self._quick, self._slow, self._position = (
-            slice(first, last) for first, last in pairwise(ends)
-        )
-        size = int(ends[-1])
-        self._mean, self._covariance = np.zeros(size), np.zeros((size, size))
-        self._mean[self._condition] = healthy(self._layout)
-        self._sensors = [SensorModel() for _ in range(axes)]
-        self._actuators = process.Actuators.settled(learner.n_thrusters)
-        self._time = self._began = math.nan
-        self._inputs: Floats = np.zeros(learner.n_thrusters + learner.n_context)
-        self._frame: Floats = np.eye(3)  # from the world to the body
-        self._has_attitude = self._has_current = False
-        self._kind: tuple[bool, bool] | None = None
-        # The variance that each part gains in a second, and the logarithm of a learnt factor on it.
-        self._process_noise, self._adaptation = np.zeros((2, size))
-        # Fading sums of the corrections to each part, and of the variance that they should have.
-        self._corrections, self._expected = np.zeros((2, size))
-        self._memory = np.full(size, math.inf)
-        self._memory[self._condition] = TUNING.condition_memory
-        self._memory[self._quick], self._memory[self._slow] = (
-            TUNING.quick_memory,
-            TUNING.slow_memory,
-        )
-        self._window = self._memory.copy()
-        self._window[self._current] = TUNING.wander_window
-        # Row i picks the i-th of u, v, w, p, q and r from the velocities.
-        self._twist = 1.0 * (self._layout.slots[:, None] == np.arange(axes))
+        self._layout = _layout_of(learner)
+        self._filters = [NavigationFilter(learner, self._layout)]  # the likeliest first
+        self._first_z: float | None = None  # where the first depth came
 
     @property
     def learner(self) -> DynamicsLearner:
         """Where the model comes from."""
-        return self._learner
+        return self._filters[0].learner
 
     @learner.setter
     def learner(self, learner: DynamicsLearner) -> None:
-        sizes = (learner.n_velocities, learner.n_thrusters, learner.n_context, learner.axes)
-        if arguments.layout_of(*sizes) != self._layout:
+        if _layout_of(learner) != self._layout:
             raise InputError("the new learner has other axes, thrusters or context than the last")
-        self._learner = learner
+        for each in self._filters:
+            each.learner = learner
 
     def copy(self) -> "Navigator":
         """Return a navigator that goes on by itself, with the same learner."""
-        return copy.deepcopy(self, {id(self._learner): self._learner})
+        return copy.deepcopy(self, {id(self.learner): self.learner})
 
     @one_blas_thread
     def step(
@@ -146,211 +58,47 @@ class Navigator:
         time: float,
         attitude: ArrayLike | None = None,
         context: ArrayLike | None = None,
+        depth: float | None = None,
     ) -> NavigationState:
         """Advance to `time`, in s, and take in the readings. NaN marks an axis without one.
 
         The command holds from `time` on. A gap of over a second, or a step back, starts a new
         segment. `attitude` is roll, pitch and yaw in radians. Where it is missing, the last one is
-        turned by the estimated rates.
+        turned by the estimated rates. `depth` is in m, from any level; None or NaN is no reading.
         """
         layout, time = self._layout, arguments.time_of(time)
-        readings = _readings(velocity, layout.n_velocities)
+        readings = _readings("velocity", velocity, layout.n_velocities)
+        (depth,) = _readings("depth", [math.nan if depth is None else depth], 1).tolist()
         still = np.zeros(layout.n_velocities)
         inputs = arguments.rows_of(layout, still, thrust, context, None, (1,)).inputs
         frame = None if attitude is None else frames(checked("attitude", attitude, 3, (1,)))
 
-        self._follow_learner(inputs)
-        elapsed = time - self._time
-        if 0 <= elapsed <= LONGEST_GAP:
-            pieces = math.ceil(elapsed / TUNING.longest_step)
-            for piece in range(pieces):
-                self._predict(elapsed / pieces, frame if piece == pieces - 1 else None)
-        else:
-            self._begin_segment(time, elapsed)
-            elapsed = 0.0
-        self._time, self._inputs = time, inputs
-        if frame is not None:
-            self._frame, self._has_attitude = frame, True
-        rejected = [self._update(axis, value) for axis, value in enumerate(readings.tolist())]
-        coasted = np.array([time - max(each.used_at, self._began) for each in self._sensors])
-        self._adapt(elapsed, coasted < LONGEST_GAP)
-        return self._state(coasted, np.array(rejected))
-
-    def _follow_learner(self, inputs: Floats) -> None:
-        """Set the process noise by the latest model. A new kind of model has errors of its own."""
-        learner, forecaster = self._learner, self._learner.forecaster
-        kind = learner.ready, learner.timed
-        error = process.expected_error(learner, self._mean[self._velocity], inputs)
-        variance = np.zeros(len(self._mean))
-        variance[self._quick] = error**2
-        # Without a model nothing would damp the slow error.
-        variance[self._slow] = learner.ready * (TUNING.slow_share * error) ** 2
-        if forecaster:
-            variance[self._condition][:-1] = TUNING.condition**2
-            variance[self._condition][self._layout.mobility] = 0.0
-        self._process_noise = 2 * variance / self._memory
-        if kind != self._kind:
-            errors = slice(self._condition.start, self._slow.stop)
-            self._kind, self._adaptation[:], self._mean[errors] = kind, 0.0, 0.0
-            self._mean[self._condition] = self._usual_condition()
-            self._forget(errors, variance[errors])
-            self._actuators = process.Actuators.settled(learner.n_thrusters)
-            for sensor, deviation in zip(self._sensors, error.tolist(), strict=True):
-                sensor.guess(deviation)
-        has_current = bool(forecaster and self._has_attitude and self._layout.feels_current)
-        if has_current != self._has_current:
-            self._has_current = has_current
-            self._mean[self._current] = has_current * learner.current.mean[:2]
-            self._forget(self._current, has_current * USUAL_CURRENT**2)
-        if forecaster and has_current:
-            wander = max(forecaster.posterior.fit.sea.wander, TUNING.wander)
-            self._process_noise[self._current] = 2 * wander**2 / WANDER_MEMORY
-
-    def _usual_condition(self) -> Floats:
-        forecaster = self._learner.forecaster
-        return forecaster.condition if forecaster else healthy(self._layout)
-
-    def _forget(self, part: slice, variance: Floats | float) -> None:
-        """Make a part of the state independent of the rest."""
-        self._covariance[part] = self._covariance[:, part] = 0.0
-        np.fill_diagonal(self._covariance[part, part], variance)
-        self._corrections[part] = self._expected[part] = 0.0
-
-    def _begin_segment(self, time: float, gap: float) -> None:
-        """The commands since the last row are unknown, and so is where they took the vehicle."""
-        self._began, self._actuators = time, process.Actuators.settled(self._layout.n_thrusters)
-        forecaster = self._learner.forecaster
-        speed = forecaster.posterior.model.velocity_scale if forecaster else TUNING.unknown_speed
-        variance = speed**2 + self._mean[self._velocity] ** 2
-        self._forget(self._velocity, variance)
-        if gap > 0:
-            lost = gap**2 * np.max(self._twist[:3] @ variance)
-            self._covariance[self._position, self._position] += lost * np.eye(3)
-        if self._has_current:
-            share = min(2 * gap / WANDER_MEMORY, 1) if gap > 0 else 1
-            self._covariance[self._current, self._current] += share * USUAL_CURRENT**2 * np.eye(2)
-        for sensor in self._sensors:
-            sensor.begin_segment()
-
-    def _predict(self, dt: float, frame_after: Floats | None) -> None:
-        velocity, position, mean = self._velocity, self._position, self._mean
-        modelled, axes = slice(0, self._condition.stop), self._layout.n_velocities
-        if forecaster := self._learner.forecaster:
-            frame = self._frame if self._has_attitude else LEVEL
-            step, self._actuators = process.vehicle_step(
-                forecaster, mean[modelled], self._inputs, frame, self._actuators, dt
-            )
-        else:
-            step = process.euler_step(self._learner, mean[modelled], self._inputs, dt)
-
-        kept = np.exp(-dt / self._memory)
-        transition = np.diag(kept)
-        transition[velocity, modelled] = step.slopes
-        push = dt / 2 * (np.eye(axes) + step.slopes[:, velocity])  # of a constant acceleration
-        transition[velocity, self._quick] = transition[velocity, self._slow] = push
-        after, usual = kept * mean, self._usual_condition()
-        after[velocity] = step.velocity + push @ (mean[self._quick] + mean[self._slow])
-        after[velocity] = np.clip(after[velocity], -LARGEST_VALUE, LARGEST_VALUE)
-        after[self._condition] += (1 - kept[self._condition]) * usual
-
-        if frame_after is None:
-            turn = self._twist[3:] @ (mean[velocity] + after[velocity]) * dt / 2
-            turn[:2] *= self._has_attitude  # Nothing would ever level it again.
-            frame_after = Rotation.from_rotvec(-turn).as_matrix() @ self._frame
-        # The trapezoidal rule, in the world frame.
-        before, later = (dt / 2 * each.T @ self._twist[:3] for each in (self._frame, frame_after))
-        after[position] += before @ mean[velocity] + later @ after[velocity]
-        transition[position] += later @ transition[velocity]
-        transition[position, velocity] += before
-
-        noise = self._process_noise * np.exp(self._adaptation) * dt
-        noise[velocity] = noise[self._quick] * dt**2 / 3  # what it adds within the step
-        covariance = transition @ self._covariance @ transition.T
-        self._covariance = (covariance + covariance.T) / 2 + np.diag(noise)
-        self._mean, self._frame = after, frame_after
-        if not self._covariance[velocity, velocity].max() < LARGEST_VALUE:  # an unstable model
-            self._forget(velocity, LARGEST_VALUE / 100)
-        fading = np.exp(-dt / self._window)
-        self._corrections *= fading
-        self._expected *= fading**2
-
-    def _update(self, axis: int, value: float) -> bool:
-        """Take in one reading, and return whether it was rejected."""
-        if math.isnan(value):
-            return False
-        if abs(value) > self._fastest(axis):
-            return True
-        sensor, covariance, error = self._sensors[axis], self._covariance, value - self._mean[axis]
-        verdict = sensor.judge(value, self._time, error, covariance[axis, axis])
-        if verdict is Judgement.RESTART:
-            self._mean[axis] = value
-            self._forget(slice(axis, axis + 1), sensor.variance)
-        elif verdict in (Judgement.USE, Judgement.DISTURBED):
-            if verdict is Judgement.DISTURBED:
-                # Something has pushed the vehicle, which says little of the current.
-                quick = self._quick.start + axis
-                covariance[axis, axis] += error**2
-                covariance[quick, quick] += (error / TUNING.quick_memory) ** 2
-            shared = covariance[axis].copy()
-            spread = shared[axis] + sensor.variance
-            gain = shared / spread
-            if self._twist[3:, axis].any():
-                # A gyro is so exact that the model's small errors in the moments would pass for a
-                # current. Schmidt's update keeps their variances, but does not move their means.
-                gain[self._current] = gain[self._condition] = 0.0
-                gain[self._slow] *= self._twist[3:].any(axis=0)
-            self._mean += gain * error
-            half = gain[:, None] * (shared - spread / 2 * gain)
-            covariance -= half + half.T
-            self._corrections += gain * error
-            self._expected += gain**2 * spread
-        return verdict is Judgement.REJECT
-
-    def _fastest(self, axis: int) -> float:
-        """Return the largest reading that can be true. Named axes are taken to be in SI units."""
-        if forecaster := self._learner.forecaster:
-            reach = 2 * REACH * forecaster.posterior.model.velocity_scale[axis]
-            return max(IMPOSSIBLE_SPEED, float(reach))
-        return IMPOSSIBLE_SPEED if self._layout.axes else LARGEST_VALUE
-
-    def _adapt(self, dt: float, measured: NDArray[np.bool_]) -> None:
-        """A filter with the right process noise makes corrections that are white.
-
-        Where they add up to more than chance, the noise is raised, and where to less, lowered.
-        """
-        learning = np.zeros(len(self._mean), bool)
-        learning[self._quick] = learning[self._slow] = measured
-        learning[self._current] = np.all(self._twist[:2] @ ~measured == 0)
-        learning &= self._expected > 0
-        excess = np.minimum(self._corrections**2 / (self._expected + 1e-300), 9) - 1
-        excess[self._current] = excess[self._current].mean()
-        most = 2 * math.log(TUNING.most_adaptation)
-        self._adaptation += learning * excess * dt / (TUNING.adaptation * self._window)
-        np.clip(self._adaptation, -most, most, out=self._adaptation)
-
-    def _state(self, coasted: Floats, rejected: NDArray[np.bool_]) -> NavigationState:
-        mean, covariance = self._mean, self._covariance
-        current = Current(np.zeros(3), np.array([USUAL_CURRENT, USUAL_CURRENT, 0.0]))
-        if self._has_current:
-            current.mean[:2] = mean[self._current]
-            current.std[:2] = np.sqrt(covariance.diagonal()[self._current])
-        return NavigationState(
-            mean[self._velocity].copy(),
-            covariance[self._velocity, self._velocity].copy(),
-            current.mean,
-            current.std,
-            mean[self._position].copy(),
-            covariance[self._position, self._position].copy(),
-            coasted,
-            rejected,
-            np.sqrt([sensor.variance for sensor in self._sensors]),
-        )
+        # The world's z may point up or down, so a filter runs for each until the motion has told.
+        if is_first_depth := self._first_z is None and math.isfinite(depth):
+            self._filters += self.copy()._filters  # noqa: SLF001
+            self._filters[1].down = -1.0
+        states = {each: each.step(time, readings, inputs, frame, depth) for each in self._filters}
+        self._filters.sort(key=lambda each: each.misfit)
+        best, state = self._filters[0], states[self._filters[0]]
+        if is_first_depth:
+            self._first_z = float(state.position[2])
+        elif self._first_z is not None and len(self._filters) > 1:
+            rival, decisive = self._filters[1], best.misfit + _DECISIVE
+            rival.misfit = min(rival.misfit, decisive)
+            if rival.misfit == decisive and abs(state.position[2] - self._first_z) > _CLEAR_CLIMB:
+                self._filters.pop()
+        return state
 
 
-def _readings(velocity: ArrayLike, axes: int) -> Floats:
+def _layout_of(learner: DynamicsLearner) -> Layout:
+    sizes = learner.n_velocities, learner.n_thrusters, learner.n_context
+    return arguments.layout_of(*sizes, learner.axes)
+
+
+def _readings(name: str, values: ArrayLike, count: int) -> Floats:
     try:
-        readings = np.asarray(velocity, np.float64)
+        readings = np.asarray(values, np.float64)
     except (TypeError, ValueError) as error:
-        raise RejectedError("wrong_size", f"velocity is not an array of numbers: {error}") from None
-    checked("velocity", np.zeros_like(readings), axes, (1,))
+        raise RejectedError("wrong_size", f"{name} is not an array of numbers: {error}") from None
+    checked(name, np.zeros_like(readings), count, (1,))
     return readings

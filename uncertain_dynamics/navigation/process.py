@@ -16,7 +16,7 @@ _UNKNOWN_ACCELERATION = 0.3  # m/s² or rad/s², of a vehicle that has no model 
 
 
 class Transition(NamedTuple):
-    """The (velocities,) after a step, and its slopes by the velocity, current and condition."""
+    """The (velocities,) after a step, and its slopes by the velocity and the current."""
 
     velocity: Floats
     slopes: Floats
@@ -41,11 +41,12 @@ def vehicle_step(
     actuators: Actuators,
     dt: float,
 ) -> tuple[Transition, Actuators]:
-    """Advance a `point` of velocity, current and condition, in a (3, 3) `frame`."""
+    """Advance a `point` of velocity and current, in a (3, 3) `frame`."""
     model = forecaster.posterior.model
     axes, thrusters = model.layout.n_velocities, model.layout.n_thrusters
     probes = point + _NUDGE * np.eye(len(point) + 1, len(point), -1)
-    condition, scale = probes[:, axes + 2 :].T, model.input_scale[:thrusters, None]
+    condition = np.repeat(forecaster.condition[:, None], len(probes), axis=1)
+    scale = model.input_scale[:thrusters, None]
     state = np.repeat(actuators.state / scale, len(probes), axis=2)
     substeps, ticks = subdivision(model, dt)
     drives = model.drives(
@@ -58,7 +59,7 @@ def vehicle_step(
         state,
     )
     start = initial_state(
-        probes[:, :axes], np.repeat(frame[None], len(probes), axis=0), probes[:, axes : axes + 2]
+        probes[:, :axes], np.repeat(frame[None], len(probes), axis=0), probes[:, axes:]
     )
     ends = integrate(model.equations, start, drives, condition, dt / substeps, substeps)[-1, :axes]
     step = Transition(ends[:, 0], (ends[:, 1:] - ends[:, :1]) / _NUDGE)
@@ -66,7 +67,7 @@ def vehicle_step(
 
 
 def euler_step(learner: DynamicsLearner, point: Floats, inputs: Floats, dt: float) -> Transition:
-    """Take a step of a plain map to the acceleration, which knows no current and no condition."""
+    """Take a step of a plain map to the acceleration, which knows no current."""
     axes = learner.n_velocities
     probes = point[:axes] + _NUDGE * np.eye(axes + 1, axes, -1)
     thrust, context = np.hsplit(np.tile(inputs, (axes + 1, 1)), [learner.n_thrusters])

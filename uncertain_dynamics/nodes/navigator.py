@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 
 from uncertain_dynamics import srv
@@ -10,7 +11,8 @@ from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.dynamics.model.terms import AXES
-from uncertain_dynamics.navigation.navigator import NavigationState, Navigator
+from uncertain_dynamics.navigation.filter import NavigationState
+from uncertain_dynamics.navigation.navigator import Navigator
 from uncertain_dynamics.navigation.rows import Row, Rows
 from uncertain_dynamics.nodes.parts.inputs import Inputs
 from uncertain_dynamics.nodes.runtime.services import PollingClient
@@ -56,6 +58,9 @@ class NavigatorNode(Shell):
         self._before_silence: Navigator | None = None
         self._publisher = self.publisher(Odometry, "~/odom", 100)
         self._inputs = Inputs(self, self._wiring, self._on_message)
+        self._depth: float | None = None  # the latest that no step has taken
+        if topic := self._settings.depth_topic:
+            self.subscribe(PoseWithCovarianceStamped, topic, self._on_depth)
         self._client = PollingClient(self.node, srv.GetModel, "learner/get_model", _MODEL_TIMEOUT)
         self._loader = self.worker()
         self._model_problem = ""
@@ -97,6 +102,9 @@ class NavigatorNode(Shell):
             self._step(self._rows.push(self._frames.push(each), now), now)
         self.count_handled()
 
+    def _on_depth(self, message: Any) -> None:
+        self._depth = message.pose.pose.position.z
+
     def _coast_in_silence(self) -> None:
         now = self.node.get_clock().now().nanoseconds
         self._step(self._rows.presume(now), now)
@@ -117,6 +125,7 @@ class NavigatorNode(Shell):
             return
         self._undo_pause(row)
         attitude = self._frames.attitude(self._wiring.pose.attitude(now))
+        depth, self._depth = self._depth, None
         with self.dropping():
             self._state = self._navigator.step(
                 row.velocity,
@@ -124,6 +133,7 @@ class NavigatorNode(Shell):
                 time=row.stamp / SECOND,
                 attitude=attitude,
                 context=row.context,
+                depth=depth,
             )
             self._rejected += int(self._state.rejected.sum())
             self._publisher.publish(self._odometry(row.stamp, self._state, attitude))
