@@ -46,7 +46,7 @@ def test_out_holds_the_scored_model_and_a_self_contained_report(
     assert [row["seconds"] for row in report["drift"]] == [5, 10, 20, 30]
     assert report["drift"][-1]["navigator"] < report["drift"][-1]["holding"] / 2
     page = (tmp_path / "report.html").read_text()
-    assert page.count("src=") == page.count('src="data:') == len(list(tmp_path.glob("*.png"))) == 5
+    assert page.count("src=") == page.count('src="data:') == len(list(tmp_path.glob("*.png"))) == 4
     assert result["signals"][3] == "th1 from th1"
     assert all(f"<li>{line}</li>" in page for line in result["signals"])
     assert page.index("Verdict: good") < page.index('alt="motion"') < page.index("<table")
@@ -110,10 +110,12 @@ def test_the_terminal_opens_with_the_verdict_its_reasons_and_what_to_do(
 
     app(["evaluate", str(write_log(tmp_path / "log.csv", rows))], standalone_mode=False)
 
-    opening = " ".join(capsys.readouterr().out.split("\n\n")[0].split())
-    assert opening.startswith("Verdict: poor - After 5 s")
-    assert opening.index("commands do not match the motion") < opening.index("What to do: - Check")
-    assert "Signals: - u from u - v from v" in opening
+    printed = " ".join(capsys.readouterr().out.split())
+    assert printed.startswith("Verdict: poor to predict, poor to steer, poor to watch")
+    parts = ["Faults:", "Model: not saved", "Why: - After 5 s", "commands do not match the motion"]
+    parts += ["What to do: - Check", "Signals: - u from u - v from v"]
+    assert sorted(parts, key=printed.index) == parts
+    assert "cumulative_mse" not in printed
 
 
 def test_an_idle_log_gets_a_poor_verdict_and_a_report(call, tmp_path):
@@ -145,12 +147,40 @@ def test_another_log_is_scored_alike_with_test_and_with_the_saved_model(
     assert [file.read_bytes() for file in tmp_path.glob("*.ckpt")] == [saved]
 
 
-def test_a_model_of_other_signals_is_refused(call, simulated_csv, simulated_rows, tmp_path):
+@pytest.mark.usefixtures("without_matplotlib")
+def test_start_from_adds_a_short_dive_to_a_saved_model(call, command, simulated_rows, tmp_path):
+    first = write_log(tmp_path / "pool.csv", simulated_rows[:400])
+    order = [5, 4, 3, 2, 1, 0]
+    second = write_log(tmp_path / "dive.csv", simulated_rows[500:650, order], "th3,th2,th1,r,v,u")
+    call("evaluate", first, "--out", tmp_path)
+    saved = (model := tmp_path / "learner.ckpt").read_bytes()
+
+    alone = call("evaluate", second, "--hold-out", 0.6)
+    added = call("evaluate", second, "--hold-out", 0.6, "--start-from", model, "--out", tmp_path)
+
+    assert added["rollout_score"] < alone["rollout_score"] / 2
+    assert model.read_bytes() == saved
+    after = DynamicsLearner.load(tmp_path / "learner-1.ckpt")
+    assert len(after.stored) > len(DynamicsLearner.load(saved).stored)
+    scaled = command("evaluate", second, "--start-from", model, "--set", "channels.th2.scale=0.01")
+    assert "was learnt with scale of th2 1.0, but" in scaled.stderr
+    assert scaled.returncode == 1
+
+
+def test_start_from_refuses_a_model_that_learns_only_offline(call, simulated_csv, tmp_path):
+    DynamicsLearner(preset="offline").save(tmp_path / "offline.ckpt")
+
+    with pytest.raises(InputError, match="cannot go on learning"):
+        call("evaluate", simulated_csv, "--start-from", tmp_path / "offline.ckpt")
+
+
+@pytest.mark.parametrize("flag", ["--model", "--start-from"])
+def test_a_model_of_other_signals_is_refused(call, simulated_csv, simulated_rows, tmp_path, flag):
     velocity, thrust, acceleration = np.hsplit(simulated_rows[:200], 3)
     DynamicsLearner(3, 2).fit(velocity, thrust[:, :2], acceleration).save(tmp_path / "two.ckpt")
 
     with pytest.raises(InputError, match=r"two.ckpt was learnt with thrusters: 2, but"):
-        call("evaluate", simulated_csv, "--model", tmp_path / "two.ckpt")
+        call("evaluate", simulated_csv, flag, tmp_path / "two.ckpt")
 
 
 def test_a_log_is_read_in_the_order_of_a_python_model_s_axes(call, simulated_rows, tmp_path):
@@ -185,6 +215,8 @@ def test_a_model_that_was_learnt_with_another_scale_gets_a_note(simulated_rows, 
         ("--test", "b.csv", "--model", "m.ckpt"),
         ("--test", "b.csv", "--hold-out", 0.5),
         ("--model", "m.ckpt", "--preset", "riro"),
+        ("--model", "m.ckpt", "--start-from", "n.ckpt"),
+        ("--start-from", "m.ckpt", "--preset", "riro"),
     ],
 )
 def test_flags_that_contradict_each_other_are_refused(call, flags):
@@ -223,7 +255,8 @@ def test_faults_lists_an_alarm_in_the_scored_part_with_its_time_and_thruster(cal
     assert (found["cause"], found["thruster"], found["scored"]) == ("thruster", "th1", True)
     assert 280 < found["time"] < 310
     assert result["alarms"] == 0
-    assert any("the thruster th1 at" in reason for reason in result["reasons"])
+    assert found["summary"].startswith("th1 gives ")
+    assert any(found["summary"] in reason for reason in result["reasons"])
 
 
 def test_a_thruster_that_is_never_used_is_not_identified(call, simulated_rows, tmp_path):
@@ -233,4 +266,6 @@ def test_a_thruster_that_is_never_used_is_not_identified(call, simulated_rows, t
 
     assert "th4" in result["unidentified"]["thrusters"]
     assert "th1" not in result["unidentified"]["thrusters"]
+    assert result["fit_to"] == {"predict": "good", "steer": "fair", "watch": "fair"}
+    assert result["detectable"]["th4"] == 1 > result["detectable"]["th1"]
     assert any("determine the effect" in each and "th4" in each for each in result["reasons"])

@@ -5,7 +5,14 @@ from html.parser import HTMLParser
 import pytest
 
 from uncertain_dynamics.evaluation.output_folder import OutputFolder
-from uncertain_dynamics.evaluation.report import Opening, Picture, ResultsPage, Table, readable
+from uncertain_dynamics.evaluation.report import (
+    Opening,
+    Picture,
+    ResultsPage,
+    Table,
+    Undetermined,
+    readable,
+)
 
 
 class Page(HTMLParser):
@@ -53,6 +60,15 @@ def test_json_has_null_for_what_is_not_finite(tmp_path):
     )
 
     assert json.loads((tmp_path / "results.json").read_text()) == {"a": [None], "t": [{"b": None}]}
+
+
+def test_an_undetermined_value_is_marked_on_the_page_and_stays_a_number_in_files(tmp_path):
+    table = Table("t", [{"x": Undetermined(0.5), "x_std": 0.4}], "shown")
+
+    page = ResultsPage("", {}, [table]).write(OutputFolder(tmp_path, "evaluate"))
+
+    assert '<td class="faint">(0.5 ± 0.4)</td>' in page.read_text()
+    assert (tmp_path / "t.csv").read_text().split() == ["x,x_std", "0.5,0.4"]
 
 
 def test_a_spread_is_shown_beside_its_mean():

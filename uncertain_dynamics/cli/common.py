@@ -1,7 +1,9 @@
 """Options and output that the subcommands share."""
 
 import json
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -132,6 +134,26 @@ def show(result: Mapping[str, Any], as_json: bool) -> None:
         print(json.dumps(result, allow_nan=False))
     else:
         print(*aligned([(name, _text(value)) for name, value in result.items()]), sep="\n")
+
+
+def show_summary(lines: Mapping[str, str], lists: Mapping[str, Sequence[str]]) -> None:
+    """Print labelled lines, and then lists of sentences under their titles."""
+    width = min(shutil.get_terminal_size((100, 0)).columns, 100)
+    margin = max(map(len, lines)) + 2
+
+    def wrapped(lead: str, text: str) -> str:
+        indents = {"initial_indent": lead, "subsequent_indent": " " * len(lead)}
+        # A path must stay whole, to be copied.
+        whole: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
+        return textwrap.fill(text, width, **indents, **whole)
+
+    for label, text in lines.items():
+        print(wrapped(f"{label}:".ljust(margin), text))
+    for title, sentences in lists.items():
+        if sentences:
+            print(f"\n{title}:")
+        for sentence in sentences:
+            print(wrapped("  - ", sentence))
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -1,9 +1,7 @@
 """`evaluate`: from a recording to a model and a verdict on it."""
 
-import shutil
-import textwrap
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -20,6 +18,7 @@ if TYPE_CHECKING:
     from uncertain_dynamics.evaluation.dynamics.offline import Evaluation
     from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
     from uncertain_dynamics.evaluation.output_folder import OutputFolder
+    from uncertain_dynamics.evaluation.report import Opening
     from uncertain_dynamics.recordings.recording import Recording
 
 _HOLD_OUT = 0.2
@@ -57,6 +56,10 @@ def evaluate(
         Path | None,
         typer.Option(metavar="CHECKPOINT", help="Score this saved model, and learn nothing."),
     ] = None,
+    start_from: Annotated[
+        Path | None,
+        typer.Option(metavar="CHECKPOINT", help="Go on learning from this saved model."),
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write a report and learner.ckpt here.")
     ] = None,
@@ -65,21 +68,24 @@ def evaluate(
     """Learn the first 80% of a recording in order, and judge the model on the last 20%."""
     from uncertain_dynamics.evaluation.dynamics import offline
     from uncertain_dynamics.evaluation.dynamics.verdict import judge
-    from uncertain_dynamics.evaluation.report import finite
+    from uncertain_dynamics.evaluation.report import Opening, finite
 
     if test and (model or hold_out is not None):
         other = "--model" if model else "--hold-out"
         raise InputError(f"--test and {other} each say what is scored; give only one")
-    if model and preset:
-        raise InputError("--model has its own preset; leave out --preset")
+    if model and start_from:
+        raise InputError("--model learns nothing, and --start-from learns on; give only one")
+    if preset and (model or start_from):
+        saved = "--model" if model else "--start-from"
+        raise InputError(f"{saved} has its own preset; leave out --preset")
     given = common.configured(config, settings, preset=preset, seed=seed)
     if model:
         plan = _plan_for_model(sources, given, model, hold_out)
     else:
-        plan = _plan_for_learning(sources, given, test, hold_out)
+        plan = _plan_for_learning(sources, given, test, hold_out, start_from)
     learner, train, scored, configuration, facts, recordings = plan
     files = [file for recording in recordings for file in recording.files]
-    inputs = *sources, *(test or ()), *files, config, model
+    inputs = *sources, *(test or ()), *files, config, model, start_from
     folder = common.output_folder(out, "evaluate", *inputs) if out else None
     with common.progress_bar() as bar:
         task = bar.add_task("scoring" if model else "learning", total=len(train) + len(scored))
@@ -103,56 +109,99 @@ def evaluate(
         "velocities": list(configuration.velocities),
     }
     numbers = finite(heading | evaluation.summary(configuration) | facts)
-    result = {"verdict": verdict.grade} | points | numbers
+    result = {"verdict": verdict.grade, "fit_to": verdict.fitness._asdict()} | points | numbers
+    lines = {"Verdict": str(verdict.fitness), "Faults": verdict.faults}
+    lines["Model"] = str(model or "not saved; give --out DIR to keep it, with a report")
+    if folder and not model:
+        lines["Model"] = "none was learnt"
+        if learner.ready:
+            lines["Model"] = f"saved as {folder.write_model('learner.ckpt', learner.to_bytes())}"
+    lists = {"Why": verdict.reasons, "What to do": verdict.advice, "Signals": points["signals"]}
     if as_json:
         common.show(result, as_json)
     else:
-        _print_verdict(verdict.grade, points)
-        common.show(numbers | {"faults": len(numbers["faults"])}, as_json)
+        common.show_summary(lines, lists)
     if folder:
-        _write(folder, evaluation, configuration, result)
+        about = {"faults": [verdict.faults]} | points
+        opening = Opening(f"Verdict: {verdict.fitness}", about)
+        _write_report(folder, evaluation, configuration, result, opening)
 
 
 def _plan_for_learning(
-    sources: list[str], given: "Configuration", test: list[str] | None, hold_out: float | None
+    sources: list[str],
+    given: "Configuration",
+    test: list[str] | None,
+    hold_out: float | None,
+    start_from: Path | None,
 ) -> _Plan:
     from uncertain_dynamics.dynamics.learner import DynamicsLearner
     from uncertain_dynamics.evaluation.dynamics.offline import split
 
-    log, configuration, facts, recording = common.read_source(sources, given)
-    signals = configuration.signal_description()
-    learner = DynamicsLearner.for_signals(signals, configuration.learner, configuration.seed)
+    if start_from:
+        learner, (log, configuration, facts, recording) = _resume(start_from, sources, given)
+    else:
+        log, configuration, facts, recording = common.read_source(sources, given)
+        signals = configuration.signal_description()
+        learner = DynamicsLearner.for_signals(signals, configuration.learner, configuration.seed)
     if not test:
         train, scored = split(log, _HOLD_OUT if hold_out is None else hold_out)
         return _Plan(learner, train, scored, configuration, facts, [recording])
-    other = common.read_source(test, _like(signals, given))
+    other = common.read_source(test, _like(configuration.signal_description(), given))
     dropped = Counter(facts["dropped"]) + Counter(other.facts["dropped"])
     facts |= {"test": other.facts["source"], "dropped": dict(dropped)}
     return _Plan(learner, log, other.log, configuration, facts, [recording, other.recording])
 
 
+def _resume(
+    file: Path, sources: list[str], given: "Configuration"
+) -> tuple["DynamicsLearner", common.ReadSource]:
+    """Open a model to teach it further. Like the node, refuse any signal or scale of another."""
+    from uncertain_dynamics.dynamics.learner import DynamicsLearner
+
+    learner = DynamicsLearner.load(user_path(file))
+    if learner.settings.admission == "none":
+        raise InputError(f"{file} has the offline preset, which cannot go on learning")
+    if "learner" in given.model_fields_set and given.learner != learner.settings:
+        common.note(f"{file} keeps its own learner settings ({learner.preset} preset)")
+    read = _read_for(learner, file, sources, given)
+    learner.require_signals(signals := read.configuration.signal_description(), file)
+    learner.signals = signals
+    return learner, read._replace(facts=read.facts | {"start_from": str(file)})
+
+
 def _plan_for_model(
     sources: list[str], given: "Configuration", file: Path, hold_out: float | None
 ) -> _Plan:
-    from uncertain_dynamics.dynamics.learner import NAME_LISTS, DynamicsLearner
-    from uncertain_dynamics.evaluation.dynamics.mirroring import mirror_note
+    from uncertain_dynamics.dynamics.learner import DynamicsLearner
     from uncertain_dynamics.evaluation.dynamics.offline import split
 
     if not (learner := DynamicsLearner.load(user_path(file))).ready:
         raise InputError(f"{file} holds a learner that is not ready, so there is nothing to score")
-    # A model that was made in Python has no names but its axes.
-    stored = learner.signals or ({"velocities": learner.axes} if learner.axes else {})
-    log, configuration, facts, recording = common.read_source(sources, _like(stored, given))
-    signals = configuration.signal_description()
-    learner.require_signals({key: signals[key] for key in (*NAME_LISTS, "frame")}, file)
-    if mirrored := mirror_note(learner, log.table, configuration):
-        common.note(mirrored)
-    for key, value in signals.items():
+    log, configuration, facts, recording = _read_for(learner, file, sources, given)
+    stored = learner.signals or {}
+    for key, value in configuration.signal_description().items():
         # This is no error, since another log may need other scales to give the same units.
         if key.startswith(("scale", "offset")) and stored.get(key, value) != value:
             common.note(f"the {key} is {value:g}, but was {stored[key]:g} when {file} was learnt")
     scored = log if hold_out is None else split(log, hold_out)[1]
     return _Plan(learner, log[:0], scored, configuration, facts | {"model": str(file)}, [recording])
+
+
+def _read_for(
+    learner: "DynamicsLearner", file: Path, sources: list[str], given: "Configuration"
+) -> common.ReadSource:
+    """Read the signals of the model in `file`, and refuse a log that has others."""
+    from uncertain_dynamics.dynamics.learner import NAME_LISTS
+    from uncertain_dynamics.evaluation.dynamics.mirroring import mirror_note
+
+    # A model that was made in Python has no names but its axes.
+    stored = learner.signals or ({"velocities": learner.axes} if learner.axes else {})
+    read = common.read_source(sources, _like(stored, given))
+    signals = read.configuration.signal_description()
+    learner.require_signals({key: signals[key] for key in (*NAME_LISTS, "frame")}, file)
+    if mirrored := mirror_note(learner, read.log.table, read.configuration):
+        common.note(mirrored)
+    return read
 
 
 def _like(signals: Mapping[str, Any], given: "Configuration") -> "Configuration":
@@ -174,28 +223,17 @@ def _signals(recording: "Recording", configuration: "Configuration") -> list[str
     ]
 
 
-def _print_verdict(grade: str, points: Mapping[str, Sequence[str]]) -> None:
-    print(f"Verdict: {grade}")
-    width = min(shutil.get_terminal_size((100, 0)).columns, 100)
-    for title, key in (("", "reasons"), ("What to do:\n", "advice"), ("Signals:\n", "signals")):
-        print(title if points[key] else "", end="")
-        for sentence in points[key]:
-            print(textwrap.fill(sentence, width, initial_indent="  - ", subsequent_indent="    "))
-    print()
-
-
-def _write(
+def _write_report(
     folder: "OutputFolder",
     evaluation: "Evaluation",
     configuration: "Configuration",
     result: dict[str, Any],
+    opening: "Opening",
 ) -> None:
     from uncertain_dynamics.evaluation.dynamics.tables import evaluation_tables
-    from uncertain_dynamics.evaluation.report import Opening, ResultsPage
+    from uncertain_dynamics.evaluation.report import ResultsPage
     from uncertain_dynamics.navigation.drift import measure_drift
 
-    if len(evaluation.train) and evaluation.learner.ready:
-        folder.write_model("learner.ckpt", evaluation.learner.to_bytes())
     drift = measure_drift(evaluation.learner, evaluation.test.motion, most_dropouts=_DROPOUTS)
     pictures = []
     if find_spec("matplotlib"):
@@ -209,9 +247,6 @@ def _write(
         result | {"seed": configuration.seed},
         evaluation_tables(evaluation, configuration, drift),
         pictures,
-        Opening(
-            f"Verdict: {result['verdict']}",
-            {key: result[key] for key in ("reasons", "advice", "signals", "notes")},
-        ),
+        opening,
     )
     common.note(f"report: {page.write(folder)}")

@@ -18,16 +18,22 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+class Undetermined(float):
+    """A value that the data does not determine. The page shows it grey, in brackets."""
+
+
 @dataclass(frozen=True)
 class Table:
     """Rows for `name`.csv. Only a table with a caption also goes in the page and the JSON file.
 
-    A column `x_std` is the spread of column `x`, and the page shows the two as one.
+    A column `x_std` is the spread of column `x`, and the page shows the two as one. A `folded`
+    table is of little use to most readers, and opens on a click.
     """
 
     name: str
     rows: Sequence[Mapping[str, Any]]
     caption: str = ""
+    folded: bool = False
 
 
 @dataclass(frozen=True)
@@ -120,7 +126,8 @@ def readable(rows: Sequence[Mapping[str, Any]]) -> list[list[str]]:
 
     def cell(row: Mapping[str, Any], name: str) -> str:
         spread = row.get(f"{name}_std")
-        return _text(row[name]) + (f" ± {_rounded(spread, 2)}" if spread else "")
+        text = _text(row[name]) + (f" ± {_rounded(spread, 2)}" if spread else "")
+        return f"({text})" if isinstance(row[name], Undetermined) else text
 
     return [names, *([cell(row, name) for name in names] for row in finite(rows))]
 

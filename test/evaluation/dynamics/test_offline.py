@@ -1,12 +1,16 @@
 """What is learnt and scored, on logs with a time and on logs that are all gaps."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from uncertain_dynamics.cli.common import read_source
 from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.evaluation.dynamics.figures import evaluation_pictures
+from uncertain_dynamics.evaluation.dynamics.health_history import fault_in_words
 from uncertain_dynamics.evaluation.dynamics.offline import evaluate, split
 from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
 from uncertain_dynamics.evaluation.dynamics.tables import evaluation_tables
@@ -54,8 +58,54 @@ def test_the_learning_curve_falls_to_the_score(faulty):
 def test_a_model_with_time_has_a_figure_of_its_health(faulty):
     names = [picture.name for picture in evaluation_pictures(*faulty, drift=None)]
 
-    assert names == ["motion", "rollouts", "health", "learning_curve"]
+    assert names == ["motion", "health", "learning_curve"]
     assert "accelerations alone" not in str(judge(*faulty, {}).reasons)
+
+
+def test_the_figures_give_units_the_commands_and_a_row_to_each_thruster(faulty, monkeypatch):
+    figures = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
+
+    evaluation_pictures(*faulty, drift=None)
+
+    *velocities, commands = figures[0].axes
+    assert [panel.get_ylabel() for panel in velocities] == ["u\nm/s", "v\nm/s", "r\nrad/s"]
+    names = [label.get_text().split()[0] for label in commands.get_yticklabels()]
+    assert names == [panel.get_ylabel().split()[0] for panel in figures[1].axes[:3]]
+    assert (names, len(commands.lines)) == (["th1", "th2", "th3"], 3)
+    last = [panel.lines[0].get_ydata()[-1] for panel in figures[1].axes[:3]]
+    assert last == pytest.approx([0, 100, 100], abs=15)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"cause": "thruster", "thruster": 0}, "port gives 40% of its thrust"),
+        ({"cause": "thruster", "thruster": 1}, "bow is reversed"),
+        ({"cause": "thruster", "thruster": 0, "suspects": (2,)}, "port or aft gives"),
+        ({"cause": "supply"}, "battery"),
+        ({"cause": "inertia"}, "payload"),
+        ({"cause": "external"}, "tether"),
+    ],
+)
+def test_each_cause_is_told_in_plain_words(faulty, change, words):
+    health = replace(faulty[0].learner.health(), effectiveness=np.array([0.4, -1, 1]), **change)
+
+    assert words in fault_in_words(health, ["port", "bow", "aft"])
+
+
+def test_thrusters_that_always_move_together_are_not_fit_to_steer_with(simulated_rows, tmp_path):
+    rows = simulated_rows[:500, [0, 1, 2, 3, 4, 5, 3, 4]]
+    header = "u,v,r,th1,th2,th3,th4,th5"
+    np.savetxt(tmp_path / "tied.csv", rows, delimiter=",", header=header, comments="")
+
+    evaluation, signals = evaluated(tmp_path / "tied.csv", 0.25)
+
+    verdict, tied = judge(evaluation, signals, {}), ["th1", "th2", "th4", "th5"]
+    assert verdict.fitness == ("good", "poor", "poor")
+    assert evaluation.unidentified(signals)["thrusters"] == tied
+    assert verdict.faults == "none found, but th1, th2, th4 and th5 could fail unseen"
+    assert "dither on each thruster" in str(verdict.advice)
 
 
 def test_another_log_is_rolled_out_without_a_look_ahead(faulty):

@@ -67,7 +67,41 @@ def test_the_commands_are_blamed_only_if_no_model_can_use_them(evaluation, least
 def test_an_axis_that_is_not_predicted_is_named(evaluation):
     reasons = judge(scoring(evaluation, learner=[0.1, 1, 0.1]), SIGNALS, {}).reasons
 
-    assert reasons[1].startswith("On v, the model is little or no better")
+    assert reasons[1].startswith("The vehicle moves on v, but the model does not predict")
+    assert "worse" not in str(reasons)
+
+
+@pytest.mark.parametrize(("scores", "overall"), [([0.1, 1.1, 0.1], False), ([0.5, 3, 0.5], True)])
+def test_a_model_that_is_worse_than_holding_is_said_to_be(evaluation, scores, overall):
+    verdict = judge(scoring(evaluation, learner=scores, without_commands=9), SIGNALS, {})
+
+    assert ("worse than holding" in verdict.reasons[0]) == overall
+    assert verdict.reasons[1] == "On v, the model is worse than holding the velocity."
+    assert (verdict.fitness == ("poor", "poor", "poor")) == overall
+
+
+@pytest.mark.parametrize(
+    "swing",
+    [
+        lambda time: 0.05 * np.sin(2 * np.pi * time / 2.5),
+        lambda time: np.random.default_rng(0).normal(0, 0.3, time.shape),
+    ],
+    ids=["back in 5 s", "wild"],
+)
+def test_an_axis_that_swings_unpredicted_is_not_called_still(evaluation, swing):
+    windows = evaluation.rollouts.windows
+    start, velocity = windows.start.copy(), windows.velocity.copy()
+    start[:, 1] = swing(windows.time)
+    velocity[..., 1] = swing(1.001 * (windows.time[:, None] + windows.seconds))
+    swinging = replace(
+        evaluation.rollouts, windows=replace(windows, start=start, velocity=velocity)
+    )
+    changed = scoring(replace(evaluation, rollouts=swinging), learner=[0.1, 0.95, 0.1])
+
+    reasons = str(judge(changed, SIGNALS, {}).reasons)
+
+    assert "moves on v" in reasons
+    assert "too little motion" not in reasons
 
 
 def test_an_axis_that_holds_only_noise_is_named(simulated_data):

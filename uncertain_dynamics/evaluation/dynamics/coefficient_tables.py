@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from uncertain_dynamics.dynamics.export.coefficients import Coefficients, Estimate
-from uncertain_dynamics.evaluation.report import Table
+from uncertain_dynamics.evaluation.report import Table, Undetermined
 
 
 def coefficient_tables(coefficients: Coefficients) -> list[Table]:
@@ -31,18 +31,21 @@ def coefficient_tables(coefficients: Coefficients) -> list[Table]:
             drag,
             "The healthy vehicle's drag per unit of inertia and of speed, in 1/s, at a speed at "
             "which it cruises. 'explained' is the share of the motion that the physical terms "
-            "explain without the kernel. Error bars are one standard deviation.",
+            "explain without the kernel. Error bars are one standard deviation. In all tables, "
+            "a value in brackets is undetermined.",
         ),
         Table(
             "thruster_effects",
             effects,
-            "The acceleration from rest under a large command astern, and one ahead. An effect "
-            "that cannot be told from 0 is undetermined.",
+            "The acceleration from rest, in m/s² or rad/s², under a large command astern and one "
+            "ahead. An effect that cannot be told from 0 is undetermined.",
         ),
         Table(
             "thruster_responses",
             responses,
-            "Lag and delay are in seconds. Neutral and dead band are in the command's unit.",
+            "Lag and delay are in seconds, and sudden steps of the command settle them. Neutral "
+            "and dead band are in the command's unit. A slow sweep through its whole range "
+            "settles these and the curve.",
         ),
         Table(
             "current",
@@ -56,7 +59,8 @@ def coefficient_tables(coefficients: Coefficients) -> list[Table]:
 def _columns(estimates: Mapping[str, Estimate], heading: str = "{}") -> dict[str, Any]:
     columns: dict[str, Any] = {}
     for name, estimate in estimates.items():
-        columns[heading.format(name)] = estimate.value
+        value = estimate.value
+        columns[heading.format(name)] = value if estimate.determined else Undetermined(value)
         columns[f"{heading.format(name)}_std"] = estimate.std
     undetermined = [name for name, estimate in estimates.items() if not estimate.determined]
     return columns | {"undetermined": ", ".join(undetermined)}

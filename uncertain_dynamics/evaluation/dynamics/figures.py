@@ -1,6 +1,5 @@
 """The figures in the report of `evaluate`. The user's names are drawn as text, never as maths."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,32 +14,36 @@ from uncertain_dynamics.evaluation.dynamics.rollout_score import Windows, stretc
 from uncertain_dynamics.evaluation.plotting import band, panels_of, side_legend
 from uncertain_dynamics.evaluation.report import Picture
 from uncertain_dynamics.navigation.drift import Drift
-from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.settings import ANGULAR, LINEAR, Channel, SignalSettings
 from uncertain_dynamics.signals.types import Motion
 
 _EXCERPT = 120.0  # s. In a longer one, a rollout is too short to see.
+_UNITS = dict.fromkeys(LINEAR, "m/s") | dict.fromkeys(ANGULAR, "rad/s")
+_COMMAND_UNITS = {"pwm": "µs", "newton": "N", "fraction": "of full", None: "as logged"}
+_STRIP = 0.3  # inches for each command
 
 
 def evaluation_pictures(
     evaluation: Evaluation, signals: SignalSettings, drift: Drift | None
 ) -> list[Picture]:
     """Return the figures that apply."""
-    axes, pictures = signals.velocities, []
+    pictures = []
     if rollouts := evaluation.rollouts:
         caption = (
             "The liveliest two minutes of the scored part. Each prediction starts at a dot, and "
-            "from there gets only the commands. Its band should hold 90% of the motion."
+            "from there gets only the commands, which are drawn below. Its band should hold 90% "
+            "of the motion."
         )
-        figure = _motion(rollouts, evaluation.test.motion, axes)
+        figure = _motion(rollouts, evaluation.test.motion, signals)
         pictures.append(Picture.of("motion", caption, figure, leads=True))
-        caption = "The error of the velocity along a rollout. 'held' keeps the first velocity."
-        pictures.append(Picture.of("rollouts", caption, _errors(rollouts, axes)))
     if evaluation.history.moments:
         caption = (
-            "The vehicle against its healthy self, and the current in the world frame. Bands are "
-            "one standard deviation, red lines are alarms, and grey is past the learnt part."
+            "Each thruster's thrust and the drag, as shares of the healthy vehicle's, and the "
+            "current in the world frame. A loss that stays in the orange zone would not be named. "
+            "Bands are one standard deviation, red lines are alarms, and grey is the scored part."
         )
-        pictures.append(Picture.of("health", caption, _health(evaluation, signals.thrusters)))
+        figure = _health(evaluation, signals)
+        pictures.append(Picture.of("health", caption, figure, bool(evaluation.history.alarms)))
     if drift:
         caption = (
             "Dead reckoning with the linear velocities hidden. Lines are medians, and each dot is "
@@ -70,12 +73,21 @@ def _excerpt(windows: Windows) -> list[int]:
     return chosen
 
 
-def _motion(rollouts: Rollouts, motion: Motion, axes: Sequence[str]) -> Figure:
+def _label(panel: Axes, name: str, unit: str) -> None:
+    panel.set_ylabel(f"{name}\n{unit}", rotation=0, ha="right", va="center", parse_math=False)
+
+
+def _motion(rollouts: Rollouts, motion: Motion, signals: SignalSettings) -> Figure:
     windows, chosen = rollouts.windows, _excerpt(rollouts.windows)
     first, last = windows.time[chosen[0]], windows.time[chosen[-1]] + windows.seconds[-1]
     shown = (motion.time >= first) & (motion.time <= last)
-    seconds, measured = _broken_at_gaps(motion.time[shown], motion.velocity[shown])
-    figure, panels = panels_of(len(axes), 1, 10.5, 1.6)
+    seconds, measured, commands = _broken_at_gaps(
+        motion.time[shown], motion.velocity[shown], motion.thrust[shown]
+    )
+    axes = signals.velocities
+    heights = [1.4] * len(axes) + [_STRIP * (len(signals.thrusters) + 1)]
+    figure, (*panels, bottom) = panels_of(len(heights), 1, 10.5, sum(heights) / len(heights))
+    bottom.get_gridspec().set_height_ratios(heights)  # type: ignore[union-attr]
     for axis, (panel, name) in enumerate(zip(panels, axes, strict=True)):
         panel.plot(seconds, measured[:, axis], "k", linewidth=0.7, label="measured")
         panel.margins(y=0.25)
@@ -87,71 +99,82 @@ def _motion(rollouts: Rollouts, motion: Motion, axes: Sequence[str]) -> Figure:
             label = "predicted" if index == chosen[0] else None
             style = {"color": "C0", "marker": ".", "markevery": [0], "label": label}
             band(panel, time, mean, mean - margin, mean + margin, **style)
-        panel.set_ylabel(name, parse_math=False)
-    panels[-1].set_xlabel("seconds")
+        _label(panel, name, _UNITS.get(name, "as logged"))
+    _commands(bottom, seconds, commands, signals)
     side_legend(figure, panels[0])
     return figure
 
 
-def _errors(rollouts: Rollouts, axes: Sequence[str]) -> Figure:
-    windows = rollouts.windows
-    errors = {model: windows.rmse(path) for model, path in rollouts.paths.items()}
-    figure, panels = panels_of(len(axes), 3, 3 + 1.5 / len(axes), 2.6, xlabel="horizon, seconds")
-    for index, (panel, name) in enumerate(zip(panels, axes, strict=True)):
-        for model, error in errors.items():
-            style = "-" if model == "learner" else "--"  # Lines that agree must both show.
-            panel.plot(windows.seconds, error[:, index], style, label=model)
-        # A model that runs away must not flatten the others.
-        ceiling = 2 * errors["held"][:, index].max() or math.inf
-        panel.set_ylim(0, min(panel.get_ylim()[1], ceiling))
-        panel.set_ylabel(f"RMSE of {name}", parse_math=False)
-    side_legend(figure, panel)
-    return figure
+def _commands(panel: Axes, seconds: Floats, commands: Floats, signals: SignalSettings) -> None:
+    """Draw each command in a strip of its own, since a fin's unit is not a propeller's."""
+    labels = []
+    for row, (name, command) in enumerate(zip(signals.thrusters, commands.T, strict=True)):
+        low, high = np.nanmin(command), np.nanmax(command)
+        height = 0.85 * (command - (low + high) / 2) / (high - low or 1)
+        panel.plot(seconds, height - row, "C2", linewidth=0.8, drawstyle="steps-post")
+        channel = signals.channels.get(name, Channel())
+        unit = _COMMAND_UNITS.get(channel.unit, channel.unit)
+        unit = unit if (channel.factor, channel.offset) == (1, 0) else "as scaled"
+        digits = ".0f" if high - low >= 10 else ".2f"
+        labels.append(f"{name}\n{low:{digits}} to {high:{digits}} {unit}")
+    panel.set_yticks(-np.arange(len(labels)), labels, fontsize="x-small", parse_math=False)
+    panel.set(xlabel="time, s", ylim=(0.5 - len(labels), 0.5))
 
 
-def _health(evaluation: Evaluation, thrusters: Sequence[str]) -> Figure:
+def _health(evaluation: Evaluation, signals: SignalSettings) -> Figure:
     times, scored, healths, currents = zip(*evaluation.history.moments, strict=True)
     # Another log is drawn after the learnt one.
     offset = evaluation.train.seconds.max(initial=0) * evaluation.separate_test
     seconds = np.array(times) + offset * np.array(scored)
-    figure, (thrust, drag, buoyancy, current) = panels_of(4, 1, 10.5, 2.1)
+    alarms, count = evaluation.history.alarms, len(signals.thrusters)
+    has_payload = any(alarm.cause == "inertia" for alarm in alarms)
+    figure, panels = panels_of(count + 3 + has_payload, 1, 10.5, 0.85)
+    time = _broken_at_gaps(seconds)[0]
 
-    def draw(panel: Axes, means: list[Any], stds: list[Any], names: Sequence[str] = ()) -> None:
-        time, mean, std = _broken_at_gaps(seconds, *(np.vstack(x) for x in (means, stds)))
-        for middle, margin in zip(mean.T, std.T, strict=True):
-            band(panel, time, middle, middle - margin, middle + margin)
-        if names:
-            _legend_of_names(panel, names)
+    def series(items: Sequence[Any], field: str) -> Floats:
+        return _broken_at_gaps(seconds, np.array([getattr(each, field) for each in items]))[1]
 
-    shares = [h.effectiveness for h in healths], [h.effectiveness_std for h in healths]
-    draw(thrust, *shares, thrusters)
-    thrust.set(ylabel="share of healthy thrust", ylim=(-0.05, 1.5))
-    draw(drag, [h.drag for h in healths], [h.drag_std for h in healths])
-    drag.set(ylabel="times healthy drag", ylim=(0, max(2, *(1.1 * h.drag for h in healths))))
-    draw(buoyancy, [h.buoyancy for h in healths], [h.buoyancy_std for h in healths])
-    limit = max(0.1, *(1.2 * abs(h.buoyancy) for h in healths))
-    buoyancy.set(ylabel="change of buoyancy, m/s²", ylim=(-limit, limit))
-    draw(current, [c.mean[:2] for c in currents], [c.std[:2] for c in currents], "xy")
-    current.set(ylabel="current, m/s", xlabel="seconds")
-    for panel in figure.axes:
+    def draw(panel: Axes, mean: Floats, std: Floats, **style: Any) -> None:
+        band(panel, time, mean, mean - std, mean + std, **style)
+
+    shares, stds, losses = (
+        100 * series(healths, field).T
+        for field in ("effectiveness", "effectiveness_std", "detectable")
+    )
+    for panel, name, share, std, loss in zip(
+        panels, signals.thrusters, shares, stds, losses, strict=False
+    ):
+        panel.fill_between(time, 100 - loss, 100, color="C1", alpha=0.2, linewidth=0)
+        draw(panel, share, std)
+        panel.set_ylim(min(np.nanmin(share), 0) - 10, max(np.nanmax(share), 120) + 10)
+        _label(panel, name, "% of healthy")
+    drag, buoyancy, *inertia, current = panels[count:]
+    draw(drag, share := 100 * series(healths, "drag"), 100 * series(healths, "drag_std"))
+    drag.set_ylim(0, max(200, 1.1 * np.nanmax(share)))
+    _label(drag, "drag", "% of healthy")
+    draw(buoyancy, lift := series(healths, "buoyancy"), series(healths, "buoyancy_std"))
+    limit = max(0.1, 1.2 * np.nanmax(abs(lift)))
+    buoyancy.set_ylim(-limit, limit)
+    _label(buoyancy, "buoyancy", "change, m/s²")
+    for panel in inertia:
+        panel.plot(time, 100 * series(healths, "inertia"), "C0", linewidth=1.2)
+        _label(panel, "inertia of each axis", "% of healthy")
+    for index, name in enumerate("xy"):
+        mean, std = (series(currents, field)[:, index] for field in ("mean", "std"))
+        draw(current, mean, std, label=name)
+    current.legend(loc="upper left", ncols=2, fontsize="small")
+    current.set_xlabel("time, s")
+    _label(current, "current", "m/s")
+    for panel in panels:
         if len(evaluation.train):
             panel.axvspan(offset + evaluation.test.seconds[0], seconds[-1], color="0.93", zorder=0)
-        for alarm in evaluation.history.alarms:
+        for alarm in alarms:
             panel.axvline(alarm.time + offset * alarm.scored, color="red", linewidth=0.8)
     return figure
 
 
-def _legend_of_names(panel: Axes, names: Sequence[str]) -> None:
-    """Label a panel's lines with the user's names, which may start with _ or hold a $."""
-    beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "small"}
-    blanks = ["x" * len(name) for name in names]
-    legend = panel.legend(panel.lines, blanks, ncols=math.ceil(len(names) / 10), **beside)
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=name, parse_math=False)
-
-
 def _drift(drift: Drift) -> Figure:
-    figure, (panel,) = panels_of(1, 1, 6, 3.3, xlabel="seconds without a DVL", ylabel="drift, m")
+    figure, (panel,) = panels_of(1, 1, 6, 3.3, xlabel="time without a DVL, s", ylabel="drift, m")
     for name, errors in (("navigator", drift.navigator), ("held velocity", drift.holding)):
         (line,) = panel.plot([0, *drift.lengths], [0, *np.median(errors, axis=0)], label=name)
         panel.plot(drift.lengths, errors.T, ".", color=line.get_color(), alpha=0.4)
@@ -161,7 +184,8 @@ def _drift(drift: Drift) -> Figure:
 
 def _learning_curve(evaluation: Evaluation) -> Figure:
     counts, rollout_scores = np.transpose(list(evaluation.learning_curve.items()))
-    figure, (panel,) = panels_of(1, 1, 6, 3.3, xlabel="seconds learnt", ylabel="rollout score")
+    labels = {"xlabel": "time learnt, s", "ylabel": "5 s error, as a share of holding's"}
+    figure, (panel,) = panels_of(1, 1, 6, 3.3, **labels)
     panel.plot(evaluation.train.seconds[counts.astype(int) - 1], rollout_scores, ".-")
     panel.axhline(1, color="k", linestyle=":", linewidth=1)
     panel.set_ylim(0, 1.5)

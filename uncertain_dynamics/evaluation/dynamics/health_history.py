@@ -1,5 +1,6 @@
 """The vehicle's health and the current along a whole log, and its alarms."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -9,6 +10,25 @@ from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.signals.types import SECOND, Sample
 
 _INTERVAL = 2.0  # s between entries
+_CAUSES = {
+    "thruster": "a thruster has changed",
+    "supply": "all thrusters have changed alike, as with a weak battery",
+    "inertia": "the inertia has changed, as with a payload",
+    "drag": "the drag has changed",
+    "buoyancy": "the buoyancy has changed",
+    "external": "an outside force acts, as from a snagged tether, the bottom or the deck",
+    "repair": "a fault has gone",
+    "unknown": "something unexplained has changed",
+}
+
+
+def fault_in_words(health: Health, thrusters: Sequence[str]) -> str:
+    """Return the standing fault, such as "port gives 40% of its thrust"; empty without one."""
+    if health.thruster is None:
+        return _CAUSES[health.cause] if health.cause else ""
+    name = " or ".join(thrusters[index] for index in (health.thruster, *health.suspects))
+    share = health.effectiveness[health.thruster]
+    return f"{name} is reversed" if share < 0 else f"{name} gives {share:.0%} of its thrust"
 
 
 @dataclass(frozen=True)
@@ -19,6 +39,7 @@ class LoggedAlarm:
         time: Seconds since the start of its log.
         stamp: The same moment on the log's own clock, s.
         scored: Whether it came in the scored part, and not in the learnt one.
+        health: The last in which it stood.
     """
 
     time: float
@@ -26,6 +47,11 @@ class LoggedAlarm:
     scored: bool
     cause: str = "unknown"
     thruster: int | None = None
+    health: Health | None = None
+
+    def in_words(self, thrusters: Sequence[str]) -> str:
+        """Return what it found."""
+        return fault_in_words(self.health, thrusters) if self.health else _CAUSES[self.cause]
 
 
 class Moment(NamedTuple):
@@ -56,5 +82,9 @@ class HealthHistory:
         health = learner.health()
         self.moments.append(Moment(time, scored, health, learner.current))
         if self.alarms and health.faults:  # The cause may change as evidence comes in.
-            fault = health.faults[-1]
-            self.alarms[-1] = replace(self.alarms[-1], cause=fault.cause, thruster=fault.thruster)
+            alarm, fault = self.alarms[-1], health.faults[-1]
+            stands = (health.cause, health.thruster) == (fault.cause, fault.thruster)
+            last = health if stands else alarm.health if alarm.cause == fault.cause else None
+            self.alarms[-1] = replace(
+                alarm, cause=fault.cause, thruster=fault.thruster, health=last
+            )

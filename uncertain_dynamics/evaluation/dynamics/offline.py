@@ -1,14 +1,15 @@
 """Learns a recording as the node would, and scores the model on motion that it has not seen."""
 
 from collections.abc import Callable
-from dataclasses import asdict, astuple, dataclass
-from itertools import compress
+from dataclasses import astuple, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.dynamics.export.coefficients import Coefficients
 from uncertain_dynamics.dynamics.interface import Prediction
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.evaluation import scores
@@ -16,6 +17,7 @@ from uncertain_dynamics.evaluation.dynamics import baselines
 from uncertain_dynamics.evaluation.dynamics.health_history import HealthHistory
 from uncertain_dynamics.evaluation.dynamics.rollout_score import HORIZON, Windows, find_windows
 from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
+from uncertain_dynamics.evaluation.dynamics.undetermined import Undetermined, find_undetermined
 from uncertain_dynamics.signals.settings import SignalSettings
 
 _CURVE_POINTS, _CURVE_WINDOWS = 25, 100
@@ -56,6 +58,7 @@ class Evaluation:
 
     Attributes:
         separate_test: Whether `test` is another log, and not the end of the one that was learnt.
+        resumed: Whether the learner had a model before `train`.
         accepted: How many samples of `train` added to the buffer.
         cumulative_mse: Over the samples of `train`, each predicted before it was learnt.
         learning_curve: The rollout score on `test`, by the number of samples learnt.
@@ -68,6 +71,7 @@ class Evaluation:
     train: SampledLog
     test: SampledLog
     separate_test: bool
+    resumed: bool
     accepted: int
     cumulative_mse: float
     learning_curve: dict[int, float]
@@ -76,21 +80,45 @@ class Evaluation:
     baselines: dict[str, Floats]
     rollouts: Rollouts | None
 
+    @cached_property
+    def coefficients(self) -> Coefficients | None:
+        """The learner's; None for networks, and without a model."""
+        has_some = self.learner.ready and self.learner.settings.model == "gp"
+        return self.learner.coefficients() if has_some else None
+
+    def undetermined(self, signals: SignalSettings) -> list[Undetermined]:
+        """Return what needs more motion, as far as the model can tell."""
+        if not self.coefficients:
+            return []
+        names = signals.velocities, signals.thrusters
+        return find_undetermined(self.learner, self.coefficients, *names)
+
     def unidentified(self, signals: SignalSettings) -> dict[str, list[str]] | None:
-        """Return the `axes` and `thrusters` that need more motion; None without time."""
+        """Return the `axes` and `thrusters` whose drag or effect is unknown; None without time."""
         if not self.learner.timed:
             return None
-        known = self.learner.identified()
         return {
-            "axes": list(compress(signals.velocities, ~known.axes)),
-            "thrusters": list(compress(signals.thrusters, ~known.thrusters)),
+            kind: [each.name for each in self.undetermined(signals) if each.quantity == quantity]
+            for kind, quantity in (("axes", "drag"), ("thrusters", "effect"))
         }
+
+    def detectable(self, signals: SignalSettings) -> dict[str, float]:
+        """Return each thruster's least loss that would be named: its median in the scored part."""
+        losses = [each.health.detectable for each in self.history.moments if each.scored]
+        usual = np.median(losses or [self.learner.health().detectable], axis=0)
+        return dict(zip(signals.thrusters, usual.tolist(), strict=True))
 
     def faults(self, signals: SignalSettings) -> list[dict[str, Any]]:
         """Return every alarm, with its thruster's name."""
         return [
-            asdict(alarm)
-            | {"thruster": None if alarm.thruster is None else signals.thrusters[alarm.thruster]}
+            {
+                "time": alarm.time,
+                "stamp": alarm.stamp,
+                "scored": alarm.scored,
+                "cause": alarm.cause,
+                "thruster": None if alarm.thruster is None else signals.thrusters[alarm.thruster],
+                "summary": alarm.in_words(signals.thrusters),
+            }
             for alarm in self.history.alarms
         ]
 
@@ -110,6 +138,8 @@ class Evaluation:
             "alarms": sum(not alarm.scored for alarm in self.history.alarms),
             "faults": self.faults(signals),
             "unidentified": self.unidentified(signals),
+            "undetermined": [each._asdict() for each in self.undetermined(signals)],
+            "detectable": self.detectable(signals),
         }
 
     def _rollout_summary(self) -> dict[str, Any]:
@@ -159,7 +189,7 @@ def evaluate(
 
     With no sample to learn, the baselines are fitted to `test` itself.
     """
-    windows, history = find_windows(test.motion), HealthHistory()
+    windows, history, resumed = find_windows(test.motion), HealthHistory(), learner.ready
     accepted, running, curve = 0, scores.RunningScores(learner.n_velocities), {}
     if learner.settings.admission != "none":
         few = find_windows(test.motion, count=_CURVE_WINDOWS) if with_curve else None
@@ -192,6 +222,7 @@ def evaluate(
         train,
         test,
         separate_test,
+        resumed,
         accepted,
         running.cumulative_mse,
         curve,

@@ -20,8 +20,7 @@ def evaluation_tables(
     evaluation: Evaluation, signals: SignalSettings, drift: Drift | None
 ) -> list[Table]:
     """Return every table, in the order of the page."""
-    axes, rollouts, learner = signals.velocities, evaluation.rollouts, evaluation.learner
-    has_coefficients = learner.ready and learner.settings.model == "gp"
+    axes, rollouts, coefficients = signals.velocities, evaluation.rollouts, evaluation.coefficients
     curve = [{"samples": n, "rollout_score": x} for n, x in evaluation.learning_curve.items()]
     return [
         Table(
@@ -37,9 +36,9 @@ def evaluation_tables(
             "Every alarm. 'time' is in seconds since the log's start, and 'stamp' is on its clock.",
         ),
         Table(
-            "identification",
-            _identification(evaluation, signals),
-            "Whether the motion determines each axis's drag and each thruster's effect within 20%.",
+            "undetermined",
+            [each._asdict() for each in evaluation.undetermined(signals)],
+            "What the dive did not determine, and the manoeuvre that would settle it.",
         ),
         Table(
             "drift",
@@ -48,12 +47,19 @@ def evaluation_tables(
             "navigator and for holding the velocity, beside the distance travelled and the "
             "coverage of the navigator's 90% band.",
         ),
-        *(coefficient_tables(learner.coefficients()) if has_coefficients else []),
+        *(coefficient_tables(coefficients) if coefficients else []),
+        Table(
+            "identification",
+            _identification(evaluation, signals),
+            "Whether the motion determines each axis's drag and each thruster's effect within 20%.",
+            folded=True,
+        ),
         Table(
             "scores",
             _acceleration_scores(evaluation, axes),
             "The acceleration at each scored sample. The baselines are the mean, a linear fit and "
             "the least-squares fit above.",
+            folded=True,
         ),
         Table("health", _health(evaluation, signals.thrusters)),
         Table("rollouts", _errors_by_horizon(rollouts, axes) if rollouts else []),

@@ -1,15 +1,14 @@
-"""Says whether a model is good, fair or poor, why, and what to do about it."""
+"""Says whether a model is fit to predict, to steer and to watch, why, and what to do about it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.evaluation.dynamics.health_history import fault_in_words
 from uncertain_dynamics.evaluation.dynamics.log_checks import (
-    DITHER,
     Reason,
     check_log,
     false_velocities,
@@ -17,38 +16,54 @@ from uncertain_dynamics.evaluation.dynamics.log_checks import (
 )
 from uncertain_dynamics.evaluation.dynamics.offline import Evaluation, Rollouts
 from uncertain_dynamics.evaluation.dynamics.rollout_score import HORIZON
+from uncertain_dynamics.evaluation.fitness import (
+    GOOD_UP_TO,
+    POOR_FROM,
+    WELL_WATCHED,
+    Fitness,
+    Grade,
+    fitness_of,
+    grade_of,
+)
 from uncertain_dynamics.signals.settings import SignalSettings
 
-Grade = Literal["good", "fair", "poor"]
-
-GOOD_UP_TO, POOR_FROM = 0.5, 0.9  # rollout scores
+_WORSE = 1.005  # the least score that reads as over 1
 _COMMANDS_MARGIN = 1.1  # A model without the commands must score worse by this factor.
 _LEAST_SCORED = 2 * HORIZON  # s
 _SHORT_LOG = 300.0  # s
-# An axis is still if it changes little in 5 s: under the least change, in m/s or rad/s, or under
-# twice what it does in a moment, as noise would. Predicting pure noise scores 0.71.
-_LEAST_CHANGE, _MOMENT, _NOISE_SCORE = 0.01, 0.4, 0.6
+# An axis is still if it changes by under the least change, in m/s or rad/s, or as a sensor's noise
+# does: by little, and about as much in a moment as in any longer time. Pure noise scores 0.71.
+_LEAST_CHANGE, _MOST_NOISE, _MOMENT, _FLAT, _NOISE_SCORE = 0.01, 0.1, 0.4, 1.5, 0.6
 _MANY_DROPPED = 0.2  # per sample kept
 _FAR_OUTSIDE, _OFTEN_OUTSIDE = 0.1, 0.1  # shares of the learnt range, and of the scored samples
 _LEAST_COVERAGE = 0.7
 _NEW_CURRENT = 0.05  # m/s
 _MOST_TOLD = 3  # alarms
-_CAUSES = {
-    "thruster": "the thruster {}",
-    "drag": "its drag",
-    "buoyancy": "its buoyancy",
-    "repair": "a repair",
-    "unknown": "something unexplained",
+_QUANTITIES = {
+    "drag": "the drag on {}",
+    "effect": "the effect of {}",
+    "lag": "the lag of {}",
+    "current": "the current",
 }
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """A grade, with its reasons and advice. The first reason gives the score, if there is one."""
+    """The grades, with their reasons and advice. The first reason gives the score, if there is one.
 
-    grade: Grade
+    Attributes:
+        faults: What went wrong with the vehicle, in one line.
+    """
+
+    fitness: Fitness
+    faults: str
     reasons: list[str]
     advice: list[str]
+
+    @property
+    def grade(self) -> Grade:
+        """That of the predictions."""
+        return self.fitness.predict
 
 
 def judge(
@@ -57,7 +72,7 @@ def judge(
     dropped: Mapping[str, int],
     problems: Sequence[str] = (),
 ) -> Verdict:
-    """Grade the learner by its rollouts.
+    """Grade the learner by its rollouts, its error bars, and the faults that it could see.
 
     `dropped` counts what the logs lost, by reason, and `problems` are what the sampler found.
     """
@@ -65,14 +80,17 @@ def judge(
     grade: Grade = "poor"
     if too_little := _too_little_motion(evaluation):
         findings = [too_little]
+        if rollouts and evaluation.learner.ready:
+            findings += _worse_axes(rollouts, axes)
     else:
         assert rollouts is not None
         unused_commands = list(_unused_commands(rollouts))
         unmeasured = list(false_velocities([evaluation.train, evaluation.test], axes))
         findings = [_headline(rollouts), *unmeasured, *unused_commands, *_axes(rollouts, axes)]
-        findings += [*_changes(evaluation, signals), *_unidentified(evaluation, signals)]
-        if not (unused_commands or unmeasured) and rollouts.score() < POOR_FROM:
-            grade = "good" if rollouts.score() <= GOOD_UP_TO else "fair"
+        findings += [*_changes(evaluation, signals), *_undetermined(evaluation, signals)]
+        findings += _unwatched(evaluation, signals)
+        if not (unused_commands or unmeasured):
+            grade = grade_of(rollouts.score())
     findings += _learnt_without_time(evaluation.learner)
     findings += [Reason(f"The sampler reports: {problem}.") for problem in problems]
     checked = [evaluation.train] + [evaluation.test] * evaluation.separate_test
@@ -85,13 +103,27 @@ def judge(
     if grade != "good" and not advice:
         advice = ["Record a longer and more varied dive, and check the wiring with `inspect`."]
     reasons = [finding.text for finding in findings]
-    return Verdict(grade, list(dict.fromkeys(reasons)), list(dict.fromkeys(advice)))
+    return Verdict(
+        _fitness(grade, evaluation, signals),
+        _faults(evaluation, signals) or _no_fault(evaluation.detectable(signals)),
+        list(dict.fromkeys(reasons)),
+        list(dict.fromkeys(advice)),
+    )
+
+
+def _fitness(grade: Grade, evaluation: Evaluation, signals: SignalSettings) -> Fitness:
+    found = evaluation.undetermined(signals)
+    unknown = [each.name for each in found if each.quantity in ("drag", "effect")]
+    # Without time, a model may know all of these, but it still knows no lag.
+    can_tell = unknown or evaluation.learner.timed
+    return fitness_of(grade, unknown if can_tell else None, evaluation.detectable(signals))
 
 
 def _headline(rollouts: Rollouts) -> Reason:
+    worse = ", so the model is worse than holding the velocity" * (rollouts.score() > _WORSE)
     return Reason(
         f"After {rollouts.windows.seconds[-1]:.2g} s, the predicted velocity has "
-        f"{rollouts.score():.2f} times the error of assuming that nothing changes. "
+        f"{rollouts.score():.2f} times the error of assuming that nothing changes{worse}. "
         f"Good is up to {GOOD_UP_TO}, and poor is from {POOR_FROM}."
     )
 
@@ -145,10 +177,19 @@ def _still(rollouts: Rollouts) -> NDArray[np.bool_]:
     """Return which axes move too little to be predicted."""
     windows = rollouts.windows
     changes = windows.rmse(windows.held)
-    in_a_moment = changes[min(round(_MOMENT / windows.period), len(changes)) - 1]
-    is_noise = (changes[-1] < 2 * in_a_moment) & (windows.seconds[-1] >= HORIZON / 2)
+    later = changes[min(round(_MOMENT / windows.period), len(changes)) - 1 :]
+    most = later.max(axis=0)  # An axis that swings may be back where it began after 5 s.
+    is_noise = (most < _FLAT * later.min(axis=0)) & (windows.seconds[-1] >= HORIZON / 2)
     is_predicted = rollouts.axis_scores < _NOISE_SCORE
-    return np.asarray((is_noise | (changes[-1] < _LEAST_CHANGE)) & ~is_predicted)
+    return np.asarray((most < np.where(is_noise, _MOST_NOISE, _LEAST_CHANGE)) & ~is_predicted)
+
+
+def _worse_axes(rollouts: Rollouts, axes: Sequence[str]) -> Iterator[Reason]:
+    if worse := np.array(axes)[rollouts.axis_scores > _WORSE].tolist():
+        yield Reason(
+            f"On {listed(worse)}, the model is worse than holding the velocity.",
+            f"Do not rely on its predictions of {listed(worse)}.",
+        )
 
 
 def _axes(rollouts: Rollouts, axes: Sequence[str]) -> Iterator[Reason]:
@@ -158,24 +199,36 @@ def _axes(rollouts: Rollouts, axes: Sequence[str]) -> Iterator[Reason]:
             f"There is too little motion on {listed(quiet)} to tell a model from noise.",
             f"Move the vehicle on {listed(quiet)}, or list only the other axes under velocities.",
         )
+    yield from _worse_axes(rollouts, axes)
     if failed := names[~still & (rollouts.axis_scores >= POOR_FROM)].tolist():
         yield Reason(
-            f"On {listed(failed)}, the model is little or no better than holding the velocity.",
-            f"Check that every thruster or fin that drives {listed(failed)} has a channel.",
+            f"The vehicle moves on {listed(failed)}, but the model does not predict that motion.",
+            f"Check that every thruster or fin that drives {listed(failed)} has a channel. "
+            "What waves or a tether do cannot be predicted from the commands.",
         )
     if (coverage := rollouts.coverage.mean()) < _LEAST_COVERAGE:
         yield Reason(f"The 90% band is too narrow here: it holds {coverage:.0%} of the rollouts.")
 
 
+def _faults(evaluation: Evaluation, signals: SignalSettings) -> str:
+    """Return the first alarms in words, or else the fault that a saved model came with."""
+    alarms, names = evaluation.history.alarms, signals.thrusters
+    told = [f"at {alarm.time:.0f} s, {alarm.in_words(names)}" for alarm in alarms[:_MOST_TOLD]]
+    told += [f"and {len(alarms) - _MOST_TOLD} more"] * (len(alarms) > _MOST_TOLD)
+    if not told and (standing := fault_in_words(evaluation.learner.health(), names)):
+        return f"since an earlier dive, {standing}"
+    return "; ".join(told)
+
+
+def _no_fault(detectable: Mapping[str, float]) -> str:
+    unwatched = [name for name, loss in detectable.items() if loss >= 1]
+    return "none found" + (f", but {listed(unwatched)} could fail unseen" if unwatched else "")
+
+
 def _changes(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Reason]:
-    if faults := evaluation.faults(signals):
-        told = [
-            _CAUSES[fault["cause"]].format(fault["thruster"]) + f" at {fault['time']:.0f} s"
-            for fault in faults[:_MOST_TOLD]
-        ]
-        told += [f"{len(faults) - _MOST_TOLD} more"] * (len(faults) > _MOST_TOLD)
-        reason = f"The vehicle changed during the log: {listed(told)}."
-        if faults[-1]["scored"] and not evaluation.separate_test:
+    if alarms := evaluation.history.alarms:
+        reason = f"The vehicle changed during the log: {_faults(evaluation, signals)}."
+        if alarms[-1].scored and not evaluation.separate_test:
             yield Reason(
                 f"{reason} The scored model is of the vehicle before the last change.",
                 "Inspect the vehicle. To judge the model, score a log without a change.",
@@ -193,21 +246,40 @@ def _changes(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Reason
             )
 
 
-def _unidentified(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Reason]:
-    unknown = evaluation.unidentified(signals) or {}
-    if axes := unknown.get("axes"):
+def _undetermined(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Reason]:
+    found = evaluation.undetermined(signals)
+    for quantity, words in _QUANTITIES.items():
+        alike = [each for each in found if each.quantity == quantity]
+        for each in alike:
+            what = words.format(listed([other.name for other in alike]))
+            yield Reason(f"The motion does not yet determine {what}.", each.manoeuvre)
+
+
+def _unwatched(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Reason]:
+    if not evaluation.learner.timed:
+        return
+    losses = evaluation.detectable(signals)
+    advice = "To watch the thrusters better, keep some dither on them during the mission."
+    if blind := [name for name, loss in losses.items() if loss >= 1]:
         yield Reason(
-            f"The motion does not yet determine the drag on {listed(axes)}.",
-            f"Record more changes of speed on {listed(axes)}, if you need that drag.",
+            f"In motion like this, {listed(blind)} could fail altogether and not be named.",
+            advice,
         )
-    if thrusters := unknown.get("thrusters"):
+    if dim := [f"{name} {loss:.0%}" for name, loss in losses.items() if WELL_WATCHED < loss < 1]:
+        yield Reason(f"Only a large loss of thrust would be named: {listed(dim)}.", advice)
+    elif not blind:
         yield Reason(
-            f"The motion does not yet determine the effect of {listed(thrusters)}.", DITHER
+            f"A thruster that lost {max(losses.values()):.0%} would be named within a minute."
         )
 
 
 def _learnt_without_time(learner: DynamicsLearner) -> Iterator[Reason]:
-    if learner.ready and learner.settings.model == "gp" and not learner.timed:
+    if learner.settings.model == "networks":
+        yield Reason(
+            f"The {learner.preset} preset knows no lag, raises no alarm, and cannot tell what the "
+            "dive has determined."
+        )
+    elif learner.ready and not learner.timed:
         yield Reason(
             "The model was learnt from accelerations alone, so it knows no lag and raises no "
             "alarm.",
@@ -227,6 +299,8 @@ def _losses(dropped: Mapping[str, int], kept: int) -> Iterator[Reason]:
 
 def _experience(evaluation: Evaluation, names: Sequence[str]) -> Iterator[Reason]:
     learnt, scored = evaluation.train.table.inputs, evaluation.test.table.inputs
+    if evaluation.resumed:
+        learnt = np.vstack([learnt, evaluation.learner.stored])
     margin = _FAR_OUTSIDE * np.ptp(learnt, axis=0)
     outside = (scored < learnt.min(axis=0) - margin) | (scored > learnt.max(axis=0) + margin)
     if new := np.array(names)[outside.mean(axis=0) > _OFTEN_OUTSIDE].tolist():
@@ -234,7 +308,7 @@ def _experience(evaluation: Evaluation, names: Sequence[str]) -> Iterator[Reason
             f"The scored part takes {listed(new)} beyond the range that was learnt.",
             "Learn from a log that covers the speeds and commands that you will use.",
         )
-    if (seconds := evaluation.train.duration) < _SHORT_LOG:
+    if (seconds := evaluation.train.duration) < _SHORT_LOG and not evaluation.resumed:
         yield Reason(
             f"Only {seconds:.0f} s were learnt.", "Record ten minutes or more of varied motion."
         )
