@@ -20,7 +20,7 @@ from uncertain_dynamics.signals.types import Motion
 _EXCERPT = 120.0  # s. In a longer one, a rollout is too short to see.
 _UNITS = dict.fromkeys(LINEAR, "m/s") | dict.fromkeys(ANGULAR, "rad/s")
 _COMMAND_UNITS = {"pwm": "µs", "newton": "N", "fraction": "of full", None: "as logged"}
-_STRIP = 0.3  # inches for each command
+_STRIP = 0.4  # inches for each command
 
 
 def evaluation_pictures(
@@ -74,7 +74,8 @@ def _excerpt(windows: Windows) -> list[int]:
 
 
 def _label(panel: Axes, name: str, unit: str) -> None:
-    panel.set_ylabel(f"{name}\n{unit}", rotation=0, ha="right", va="center", parse_math=False)
+    upright: dict[str, Any] = {"rotation": 0, "ha": "right", "va": "center", "labelpad": 10}
+    panel.set_ylabel(f"{name}\n{unit}", parse_math=False, **upright)
 
 
 def _motion(rollouts: Rollouts, motion: Motion, signals: SignalSettings) -> Figure:

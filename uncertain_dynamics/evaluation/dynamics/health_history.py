@@ -51,7 +51,10 @@ class LoggedAlarm:
 
     def in_words(self, thrusters: Sequence[str]) -> str:
         """Return what it found."""
-        return fault_in_words(self.health, thrusters) if self.health else _CAUSES[self.cause]
+        if self.health:
+            return fault_in_words(self.health, thrusters)
+        is_named = self.cause == "thruster" and self.thruster is not None
+        return f"{thrusters[self.thruster or 0]} has changed" if is_named else _CAUSES[self.cause]
 
 
 class Moment(NamedTuple):

@@ -25,7 +25,7 @@ from uncertain_dynamics.evaluation.fitness import (
     fitness_of,
     grade_of,
 )
-from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.settings import ANGULAR, SignalSettings
 
 _WORSE = 1.005  # the least score that reads as over 1
 _COMMANDS_MARGIN = 1.1  # A model without the commands must score worse by this factor.
@@ -33,7 +33,8 @@ _LEAST_SCORED = 2 * HORIZON  # s
 _SHORT_LOG = 300.0  # s
 # An axis is still if it changes by under the least change, in m/s or rad/s, or as a sensor's noise
 # does: by little, and about as much in a moment as in any longer time. Pure noise scores 0.71.
-_LEAST_CHANGE, _MOST_NOISE, _MOMENT, _FLAT, _NOISE_SCORE = 0.01, 0.1, 0.4, 1.5, 0.6
+_LEAST_CHANGE, _MOMENT, _FLAT, _NOISE_SCORE = 0.01, 0.4, 1.5, 0.6
+_MOST_DVL_NOISE, _MOST_GYRO_NOISE = 0.1, 0.03  # m/s, rad/s
 _MANY_DROPPED = 0.2  # per sample kept
 _FAR_OUTSIDE, _OFTEN_OUTSIDE = 0.1, 0.1  # shares of the learnt range, and of the scored samples
 _LEAST_COVERAGE = 0.7
@@ -78,7 +79,7 @@ def judge(
     """
     rollouts, axes = evaluation.rollouts, signals.velocities
     grade: Grade = "poor"
-    if too_little := _too_little_motion(evaluation):
+    if too_little := _too_little_motion(evaluation, axes):
         findings = [too_little]
         if rollouts and evaluation.learner.ready:
             findings += _worse_axes(rollouts, axes)
@@ -128,10 +129,10 @@ def _headline(rollouts: Rollouts) -> Reason:
     )
 
 
-def _too_little_motion(evaluation: Evaluation) -> Reason | None:
+def _too_little_motion(evaluation: Evaluation, axes: Sequence[str]) -> Reason | None:
     """Return why the score would mean nothing, if it would."""
     rollouts, seconds = evaluation.rollouts, evaluation.test.duration
-    if rollouts and _still(rollouts).all():
+    if rollouts and _still(rollouts, axes).all():
         return Reason(
             "There is too little motion to tell: where it was scored, the vehicle is nearly still "
             "or steady on every axis.",
@@ -173,7 +174,7 @@ def _unused_commands(rollouts: Rollouts) -> Iterator[Reason]:
         )
 
 
-def _still(rollouts: Rollouts) -> NDArray[np.bool_]:
+def _still(rollouts: Rollouts, axes: Sequence[str]) -> NDArray[np.bool_]:
     """Return which axes move too little to be predicted."""
     windows = rollouts.windows
     changes = windows.rmse(windows.held)
@@ -181,7 +182,8 @@ def _still(rollouts: Rollouts) -> NDArray[np.bool_]:
     most = later.max(axis=0)  # An axis that swings may be back where it began after 5 s.
     is_noise = (most < _FLAT * later.min(axis=0)) & (windows.seconds[-1] >= HORIZON / 2)
     is_predicted = rollouts.axis_scores < _NOISE_SCORE
-    return np.asarray((most < np.where(is_noise, _MOST_NOISE, _LEAST_CHANGE)) & ~is_predicted)
+    most_noise = np.where(np.isin(axes, ANGULAR), _MOST_GYRO_NOISE, _MOST_DVL_NOISE)
+    return np.asarray((most < np.where(is_noise, most_noise, _LEAST_CHANGE)) & ~is_predicted)
 
 
 def _worse_axes(rollouts: Rollouts, axes: Sequence[str]) -> Iterator[Reason]:
@@ -193,7 +195,7 @@ def _worse_axes(rollouts: Rollouts, axes: Sequence[str]) -> Iterator[Reason]:
 
 
 def _axes(rollouts: Rollouts, axes: Sequence[str]) -> Iterator[Reason]:
-    names, still = np.array(axes), _still(rollouts)
+    names, still = np.array(axes), _still(rollouts, axes)
     if quiet := names[still].tolist():
         yield Reason(
             f"There is too little motion on {listed(quiet)} to tell a model from noise.",
