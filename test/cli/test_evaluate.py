@@ -52,6 +52,26 @@ def test_out_holds_the_scored_model_and_a_self_contained_report(
     assert page.index("Verdict: good") < page.index('alt="motion"') < page.index("<table")
 
 
+@pytest.mark.usefixtures("without_matplotlib")
+def test_a_geometry_puts_si_coefficients_in_the_report(call, simulated_rows, tmp_path):
+    places = {"th1": ([0, 0.12, 0], [1, 0, 0]), "th2": ([0, -0.12, 0], [1, 0, 0])}
+    places["th3"] = [0.15, 0, 0], [0, 1, 0]
+    geometry = {
+        name: {"position": position, "direction": direction, "rated": [10, 4.5]}
+        for name, (position, direction) in places.items()
+    }
+    (config := tmp_path / "config.yaml").write_text(json.dumps({"geometry": geometry}))
+    log = write_log(tmp_path / "log.csv", simulated_rows[:600])
+
+    call("evaluate", log, "--config", config, "--out", tmp_path)
+
+    table = json.loads((tmp_path / "results.json").read_text())["physical_coefficients"]
+    rows = {row["name"]: (row["value"], row["unit"]) for row in table}
+    assert rows["m - X_udot"] == (pytest.approx(85, rel=0.15), "kg")
+    assert rows["N_|r|r"] == (pytest.approx(-3.5, rel=0.5), "N m s²")
+    assert "<td>Y_|v|v</td>" in (tmp_path / "report.html").read_text()
+
+
 def test_odd_names_reach_the_report_as_text(call, simulated_rows, tmp_path):
     name, file = "<b>$\\oops$", tmp_path / "<i>log.csv"
     header = f"{name},th1,{name}dot"

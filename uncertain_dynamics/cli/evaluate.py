@@ -165,6 +165,7 @@ def _resume(
         common.note(f"{file} keeps its own learner settings ({learner.preset} preset)")
     read = _read_for(learner, file, sources, given)
     learner.require_signals(signals := read.configuration.signal_description(), file)
+    learner = learner.with_geometry(signals.get("geometry"))
     learner.signals = signals
     return learner, read._replace(facts=read.facts | {"start_from": str(file)})
 

@@ -6,6 +6,11 @@ from typing import Any
 
 from uncertain_dynamics.dynamics.export.coefficients import Coefficients, Estimate
 from uncertain_dynamics.evaluation.report import Table, Undetermined
+from uncertain_dynamics.signals.settings import LINEAR
+
+# Of the inertia, and of the linear and the quadratic drag.
+_LINEAR_UNITS, _ANGULAR_UNITS = ("kg", "N s/m", "N s²/m²"), ("kg m²", "N m s", "N m s²")
+_MEANINGS = ("inertia with added mass", "linear drag", "quadratic drag")
 
 
 def coefficient_tables(coefficients: Coefficients) -> list[Table]:
@@ -25,7 +30,14 @@ def coefficient_tables(coefficients: Coefficients) -> list[Table]:
         for each in coefficients.thrusters
         if each.response
     ]
+    explained = ", ".join(f"{x:.0%} on {axis}" for axis, x in coefficients.explained_in_si.items())
     return [
+        Table(
+            "physical_coefficients",
+            _in_si_units(coefficients),
+            "The healthy vehicle in SI units, under Fossen's names and signs. With the geometry, "
+            f"the thrust curves and the buoyancy, they explain this much of the motion: {explained}.",
+        ),
         Table(
             "drag",
             drag,
@@ -53,6 +65,20 @@ def coefficient_tables(coefficients: Coefficients) -> list[Table]:
             "When learning stopped, in the world frame, in m/s.",
         ),
         Table("terms", [asdict(term) for term in coefficients.terms]),
+    ]
+
+
+def _in_si_units(coefficients: Coefficients) -> list[dict[str, Any]]:
+    quantities = [
+        {"axis": axis, "quantity": meaning, "unit": unit}
+        for axis in coefficients.explained_in_si
+        for meaning, unit in zip(
+            _MEANINGS, _LINEAR_UNITS if axis in LINEAR else _ANGULAR_UNITS, strict=True
+        )
+    ]
+    return [
+        quantity | {"name": name} | _columns({"value": estimate})
+        for quantity, (name, estimate) in zip(quantities, coefficients.fossen.items(), strict=True)
     ]
 
 

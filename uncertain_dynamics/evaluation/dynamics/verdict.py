@@ -89,7 +89,7 @@ def judge(
         unmeasured = list(false_velocities([evaluation.train, evaluation.test], axes))
         findings = [_headline(rollouts), *unmeasured, *unused_commands, *_axes(rollouts, axes)]
         findings += [*_changes(evaluation, signals), *_undetermined(evaluation, signals)]
-        findings += _unwatched(evaluation, signals)
+        findings += [*_unwatched(evaluation, signals), *_contradictions(evaluation)]
         if not (unused_commands or unmeasured):
             grade = grade_of(rollouts.score())
     findings += _learnt_without_time(evaluation.learner)
@@ -273,6 +273,11 @@ def _unwatched(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Reas
         yield Reason(
             f"A thruster that lost {max(losses.values()):.0%} would be named within a minute."
         )
+
+
+def _contradictions(evaluation: Evaluation) -> Iterator[Reason]:
+    for sentence in evaluation.coefficients.contradictions if evaluation.coefficients else ():
+        yield Reason(f"The motion contradicts {sentence}.", "Correct the `geometry`.")
 
 
 def _learnt_without_time(learner: DynamicsLearner) -> Iterator[Reason]:
