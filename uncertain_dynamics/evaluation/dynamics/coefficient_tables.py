@@ -36,7 +36,7 @@ def coefficient_tables(coefficients: Coefficients) -> list[Table]:
             "physical_coefficients",
             _in_si_units(coefficients),
             "The healthy vehicle in SI units, under Fossen's names and signs. With the geometry, "
-            f"the thrust curves and the buoyancy, they explain this much of the motion: {explained}.",
+            f"the thrust curves and the buoyancy, they explain the motion to {explained}.",
         ),
         Table(
             "drag",

@@ -34,7 +34,7 @@ _SHORT_LOG = 300.0  # s
 # An axis is still if it changes by under the least change, in m/s or rad/s, or as a sensor's noise
 # does: by little, and about as much in a moment as in any longer time. Pure noise scores 0.71.
 _LEAST_CHANGE, _MOMENT, _FLAT, _NOISE_SCORE = 0.01, 0.4, 1.5, 0.6
-_MOST_DVL_NOISE, _MOST_GYRO_NOISE = 0.1, 0.03  # m/s, rad/s
+_MOST_DVL_NOISE, _MOST_GYRO_NOISE = 0.1, 0.06  # m/s, rad/s
 _MANY_DROPPED = 0.2  # per sample kept
 _FAR_OUTSIDE, _OFTEN_OUTSIDE = 0.1, 0.1  # shares of the learnt range, and of the scored samples
 _LEAST_COVERAGE = 0.7
