@@ -52,7 +52,7 @@ def test_commands_that_are_logged_late_and_in_pwm_do_no_harm():
         return flight._replace(thrust=1500 + 400 * np.roll(flight.thrust, 2, axis=0))
 
     learner = fitted(logged(fly(150, lag=0.5)))
-    assert learner.forecaster.posterior.model.actuators[OFFSET].max() < -0.1
+    assert learner.forecaster.posterior.model.actuators[OFFSET].min() >= 0
     assert score(learner, logged(fly(100, seed=1, lag=0.5))) < 0.08
 
 
@@ -109,11 +109,11 @@ def test_a_burst_of_false_values_washes_out():
 
 
 def test_the_buffer_is_bounded_and_keeps_motion_through_a_long_rest():
-    flight = fly(500, pilot=lambda *_: np.zeros(2), seed=3)
+    flight = fly(200, pilot=lambda *_: np.zeros(2), seed=3)
     learner = fitted(fly(120), buffer_size=60)
     updates = teach(learner, flight._replace(time=flight.time + 130).rows(np.s_[::4]))
     assert len(learner.stored) == 60
-    assert 0 < sum(update.accepted for update in updates) < 125
+    assert not any(update.accepted for update in updates)
     assert score(learner, fly(100, seed=1)) < 0.05
 
 

@@ -157,8 +157,7 @@ class VehicleEngine:
             self._end_segment()
             if recorder.starts_dive(time):
                 self._note(self.monitor.begin_dive())
-            # A stretch may start at once, but a window that judges the vehicle needs its past.
-            self.next_stretch, self.next_window = time, time + PAST * TICK
+            self.next_stretch, self.next_window = time, time + STILLNESS / 2
             self.learning_since = self.free_since = time
         if not learn:
             self.learning_since = time
@@ -318,14 +317,21 @@ class VehicleEngine:
 
     @one_blas_thread
     def _watch(self, start: float, time: float) -> None:
-        if is_still := self.recorder.is_still():
-            self.free_since = max(self.free_since, time - STILLNESS)
+        recorder, past = self.recorder, PAST * TICK
+        is_still = recorder.is_still()
+        is_parked = is_still and bool(self.posterior and self.posterior.is_idle(recorder.inputs))
+        if is_still:
+            # A start from rest is worth learning. Commands that did nothing must not reach it.
+            since = time - STILLNESS if is_parked else time + WINDOW[0] * TICK + past
+            self.free_since = max(self.free_since, since)
+        if start < recorder.began + past - TICK:  # A window needs its past commands.
+            return
         if (posterior := self.timed) and (window := self._cut(start, WINDOW)):
-            alarm, revision = self.monitor.watch(posterior, window, time, is_still)
+            alarm, revision = self.monitor.watch(posterior, window, time, is_still, is_parked)
             self.shifted |= alarm
             self._note(revision)
             if self.monitor.is_restrained(posterior):
-                self.free_since = time
+                self.free_since = max(self.free_since, time)
 
     def _note(self, revision: Revision | None) -> None:
         if revision:

@@ -174,9 +174,12 @@ class Monitor:
         self.ledger = self.ledger.following(self.estimate.condition)
 
     def watch(
-        self, posterior: Posterior, stretch: Stretches, time: float, is_still: bool
+        self, posterior: Posterior, stretch: Stretches, time: float, is_still: bool, is_parked: bool
     ) -> tuple[bool, Revision | None]:
-        """Take in the latest window. Return whether it raises an alarm, and any verdict."""
+        """Take in the latest window. Return whether it raises an alarm, and any verdict.
+
+        A vehicle that `is_parked` is still, with its thrusters idle. What holds it is no news.
+        """
         self.watched += not is_still
         self.windows, before = self.windows[1 - OLDEST :] + stretch, self.filter
         # A large change is far from linear, so the rollout is made where the vehicle likely is.
@@ -198,7 +201,8 @@ class Monitor:
         self.pushed = np.array(self.estimate.disturbance(window))
         if self.watched <= _FIRST_WINDOWS:
             return False, None
-        wild = self._weigh_wild(posterior, self.estimate.shifted(window, before), time)
+        left = self.estimate.shifted(window, before).error * (not is_parked)
+        wild = self._weigh_wild(posterior, window._replace(error=left), time)
         if wild or alarm or revision or self.confirming or self.restraint.age:
             return wild or (alarm, revision)
         self.ledger = self.ledger.following(self.estimate.condition)
@@ -259,9 +263,7 @@ class Monitor:
     ) -> tuple[bool, Revision | None] | None:
         """Follow the errors that no condition explains. Return what `watch` does, if it is news."""
         was, usual = self.restraint.age, self.estimate.usual_error(posterior, window)
-        self.restraint = self.restraint.after(
-            posterior, self.windows[-1:], window.error, usual, window.is_still
-        )
+        self.restraint = self.restraint.after(posterior, window.error, usual)
         if not (age := self.restraint.age):
             if was:
                 self.ledger = self.ledger.without("external")

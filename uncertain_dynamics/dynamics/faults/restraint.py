@@ -13,11 +13,10 @@ from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.faults.condition import WINDOW
 from uncertain_dynamics.dynamics.faults.diagnosis import OLDEST
-from uncertain_dynamics.dynamics.fitting.buffer import PAST, Stretches
+from uncertain_dynamics.dynamics.fitting.buffer import Stretches
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 
 _WILD, _LEAST_WILD = 5.0, 0.06  # deviations, and scales
-_IDLE = 0.05  # scales, of every command
 _LASTING = 10  # wild windows among twice as many
 _OVER = 2  # wild windows among the last _LASTING
 _TELLING = 30  # windows, before which the two are not told apart
@@ -37,15 +36,10 @@ class Restraint:
     errors: Annotated[Floats, shaped(None, "velocities")]
     age: int = 0
 
-    def after(
-        self, posterior: Posterior, window: Stretches, error: Floats, usual: Floats, is_still: bool
-    ) -> "Restraint":
+    def after(self, posterior: Posterior, error: Floats, usual: Floats) -> "Restraint":
         """Add a window's error, given its `usual` size."""
-        model, count = posterior.model, posterior.model.layout.n_thrusters
-        commands = (window.inputs[0, PAST:] - model.input_centre) / model.input_scale
-        is_parked = is_still and abs(commands[:, :count]).max(initial=0) < _IDLE
-        limit = np.maximum(_WILD * usual, _LEAST_WILD * model.velocity_scale)
-        errors = np.vstack([self.errors[1 - OLDEST :], error / limit * (not is_parked)])
+        limit = np.maximum(_WILD * usual, _LEAST_WILD * posterior.model.velocity_scale)
+        errors = np.vstack([self.errors[1 - OLDEST :], error / limit])
         wild = abs(errors[-2 * _LASTING :]).max(axis=1) > 1
         if self.age:
             lasts = wild[-_LASTING:].sum() > _OVER

@@ -17,6 +17,7 @@ from uncertain_dynamics.dynamics.model.actuators import TICK
 from uncertain_dynamics.dynamics.model.vehicle import LEVEL, VehicleModel, healthy, initial_state
 
 _PROBES = 12
+_IDLE = 0.05  # scales
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ class Posterior:
     def has_turned(self) -> bool:
         """Whether the data could tell a current from the vehicle's own drift."""
         return self.model.layout.feels_current and sea.has_turned(self.fit.stretches)
+
+    def is_idle(self, inputs: Floats) -> bool:
+        """Whether the commands among (inputs,) are all near neutral."""
+        model, count = self.model, self.model.layout.n_thrusters
+        return bool(np.all(abs(inputs[:count] - model.neutral) < _IDLE * model.input_scale[:count]))
 
     def noise_at(self, seconds: float) -> Floats:
         """Return the scale of the rollouts' errors at one of the horizons, (velocities,)."""

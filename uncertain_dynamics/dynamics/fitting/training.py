@@ -29,6 +29,7 @@ from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY
 
 _LOG = logging.getLogger(__name__)
 _TELLING = 80  # stretches, by which the motion should have shown the neutral commands
+_DISPLACED = 2 * INSTANTS_PER_STRETCH  # instants, by each new stretch
 _TURNOVER = 0.3  # of the buffer is new before the kernel's points are chosen again
 _SETTLED = 0.03  # A step that lowers the loss by less than this for each stretch is a job's last.
 _STEP_BUDGET = 600  # stretches times steps in one job
@@ -73,7 +74,7 @@ def trained(
         fit = _revised(fit, revision)
     buffer, rows = fit.stretches, fit.instants + instants
     # Stretches show the lag and are not misled by an autopilot, so they take the instants' places.
-    room = min(len(rows), INSTANTS_PER_STRETCH * capacity) - INSTANTS_PER_STRETCH * len(stretches)
+    room = min(len(rows), INSTANTS_PER_STRETCH * capacity) - _DISPLACED * len(stretches)
     fit = replace(
         fit,
         stretches=buffer[selection.survivors(buffer.leverage, buffer.clock, capacity)],
