@@ -20,6 +20,7 @@ from uncertain_dynamics.simulation.autopilot import CONTROL_RATE, Autopilot
 from uncertain_dynamics.simulation.excitation import Dither, with_dither
 from uncertain_dynamics.simulation.manoeuvres import MISSIONS, Mission
 from uncertain_dynamics.simulation.rov import STEP, THRUSTERS, Fault, Rov
+from uncertain_dynamics.simulation.surroundings import Tether, Waves
 
 DVL_RATE = 5  # Hz
 # Deviations of the DVL (m/s), the gyros (rad/s), roll and pitch, and the heading (rad).
@@ -36,7 +37,7 @@ class DivePlan:
 
     Attributes:
         mission: One mission, or (start in s, mission) pairs, the first of them at 0.
-        seed: Fixes the manoeuvres, the noise, the current's wander and the dither.
+        seed: Fixes the manoeuvres, the noise, the sea, the tether's tugs and the dither.
         rate: Rows per second. It must divide 100, and does not alter the flight.
         lag: The thrusters' time constant, s.
         dead_band: The share of full command below which a thruster stands still.
@@ -46,6 +47,8 @@ class DivePlan:
         dither: The largest offset that is added to a command. Its RMS is about half of that.
         dither_duration: Seconds after which the dither has faded out; None for never.
         faults: What happens to the vehicle and the sea.
+        tether: Its mean tension in N; 0 for none.
+        waves: Their significant height in m. The dive starts 4 m under them.
     """
 
     mission: Mission | Sequence[tuple[float, Mission]] = "mixed"
@@ -59,6 +62,8 @@ class DivePlan:
     dither: float = 0.0
     dither_duration: float | None = None
     faults: Sequence[Fault] = ()
+    tether: float = 0.0
+    waves: float = 0.0
 
     def __post_init__(self) -> None:
         if self.rate < 1 or _STEP_RATE % self.rate:
@@ -70,6 +75,8 @@ class DivePlan:
             raise InputError(f"unknown mission {unknown.pop()!r}; use {', '.join(MISSIONS)}")
         if self.lag < 0 or not 0 <= self.dead_band < 1:
             raise InputError("lag must not be negative, and dead_band must be from 0 to under 1")
+        if not (0 <= self.tether < math.inf and 0 <= self.waves < math.inf):
+            raise InputError("tether and waves must be finite, and not negative")
         if any(fault.thruster not in range(len(THRUSTERS)) for fault in self.faults):
             raise InputError(f"a fault's thruster must be from 0 to {len(THRUSTERS) - 1}")
 
@@ -129,6 +136,8 @@ class _Flight:
         mission_rng, self._sensor_rng, self._sea_rng = np.random.default_rng(plan.seed).spawn(3)
         self._plan, self._sticks = plan, _sticks(plan.stages, mission_rng)
         self._rov = Rov(plan.lag, plan.dead_band, np.array(plan.current, float))
+        self._rov.tether = Tether(plan.tether, plan.seed) if plan.tether else None
+        self._rov.waves = Waves(plan.waves, seed=plan.seed) if plan.waves else None
         self._autopilot = Autopilot(plan.dead_band)
         self._dither = Dither(len(THRUSTERS), plan.dither, plan.seed, plan.dither_duration)
         self._faults = sorted(plan.faults, key=lambda fault: fault.time)

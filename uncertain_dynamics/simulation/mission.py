@@ -25,6 +25,8 @@ class RovSettings(Settings):
     current_east: float = Field(0.16, ge=-1, le=1, description="In m/s.")
     current_north: float = Field(-0.12, ge=-1, le=1, description="In m/s.")
     wander: float = Field(0.0, ge=0, le=0.5, description="Deviation of the current, in m/s.")
+    tether: float = Field(0.0, ge=0, le=50, description="Its mean tension in newtons; 0 for none.")
+    waves: float = Field(0.0, ge=0, le=3, description="Their significant height, in metres.")
     dither: float = Field(
         0.2, ge=0, le=1, description="The largest offset added to a command; full thrust is 1."
     )

@@ -3,9 +3,10 @@
 Frames are those of ROS: the world is east-north-up, and the body forward-left-up. With v the
 velocity through the water (Fossen, Handbook of Marine Craft Hydrodynamics and Motion Control),
 
-    M v' + C(v) v + D(v) v + g(attitude) = B f(n),        lag · n' = demand(command) − n.
+    M v' + C(v) v + D(v) v + g(attitude) = B f(n) + tether,        lag · n' = demand(command) − n.
 
-There are no waves, no tether, and no loss of thrust to inflow.
+It weighs about what it displaces, so waves carry it as they do the water. They do not turn it, and
+no thrust is lost to inflow.
 """
 
 import math
@@ -14,10 +15,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
 from uncertain_dynamics.core.arrays import Floats, checked
 from uncertain_dynamics.core.compiler import entry_point, inlined
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.simulation.surroundings import Tether, Waves
 
 AXES = ("u", "v", "w", "p", "q", "r")
 THRUSTERS = (
@@ -35,6 +38,8 @@ LINEAR_DRAG = np.array([7.0, 9.5, 11.0, 1.3, 1.7, 1.1])  # N s/m and N m s
 QUADRATIC_DRAG = np.array([46.0, 71.0, 88.0, 2.1, 2.6, 2.9])  # N s²/m² and N m s²
 _RIGHTING = 9.0  # N m: weight times the height of the centre of buoyancy above that of gravity
 _INVERSE_INERTIA = np.linalg.inv(INERTIA)
+_TOW_POINT = np.array([-0.2, 0.0, 0.1])  # m
+_OUTSIDE_STEPS = 5  # for which the waves and the tether are held
 
 
 def _allocation() -> Floats:
@@ -85,6 +90,9 @@ class Rov:
         drag_factor: Multiplies all drag.
         extra_buoyancy: N, on top of `net_buoyancy`.
         net_buoyancy: N by which the healthy vehicle floats.
+        tether: None for a free vehicle.
+        waves: None for calm water.
+        time: Seconds flown.
     """
 
     lag: float = 0.25
@@ -98,6 +106,9 @@ class Rov:
     drag_factor: float = 1.0
     extra_buoyancy: float = 0.0
     net_buoyancy: float = 3.0
+    tether: Tether | None = None
+    waves: Waves | None = None
+    time: float = 0.0
 
     def apply(self, fault: Fault) -> None:
         """Make a fault happen now."""
@@ -113,12 +124,12 @@ class Rov:
     def acceleration(
         self, velocity: ArrayLike, command: ArrayLike, attitude: ArrayLike = (0.0, 0.0, 0.0)
     ) -> Floats:
-        """Return the true (6,) acceleration under a command that has long been held."""
+        """Return the true (6,) acceleration under a long-held command, without tether or waves."""
         state = np.concatenate(
             [checked("velocity", velocity, 6, (1,)), checked("attitude", attitude, 3, (1,))]
         )
         shafts = _demand(checked("command", command, 8, (1,)), float(self.dead_band))
-        return _rates(state, shafts, *self._conditions())[:6]
+        return _rates(state, shafts, *self._conditions(np.zeros(3), np.zeros(6)))[:6]
 
     def step(self, command: ArrayLike, dt: float) -> Floats:
         """Hold (8,) commands from -1 to 1 for `dt` seconds, and return the velocity."""
@@ -134,18 +145,48 @@ class Rov:
         Returns (steps + 1, 12): velocity, attitude and position, from before the first step to
         after the last.
         """
+        if not (self.tether or self.waves):
+            return self._advance(command, steps, dt, np.zeros(3), np.zeros(6))
+        pieces = []
+        for done in range(0, steps, _OUTSIDE_STEPS):
+            count = min(_OUTSIDE_STEPS, steps - done)
+            pieces.append(self._advance(command, count, dt, *self._outside(count * dt)))
+        return np.vstack([pieces[0][:1], *(piece[1:] for piece in pieces)])
+
+    def _outside(self, seconds: float) -> tuple[Floats, Floats]:
+        """Move the tether on. Return the waves' (3,) flow, and the (6,) acceleration from both."""
+        to_world = Rotation.from_euler("xyz", self.attitude).as_matrix()
+        flow, pushed, time = np.zeros(3), np.zeros(6), self.time + seconds / 2
+        if self.waves:
+            flow, acceleration = self.waves.water(time, self.position)
+            pushed[:3] = acceleration @ to_world
+        if self.tether:
+            end = self.position + to_world @ _TOW_POINT
+            force = self.tether.pull(end) @ to_world
+            pushed += _INVERSE_INERTIA @ np.append(force, np.cross(_TOW_POINT, force))
+            self.tether.advance(time, end, self.current + flow, seconds)
+        return flow, pushed
+
+    def _advance(
+        self, command: Floats, steps: int, dt: float, flow: Floats, pushed: Floats
+    ) -> Floats:
         start = np.concatenate([self.velocity, self.attitude, self.position], dtype=float)
         demand, shafts = _demand(command, float(self.dead_band)), np.array(self.shafts, float)
         decay = math.exp(-dt / 2 / self.lag) if self.lag else 0.0
-        states = _integrate(start, shafts, demand, decay, steps, dt, *self._conditions())
+        states = _integrate(
+            start, shafts, demand, decay, steps, dt, *self._conditions(flow, pushed)
+        )
+        self.time += steps * dt
         end, self.shafts = states[-1].copy(), shafts
         self.velocity, self.attitude, self.position = end[:6], end[6:9], end[9:]
         return states
 
-    def _conditions(self) -> tuple[Floats, Floats, float, float]:
+    def _conditions(
+        self, flow: Floats, pushed: Floats
+    ) -> tuple[Floats, Floats, float, float, Floats]:
         lift = float(self.net_buoyancy + self.extra_buoyancy)
         current, gain = np.asarray(self.current, float), np.asarray(self.thruster_gain, float)
-        return current, gain, float(self.drag_factor), lift
+        return current + flow, gain, float(self.drag_factor), lift, pushed
 
 
 @entry_point
@@ -170,17 +211,18 @@ def _integrate(
     gain: Floats,
     drag: float,
     lift: float,
+    pushed: Floats,
 ) -> Floats:
     """The midpoint rule. `shafts` are updated in place, exactly, by `decay` per half step."""
     states, middle = np.empty((steps + 1, 12)), np.empty(12)
     for index in range(12):
         states[0, index] = start[index]
     for step in range(steps):
-        rates = _rates(states[step], shafts, current, gain, drag, lift)
+        rates = _rates(states[step], shafts, current, gain, drag, lift, pushed)
         for index in range(12):
             middle[index] = states[step, index] + dt / 2 * rates[index]
         _follow(shafts, demand, decay)
-        rates = _rates(middle, shafts, current, gain, drag, lift)
+        rates = _rates(middle, shafts, current, gain, drag, lift, pushed)
         for index in range(12):
             states[step + 1, index] = states[step, index] + dt * rates[index]
         _follow(shafts, demand, decay)
@@ -195,7 +237,13 @@ def _follow(shafts: Floats, demand: Floats, decay: float) -> None:
 
 @entry_point
 def _rates(
-    state: Floats, shafts: Floats, current: Floats, gain: Floats, drag: float, lift: float
+    state: Floats,
+    shafts: Floats,
+    current: Floats,
+    gain: Floats,
+    drag: float,
+    lift: float,
+    pushed: Floats,
 ) -> Floats:
     """Return the (12,) derivative of velocity, attitude and position."""
     sin_roll, sin_pitch, sin_yaw = math.sin(state[6]), math.sin(state[7]), math.sin(state[8])
@@ -232,6 +280,7 @@ def _rates(
         rates[10] += north[axis] * ground[axis]
         rates[11] += up[axis] * ground[axis]
     for axis in range(6):
+        rates[axis] += pushed[axis]
         for other in range(6):
             rates[axis] += _INVERSE_INERTIA[axis, other] * wrench[other]
 

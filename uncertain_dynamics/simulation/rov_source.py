@@ -22,6 +22,8 @@ def dive_plan(settings: SimulationSettings, seed: int) -> DivePlan:
         lag=rov.lag,
         current=(rov.current_east, rov.current_north, 0.0),
         wander=rov.wander,
+        tether=rov.tether,
+        waves=rov.waves,
         noise=settings.noise,
         dither=rov.dither,
         faults=[faults[rov.fault]] if time else [],
