@@ -20,6 +20,7 @@ _TOLERANCE = 1.3  # A scale is kept until it is off by this factor.
 _KERNEL_WEIGHTS, _INSTANT_KERNEL_WEIGHTS = 420, 630
 _VELOCITY_LENGTHSCALE, _INPUT_LENGTHSCALE = 0.5, 1.3  # scales, RMS over the inputs
 _PROBING_POINTS = 12  # where the terms miss nothing; enough to notice when they begin to
+_AMPLE_KERNEL = 1.0  # scales per second
 _LEAST_SPACING = 0.05  # lengthscales between points
 
 
@@ -85,7 +86,9 @@ def rebased(
     on_points = solve(kernel_matrix(new), values / grown, assume_a="pos").T
     new = replace(new, weights=np.hstack([new.weights[:, :n_terms], on_points]))
     squares = new.weights[:, :n_terms] ** 2 * ~tied(layout)
-    return new, replace(prior, terms=np.maximum(prior.terms, squares))
+    # The evidence has a false peak at no kernel. A fit to instants is quick enough to seek anew.
+    kernel = prior.kernel if len(stretches) else np.maximum(prior.kernel, _AMPLE_KERNEL**2)
+    return new, replace(prior, terms=np.maximum(prior.terms, squares), kernel=kernel)
 
 
 def _scales(
