@@ -2,7 +2,7 @@
 
 A thruster has no slope in its dead band, and a propeller none at rest, so a search in commands
 stalls there. This one searches in efforts: each thruster's force as a share of its range. In them
-the model is nearly linear, and each step is bounded least squares (Johansen and Fossen, 2013):
+the model is nearly linear, and each step is bounded least squares:
 
     minimise  Σ over the held axes ((acceleration - wanted) / authority)²  +  |thrift · efforts|²
 """

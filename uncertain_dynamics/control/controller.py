@@ -1,18 +1,20 @@
-"""A velocity controller on the learnt model: dynamic inversion with a disturbance observer.
+"""A velocity controller on the learnt model: dynamic inversion, with a disturbance observer.
 
-With f the model's acceleration, ν the velocity and θ the delay around the loop,
+ν is the measured velocity and f the model's acceleration. θ is the delay around the loop: the
+thrusters' lag and dead time, half a step, and the sensor's delay. On each axis,
 
     ν̂' = f(ν, thrusters as they have followed the commands) + d + 2ω (ν - ν̂)
-    d'  = ω² (ν - ν̂)
-    f(ν, command) = wanted' + k (wanted - ν) - d                k and ω are multiples of 1 / θ
+    d'  = ω² (ν - ν̂)                                        the observer, with ω = 0.75 / T
+    z'  = f(ν + z, command) + d - z / θ                     the change that is still on its way
+    f(ν + z, command) + d = wanted' + (wanted + θ wanted' - ν - z) / T
 
-d does the work of an integral. It is told the commands that were really given, so it cannot wind
-up at the limits (Chen et al., "Disturbance-observer-based control and related methods", 2016).
+The response time T is θ, or longer where the sensor's noise would waste thrust. z is Smith's
+predictor, and d does the work of an integral. Both follow the commands as they were limited, so
+neither can wind up.
 """
 
-import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,12 +29,15 @@ from uncertain_dynamics.dynamics.interface import Observation
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.dynamics.model.actuators import LOG_LAG, OFFSET
 
-_FEEDBACK, _OBSERVER = 0.5, 0.3  # k θ and ω θ
+_OBSERVER = 0.75  # ω T. The loop is then stable with half or twice the thrust that it expects.
 _SENSOR_DELAY = 0.1  # s that the model cannot show, since a log is put in step before it is learnt
+_READING_AGE = 1.5  # intervals of a sensor slower than the loop: it averages over one, then holds
 _LONGEST_GAP = 1.0  # s between steps
 _CURVE_LIFE = 1.0  # s; a fin's force curve changes with the speed
 _PATIENCE = 3.0  # s after which a reading is stuck, or an axis at the limits is lost
-_UNEXPLAINED = 0.05  # authorities, likewise
+_NOTICEABLE = 0.05  # authorities
+_NOISE_SHARE = 0.02  # of an axis's authority is the most that its sensor's noise may ask for
+_AVERAGING = 0.1  # the weight of the latest interval
 
 
 @dataclass(frozen=True)
@@ -120,13 +125,14 @@ class Controller:
         if not (learner.timed and (model := learner.forecaster)):
             return self._stopped(asked, "the model was not fitted to timed rows, so it has no lag")
 
-        plant = learner.plant(row, self._limits)
+        model = _never_heavier(model)
         self._loop = loop = self._loop or _Loop(model, row, now, learner.disturbance.mean)
         loop.observe(model, row, now)
+        plant = learner.plant(loop.predicted, self._limits, model)
         if stuck := plant.named(asked & loop.stuck):
             loop.thrust = plant.rest
             reason = f"the input is stale: {', '.join(stuck)} has stopped changing"
-            return Command(plant.rest, plant.named(asked), reason)
+            return Command(plant.rest.copy(), plant.named(asked), reason)
         held = loop.steer(plant, wish)
         if not held.any():
             return self._stopped(asked, "the model is too poor to move any of the wanted axes")
@@ -142,85 +148,104 @@ class _Loop:
 
     Attributes:
         thrust: (thrusters,), the commands that now hold.
+        stuck: The axes whose reading has not changed at all, though by the model it should have.
     """
 
     def __init__(self, model: Forecaster, row: Observation, time: float, pushed: Floats) -> None:
-        self.thrust = row.inputs[: model.posterior.model.layout.n_thrusters]
-        self._model, self._row, self._time, self._period = model, row, time, 0.0
+        axes, self.thrust = len(pushed), row.inputs[: model.posterior.model.layout.n_thrusters]
+        self._model, self._row, self._time = model, row, time
         self._actuators = np.zeros((2, len(self.thrust), 1))
-        self._velocity, self._disturbance = row.velocity, pushed
+        self._estimate, self._disturbance = row.velocity, pushed  # ν̂ and d
+        self._sensed = model.mean(row.picked(None))[0]  # f, as late as the sensor shows it
+        self._commanded, self._pending = np.zeros((2, axes))  # f + d, and z
+        self._period, self._intervals = 0.0, np.zeros(axes)  # between steps, and between readings
+        self._changed, self._disturbance_then = np.full(axes, time), pushed
+        self.stuck, self._asked = np.zeros((2, axes), bool)
         self._wishes: deque[tuple[float, Floats]] = deque()
         self._allocator: Allocator | None = None
-        self._swept, self._asked = time, np.zeros(len(pushed), bool)
-        self._authority = np.zeros(len(pushed))
-        self._changed, self._disturbance_then = np.full(len(pushed), time), pushed
-        self._satisfied = np.full(len(pushed), time)
+        self._swept, self._satisfied = time, np.full(axes, time)
+        self._noticeable, self._least_response = np.full(axes, np.inf), np.zeros(axes)
 
     @property
-    def stuck(self) -> Mask:
-        """The axes whose reading has not changed at all, though by the model it should have."""
-        unexplained = abs(self._disturbance - self._disturbance_then)
-        is_old = self._time - self._changed > _PATIENCE
-        self._stuck = is_old & (
-            getattr(self, "_stuck", False) | (unexplained > _UNEXPLAINED * self._authority)
-        )
-        return self._stuck
+    def predicted(self) -> Observation:
+        """The latest row, with the velocity at which the next command will act."""
+        return self._row._replace(velocity=self._row.velocity + self._pending)
 
     @property
     def saturated(self) -> Mask:
         """The axes that have long asked for more than the limits allow."""
         return self._time - self._satisfied > _PATIENCE
 
-    @property
-    def _delay(self) -> float:
-        """θ, in s."""
-        actuators = self._model.posterior.model.actuators
-        slowness = np.exp(actuators[LOG_LAG]) + np.maximum(actuators[OFFSET], 0)
-        return float(slowness.mean()) + self._period / 2 + _SENSOR_DELAY
-
     def observe(self, model: Forecaster, row: Observation, time: float) -> None:
         """Advance the observer to a new row, and go on under the latest model."""
         if not (dt := time - self._time):
             return
-        self._period += (dt - self._period) * (0.1 if self._period else 1)
-        old, new = self._model, model.posterior.model
+        self._time_readings(row.velocity, time)
         inputs = np.append(self.thrust, row.inputs[len(self.thrust) :])
         between = Observation((self._row.velocity + row.velocity) / 2, inputs, None, row.attitude)
-        is_new = model.posterior is not old.posterior or not np.array_equal(
-            np.append(model.current, model.condition), np.append(old.current, old.condition)
-        )
-        before = self._actuators.copy()
-        expected = _acceleration(old, between, self._actuators, dt) + self._disturbance
-        if is_new:
-            # What the new model explains is no longer a disturbance, so their sum does not jump.
-            rescaled = (old.posterior.model.input_scale / new.input_scale)[: len(self.thrust), None]
-            self._model, self._actuators, self._allocator = model, before * rescaled, None
-            shift = (
-                expected - _acceleration(model, between, self._actuators, dt) - self._disturbance
-            )
-            self._disturbance = self._disturbance + shift
-        innovation = row.velocity - self._velocity - dt * expected
-        pole = math.exp(-dt * _OBSERVER / self._delay)
-        self._velocity = row.velocity - pole**2 * innovation
+        acceleration = self._follow(model, between, dt)
+        sensor_delay, delay = self._delays()
+        self._sensed -= np.expm1(-dt / sensor_delay) * (acceleration - self._sensed)
+        self._pending -= np.expm1(-dt / delay) * (delay * self._commanded - self._pending)
+        innovation = row.velocity - self._estimate - dt * (self._sensed + self._disturbance)
+        pole = np.exp(-dt * _OBSERVER / np.maximum(delay, self._least_response))
+        self._estimate = row.velocity - pole**2 * innovation
         self._disturbance = self._disturbance + (1 - pole) ** 2 / dt * innovation
-        moved = row.velocity != self._row.velocity
-        self._changed[moved] = time
-        self._disturbance_then = np.where(moved, self._disturbance, self._disturbance_then)
         self._row, self._time = row, time
 
     def steer(self, plant: Plant, wish: Floats) -> Mask:
         """Choose the next `thrust`, and return the axes that it is spent on."""
-        asked, delay = ~np.isnan(wish), self._delay
+        asked, (_, delay) = ~np.isnan(wish), self._delays()
         is_due = self._time - self._swept > _CURVE_LIFE or (asked != self._asked).any()
         if is_due or not self._allocator:
             self._allocator = Allocator(plant, asked, around=self.thrust)
-            self._swept, self._asked, self._authority = self._time, asked, self._allocator.authority
-        feedback = _FEEDBACK / delay * (wish - self._row.velocity)
-        acceleration = self._trend(wish, delay) + feedback - self._disturbance
-        self.thrust = self._allocator.step(plant.accelerate, acceleration, self.thrust)
-        missed = abs(plant.accelerate(self.thrust[None])[0] - acceleration)
-        self._satisfied[~(missed > _UNEXPLAINED * self._authority)] = self._time
+            self._swept, self._asked = self._time, asked
+            authority, noise = self._allocator.authority, self._model.posterior.fit.noise[0]
+            self._noticeable = _NOTICEABLE * authority
+            self._least_response = noise / np.where(
+                self._allocator.held, _NOISE_SHARE * authority, np.inf
+            )
+        trend = self._trend(wish, delay.max())
+        error = wish + delay * trend - self.predicted.velocity
+        wanted = trend + error / np.maximum(delay, self._least_response)
+        self.thrust = self._allocator.step(
+            plant.accelerate, wanted - self._disturbance, self.thrust
+        )
+        self._commanded = plant.accelerate(self.thrust[None])[0] + self._disturbance
+        self._satisfied[~(abs(self._commanded - wanted) > self._noticeable)] = self._time
         return self._allocator.held
+
+    def _delays(self) -> tuple[Floats, Floats]:
+        """Return each axis's sensor delay, and its θ, in s."""
+        sensor = _SENSOR_DELAY + _READING_AGE * np.maximum(self._intervals - self._period, 0)
+        actuators = self._model.posterior.model.actuators
+        thrusters = np.exp(actuators[LOG_LAG]) + np.maximum(actuators[OFFSET], 0)
+        return sensor, sensor + self._period / 2 + thrusters.mean()
+
+    def _time_readings(self, velocity: Floats, time: float) -> None:
+        moved, age = velocity != self._row.velocity, time - self._changed
+        self._period += (time - self._time - self._period) * (_AVERAGING if self._period else 1)
+        self._intervals += _AVERAGING * moved * (np.minimum(age, _LONGEST_GAP) - self._intervals)
+        self._changed[moved] = time
+        self._disturbance_then = np.where(moved, self._disturbance, self._disturbance_then)
+        unexplained = abs(self._disturbance - self._disturbance_then) > self._noticeable
+        self.stuck = ~moved & (self.stuck | unexplained & (age > _PATIENCE))
+
+    def _follow(self, model: Forecaster, row: Observation, dt: float) -> Floats:
+        """Hold a row's inputs for `dt` seconds, and return the mean f of the latest model."""
+        old, actuators = self._model, self._actuators.copy()
+        acceleration = _acceleration(old, row, self._actuators, dt)
+        if model.posterior is old.posterior and np.array_equal(
+            np.append(model.current, model.condition), np.append(old.current, old.condition)
+        ):
+            return acceleration
+        scales = old.posterior.model.input_scale / model.posterior.model.input_scale
+        self._model, self._actuators = model, actuators * scales[: len(self.thrust), None]
+        # What the new model explains is no longer a disturbance, so their sum does not jump.
+        explained = _acceleration(model, row, self._actuators, dt) - acceleration
+        self._sensed, self._disturbance = self._sensed + explained, self._disturbance - explained
+        self._allocator = None
+        return acceleration + explained
 
     def _trend(self, wish: Floats, span: float) -> Floats:
         """Return the wish's rate of change: the smaller of its slopes over the last two spans.
@@ -244,3 +269,10 @@ def _acceleration(model: Forecaster, row: Observation, actuators: Floats, dt: fl
         row.inputs[None, :, None], model.condition[:, None], steps=1, tick=dt, state=actuators
     )
     return np.asarray(model.mean(row.picked(None), drive[0])[0])
+
+
+def _never_heavier(model: Forecaster) -> Forecaster:
+    """Leave out a rise in inertia: a late sensor looks the same, and more gain would then ring."""
+    condition, mobility = model.condition.copy(), model.posterior.model.layout.mobility
+    condition[mobility] = np.maximum(condition[mobility], 1)
+    return replace(model, condition=condition)

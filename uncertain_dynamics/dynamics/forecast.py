@@ -57,12 +57,6 @@ class Forecaster:
         drive = self._held(rows.inputs) if drive is None else drive
         return self._mean(self._state(rows.velocity, rows.attitude), drive)
 
-    def errors(self, rows: Observation) -> Floats:
-        """Return draws of the error of `mean`, (draws, n, velocities)."""
-        posterior, state = self.posterior, self._state(rows.velocity, rows.attitude)
-        drawn = posterior.weights @ posterior.model.features(state.T, self._held(rows.inputs).T).T
-        return np.asarray((drawn[1:] - drawn[0]).transpose(0, 2, 1) * posterior.widening[_SOON])
-
     def drive_after(self, inputs: Floats, ticks: int) -> Floats:
         """Return the mean (drives, 1) over the last `ticks` of (n, inputs), a tick apart."""
         model = self.posterior.model
@@ -160,6 +154,34 @@ class Forecaster:
         return initial_state(
             velocity, frames_or_level(attitude, len(velocity)), self.current + shift
         )
+
+
+class Response:
+    """The accelerations under many held commands, at one row's velocity, context and attitude."""
+
+    def __init__(self, forecaster: Forecaster, row: Observation) -> None:
+        self._posterior, self._inputs = forecaster.posterior, row.inputs[:, None]
+        frame = frames_or_level(row.attitude, 1)
+        self._state = initial_state(row.velocity[None], frame, forecaster.current)
+        self._condition = forecaster.condition[:, None]
+
+    def mean(self, commands: Floats) -> Floats:
+        """Return (n, velocities) for (n, thrusters)."""
+        return accelerations(self._posterior.model.equations, *self._under(commands)).T
+
+    def errors(self, commands: Floats) -> Floats:
+        """Return draws of the error of `mean`, (draws, n, velocities)."""
+        posterior, (state, drive, _) = self._posterior, self._under(commands)
+        drawn = posterior.weights @ posterior.model.features(state.T, drive.T).T
+        return np.asarray((drawn[1:] - drawn[0]).transpose(0, 2, 1) * posterior.widening[_SOON])
+
+    def _under(self, commands: Floats) -> tuple[Floats, Floats, Floats]:
+        state, inputs, condition = (
+            each.repeat(len(commands), axis=1)
+            for each in (self._state, self._inputs, self._condition)
+        )
+        inputs[: commands.shape[1]] = commands.T
+        return state, self._posterior.model.drives(inputs[None], condition, steps=1)[0], condition
 
 
 def subdivision(model: VehicleModel, dt: float) -> tuple[int, int]:

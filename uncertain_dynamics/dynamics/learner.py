@@ -39,7 +39,7 @@ from uncertain_dynamics.dynamics.faults.monitor import Monitor
 from uncertain_dynamics.dynamics.fitting.buffer import PAST, SECONDS
 from uncertain_dynamics.dynamics.fitting.neutral import usual_neutral
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
-from uncertain_dynamics.dynamics.forecast import Forecaster
+from uncertain_dynamics.dynamics.forecast import Forecaster, Response
 from uncertain_dynamics.dynamics.geometry import as_entry
 from uncertain_dynamics.dynamics.interface import (
     Install,
@@ -488,23 +488,23 @@ class DynamicsLearner:
         neutral = model.posterior.model.neutral if model else usual_neutral(self._layout, *limits)
         return np.clip(neutral, *limits)
 
-    def plant(self, row: Observation, limits: tuple[Floats, Floats]) -> Plant:
-        """Return the vehicle as it now is, at one row's velocity, context and attitude."""
-        model, count, rest = self._required_predictor(), self.n_thrusters, self.rest_within(limits)
+    def plant(
+        self, row: Observation, limits: tuple[Floats, Floats], model: Forecaster | None = None
+    ) -> Plant:
+        """Return the vehicle at a row's velocity, context and attitude, as it is or by `model`."""
+        predictor, rest = model or self._required_predictor(), self.rest_within(limits)
+        names, (low, high) = self.names["velocities"], limits
+        if isinstance(predictor, Forecaster):
+            response, scale = Response(predictor, row), predictor.posterior.model.velocity_scale
+            low, high = np.where(abs(predictor.condition[: len(rest)]) < BROKEN, rest, limits)
+            return Plant(response.mean, response.errors, names, self.axes, scale, low, rest, high)
 
-        def under(commands: Floats) -> Observation:
+        def accelerate(commands: Floats) -> Floats:
             rows = row.picked(None).picked(np.zeros(len(commands), int))
-            rows.inputs[:, :count] = commands
-            return rows
+            rows.inputs[:, : len(rest)] = commands
+            return predictor.mean(rows)
 
-        errors, scale, (low, high) = None, np.ones(self.n_velocities), limits
-        if isinstance(model, Forecaster):
-            errors, scale = lambda at: model.errors(under(at)), model.posterior.model.velocity_scale
-            low, high = np.where(abs(model.condition[:count]) < BROKEN, rest, limits)
-        names = self.names["velocities"]
-        return Plant(
-            lambda at: model.mean(under(at)), errors, names, self.axes, scale, low, rest, high
-        )
+        return Plant(accelerate, None, names, self.axes, np.ones(len(names)), low, rest, high)
 
     def identified(self) -> Identified:
         """Tell which axes and thrusters the timed motion so far has determined."""
