@@ -8,7 +8,6 @@ import sys
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise, product
-from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -25,7 +24,7 @@ from benchmarks.motion import (
 )
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.faults import diagnosis, monitor
+from uncertain_dynamics.dynamics.faults import diagnosis
 from uncertain_dynamics.evaluation.dynamics.rollout_score import joined
 from uncertain_dynamics.signals.types import Motion
 from uncertain_dynamics.simulation.dive import DiveLog, dive
@@ -38,6 +37,8 @@ FAULTS = {
     "drag rises by half": Fault(ONSET, drag=1.5),
 }
 _SEEDS = (0, 1)
+# It takes whichever part explains the errors best for a fault.
+_CREDULOUS = diagnosis.Criteria(0.1, 0.01, 0.001, 0.001, 1.0, 0.0, 0.0, -100.0)
 
 
 @cache
@@ -110,7 +111,7 @@ def forced() -> None:
         teach(learner, part(rows, rows.time < moment))
         learner.save(file := io.BytesIO())
         control, now = DynamicsLearner.load(file.getvalue()), moment
-        with patch.multiple(monitor, diagnose=_credulous, _LARGE_INNOVATION=0):
+        with patch.object(diagnosis, "CRITERIA", _CREDULOUS):
             while not learner.health().faults and now < moment + 60:
                 second, now = part(rows, (now <= rows.time) & (rows.time < now + 1)), now + 1
                 teach(learner, second)
@@ -124,12 +125,6 @@ def forced() -> None:
             ahead = simulated(log.rows(log.time < now + end + 60), now + end)
             ratios.append(ahead.judge(learner)[0] / ahead.judge(control)[0])
         print_row(f"{mission}, at {now} s", *ratios)
-
-
-def _credulous(*evidence: Any) -> diagnosis.Diagnosis:
-    """Take whichever part explains the errors best for a fault."""
-    found = diagnosis.diagnose(*evidence)
-    return found if found.part is None else replace(found, margin=9.0)
 
 
 def logs() -> None:
@@ -192,14 +187,10 @@ def curve() -> None:
     for factor in (0.3, 1.0, 2.0):
         criteria = replace(
             usual,
-            deviations=factor * usual.deviations,
-            thruster_deviations=factor * usual.thruster_deviations,
+            log_odds=factor * usual.log_odds,
             least_change=min(factor, 1) * usual.least_change,
         )
-        with (
-            patch.object(diagnosis, "CRITERIA", criteria),
-            patch.object(monitor, "CRITERIA", criteria),
-        ):
+        with patch.object(diagnosis, "CRITERIA", criteria):
             report(
                 f"signatures, thresholds × {factor:g}", sum(map(len, flown(healthy))), flown(faulty)
             )
