@@ -53,7 +53,7 @@ if(EXPORT_VENV AND venv_packages)
   ament_environment_hooks(scripts/venv.dsv.in)
 endif()
 
-foreach(node decision excitation learner monitor navigator replay sampler)
+foreach(node controller decision excitation learner monitor navigator replay sampler)
   configure_file(scripts/node scripts/${node} COPYONLY)
   install(PROGRAMS "${PROJECT_BINARY_DIR}/scripts/${node}" DESTINATION lib/${PROJECT_NAME})
 endforeach()

@@ -29,8 +29,8 @@ setup: .venv/.installed
 	$(BIN)/pip install --quiet --no-build-isolation --no-deps --force-reinstall .
 	touch $@
 
-DEMO_OPTIONS := --set 'thrusters=[port,starboard,bow]' \
-	--set simulation.fault_time=720 --set simulation.fault_gain=0.3
+DEMO_OPTIONS := --set 'thrusters=[port,starboard,bow]' --controller \
+	--set simulation.fault_time=210 --set simulation.duration=340
 
 demo: setup
 	rm -f output/demo.png

@@ -32,6 +32,11 @@
     decision:
       task: trust     # or `external`, to learn your own classes from `labeled_batch`
 
+    # With controller:=true, a node follows `cmd_vel`. Its commands are in the vehicle's own unit.
+    # controller:
+    #   limits: [1100, 1900]
+    #   topics: [thrusters/pwm]   # left out, they go to `controller/thrust`, and move nothing
+
     # The models are saved every minute and at shutdown.
     autosave: true                   # each live run in a new folder, in ~/.ros/uncertain_dynamics
     # checkpoint_dir: ~/auv_models   # or every run in this one, from which the next resumes

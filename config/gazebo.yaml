@@ -16,3 +16,8 @@
     excitation:
       topics: [thrusters/port, thrusters/starboard, thrusters/bow]
       limit: 7.0
+
+    # Used only with controller:=true.
+    controller:
+      topics: [thrusters/port, thrusters/starboard, thrusters/bow]
+      limits: [-7.0, 7.0]

@@ -24,3 +24,8 @@
     excitation:
       topics: [/auv/setpoints]
       limit: 0.8
+
+    # Used only with controller:=true.
+    controller:
+      topics: [/auv/setpoints]
+      limits: [-0.8, 0.8]

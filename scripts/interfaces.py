@@ -14,6 +14,7 @@ _NODES = {
     "decision": [[], ["decision.task:=external"]],
     "monitor": [[]],
     "navigator": [[]],
+    "controller": [["controller.limits:=[-1,1]"]],
     "excitation": [["excitation.mode:=dither", "excitation.limit:=0.2"]],
     "replay": [["source:=simulated", "replay.clock:=true"]],
 }

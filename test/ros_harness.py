@@ -121,6 +121,8 @@ class Bench:
         """Start one node, with a shipped profile if one is named, and the settings over it."""
         node = [sys.executable, "-m", "uncertain_dynamics.nodes.main", name, "--ros-args"]
         remap = ["-r", f"__ns:={self.namespace}"]
+        if settings.pop("own_clock", False):  # Tests run side by side, and /clock has no namespace.
+            remap += ["-r", f"/clock:={self.namespace}/clock"]
         if profile:
             remap += ["--params-file", share_directory() / "config" / f"{profile}.yaml"]
         self._nodes.append(self.spawn(*node, *remap, "--params-file", self.config(**settings)))

@@ -7,9 +7,11 @@ from pathlib import Path
 from textwrap import shorten
 from typing import Any, Literal, get_origin
 
+import numpy as np
 from pydantic import Field, field_validator, model_validator
 from pydantic.fields import FieldInfo
 
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.paths import share_directory, user_path
 from uncertain_dynamics.core.settings import Settings, subgroup
@@ -18,12 +20,22 @@ from uncertain_dynamics.decision.task_settings import DecisionSettings
 from uncertain_dynamics.dynamics.geometry import Mounting, as_entry, mountings
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 from uncertain_dynamics.navigation.settings import NavigatorSettings
-from uncertain_dynamics.signals.settings import Name, SignalSettings
+from uncertain_dynamics.signals.commands import neutral_and_off
+from uncertain_dynamics.signals.settings import Channel, Name, SignalSettings
 from uncertain_dynamics.signals.wiring import Signal, Wiring
 from uncertain_dynamics.simulation.excitation import ExcitationSettings
 from uncertain_dynamics.simulation.mission import SimulationSettings
 
-NODE_NAMES = ("replay", "sampler", "learner", "decision", "monitor", "excitation", "navigator")
+NODE_NAMES = (
+    "replay",
+    "sampler",
+    "learner",
+    "decision",
+    "monitor",
+    "excitation",
+    "navigator",
+    "controller",
+)
 _PARAMETERS = "ros__parameters"
 
 
@@ -44,6 +56,33 @@ class MonitorSettings(Settings):
     rate: float = Field(5.0, gt=0, le=100, description="Messages per second on `metrics`.")
     window: int = Field(400, ge=2, le=100_000, description="Samples in the windowed scores.")
     test_file: str = Field("", description="A held-out recording to score the model on.")
+
+
+class ControllerSettings(Settings):
+    """The controller node. It moves thrusters, so it has no default limits."""
+
+    enabled: bool = Field(False, description="Start the controller node.")
+    limits: tuple[float, ...] = Field(
+        (),
+        description="The lowest and the highest command, in the vehicle's own unit: one pair for "
+        "all thrusters, or a pair for each in turn.",
+    )
+    topics: tuple[str, ...] = Field(
+        ("~/thrust",),
+        min_length=1,
+        description="Where the commands go: one topic for all thrusters, or one for each.",
+    )
+    type: str = Field(
+        "", description="Their message type; by default Float64MultiArray, or Float64 for each."
+    )
+    field: str = Field("data", description="The array or the number in it, such as `rpm.rpm`.")
+    rate: float = Field(20.0, ge=2, le=200, description="Most commands per second.")
+    timeout: float = Field(
+        1.0, ge=0.01, le=60, description="Seconds for which a request or a velocity counts."
+    )
+    model_timeout: float = Field(
+        10.0, ge=2, le=1e6, description="Seconds for which it steers without word of the learner."
+    )
 
 
 class Configuration(SignalSettings):
@@ -86,6 +125,7 @@ class Configuration(SignalSettings):
     learner: LearnerSettings = Field(default_factory=lambda: LearnerSettings.parse({}))
     decision: DecisionSettings = Field(default_factory=lambda: DecisionSettings.parse({}))
     navigator: NavigatorSettings = Field(default_factory=lambda: NavigatorSettings.parse({}))
+    controller: ControllerSettings = Field(default_factory=lambda: ControllerSettings.parse({}))
     replay: ReplaySettings = Field(default_factory=lambda: ReplaySettings.parse({}))
     monitor: MonitorSettings = Field(default_factory=lambda: MonitorSettings.parse({}))
     excitation: ExcitationSettings = Field(default_factory=lambda: ExcitationSettings.parse({}))
@@ -110,7 +150,7 @@ class Configuration(SignalSettings):
     @property
     def lockstep(self) -> bool:
         """Whether the source waits for every node, so that nothing is merged or shed."""
-        return bool(self.source) and self.rate == "max"
+        return bool(self.source) and (self.rate == "max" or self.controller.enabled)
 
     def signal_description(self) -> dict[str, Any]:
         """Add `neutral`, any `geometry`, and the signals' `places`, by which a swap is caught."""
@@ -127,6 +167,33 @@ class Configuration(SignalSettings):
             "places": places,
             "neutral": neutral if known else None,
         }
+
+    def command_range(self) -> tuple[Floats, Floats, Floats]:
+        """Return the controller's lowest, neutral and highest raw commands, each (thrusters,)."""
+        if self.source not in ("", "simulated"):
+            raise InputError(
+                "the controller never runs on a recording; drop controller, or give it live topics "
+                "or the source `simulated`"
+            )
+        limits, count = self.controller.limits, len(self.thrusters)
+        if len(limits) not in (2, 2 * count):
+            raise InputError(
+                "set controller.limits to the lowest and the highest command, such as "
+                f"[1100, 1900], or to {count} such pairs in one list"
+            )
+        rows = []
+        for name, (low, high) in zip(self.thrusters, np.resize(limits, (count, 2)), strict=True):
+            neutral, _ = neutral_and_off(self.channels.get(name, Channel()))
+            if neutral is None and not low < 0 < high:
+                raise InputError(f"set channels.{name}.neutral to its command for no thrust")
+            if not (low < high and low <= (neutral or 0) <= high):
+                raise InputError(
+                    f"controller.limits must rise and hold {name}'s neutral of {neutral or 0:g}, "
+                    f"but run from {low:g} to {high:g}; give them in the vehicle's own unit"
+                )
+            rows.append((low, neutral or 0, high))
+        lowest, neutrals, highest = np.array(rows).T
+        return lowest, neutrals, highest
 
     def require_online_preset(self) -> None:
         """Refuse a preset that the learner node cannot run."""

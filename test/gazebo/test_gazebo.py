@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import threading
+from collections import deque
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,7 @@ class Relay:
         from uncertain_dynamics.nodes.runtime.messages import message_class
 
         self.now, self.spikes, self.dead, self.commands = 0.0, [], set(), {}
+        self.motion = deque(maxlen=125)  # u, v and r over the last 5 s
         self._publishers, commands = {}, []
         for entry in yaml.safe_load((FOLDER / "bridge.yaml").read_text()):
             kind, ros, gz = (entry[k] for k in ("ros_type_name", "ros_topic_name", "gz_topic_name"))
@@ -78,13 +80,14 @@ class Relay:
                     for name in part.get_fields_and_field_types():
                         setattr(part, name, next(numbers))
                 self.now = stamp.sec + stamp.nanosec / 1e9
+                self.motion.append((twist.linear.x, twist.linear.y, twist.angular.z))
                 if abs(twist.angular.z) > 10 and self.now > 1:
                     self.spikes.append(self.now)
             self._publishers[topic].publish(message)
 
 
 @pytest.fixture
-def gazebo(bench, monkeypatch):
+def gazebo(bench, monkeypatch, request):
     """Starts the relay, and gives it with a function that starts the simulator."""
     prefix = Path(os.environ["UNCERTAIN_DYNAMICS_GAZEBO"])
     environment = {
@@ -96,8 +99,9 @@ def gazebo(bench, monkeypatch):
         "LD_LIBRARY_PATH": "",
     }
     world = bench.folder / "basin.sdf"
+    speed = getattr(request, "param", SPEED)
     shipped = (FOLDER / "basin.sdf").read_text()
-    world.write_text(shipped.replace("<real_time_factor>1<", f"<real_time_factor>{SPEED}<"))
+    world.write_text(shipped.replace("<real_time_factor>1<", f"<real_time_factor>{speed}<"))
     with monkeypatch.context() as patch:
         for name, value in environment.items():
             patch.setenv(name, value)
@@ -168,3 +172,42 @@ def test_it_learns_survives_the_yaw_spike_and_names_a_dead_thruster(bench, gazeb
     assert health[-1].thrusters[health[-1].thruster] == "port"
     assert health[-1].effectiveness[0] < 0.15
     assert len(alarms()) == 1
+
+
+@pytest.mark.parametrize("gazebo", [2], indirect=True)
+def test_the_controller_follows_a_request_before_and_after_a_thruster_dies(bench, gazebo):
+    from geometry_msgs.msg import Twist, Vector3
+
+    from uncertain_dynamics import msg
+
+    relay, start_simulator = gazebo
+    health = bench.listen(msg.Health, "health")
+    joystick = bench.node.create_publisher(Twist, "cmd_vel", 1)
+
+    def follows(u, v, r):
+        """Wait until the RMS error over 5 s is within 0.01 on each axis that is not free."""
+        joystick.publish(Twist(linear=Vector3(x=u, y=v), angular=Vector3(z=r)))
+        errors = np.sqrt(np.mean(np.subtract(relay.motion.copy(), (u, v, r)) ** 2, axis=0))
+        return not (errors > 0.01).any()
+
+    graph = bench.run("--config", "gazebo", "--no-decision")
+    bench.wait(lambda: "learning with" in graph.log)
+    excitation = bench.start("excitation", "gazebo")
+    bench.wait(lambda: "driving" in excitation.log)
+    start_simulator()
+    bench.wait(lambda: relay.now >= 100, timeout=600)
+    excitation.popen.terminate()
+    assert bench.finish(excitation) == 0
+
+    controller = bench.start("controller", "gazebo")
+    bench.wait(lambda: follows(0.2, 0.0, 0.05))
+    print(f"\nit follows at {relay.now:.0f} s")
+    assert not health[-1].fault
+
+    relay.dead.add("thrusters/port")
+    bench.wait(lambda: follows(0.15, 0.05, np.nan) and health[-1].thruster == 0)
+    print(f"and again at {relay.now:.0f} s, with {health[-1].summary}")
+
+    controller.popen.terminate()
+    assert bench.finish(controller) == 0
+    bench.wait(lambda: list(relay.commands.values()) == [0, 0, 0], timeout=30)

@@ -29,6 +29,7 @@ def run(
     config: common.Config = None,
     namespace: Annotated[str, typer.Option(help="Namespace of every node and topic.")] = "",
     decision: Annotated[bool | None, typer.Option(help="Start the decision node.")] = None,
+    controller: Annotated[bool | None, typer.Option(help="Start the controller node.")] = None,
     checkpoint_dir: Annotated[
         str | None, typer.Option(help="Where to save the models, and to resume them from.")
     ] = None,
@@ -49,6 +50,7 @@ def run(
             "config": config,
             "namespace": namespace,
             "decision": decision,
+            "controller": controller,
             "checkpoint_dir": checkpoint_dir,
             "respawn": respawn,
         },

@@ -1,16 +1,15 @@
 """The excitation node: drives thrusters with sinusoids, or offers a controller some dither."""
 
-import time
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 from rclpy.duration import Duration
-from std_msgs.msg import Float64, Float64MultiArray
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.nodes.parts.commands import CommandOutput
 from uncertain_dynamics.nodes.parts.dither import DitherPublisher
 from uncertain_dynamics.nodes.parts.samples import motion_topic
 from uncertain_dynamics.nodes.runtime.shell import Shell
@@ -25,7 +24,7 @@ _UNNAMED = "_NODE_NAME_UNKNOWN_"  # ROS finds an endpoint before it learns whose
 class ExcitationNode(Shell):
     """A source of test signals. It follows ROS time, so that it keeps pace with a simulator.
 
-    It is the only node that commands thrusters, and in the dither mode it commands none.
+    In the dither mode it commands no thruster.
     """
 
     NAME = "excitation"
@@ -56,9 +55,8 @@ class _SinusoidDriver:
             raise InputError(
                 f"set excitation.limit, and excitation.topics to one topic or to {self._count}"
             )
-        self._separate = len(settings.topics) == self._count
-        kind = Float64 if self._separate else Float64MultiArray
-        self._publishers = [self._node.create_publisher(kind, name, 10) for name in settings.topics]
+        self._output = CommandOutput(shell, settings.topics)
+        self._publishers = self._output.publishers
         periods = settings.shortest_period, settings.longest_period
         self._waves = Sinusoids(self._count, settings.limit, shell.configuration.seed, periods)
         self._velocity_topic = self._node.resolve_topic_name(Wiring(shell.configuration).lead)
@@ -68,14 +66,8 @@ class _SinusoidDriver:
         self._waiting = self._shell.every(0.05, self._await_listeners)
 
     def close(self) -> None:
-        if not self._listeners:
-            return  # Even a neutral command would disturb a vehicle that was not meant.
-        # Simulators and many thruster drivers hold the last command for ever.
-        for _ in range(3):
-            self._publish(np.zeros(self._count))
-            time.sleep(0.02)
-        for publisher in self._publishers:
-            publisher.wait_for_all_acked(Duration(seconds=0.5))
+        if self._listeners:  # Even a neutral command would disturb a vehicle that was not meant.
+            self._output.end_on(np.full(self._count, self._settings.neutral))
 
     def _await_listeners(self) -> None:
         if not self._vehicle_subscribes():
@@ -135,12 +127,7 @@ class _SinusoidDriver:
         self._publish(self._waves(seconds) * ramp(seconds, self._settings.duration))
 
     def _publish(self, thrust: Floats) -> None:
-        values = (thrust + self._settings.neutral).tolist()
-        if self._separate:
-            for publisher, value in zip(self._publishers, values, strict=True):
-                publisher.publish(Float64(data=value))
-        else:
-            self._publishers[0].publish(Float64MultiArray(data=values))
+        self._output.publish(thrust + self._settings.neutral)
 
 
 def _node_names(endpoints: Iterable[Any]) -> set[str]:

@@ -6,7 +6,6 @@ import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 
-from uncertain_dynamics import srv
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
@@ -15,7 +14,7 @@ from uncertain_dynamics.navigation.filter import NavigationState
 from uncertain_dynamics.navigation.navigator import Navigator
 from uncertain_dynamics.navigation.rows import Row, Rows
 from uncertain_dynamics.nodes.parts.inputs import Inputs
-from uncertain_dynamics.nodes.runtime.services import PollingClient
+from uncertain_dynamics.nodes.parts.model_feed import ModelFeed
 from uncertain_dynamics.nodes.runtime.shell import Shell, set_stamp
 from uncertain_dynamics.signals.attitude import quaternion_of
 from uncertain_dynamics.signals.frames import Frames
@@ -26,7 +25,6 @@ from uncertain_dynamics.signals.wiring import Wiring
 _UNKNOWN = 1e6  # the variance of what is not estimated
 _COASTING = 2.0  # s without a reading that are worth a warning
 _MODEL_PERIOD = 3.0  # s at least between two requests, since each costs the learner a checkpoint
-_MODEL_TIMEOUT = 20.0  # s
 
 
 class NavigatorNode(Shell):
@@ -61,9 +59,7 @@ class NavigatorNode(Shell):
         self._depth: float | None = None  # the latest that no step has taken
         if topic := self._settings.depth_topic:
             self.subscribe(PoseWithCovarianceStamped, topic, self._on_depth)
-        self._client = PollingClient(self.node, srv.GetModel, "learner/get_model", _MODEL_TIMEOUT)
-        self._loader = self.worker()
-        self._model_problem = ""
+        self._models = ModelFeed(self, self._on_model)
         self.every(0.5, self._ask_for_model)
         if not configuration.source:  # A replay's time does not pass with the clock.
             self.every(1 / self._settings.rate, self._coast_in_silence)
@@ -80,7 +76,7 @@ class NavigatorNode(Shell):
             "late_readings": self._rows.late,
             "model_version": learner.model_version,
         }
-        problems = [self._model_problem] if self._model_problem else []
+        problems = [self._models.problem] if self._models.problem else []
         if longest > _COASTING:
             axes = ", ".join(name for name, seconds in coasted.items() if seconds > _COASTING)
             problems.append(f"coasting for {longest:.0f} s without a reading of {axes}")
@@ -164,16 +160,8 @@ class NavigatorNode(Shell):
         learner = self.peers.get("learner")
         version = learner.values.get("model_version", 0) if learner else 0
         # A learner that has started afresh has nothing better than the model that is here.
-        if version not in (0, self._navigator.learner.model_version) and not self._loader.pending:
-            self._client.ask(srv.GetModel.Request(), self._on_model, _MODEL_PERIOD)
+        if version not in (0, self._navigator.learner.model_version):
+            self._models.ask(_MODEL_PERIOD)
 
-    async def _on_model(self, future: Any) -> None:
-        content, signals = bytes(future.result().model), self.configuration.signal_description()
-        del signals["sample_rate"]  # The navigator has its own.
-        try:
-            learner = await self._loader.run(lambda: DynamicsLearner.load(content))
-            learner.require_signals(signals, "it")
-            self._navigator.learner = learner
-            self._model_problem = ""
-        except InputError as error:
-            self._model_problem = f"cannot use the learner's model: {error}"
+    def _on_model(self, learner: DynamicsLearner) -> None:
+        self._navigator.learner = learner

@@ -51,6 +51,7 @@ class ReplayNode(Shell):
             for topic, outlet in self._outlets.items()
         }
         self._optional = {topic for topic, each in wiring.inputs.items() if each.only_accelerations}
+        self._sent_in_step: list[int] = []
         self._order = self.node.create_publisher(String, ORDER_TOPIC, LOSSLESS)
         self._clock = self.node.create_publisher(Clock, "/clock", 10) if settings.clock else None
         self._paused = settings.paused
@@ -60,10 +61,19 @@ class ReplayNode(Shell):
         self._source_time: int | None = None
         self._credit = 0.0  # nanoseconds of the source that are due
         self._ticked_at = self._connected_at = time.monotonic()
-        self._timer = self.every(_TICK, self._tick)
+        self._trial = None
+        if self.configuration.controller.enabled:
+            # Imported here, since numba takes a while.
+            from uncertain_dynamics.nodes.parts.track_trial import TrackTrial
+
+            self._trial = TrackTrial(self, self._send, self._end_lockstep)
+        # A trial is woken by the answers that it waits for.
+        self._timer = self.every(5 * _TICK if self._trial else _TICK, self._tick)
 
     def settled(self, given: Configuration) -> Configuration:
         self._recording, configuration = open_source(given.source, given)
+        if configuration.controller.enabled:
+            configuration.command_range()  # It refuses a recording.
         return configuration
 
     def switches(self) -> dict[str, Callable[[bool], None]]:
@@ -79,12 +89,14 @@ class ReplayNode(Shell):
             "played": self.sent,
             "length": self._recording.length,
             "paused": self._paused,
-        }
+        } | (self._trial.scores if self._trial else {})
 
     def on_peer(self, status: Status) -> None:
         rival = status.node == self.NAME and status.process != self.status.process
         if rival and status.ready and not self.status.ready:
             raise InputError(namespace_is_taken(self.node.get_namespace(), "another replay"))
+        if self._trial and self.status.ready and not self._paused:
+            self._trial.resume()
 
     def _passes(self) -> Iterator[Reading]:
         while True:
@@ -106,6 +118,8 @@ class ReplayNode(Shell):
             self._await_subscribers(now)
         elif self._paused:
             return
+        elif self._trial:
+            self._trial.resume()
         elif self.configuration.rate == "max":
             self._play_step()
         else:
@@ -132,6 +146,7 @@ class ReplayNode(Shell):
         awaited = self.configuration.replay.wait_for
         ready = {name: peer for name, peer in self.peers.items() if name in awaited and peer.ready}
         missing += [f"the {name} node" for name in awaited if name not in ready]
+        missing += self._trial.missing if self._trial else []
         if not missing:
             # In lockstep, one lost message would leave every node waiting for ever.
             missing = unmatched_topics(each.links for each in (self.status, *ready.values()))
@@ -150,7 +165,7 @@ class ReplayNode(Shell):
         self._credit += elapsed
         for _ in range(_BURST):
             if self._next is None:
-                return self._end_step()
+                return self._end_step(finished=True)
             if (wait := self._wait_before(self._next)) > self._credit:
                 return self._publish_clock(int(self._credit))
             self._credit -= wait
@@ -162,16 +177,18 @@ class ReplayNode(Shell):
         steps = [self.peers[name].step for name in self.configuration.replay.wait_for]
         if steps and self.status.step - min(steps) >= _STEPS_IN_FLIGHT:
             return
-        order: list[int] = []
         periods = 0.0
-        while self._next is not None and max(len(order), periods) < _BURST:
+        while self._next is not None and max(len(self._sent_in_step), periods) < _BURST:
             periods += self._wait_before(self._next) / SECOND * self.configuration.sample_rate
-            order.append(list(self._outlets).index(self._next.topic))
             self._publish(self._next)
+        self._end_lockstep(finished=self._next is None)
+
+    def _end_lockstep(self, finished: bool) -> None:
         # DDS keeps order within a topic but not across topics, and the sampler needs both.
-        self._order.publish(String(data=json.dumps(order)))
+        self._order.publish(String(data=json.dumps(self._sent_in_step)))
+        self._sent_in_step.clear()
         self._publish_clock(0)
-        self._end_step()
+        self._end_step(finished)
 
     def _wait_before(self, reading: Reading) -> int:
         if reading.topic != self._lead or self._source_time is None:
@@ -179,6 +196,12 @@ class ReplayNode(Shell):
         return min(max(reading.stamp - self._source_time, 0), _LONGEST_WAIT)
 
     def _publish(self, reading: Reading) -> None:
+        self._send(reading)
+        self._next = next(self._readings, None)
+
+    def _send(self, reading: Reading) -> None:
+        if self.configuration.lockstep:
+            self._sent_in_step.append(list(self._outlets).index(reading.topic))
         publisher = self._publishers[reading.topic]
         message = publisher.msg_type()
         self._outlets[reading.topic].fill(message, reading)
@@ -186,7 +209,6 @@ class ReplayNode(Shell):
         self.sent += 1
         if reading.topic == self._lead:
             self._source_time = reading.stamp
-        self._next = next(self._readings, None)
 
     def _publish_clock(self, ahead: int) -> None:
         if self._clock is not None and self._source_time is not None:
@@ -194,9 +216,9 @@ class ReplayNode(Shell):
             set_stamp(message.clock, self._source_time + ahead)
             self._clock.publish(message)
 
-    def _end_step(self) -> None:
+    def _end_step(self, finished: bool) -> None:
         self.status.step += 1
-        self.status.sent, self.status.finished = self.sent, self._next is None
+        self.status.sent, self.status.finished = self.sent, finished
         if self.status.finished:
             self._timer.cancel()
             self.log.info(f"{self._recording.name} has ended")

@@ -13,7 +13,7 @@ from uncertain_dynamics.simulation.manoeuvres import Mission
 from uncertain_dynamics.simulation.vehicle import MAX_SHAFT_SPEED, Vehicle
 
 SENSOR_RATE = 10  # Hz
-_VELOCITY_NOISE = np.array([0.001, 0.001, 0.002])  # m/s, m/s, rad/s
+VELOCITY_NOISE = np.array([0.001, 0.001, 0.002])  # m/s, m/s, rad/s
 _SHAFT_NOISE = 0.05  # rev/s
 
 
@@ -49,6 +49,12 @@ class SimulationSettings(Settings):
     )
     fault_gain: float = Field(0.0, description="The share of its thrust that it keeps.")
     noise: float = Field(1.0, ge=0, description="Multiplies the sensor noise.")
+    learning_time: float = Field(
+        150.0,
+        ge=0,
+        description="With the controller: seconds of sinusoids, after which `simulated` takes its "
+        "commands and is asked to follow a track.",
+    )
     rov: RovSettings = Field(default_factory=lambda: RovSettings.parse({}))
 
 
@@ -60,7 +66,7 @@ def mission(settings: SimulationSettings, seed: int) -> Iterator[Reading]:
         seconds, stamp = step * dt, SECOND + step * SECOND // SENSOR_RATE
         if 0 < settings.fault_time <= seconds:
             vehicle.thruster_gain[0] = settings.fault_gain
-        velocity = vehicle.velocity + settings.noise * _VELOCITY_NOISE * rng.standard_normal(3)
+        velocity = vehicle.velocity + settings.noise * VELOCITY_NOISE * rng.standard_normal(3)
         thrust = command(seconds) + settings.noise * _SHAFT_NOISE * rng.standard_normal(3)
         yield Reading("odom", stamp, tuple(velocity.tolist()))
         yield Reading("thrusters", stamp, tuple(thrust.tolist()))

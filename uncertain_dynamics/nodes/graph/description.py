@@ -16,6 +16,7 @@ from uncertain_dynamics.nodes.main import REFUSED
 from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.signals.standard import rewired
 from uncertain_dynamics.signals.wiring import Wiring
+from uncertain_dynamics.simulation.vehicle import MAX_SHAFT_SPEED
 
 RESPAWN_DELAY = 1.0  # seconds
 
@@ -29,6 +30,7 @@ ARGUMENTS = {
     "use_sim_time": ("use_sim_time", "Follow /clock. A source then publishes it."),
     "decision": ("decision.enabled", "Whether to start the decision node."),
     "navigator": ("navigator.enabled", "Whether to start the navigator node."),
+    "controller": ("controller.enabled", "Whether to start the controller node."),
     "checkpoint_dir": ("checkpoint_dir", "Where to save the models, and to resume them from."),
     "respawn": ("respawn", "Start a crashed node again, instead of stopping the rest."),
     "excite": (None, "Drive the thrusters with sinusoids. Only in the simulators' launch files."),
@@ -81,12 +83,18 @@ def describe(
         raise InputError("the navigator cannot run in lockstep; give a numeric rate")
     followers = ["sampler", "learner", "monitor"] + ["decision"] * asked.decision.enabled
     followers += ["navigator"] * asked.navigator.enabled
+    followers += ["controller"] * asked.controller.enabled
     nodes = _with_replay(asked, followers) if asked.source else dict.fromkeys(followers, asked)
     # Dither needs no argument: it waits for a call to start, and commands nothing.
     offers_dither = asked.excitation.mode == "dither" and not asked.source
     if _is_asked_to_excite(given.get("excite", "false"), asked) or offers_dither:
         nodes["excitation"] = asked
     Wiring(nodes["sampler"])
+    if asked.controller.enabled:
+        nodes["controller"].command_range()
+        drives = "excitation" in nodes and not offers_dither
+        if drives and set(asked.excitation.topics) & set(asked.controller.topics):
+            raise InputError("excite and controller would command the same topics; drop one")
     if asked.monitor.test_file:
         open_source(asked.monitor.test_file, nodes["monitor"])
     # Thrusters must not start to turn again by themselves. Dither waits for a new call.
@@ -108,17 +116,28 @@ def _in_frame_of_saved_model(asked: Configuration) -> Configuration:
 
 def _with_replay(asked: Configuration, followers: list[str]) -> dict[str, Configuration]:
     _, settled = open_source(asked.source, asked)
+    if asked.controller.enabled:
+        settled = _taking_commands(settled)
     replay = asked.replay.replace(
         wait_for=followers, clock=asked.replay.clock or asked.use_sim_time
     )
     names = settled.model_dump(include={"velocities", "thrusters", "context"})
-    listeners = [name for name in followers if name in ("sampler", "navigator")]
+    listeners = [name for name in followers if name in ("sampler", "navigator", "controller")]
     return dict.fromkeys(followers, settled) | {
         "replay": settled.replace(replay=replay),
         **dict.fromkeys(listeners, rewired(settled, "replay/")),
         # Its test file shares the source's names, but settles the rest for itself.
         "monitor": asked.replace(**names),
     }
+
+
+def _taking_commands(settled: Configuration) -> Configuration:
+    """The simulated vehicle holds each command until the next, and has limits of its own."""
+    limits = settled.controller.limits or (-MAX_SHAFT_SPEED, MAX_SHAFT_SPEED)
+    return settled.replace(
+        channels={name: {"hold": True} for name in settled.thrusters},
+        controller=settled.controller.replace(limits=limits),
+    )
 
 
 def _is_asked_to_excite(argument: str, asked: Configuration) -> bool:

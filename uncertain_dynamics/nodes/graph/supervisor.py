@@ -12,6 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from geometry_msgs.msg import PoseArray
+
 from uncertain_dynamics import msg
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.graph.description import RESPAWN_DELAY, Graph, is_worth_respawning
@@ -108,6 +110,10 @@ def _record(node: Any, trace: Trace) -> None:
             shares = zip(message.thrusters, message.effectiveness, strict=True)
             trace.add_health(dict(shares), message.summary)
 
+    def on_places(message: Any) -> None:
+        trace.add_places([complex(each.position.x, each.position.y) for each in message.poses])
+
+    node.create_subscription(PoseArray, "replay/places", on_places, LOSSLESS)
     node.create_subscription(msg.Health, "health", on_health, LOSSLESS)
     node.create_subscription(msg.Prediction, "prediction", on_prediction, LOSSLESS)
     node.create_subscription(msg.Decision, "decision", on_decision, LOSSLESS)

@@ -47,6 +47,7 @@ class Trace:
         self._advice: deque[tuple[_Moment, float, float]] = deque(maxlen=_MOST_ROWS)
         self._alarms: deque[_Moment] = deque(maxlen=_MOST_ROWS)
         self._health: deque[_Health] = deque(maxlen=_MOST_ROWS)
+        self._places: deque[tuple[int, Sequence[complex]]] = deque(maxlen=_MOST_ROWS)
         self._stamps: deque[int] = deque(maxlen=_MOST_ROWS)
         self._rows: deque[tuple[Sequence[float], ...]] = deque(maxlen=_MOST_ROWS)
 
@@ -77,8 +78,15 @@ class Trace:
         """Keep each thruster's share of its healthy thrust, and the standing fault in words."""
         self._health.append(_Health(self._added, effectiveness, fault))
 
+    def add_places(self, places: Sequence[complex]) -> None:
+        """Keep the track's, the vehicle's and its frozen twin's places, as east + i north."""
+        self._places.append((self._added, places))
+
     def plot(self, file: Path, axis_names: Sequence[str], title: str) -> None:
-        """Draw each axis with its 90% interval, then the windowed R², health, advice, alarms."""
+        """Draw each axis with its 90% interval, then the windowed R², health, advice, alarms.
+
+        A track that was flown is drawn above them.
+        """
         from matplotlib.figure import Figure
 
         # Time runs on through a loop or a reset.
@@ -91,8 +99,14 @@ class Trace:
         )
         health = [each for each in self._health if each.rows > self._added - len(self)]
         count = len(axis_names) + 1 + bool(health) + bool(advice)
-        figure = Figure(figsize=(11, 1.5 * count + 0.6), layout="constrained")
-        every_panel = figure.subplots(count, sharex=True)
+        heights = [4.0, 1.1 * count + 0.6] if self._places else [1.5 * count + 0.6]
+        figure = Figure(figsize=(11, sum(heights)), layout="constrained")
+        parts = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
+        every_panel = parts[-1].subplots(count, sharex=True)
+        if self._places:
+            rows, places = map(np.array, zip(*self._places, strict=True))
+            alarmed = [rows >= heard for _, heard in self._alarms if heard > rows[0]]
+            _draw_tracks(parts[0], places, alarmed[0].argmax() if alarmed else None)
         panels, bottom = every_panel[: len(axis_names)], every_panel[len(axis_names)]
         for axis, (panel, name) in enumerate(zip(panels, axis_names, strict=True)):
             mean, margin = predicted[:, axis], scores.COVERAGE_Z * std[:, axis]
@@ -144,6 +158,21 @@ class Trace:
             return min(around, key=lambda row: abs(row - heard), default=None)
 
         return row_of
+
+
+def _draw_tracks(figure: Any, places: Any, alarm: int | None) -> None:
+    """`places` is (n, 3) and complex: the track, the vehicle and its twin."""
+    titles = "with the model that goes on learning", "with a frozen model"
+    track, *flown = places.T
+    panels = figure.subplots(1, 2, sharex=True, sharey=True)
+    for panel, path, title, colour in zip(panels, flown, titles, ("C0", "C1"), strict=True):
+        panel.plot(track.real, track.imag, "0.8", linewidth=6, label="track")
+        panel.plot(path.real, path.imag, colour, label="flown")
+        if alarm is not None:
+            panel.plot(path.real[alarm], path.imag[alarm], "C3X", markersize=9, label="alarm")
+        panel.set(title=title, xlabel="east, m", aspect="equal")
+    panels[0].set_ylabel("north, m")
+    panels[0].legend(fontsize="small")
 
 
 def _draw_health(panel: Any, minutes: Floats, health: list[_Health]) -> None:

@@ -73,20 +73,21 @@ class PollingClient:
         self._pending: Any = None
         self._asked_at = -timeout
 
-    def ask(self, request: Any, on_answer: Callable[[Any], Any], period: float = 0.0) -> None:
-        """Send `request`, unless one is in flight or was sent within `period` seconds.
+    def ask(self, request: Any, on_answer: Callable[[Any], Any], period: float = 0.0) -> bool:
+        """Send `request` and return True, unless one is in flight or was sent within `period` s.
 
         `on_answer` gets the future, and may be a coroutine.
         """
         waited = time.monotonic() - self._asked_at
         if self._pending and not self._pending.done():
             if waited < self._timeout:
-                return
+                return False
             self._client.remove_pending_request(self._pending)
             self._pending = None
-        if waited >= period and self._client.service_is_ready():
+        if is_due := waited >= period and bool(self._client.service_is_ready()):
             self._pending, self._asked_at = self._client.call_async(request), time.monotonic()
             self._pending.add_done_callback(on_answer)
+        return is_due
 
 
 def serve(

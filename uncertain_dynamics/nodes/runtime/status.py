@@ -6,7 +6,7 @@ many messages it had sent on by then, so that the next node knows when it has de
 
 import time
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import BaseModel
@@ -77,3 +77,9 @@ class Barrier:
             return None
         quiet = not self._lockstep and time.monotonic() - self._active_at > _QUIET_SECONDS
         return self._steps.popleft() if quiet or self._handled >= self._steps[0].sent else None
+
+
+def advised_speed_scale(peers: Mapping[str, Status]) -> float:
+    """Return the decision node's latest `speed_scale`, or 1 if it gives no advice."""
+    values = peers["decision"].values if "decision" in peers else {}
+    return float(values.get("speed_scale") or 1)
