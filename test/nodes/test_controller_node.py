@@ -227,9 +227,9 @@ def test_it_does_not_share_the_thrusters_with_the_excitation():
         describe({"config": "gazebo", "controller": "true", "excite": "true"})
 
 
-def test_the_simulated_vehicle_is_learnt_and_keeps_its_track_with_a_reversed_thruster(bench):
+def test_the_simulated_vehicle_is_learnt_loses_a_thruster_and_keeps_its_track(bench):
     wired = bench.listen(Float64MultiArray, "real_thrusters")
-    settings = {"learning_time": 120, "fault_time": 136, "fault_gain": -1, "duration": 176}
+    settings = {"learning_time": 120, "fault_time": 136, "duration": 176}
     config = bench.config(
         thrusters=NAMES, simulation=settings, controller={"topics": ["real_thrusters"]}
     )
@@ -240,8 +240,10 @@ def test_the_simulated_vehicle_is_learnt_and_keeps_its_track_with_a_reversed_thr
 
     assert bench.finish(process) == 0, process.log
     summary = json.loads(process.output)
+    print(summary)
     assert summary["fault"].startswith("port")
-    assert summary["track_error"] < min(0.15, summary["frozen_track_error"] / 2)
+    assert summary["track_error"] < 0.1
+    assert summary["power_over_frozen"] < 0.95  # The twin goes on driving the dead thruster.
     assert not summary["dropped"]
     assert "with a frozen model" in plot.read_text()
     assert not wired
