@@ -240,7 +240,6 @@ def test_the_simulated_vehicle_is_learnt_loses_a_thruster_and_keeps_its_track(be
 
     assert bench.finish(process) == 0, process.log
     summary = json.loads(process.output)
-    print(summary)
     assert summary["fault"].startswith("port")
     assert summary["track_error"] < 0.1
     assert summary["power_over_frozen"] < 0.95  # The twin goes on driving the dead thruster.
