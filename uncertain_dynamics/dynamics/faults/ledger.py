@@ -171,7 +171,7 @@ class Ledger:
         return np.append(np.where(abs(healthy) > _LEAST_UNIT, healthy, _LEAST_UNIT), _BUOYANCY_UNIT)
 
     def _departures(self, condition: Floats) -> dict[tuple[str, int | None], float]:
-        """Return how far each fault has gone. What all sound thrusters have lost is the supply's."""
+        """Return how far each fault has gone. What all sound thrusters lost is the supply's."""
         change = (condition - self.baseline) / self._units
         thrusts = change[: self.layout.n_thrusters]
         standing = [entry for entry in self.entries if entry.stands]
