@@ -113,7 +113,7 @@ def allocate(plant: Plant, wanted: Floats) -> Allocation:
     for _ in range(2):
         allocator = Allocator(plant, asked, around=thrust)
         for _ in range(_SHARING_STEPS):
-            thrust = allocator.step(plant.accelerate, wanted, thrust)
+            thrust = allocator.step(plant.accelerate, wanted, thrust)[0]
     thrust = allocator.refined(plant.accelerate, wanted, thrust)
     expected, coasting = plant.accelerate(np.array([thrust, plant.rest]))
     change = np.linalg.norm((wanted - coasting)[allocator.held])
@@ -150,6 +150,8 @@ class Allocator:
         travelled = np.column_stack([np.zeros(len(moves)), np.cumsum(moves, axis=1)])
         self._efforts = (travelled - travelled[:, len(_SWEEP), None]) / travelled[:, -1:]
         self._bounds = self._efforts[:, 0], self._efforts[:, -1]
+        nudges = _NUDGE * np.eye(len(moves))
+        self._nudges = np.vstack([nudges, -nudges, np.zeros(len(moves))])
 
         effects = (curves[:, -1] - curves[:, 0]).T
         errors = np.zeros((1, *effects.shape))
@@ -160,58 +162,55 @@ class Allocator:
 
     def step(
         self, accelerate: Accelerate, wanted: Floats, thrust: Floats, thrifty: bool = True
-    ) -> Floats:
-        """Take a Gauss-Newton step from (thrusters,) commands.
+    ) -> tuple[Floats, Floats]:
+        """Take a Gauss-Newton step from some commands. Return new ones, and about what they give.
 
         Among equals it takes the least effort if `thrifty`, and else the least change.
         """
         if not self.held.any():
-            return self._rest.copy()
+            return self._rest.copy(), accelerate(self._rest[None])[0]
         curves = zip(thrust[self._used], self._sweeps, self._efforts, strict=True)
         effort = np.array([np.interp(*curve) for curve in curves])
-        identity, (least, most) = np.eye(len(effort)), self._bounds
-        above, below = (np.clip(effort + to * identity, least, most) for to in (_NUDGE, -_NUDGE))
-        misses = self._misses(accelerate, wanted, self._commands(np.vstack([above, below, effort])))
-        slopes = (misses[: len(effort)] - misses[len(effort) : -1]).T / (above - below).diagonal()
+        count, (least, most) = len(effort), self._bounds
+        probes = (effort + self._nudges).clip(least, most)
+        values = accelerate(self._commands(probes))
+        jacobian = (values[:count] - values[count:-1]).T / (
+            probes[:count] - probes[count:-1]
+        ).diagonal()
+        authority = self.authority[self.held]
+        slopes = jacobian[self.held] / authority[:, None]
         ends = slopes * least, slopes * most
-        target = np.clip(
-            slopes @ effort - misses[-1],
-            np.minimum(*ends).sum(axis=1) - _OVERREACH,
-            np.maximum(*ends).sum(axis=1) + _OVERREACH,
+        target = (slopes @ effort + (wanted - values[-1])[self.held] / authority).clip(
+            np.minimum(*ends).sum(axis=1) - _OVERREACH, np.maximum(*ends).sum(axis=1) + _OVERREACH
         )
-        solution = lsq_linear(
-            np.vstack([slopes, _THRIFT * identity]),
-            np.concatenate([target, _THRIFT * effort * (not thrifty)]),
-            self._bounds,
-            method="bvls",
-        )
-        return np.asarray(self._commands(solution.x[None])[0])
+        matrix = np.concatenate([slopes, _THRIFT * np.eye(count)])
+        target = np.concatenate([target, _THRIFT * effort * (not thrifty)])
+        best = np.linalg.solve(matrix.T @ matrix, matrix.T @ target)
+        if ((best < least) | (best > most)).any():  # Seldom, and the bounded solver is slow.
+            best = lsq_linear(matrix, target, self._bounds, method="bvls").x.clip(least, most)
+        return self._commands(best[None])[0], values[-1] + jacobian @ (best - effort)
 
     def refined(self, accelerate: Accelerate, wanted: Floats, thrust: Floats) -> Floats:
         """Descend from (thrusters,) commands for as long as the error falls."""
         for _ in range(_REFINING_STEPS):
-            goal = self.step(accelerate, wanted, thrust, thrifty=False)
-            tries = np.clip(
-                thrust + _LENGTHS[:, None] * (goal - thrust), *np.sort([thrust, goal], 0)
-            )
-            best = np.linalg.norm(self._misses(accelerate, wanted, tries), axis=1).argmin()
-            if not best:
+            goal = self.step(accelerate, wanted, thrust, thrifty=False)[0]
+            tries = thrust + _LENGTHS[:, None] * (goal - thrust)
+            tries = tries.clip(np.minimum(thrust, goal), np.maximum(thrust, goal))  # for rounding
+            misses = (accelerate(tries) - wanted)[:, self.held] / self.authority[self.held]
+            if not (best := np.linalg.norm(misses, axis=1).argmin()):
                 break
             thrust = tries[best]
         return thrust
 
     def _commands(self, efforts: Floats) -> Floats:
         """Return (n, thrusters) for (n, used thrusters)."""
-        commands = np.tile(self._rest, (len(efforts), 1))
-        for index, thruster in enumerate(self._used):
-            commands[:, thruster] = np.interp(
-                efforts[:, index], self._efforts[index], self._sweeps[index]
-            )
+        # With the curves laid end to end, one call reads them all.
+        apart = 2.0 * np.arange(len(self._used))
+        commands = self._rest[None].repeat(len(efforts), axis=0)
+        commands[:, self._used] = np.interp(
+            efforts + apart, (self._efforts + apart[:, None]).ravel(), self._sweeps.ravel()
+        ).clip(self._sweeps[:, 0], self._sweeps[:, -1])
         return commands
-
-    def _misses(self, accelerate: Accelerate, wanted: Floats, commands: Floats) -> Floats:
-        """Return the (n, held axes) by which (n, thrusters) miss, in authorities."""
-        return (accelerate(commands) - wanted)[:, self.held] / self.authority[self.held]
 
 
 def _controllable(plant: Plant, asked: Mask, effects: Floats, errors: Floats) -> Mask:

@@ -109,7 +109,9 @@ class Controller:
         try:
             wish = wish_of("wanted", wanted, learner.n_velocities)
             asked = ~np.isnan(wish)
-            row = arguments.rows_of(learner.layout, velocity, self.neutral, context, attitude, (1,))
+            row = arguments.rows_of(
+                learner.layout, velocity, self._limits[0], context, attitude, (1,)
+            )
             self._time = now = arguments.time_of(time)
         except RejectedError as error:
             if error.reason == "wrong_size":
@@ -122,11 +124,14 @@ class Controller:
             return self._stopped(asked, "no velocity is wanted")
         if not learner.ready:
             return self._stopped(asked, "there is no model yet")
-        if not (learner.timed and (model := learner.forecaster)):
+        if not ((model := learner.forecaster) and len(model.posterior.fit.stretches)):
             return self._stopped(asked, "the model was not fitted to timed rows, so it has no lag")
 
         model = _never_heavier(model)
-        self._loop = loop = self._loop or _Loop(model, row, now, learner.disturbance.mean)
+        if not self._loop:
+            row.inputs[: learner.n_thrusters] = self.neutral
+            self._loop = _Loop(model, row, now, learner.disturbance.mean)
+        loop = self._loop
         loop.observe(model, row, now)
         plant = learner.plant(loop.predicted, self._limits, model)
         if stuck := plant.named(asked & loop.stuck):
@@ -159,6 +164,7 @@ class _Loop:
         self._sensed = model.mean(row.picked(None))[0]  # f, as late as the sensor shows it
         self._commanded, self._pending = np.zeros((2, axes))  # f + d, and z
         self._period, self._intervals = 0.0, np.zeros(axes)  # between steps, and between readings
+        self._delay = np.full(axes, _SENSOR_DELAY + _thruster_delay(model))  # θ
         self._changed, self._disturbance_then = np.full(axes, time), pushed
         self.stuck, self._asked = np.zeros((2, axes), bool)
         self._wishes: deque[tuple[float, Floats]] = deque()
@@ -184,7 +190,8 @@ class _Loop:
         inputs = np.append(self.thrust, row.inputs[len(self.thrust) :])
         between = Observation((self._row.velocity + row.velocity) / 2, inputs, None, row.attitude)
         acceleration = self._follow(model, between, dt)
-        sensor_delay, delay = self._delays()
+        sensor_delay = _SENSOR_DELAY + _READING_AGE * np.maximum(self._intervals - self._period, 0)
+        self._delay = delay = sensor_delay + self._period / 2 + _thruster_delay(model)
         self._sensed -= np.expm1(-dt / sensor_delay) * (acceleration - self._sensed)
         self._pending -= np.expm1(-dt / delay) * (delay * self._commanded - self._pending)
         innovation = row.velocity - self._estimate - dt * (self._sensed + self._disturbance)
@@ -195,7 +202,7 @@ class _Loop:
 
     def steer(self, plant: Plant, wish: Floats) -> Mask:
         """Choose the next `thrust`, and return the axes that it is spent on."""
-        asked, (_, delay) = ~np.isnan(wish), self._delays()
+        asked, delay = ~np.isnan(wish), self._delay
         is_due = self._time - self._swept > _CURVE_LIFE or (asked != self._asked).any()
         if is_due or not self._allocator:
             self._allocator = Allocator(plant, asked, around=self.thrust)
@@ -205,22 +212,15 @@ class _Loop:
             self._least_response = noise / np.where(
                 self._allocator.held, _NOISE_SHARE * authority, np.inf
             )
-        trend = self._trend(wish, delay.max())
+        trend = self._trend(wish, delay.max() / 2)
         error = wish + delay * trend - self.predicted.velocity
         wanted = trend + error / np.maximum(delay, self._least_response)
-        self.thrust = self._allocator.step(
+        self.thrust, expected = self._allocator.step(
             plant.accelerate, wanted - self._disturbance, self.thrust
         )
-        self._commanded = plant.accelerate(self.thrust[None])[0] + self._disturbance
+        self._commanded = expected + self._disturbance
         self._satisfied[~(abs(self._commanded - wanted) > self._noticeable)] = self._time
         return self._allocator.held
-
-    def _delays(self) -> tuple[Floats, Floats]:
-        """Return each axis's sensor delay, and its θ, in s."""
-        sensor = _SENSOR_DELAY + _READING_AGE * np.maximum(self._intervals - self._period, 0)
-        actuators = self._model.posterior.model.actuators
-        thrusters = np.exp(actuators[LOG_LAG]) + np.maximum(actuators[OFFSET], 0)
-        return sensor, sensor + self._period / 2 + thrusters.mean()
 
     def _time_readings(self, velocity: Floats, time: float) -> None:
         moved, age = velocity != self._row.velocity, time - self._changed
@@ -260,7 +260,7 @@ class _Loop:
             return np.zeros(len(wish))
         (start, first), (middle, second) = wishes[0], wishes[len(wishes) // 2]
         early, late = (second - first) / (middle - start), (wish - second) / (self._time - middle)
-        return np.nan_to_num(np.clip(late, np.minimum(early, 0), np.maximum(early, 0)))
+        return np.where(early * late > 0, np.where(abs(early) < abs(late), early, late), 0.0)
 
 
 def _acceleration(model: Forecaster, row: Observation, actuators: Floats, dt: float) -> Floats:
@@ -269,6 +269,12 @@ def _acceleration(model: Forecaster, row: Observation, actuators: Floats, dt: fl
         row.inputs[None, :, None], model.condition[:, None], steps=1, tick=dt, state=actuators
     )
     return np.asarray(model.mean(row.picked(None), drive[0])[0])
+
+
+def _thruster_delay(model: Forecaster) -> float:
+    """Return the thrusters' mean lag and dead time, in s."""
+    actuators = model.posterior.model.actuators
+    return float((np.exp(actuators[LOG_LAG]) + np.maximum(actuators[OFFSET], 0)).mean())
 
 
 def _never_heavier(model: Forecaster) -> Forecaster:

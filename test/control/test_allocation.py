@@ -1,19 +1,27 @@
 import numpy as np
 import pytest
 
-from benchmarks.control import inverse_errors
 from flights import fitted, fly
 from uncertain_dynamics import DynamicsLearner
-from uncertain_dynamics.control.allocation import allocate
+from uncertain_dynamics.control.allocation import Plant, allocate
 from uncertain_dynamics.simulation.dive import dive
 from uncertain_dynamics.simulation.rov import Fault, Rov
 
 LEVEL = np.zeros(6)
 
 
-def solved(accelerate, wanted, low, high, neutral=0):
-    limits = np.array(low, float), np.array(high, float)
-    return allocate(accelerate, np.array(wanted), limits, np.zeros(len(low), bool), neutral)
+def solved(accelerate, wanted, low, high, neutral=0, axes=None, errors=None):
+    low, high = np.array(low, float), np.array(high, float)
+    names, scale = list(axes or "abc"), np.ones(len(wanted))
+    rest, axes = np.clip(neutral, low, high), axes and tuple(axes)
+    return allocate(
+        Plant(accelerate, errors, names, axes, scale, low, rest, high), np.array(wanted)
+    )
+
+
+def solved_linear(matrix, wanted, **plant):
+    ones = np.ones(len(matrix[0]))
+    return solved(lambda commands: commands @ np.transpose(matrix), wanted, -ones, ones, **plant)
 
 
 def propeller(command):
@@ -21,7 +29,68 @@ def propeller(command):
 
 
 def test_the_true_vehicle_gives_the_wanted_acceleration(rov_learner):
-    assert np.median(inverse_errors(rov_learner, Rov().acceleration, count=30)) < 0.2
+    sizes, errors = [[0.5, 0.3, 0.2, 0.05, 0.05, 0.3], [0.4, 0.4, 0.4, 0.5, 0.5, 1.0]], []
+    for velocity, wanted in np.random.default_rng(0).uniform(-1, 1, (30, 2, 6)) * sizes:
+        thrust = rov_learner.thrust_for(velocity, wanted, (-1, 1)).thrust
+        missed = Rov().acceleration(velocity, thrust) - wanted
+        errors.append(np.linalg.norm(missed) / np.linalg.norm(wanted))
+
+    assert np.median(errors) < 0.2
+
+
+def test_a_pitch_that_only_opposed_thrusters_could_give_gets_no_thrust():
+    def accelerate(commands):
+        return commands @ np.array([[1, 1, 0], [0.5, 0.52, 0], [0, 0, 9]]).T + [0, 0.1, 0]
+
+    found = solved(accelerate, [0, 0, 0], [-1] * 3, [1] * 3, axes="uqr")
+
+    assert (found.lost, found.reached) == (("q",), False)
+    assert found.thrust == pytest.approx(0, abs=1e-6)
+
+
+def test_depth_comes_before_roll_when_one_thruster_must_serve_both():
+    assert solved_linear([[2.0], [10.0]], [0.5, 0], axes="wp").lost == ("p",)
+
+
+def test_an_axis_that_the_data_has_not_determined_gets_no_thrust():
+    def errors(commands):
+        return np.array([commands * [0.02, 0.8], commands * [-0.02, -0.8]])
+
+    found = solved_linear(np.eye(2), [0.5, 0.5], axes="uv", errors=errors)
+
+    assert found.lost == ("v",)
+    assert found.thrust == pytest.approx([0.5, 0], abs=1e-4)
+
+
+def test_nan_leaves_an_axis_free():
+    found = solved_linear([[1, 1], [1, 0]], [1.0, np.nan])
+
+    assert (found.lost, found.reached) == ((), True)
+    assert found.thrust == pytest.approx([0.5, 0.5], abs=1e-3)
+
+
+def test_a_boat_gives_up_sway_and_keeps_the_rest(boat_learner):
+    found = boat_learner.thrust_for([0.3, 0, 0], [0.1, 0.2, 0.1], limits=(-1, 1))
+    free = boat_learner.thrust_for([0.3, 0, 0], [0.1, np.nan, 0.1], limits=(-1, 1))
+
+    assert (found.lost, found.reached, free.reached) == (("v",), False, True)
+    assert found.thrust == pytest.approx(free.thrust)
+
+
+@pytest.mark.parametrize("unit", [1, 57.3])
+def test_a_wild_wish_on_one_axis_does_not_crowd_out_another_in_any_unit(unit):
+    found = solved_linear([[1, 1], [-unit, unit]], [1000, unit])
+
+    assert 0.3 < found.acceleration[1] / unit < 0.6
+
+
+def test_a_reversed_thruster_is_used_in_reverse(boat_learner):
+    boat_learner._engine.monitor.take_condition([0], [-1.0])
+
+    found = boat_learner.thrust_for([0, 0, 0], [0.2, np.nan, 0], limits=(-1, 1))
+
+    assert found.reached
+    assert found.thrust == pytest.approx([-0.5, 0.5], abs=0.06)
 
 
 def test_the_answer_is_what_predict_expects_in_the_current(rov_learner):
@@ -78,7 +147,7 @@ def test_a_vehicle_in_pwm_rests_at_1500():
     found = learner.thrust_for([0, 0, 0], [0.2, 0, 0], limits=(1100, 1900))
 
     assert found.thrust == pytest.approx([1700, 1700], abs=15)
-    learner._engine.monitor.take_condition(0, 0.0)
+    learner._engine.monitor.take_condition([0], [0.0])
     assert learner.thrust_for([0, 0, 0], [0.1, 0, 0.1], limits=(1100, 1900)).thrust[0] == 1500
 
 
@@ -121,6 +190,7 @@ def test_a_model_without_time_is_inverted_in_its_context(preset):
         ({"limits": (-1, [1, 1])}, "limits has shape"),
         ({"limits": (-np.inf, np.inf)}, "limits has a non-finite"),
         ({"acceleration": [0, 0]}, "acceleration"),
+        ({"acceleration": [np.inf, 0, 0]}, "acceleration has a non-finite"),
         ({"velocity": [np.nan] * 3}, "velocity"),
         ({}, "not ready"),
     ],
