@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the committed source by one route, into a clean environment outside the checkout, and
 # runs the main job there.
-# Usage: check_install.sh wheel | git | library | lowest | kilted | ubuntu
+# Usage: check_install.sh wheel | git | library | lowest | aarch64 | kilted | ubuntu
 set -euo pipefail
 route=$1
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -67,6 +67,30 @@ case $route in
     rm -rf src
     main_job venv/bin/uncertain-dynamics evaluate
     offline_commands venv/bin/uncertain-dynamics ;;
+  aarch64)  # The library on Debian's Python for ARM, under qemu. It needs Debian, but not root.
+    mkdir -p apt/{lists,archives}/partial root
+    touch apt/status
+    host=$(dpkg --print-architecture)
+    apt=(apt-get -qq -o "Dir::State=$work/apt" -o "Dir::State::status=$work/apt/status"
+      -o "Dir::Cache=$work/apt" -o APT::Architecture=arm64 -o "APT::Architectures=arm64,$host"
+      -o "APT::Sandbox::User=$(id -un)")
+    "${apt[@]}" update
+    "${apt[@]}" install --yes --download-only --no-install-recommends python3 libstdc++6
+    (cd apt/archives && "${apt[@]}" download "qemu-user-static:$host")
+    for package in apt/archives/*.deb; do dpkg -x "$package" root; done
+    arm=("$work/root/usr/bin/qemu-aarch64-static" -L "$work/root" "$work/root/usr/bin/python3")
+    version=$("${arm[@]}" -c 'import sys; print(*sys.version_info[:2], sep=".")')
+    pip_install setuptools
+    pip_install --no-build-isolation --no-deps "$source"
+    venv/bin/python "$source/scripts/dependencies.py" > dependencies.txt
+    pip_install --target arm --no-compile --only-binary :all: --python-version "$version" \
+      --platform=manylinux{2014,_2_{24..28}}_aarch64 -r dependencies.txt
+    rm -rf src
+    PYTHONPATH=$work/arm:$(echo "$work"/venv/lib/python3*/site-packages)
+    export PYTHONPATH
+    "${arm[@]}" -c 'import numba, platform
+assert numba.njit(lambda x: 2 * x)(21) == 42 and platform.machine() == "aarch64"'
+    main_job "${arm[@]}" venv/bin/uncertain-dynamics evaluate ;;
   kilted)
     venv/bin/python "$source/scripts/dependencies.py" > dependencies.txt
     pip_install -r dependencies.txt cmake catkin-pkg pytest pytest-timeout \

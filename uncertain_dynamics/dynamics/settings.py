@@ -79,7 +79,9 @@ class LearnerSettings(Settings):
     patience: int = Field(
         5, ge=1, le=10**9, description="Epochs without a lower loss before a member stops."
     )
-    backend: Literal["numba", "torch"] = Field("numba", description="What trains the networks.")
+    backend: Literal["numba", "torch"] = Field(
+        "numba", description="What trains the networks. `torch` is far slower, even on a GPU."
+    )
     device: str = Field("cpu", description="The torch back end's device, such as `cuda`.")
 
     def unused(self) -> list[str]:
