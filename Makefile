@@ -40,7 +40,7 @@ demo: setup
 test: setup
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-ROUTES ?= wheel git library lowest kilted ubuntu
+ROUTES ?= wheel git library lowest aarch64 kilted ubuntu
 
 test-install:
 	$(foreach route,$(ROUTES),PYTHON=$(PYTHON) scripts/check_install.sh $(route) &&) true
@@ -71,7 +71,7 @@ lint: setup
 docs: setup
 	$(BIN)/python -m scripts.reference
 
-BENCHMARKS ?= sea alarms training_speed rollouts navigation control learners classifiers trust studies endurance load
+BENCHMARKS ?= sea truth alarms learning_speed training_speed rollouts navigation control learners classifiers trust studies endurance load
 
 benchmark: setup
 	$(foreach name,$(BENCHMARKS),$(BIN)/python -m benchmarks.$(name) &&) true

@@ -173,11 +173,13 @@ def main() -> None:
     if options.echo:
         return echo()
     latency(min(60, 60 * options.minutes), options.preset)
-    throughput(TARGET_RATE, 60 * options.minutes, options.preset)
+    keeps_up = throughput(TARGET_RATE, 60 * options.minutes, options.preset)
     for rate in (300, 400, 600, 800, 1200, 1600, 2400, 3200):
         if not throughput(rate, 15, options.preset):
             throughput(2 * rate, 15, options.preset)
             break
+    if not keeps_up:
+        sys.exit(f"missed: {TARGET_RATE} Hz with no loss")
     return None
 
 

@@ -5,16 +5,11 @@ learnt models between runs. It prints a Markdown table of CPU time, and fails if
 disagree or if a required ratio is missed.
 """
 
-import io
 import os
-import pickle
-import subprocess
 import sys
-import tarfile
 import time
 from collections.abc import Callable
 from functools import partial
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import jax
@@ -22,6 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 
+from benchmarks import release
 from benchmarks.motion import print_head, print_row
 from benchmarks.navigation import dagon, dagon_learner, rov_dive, rov_learner
 from uncertain_dynamics import DynamicsLearner
@@ -32,7 +28,6 @@ from uncertain_dynamics.dynamics.model import actuators
 from uncertain_dynamics.simulation.dive import dive
 
 SEQUENCES, STEPS, DT, ROUNDS = 1024, 20, 0.25, 7
-RELEASE = "4a82081"
 MOST_OF_RELEASE, OVER_JAX = 1.15, 2
 _RELEASED_PROGRAM = f"""
 import pickle, sys, time, timeit
@@ -155,20 +150,9 @@ def _best(jobs: list[Callable[[], Any]]) -> list[float]:
     return list(1e3 * times.min(axis=0))
 
 
-def _unpack_release(folder: str) -> None:
-    archive = subprocess.check_output(["git", "archive", RELEASE, "uncertain_dynamics"])
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
-
-
-def _released(folder: str, axes: Any, log: dict[str, Floats], request: Any) -> Floats:
+def _released(axes: Any, log: dict[str, Floats], request: Any) -> Floats:
     """Return the ms that the release's own model of `log` takes, without `std` and with it."""
-    printed = subprocess.check_output(
-        [sys.executable, "-c", _RELEASED_PROGRAM],
-        input=pickle.dumps((axes, log, request)),
-        cwd=folder,
-        env=os.environ | {"PYTHONPATH": folder},
-    )
+    printed = release.run(release.released(), _RELEASED_PROGRAM, (axes, log, request))
     return np.array(printed.split(), float)
 
 
@@ -205,20 +189,18 @@ def main() -> None:
     titles = *(f"{name} / mean" for name in others), "Release / `std`", "Mean / bound"
     print_head("Model", "Mean, ms", "With `std`, ms", *titles)
     missed = []
-    with TemporaryDirectory() as folder:
-        _unpack_release(folder)
-        for name, learner, log, request in (
-            ("Dagon", dagon_learner(timed=True), planar, _requests(rows[:, :3], rows[:, 3:6])),
-            ("Six axes", rov_learner(), spatial, _requests(flown.velocity, flown.commands)),
-        ):
-            released, released_std = _released(folder, learner.axes, log, request)
-            mean, with_std, *peers, bound = compare(learner, request)
-            ratios = np.divide([released, *peers], mean)
-            print_row(name, mean, with_std, *ratios, released_std / with_std, mean / bound)
-            if mean > MOST_OF_RELEASE * released:
-                missed.append(f"{name}, against the release")
-            if peers[0] < OVER_JAX * mean:  # at the same precision
-                missed.append(f"{name}, against JAX")
+    for name, learner, log, request in (
+        ("Dagon", dagon_learner(timed=True), planar, _requests(rows[:, :3], rows[:, 3:6])),
+        ("Six axes", rov_learner(), spatial, _requests(flown.velocity, flown.commands)),
+    ):
+        released, released_std = _released(learner.axes, log, request)
+        mean, with_std, *peers, bound = compare(learner, request)
+        ratios = np.divide([released, *peers], mean)
+        print_row(name, mean, with_std, *ratios, released_std / with_std, mean / bound)
+        if mean > MOST_OF_RELEASE * released:
+            missed.append(f"{name}, against the release")
+        if peers[0] < OVER_JAX * mean:  # at the same precision
+            missed.append(f"{name}, against JAX")
     if missed:
         sys.exit(f"Slower than required: {'; '.join(missed)}")
 

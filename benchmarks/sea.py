@@ -1,18 +1,22 @@
 """The learner, judged by its 5 s rollouts. It prints Markdown tables.
 
-Run `python -m benchmarks.sea [logs] [buffer] [conditions] [day]`.
+Run `python -m benchmarks.sea [logs] [buffer] [conditions] [day]`. `--log NAME` and `--peer NAME`,
+each as often as you like, narrow the first table, which fails if a target is missed.
 """
 
+import argparse
 import io
 import resource
 import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
 
+from benchmarks import release
 from benchmarks.motion import (
     REAL_LOGS,
     Trial,
@@ -31,23 +35,63 @@ from uncertain_dynamics.simulation.dive import DivePlan, dive, legs
 from uncertain_dynamics.simulation.rov import AXES
 
 Model = Callable[[Floats, Floats], Floats]
+MOST_OF_RELEASE, WORST_OF_RELEASE = 0.98, 1.1  # the geometric mean, and any one log
+COVERAGE, LEAST_COVERAGE = (0.85, 0.95), 0.75  # the mean, and any one log
 _PILOTING_THEN_SURVEY = [(0, "piloting"), (600, "survey")]
 
 
-def logs() -> None:
-    """The learner beside one-step regressions on the same rows."""
-    print_head("Log", "`adaptive`", "Least squares", "Best pysindy", "90% band covers")
-    trials = {f"`{name}`": lambda name=name: real(name) for name in REAL_LOGS}
-    for mission in ("mixed", "survey"):
-        trials[f"simulated, {mission}"] = lambda name=mission: simulated(dive(1800, mission=name))
-    for name, make in trials.items():
-        trial = make()
+def _gru(trial: Trial) -> float:
+    from benchmarks.gru import gru_ensemble  # JAX would add to the memory that `day` measures.
+
+    return trial.score(gru_ensemble(trial))
+
+
+def _best_sindy(trial: Trial) -> float:
+    degrees = (1, 2, 3) if len(trial.axes) < 6 else (1, 2)
+    return min(_integrated(trial, _sindy(trial, degree)) for degree in degrees)
+
+
+PEERS: dict[str, Callable[[Trial], float]] = {
+    "gru": _gru,
+    "pysindy": _best_sindy,
+    "least-squares": lambda trial: _integrated(trial, _least_squares(trial)),
+    "release": lambda trial: trial.score(release.learn(release.released(), trial)[0]),
+}
+
+
+def logs(names: Sequence[str], peers: Sequence[str]) -> None:
+    """The learner beside its peers on the same rows. The means are judged only over all logs."""
+    others, results = [peer for peer in peers if peer != "release"], []
+    print_head("Log", "This package", "Strongest peer", "Over it", "90% band covers", *peers)
+    for name in names:
+        trial = real(name)
         score, coverage = trial.judge(trial.learner())
-        sindy = min(
-            _integrated(trial, _sindy(trial, degree))
-            for degree in (1, 2, 3)[: 2 + (len(trial.axes) < 6)]
+        theirs = {peer: PEERS[peer](trial) for peer in peers}
+        best = min(others, key=theirs.get, default=None)
+        versus = (f"{theirs[best]:.3g}, {best}", score / theirs[best]) if best else ("", "")
+        print_row(f"`{name}`", score, *versus, coverage, *theirs.values())
+        results.append(
+            (score, coverage, *(score / theirs.get(k, np.nan) for k in (best, "release")))
         )
-        print_row(name, score, _integrated(trial, _least_squares(trial)), sindy, coverage)
+    scores, coverages, of_best, of_release = np.transpose(results)
+    mean_of_best, mean_of_release = np.exp(np.log([of_best, of_release]).mean(axis=1))
+    print(f"\nThe bands cover {coverages.mean():.3f} on average.")
+    for peer, shares, mean in (
+        ("strongest peer", of_best, mean_of_best),
+        ("release", of_release, mean_of_release),
+    ):
+        if not np.isnan(mean):
+            print(f"Ahead of the {peer} on {sum(shares < 1)}; the geometric mean is {mean:.3f}.")
+    is_whole = set(names) == set(REAL_LOGS)
+    missed = {
+        "better than holding": not np.all(scores < 1),
+        "each log against the release": np.any(of_release > WORST_OF_RELEASE),
+        "each log's coverage": not np.all(coverages >= LEAST_COVERAGE),
+        "the mean against the release": is_whole and mean_of_release > MOST_OF_RELEASE,
+        "the mean coverage": is_whole and not COVERAGE[0] <= coverages.mean() <= COVERAGE[1],
+    }
+    if any(missed.values()):
+        sys.exit(f"missed: {'; '.join(target for target in missed if missed[target])}")
 
 
 def buffer() -> None:
@@ -154,7 +198,20 @@ def _integrated(trial: Trial, model: Model) -> float:
     return trial.score(np.stack(path, axis=1))
 
 
-if __name__ == "__main__":
-    tables = {table.__name__: table for table in (logs, buffer, conditions, day)}
-    for wanted in sys.argv[1:] or tables:
+def main() -> None:
+    """Print the tables that the command line names, or all."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*")
+    parser.add_argument("--log", action="append", choices=REAL_LOGS)
+    parser.add_argument("--peer", action="append", choices=PEERS)
+    options = parser.parse_args()
+    tables = {"logs": partial(logs, options.log or REAL_LOGS, options.peer or list(PEERS))}
+    tables |= {table.__name__: table for table in (buffer, conditions, day)}
+    if unknown := set(options.tables) - set(tables):
+        parser.error(f"no table {unknown.pop()!r}; use {', '.join(tables)}")
+    for wanted in options.tables or tables:
         tables[wanted]()
+
+
+if __name__ == "__main__":
+    main()
