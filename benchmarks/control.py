@@ -24,7 +24,7 @@ DT = 0.1  # s between steps; the linear velocities are also read this late
 LAP = 100.0  # s; the thruster fails after one, and the flight ends after two
 SETTLING = 20.0  # s after the start, and after the failure, that are not scored
 DVL_NOISE, GYRO_NOISE = 0.005, 0.002
-PID_GAINS = (0.7, 1.0, 1.4, 2.0, 2.8, 4.0)  # 1/s
+PID_GAINS = (1.0, 1.4, 2.0, 2.8, 4.0, 5.6, 8.0)  # 1/s
 
 
 @dataclass

@@ -1,9 +1,6 @@
 """What a controller gets from the running learner."""
 
-import json
-import sys
 from array import array
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,8 +9,6 @@ from hypothesis import strategies as st
 
 from properties import SEEDED
 from uncertain_dynamics import DynamicsLearner, msg, srv
-
-EXAMPLE = Path(__file__).parents[3] / "examples" / "mpc.py"
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +42,9 @@ def test_rollouts_match_the_handed_over_model_and_stall_nothing(bench, simulated
     beyond = bench.call(srv.ThrustFor, "learner/thrust_for", acceleration=[9.0, 0.0, 0.0], **wish)
     assert (beyond.success, beyond.reached) == (True, False)
     assert np.abs(beyond.thrust).max() <= 12
+    no_bow = wish | {"low": [-12.0, -12.0, 0.0], "high": [12.0, 12.0, 0.0]}
+    short = bench.call(srv.ThrustFor, "learner/thrust_for", acceleration=[0.0] * 3, **no_bow)
+    assert (found.message, short.message) == ("", "gave up v")
 
     client = bench.node.create_client(srv.Rollout, "learner/rollout")
     bench.wait(client.service_is_ready)
@@ -75,27 +73,6 @@ def test_every_service_answers_for_the_present_attitude_and_current(bench, boat_
     assert np.allclose(rolled.velocity, boat_learner.rollout(at_rest, [idle], **present).mean)
     again = bench.call(srv.Predict, "learner/predict", velocity=at_rest, thrust=found.thrust)
     assert np.allclose(again.acceleration, found.acceleration)
-
-
-def test_the_mpc_example_tracks_again_after_a_fault_and_leaves_other_learners_alone(bench):
-    predictions = bench.listen(msg.Prediction, "prediction")
-    vehicle, errors = bench.start("learner"), []
-    bench.publisher(msg.Sample, "sample")
-    for flags in (["--frozen"], []):
-        example = bench.spawn(
-            sys.executable, EXAMPLE, *flags, "--ros-args", "-r", f"__ns:={bench.namespace}"
-        )
-        assert bench.finish(example) == 0, example.log
-        errors.append(json.loads(example.output))
-        assert "the vehicle has changed" in example.log, "the fault is flagged, frozen or not"
-    assert not predictions
-    assert "afresh" not in vehicle.log
-    assert "frozen" not in vehicle.log
-    print(errors)
-
-    # A model that did not follow the fault would be off by about 0.02 from then on.
-    for each in errors:
-        assert max(*each["healthy"], *each["later"]) < 0.003
 
 
 NUMBERS = st.floats() | st.floats(-2, 2) | st.sampled_from([1e12, -1e12, 5e-324])

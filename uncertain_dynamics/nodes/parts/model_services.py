@@ -87,6 +87,7 @@ class ModelServices:
         )
         response.thrust, response.acceleration = flat(found.thrust), flat(found.acceleration)
         response.reached = bool(found.reached)
+        response.message = f"gave up {', '.join(found.lost)}" if found.lost else ""
 
     async def _get_model(self, request: Any, response: Any) -> None:
         response.model = array("B", self._current().to_bytes())
