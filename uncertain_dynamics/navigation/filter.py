@@ -273,8 +273,8 @@ class NavigationFilter:
         slopes[z], slopes[self._swell] = self.down, 1.0
         if math.isnan(self._surface):
             self._surface = self._mean[z] - self.down * depth
-        error = depth + self.down * self._surface - slopes @ self._mean
-        predicted = slopes @ self._covariance @ slopes
+        error = depth + self.down * self._surface - float(slopes @ self._mean)
+        predicted = float(slopes @ self._covariance @ slopes)
         verdict = gauge.judge(depth, self._time, error, predicted)
         if verdict is Judgement.RESTART:
             self._mean[z] += self.down * error
