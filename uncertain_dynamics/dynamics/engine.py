@@ -51,8 +51,8 @@ from uncertain_dynamics.dynamics.model.vehicle import frames_or_level
 
 _LOG = logging.getLogger(__name__)
 _WAIT = 0.3  # s after a stretch's end, for a slow sensor's next reading
-_HOP, _FIRST_HOP = 2.5, 1.25  # s between starts
-_YOUNG = 40  # stretches, up to which the shorter hop holds
+_HOP, _FIRST_HOP = 2.5, 1.0  # s between starts
+_YOUNG = 110  # stretches, up to which the shorter hop holds
 _GLANCE = 15.0  # s; a stretch this often is taken whatever it holds, to keep the current in view
 _FIRST_STRETCHES, _LEAST_INSTANTS = 3, 32
 _GROWTH = 0.18  # A job is due when this share of the buffer is waiting,
@@ -167,8 +167,8 @@ class VehicleEngine:
             self.next_window += WINDOW[0] * TICK
         while time >= self.next_stretch + SECONDS + _WAIT:
             self._judge(self.next_stretch)
-            is_young = not self.posterior or len(self.posterior.fit.stretches) < _YOUNG
-            self.next_stretch += _FIRST_HOP if is_young and self.capacity > _YOUNG else _HOP
+            stored = len(self.posterior.fit.stretches) if self.posterior else 0
+            self.next_stretch += _FIRST_HOP if stored < min(_YOUNG, self.capacity / 2) else _HOP
 
     def observe_timed(self, row: Observation, learn: bool) -> Update:
         """Predict the instant of the latest recorded row, and tell what is new."""

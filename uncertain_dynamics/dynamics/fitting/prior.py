@@ -24,7 +24,7 @@ _DEVIATION = {
     Kind.DRAG: 0.5,
     Kind.CORIOLIS: 0.2,
     Kind.RESTORING: 5.0,  # The tilt is not scaled, and is mostly small.
-    Kind.THRUST: 1.2,  # A small vehicle turns within a fraction of a second.
+    Kind.THRUST: 0.6,
     Kind.FIN: 0.05,
     Kind.COUPLING: 0.05,
     Kind.OTHER: 0.03,

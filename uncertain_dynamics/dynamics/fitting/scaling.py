@@ -10,7 +10,7 @@ from uncertain_dynamics.dynamics.fitting.buffer import PAST, Instants, Stretches
 from uncertain_dynamics.dynamics.fitting.prior import ACTUATOR_PRIOR, Prior, kernel_matrix
 from uncertain_dynamics.dynamics.fitting.ties import tied
 from uncertain_dynamics.dynamics.model.actuators import CURVATURE, DEAD_BAND, NEUTRAL
-from uncertain_dynamics.dynamics.model.terms import Layout
+from uncertain_dynamics.dynamics.model.terms import Kind, Layout
 from uncertain_dynamics.dynamics.model.vehicle import VehicleModel
 
 _PEAK_QUANTILE = 0.95  # of the pieces' peaks is the scale, so that a few wild ones do not set it
@@ -20,7 +20,7 @@ _TOLERANCE = 1.3  # A scale is kept until it is off by this factor.
 _KERNEL_WEIGHTS, _INSTANT_KERNEL_WEIGHTS = 420, 630
 _VELOCITY_LENGTHSCALE, _INPUT_LENGTHSCALE = 0.5, 1.3  # scales, RMS over the inputs
 _PROBING_POINTS = 12  # where the terms miss nothing; enough to notice when they begin to
-_AMPLE_KERNEL = 1.0  # scales per second
+_AMPLE_TERM, _AMPLE_KERNEL = 4.0, 1.0  # scales per second
 _LEAST_SPACING = 0.05  # lengthscales between points
 
 
@@ -85,7 +85,9 @@ def rebased(
     values = model.kernel(points * factors[layout.kernel_factors]) @ model.weights[:, n_terms:].T
     on_points = solve(kernel_matrix(new), values / grown, assume_a="pos").T
     new = replace(new, weights=np.hstack([new.weights[:, :n_terms], on_points]))
-    squares = new.weights[:, :n_terms] ** 2 * ~tied(layout)
+    # A quick vehicle has weights far beyond the first guess, which would hold them near zero.
+    is_main = np.isin(layout.kinds, [Kind.DRAG, Kind.THRUST]) * bool(len(stretches))
+    squares = np.maximum(new.weights[:, :n_terms] ** 2, is_main * _AMPLE_TERM**2) * ~tied(layout)
     # The evidence has a false peak at no kernel. A fit to instants is quick enough to seek anew.
     kernel = prior.kernel if len(stretches) else np.maximum(prior.kernel, _AMPLE_KERNEL**2)
     return new, replace(prior, terms=np.maximum(prior.terms, squares), kernel=kernel)
