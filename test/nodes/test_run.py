@@ -194,7 +194,8 @@ def test_a_live_graph_resumes_its_own_folder_and_outlives_the_dither_node(bench,
     bench.wait(lambda: process.log.count("dither waits") == 2 and "resumed from" in process.log)
     assert process.stop() == 0
     assert f"resumed from {folder}/" in process.log
-    assert f"go to {folder};" in process.log.splitlines()[-1]
+    assert f"go to {folder};" in process.log
+    assert f"Model: saved as {folder}/auto-" in " ".join(process.output.split())
 
 
 def test_a_home_in_which_ros_cannot_log_is_named(bench):

@@ -16,6 +16,7 @@ from uncertain_dynamics.cli import (
     reproduce,
     run,
     tune,
+    watch,
 )
 from uncertain_dynamics.core.errors import InputError
 
@@ -28,6 +29,7 @@ app = typer.Typer(
 )
 for command in (
     run.run,
+    watch.watch,
     evaluate.evaluate,
     export.export,
     inspect.inspect,

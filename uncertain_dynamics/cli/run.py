@@ -2,16 +2,20 @@
 
 import os
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from uncertain_dynamics.cli import common
+from uncertain_dynamics.cli.panel import live_panel, named, no_fault
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.evaluation.fitness import Fitness, fitness_of, grade_of
 
-_LINE_PERIOD = 5.0  # seconds between progress lines, where there is no terminal for a bar
+# These describe a moment, and not a run.
 _UNREPORTED = ("played", "length", "paused", "learning_enabled", "action", "speed_scale")
+_UNREPORTED_STARTS = ("age.", "checkpoint")
 
 
 def run(
@@ -39,7 +43,7 @@ def run(
     plot: Annotated[Path | None, typer.Option(help="Draw the run into this image file.")] = None,
     as_json: common.Json = False,
 ) -> None:
-    """Start the nodes, show live scores, and stop when the source ends."""
+    """Start the nodes, show a live panel, and stop when the source ends."""
     from uncertain_dynamics.nodes.graph.description import describe
     from uncertain_dynamics.nodes.graph.trace import Trace, prepare_plot
     from uncertain_dynamics.nodes.main import require_ros
@@ -61,27 +65,32 @@ def run(
     require_ros()
     from uncertain_dynamics.nodes.graph.preparation import prepare
     from uncertain_dynamics.nodes.graph.supervisor import supervise
+    from uncertain_dynamics.nodes.runtime.run_folder import latest_save
 
     graph, where_saved = prepare(graph)
     if where_saved:
         common.note(where_saved)
-    trace, lined_at = Trace() if plot else None, time.monotonic()
-    with common.progress_bar() as bar:
-        task = bar.add_task("starting", total=None)
-
-        def on_progress(state: dict[str, Any]) -> None:
-            nonlocal lined_at
-            length, text = state.get("length"), _scores(state)
-            played = state.get("played", 0) % ((length or 0) + 1)
-            bar.update(task, total=length, completed=played, description=text)
-            if bar.disable and state["samples"] and time.monotonic() - lined_at > _LINE_PERIOD:
-                lined_at = time.monotonic()
-                common.note(f"{played / length:4.0%}  {text}" if length else text)
-
-        summary, unclean = supervise(graph, on_progress, trace, log=common.note)
-    common.show({key: each for key, each in summary.items() if key not in _UNREPORTED}, as_json)
-    if where_saved:
-        common.note(where_saved)
+    trace, began = Trace() if plot else None, time.monotonic()
+    with live_panel() as show:
+        summary, unclean = supervise(graph, show, trace, log=common.note)
+    folder = str(graph.nodes["learner"].get("checkpoint_dir", ""))
+    save = latest_save(folder) if folder else None
+    file = str(save[0]) if save and save[1] <= time.monotonic() - began else None
+    fitness = _fitness(summary)
+    if as_json:
+        grades = {"verdict": fitness and fitness.predict, "fit_to": fitness and fitness._asdict()}
+        kept = {
+            key: each
+            for key, each in summary.items()
+            if key not in _UNREPORTED and not key.startswith(_UNREPORTED_STARTS)
+        }
+        common.show(grades | {"checkpoint": file} | kept, as_json)
+        if where_saved:
+            common.note(where_saved)
+    else:
+        lines = {"Verdict": str(fitness or "none, since no 5 s rollout was scored")}
+        lines |= {"Faults": _faults(summary), "Model": _model(file, folder)}
+        common.show_summary(lines, {"Why": list(_reasons(summary))})
     if plot and trace:
         title = f"{summary.get('source', 'live topics')}, {summary['preset']} preset"
         trace.plot(plot, graph.configuration.velocities, title)
@@ -92,10 +101,42 @@ def run(
         raise InputError("; ".join(unclean) + "; its log above says why")
 
 
-def _scores(state: dict[str, Any]) -> str:
-    recent = state.get("recent_r2")
-    return (
-        f"{state['samples']} samples, {state['accepted']} accepted, "
-        f"{sum(state['dropped'].values())} dropped"
-        + ("" if recent is None else f", recent R² {recent:.2f}")
-    )
+def _fitness(summary: dict[str, Any]) -> Fitness | None:
+    if (score := summary.get("rollout_score")) is None:
+        return None
+    return fitness_of(grade_of(score), summary["needs_motion"], named(summary, "detectable"))
+
+
+def _faults(summary: dict[str, Any]) -> str:
+    if "fault" not in summary:
+        return "not known, since the learner never started"
+    if fault := summary["fault"]:
+        return str(fault)
+    ended = f"; alarms that have since ended: {summary['alarms']}" if summary["alarms"] else ""
+    return no_fault(summary).text + ended
+
+
+def _model(file: str | None, folder: str) -> str:
+    if file:
+        return f"saved as {file}; to go on from it, give its folder as --checkpoint-dir"
+    return f"nothing new was saved in {folder}" if folder else "not saved; give --checkpoint-dir"
+
+
+def _reasons(summary: dict[str, Any]) -> Iterator[str]:
+    if (score := summary.get("rollout_score")) is not None:
+        error = summary["rollout_error"]
+        yield (
+            f"In the last minute, a 5 s prediction had {score:.2f} times the error of assuming "
+            "that nothing changes"
+            + ("" if error is None else f", or {error:.3f} m/s")
+            + (". That is worse than holding the velocity." if score > 1 else ".")
+        )
+        if names := summary["needs_motion"]:
+            yield f"More motion is needed on {', '.join(names)}; `evaluate` names the manoeuvres."
+    elif summary["r2"] is not None:
+        yield (
+            f"The accelerations were predicted with an R² of {summary['r2']:.2f}. A rollout score "
+            "takes the adaptive preset, and timed motion; `evaluate` gives one for any preset."
+        )
+    dropped = ", ".join(f"{count:,} as `{why}`" for why, count in summary["dropped"].items())
+    yield f"{summary['samples']:,} samples came in." + (f" Dropped: {dropped}." if dropped else "")

@@ -14,13 +14,14 @@ from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.worker import Worker
 from uncertain_dynamics.dynamics.interface import Install
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
-from uncertain_dynamics.evaluation.live_scores import RecentError
+from uncertain_dynamics.evaluation.live_scores import RecentError, RolloutError
 from uncertain_dynamics.nodes.parts.alarms import Alarms
 from uncertain_dynamics.nodes.parts.model_services import ModelServices
 from uncertain_dynamics.nodes.parts.model_store import ModelStore
 from uncertain_dynamics.nodes.parts.samples import SampleInput, from_message, plain_part
 from uncertain_dynamics.nodes.parts.vehicle_reports import VehicleReports
 from uncertain_dynamics.nodes.runtime.messages import flat
+from uncertain_dynamics.nodes.runtime.run_folder import latest_save
 from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.nodes.runtime.switch import follow_switch
 
@@ -62,6 +63,11 @@ class LearnerNode(Shell):
         self._rollbacks = self._store.model.rollbacks
         ModelServices(self, lambda: self._store.model)
         self._reports = VehicleReports(self, lambda: self._store.model, self._store.save_soon)
+        self._rollout_error = RolloutError()
+        self._saved: dict[str, Any] = {}
+        if self.configuration.checkpoint_dir:
+            self._find_save()
+            self.every(1.0, self._find_save)
         follow_switch(self, "learning_enabled", self._on_switch)
         self.log.info(f"learning with the {self._store.model.preset} preset")
 
@@ -90,6 +96,8 @@ class LearnerNode(Shell):
             "rollbacks": self._rollbacks,
             "alarms": self._alarms.count,
             "shift_probability": self._alarms.probability,
+            "rollout_error": self._rollout_error.speed,
+            **self._saved,
         } | self._reports.values()
 
     def is_idle(self) -> bool:
@@ -121,11 +129,16 @@ class LearnerNode(Shell):
         learner.warm_up()  # Compiling at the first sample would stall the vehicle's predictions.
         return learner
 
+    def _find_save(self) -> None:
+        file, age = latest_save(self.configuration.checkpoint_dir) or (None, 0.0)
+        self._saved = {"checkpoint": file and str(file), "checkpoint_age": round(age)}
+
     def _error_share(self) -> float:
         score = self._store.model.rollout_score
         return self._one_step.share if math.isnan(score) else score
 
     def _on_replace(self) -> None:
+        self._rollout_error = RolloutError()
         self._trainer.close()
         self._trainer = Worker(self._trained.trigger)
         self._rollbacks = self._store.model.rollbacks
@@ -184,6 +197,7 @@ class LearnerNode(Shell):
             self._accepted_in_training += 1
         if ready:
             self._one_step.add(sample.acceleration, update.prediction.mean)
+        self._rollout_error.add(sample, learner)
         change = update.change
         self._alarms.note(message.header, change.probability)
         if update.shifted:

@@ -43,6 +43,7 @@ class SamplerNode(Shell):
         self._publisher = self.publisher(msg.SampleWithMotion, motion_topic(self.node))
         self._inputs = Inputs(self, self._wiring, self._on_message)
         self._announced = False
+        self._heard_at: dict[str, float] = {}
         self._noted: set[str] = set()
         self._reported: Counter[str] = Counter()
         self._sent_before, self._sending_at, self._was_fed = 0, 0.0, False
@@ -61,7 +62,7 @@ class SamplerNode(Shell):
             "samples": self.sent,
             "delay_seconds": self._sampler.delay,
             "method": self._sampler.method or "not chosen yet",
-        }
+        } | {f"age.{topic}": round(self.uptime - at, 1) for topic, at in self._heard_at.items()}
         if self._wiring.arming.armed is not None:
             self.status.values["armed"] = self._wiring.arming.armed
 
@@ -87,7 +88,7 @@ class SamplerNode(Shell):
             self._handle(topic, self._queues[topic].popleft())
 
     def _handle(self, topic: str, message: Any) -> None:
-        self._was_fed = True
+        self._was_fed, self._heard_at[topic] = True, self.uptime
         try:
             reading = self._wiring.read(topic, message, self._clock.catch_up())
             self._wiring.require_armed(topic)

@@ -19,19 +19,19 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.graph.description import RESPAWN_DELAY, Graph, is_worth_respawning
 from uncertain_dynamics.nodes.graph.observer import observer
 from uncertain_dynamics.nodes.graph.trace import Trace
+from uncertain_dynamics.nodes.graph.view import Glance, GraphView
 from uncertain_dynamics.nodes.main import PARENT_VARIABLE
 from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE
-from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, listen_to_statuses, stamp_of
-from uncertain_dynamics.nodes.runtime.status import Status, total_dropped
+from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, stamp_of
+from uncertain_dynamics.nodes.runtime.status import Status
 
-_REFRESH = 0.25  # seconds
 _INFORMED_STD = 0.5  # A learner that knows nothing of any thruster has no health to draw.
 _STOP_TIMEOUT = 15.0  # seconds
 
 
 def supervise(
     graph: Graph,
-    on_progress: Callable[[dict[str, Any]], None],
+    on_progress: Callable[[Glance], None],
     trace: Trace | None,
     log: Callable[[str], None],
 ) -> tuple[dict[str, Any], list[str]]:
@@ -39,13 +39,11 @@ def supervise(
 
     Raises InputError if a node dies. Each line that a node prints goes to `log`.
     """
-    statuses: dict[str, Status] = {}
     processes: dict[str, subprocess.Popen[bytes]] = {}
     stop_requests: list[int] = []
 
-    def on_status(status: Status) -> None:
-        if status.node in processes and status.process == processes[status.node].pid:
-            statuses[status.node] = status
+    def is_ours(status: Status) -> bool:
+        return status.node in processes and status.process == processes[status.node].pid
 
     with ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -62,15 +60,12 @@ def supervise(
         for name in graph.nodes:
             start(name)
         node = stack.enter_context(observer("run", graph.namespace))
-        listen_to_statuses(node, on_status)
+        view = GraphView(node, is_ours)
         if trace is not None:
             _record(node, trace)
         while not stop_requests:
-            until = time.monotonic() + _REFRESH
-            while time.monotonic() < until:
-                node.executor.spin_once(timeout_sec=_REFRESH)
-            on_progress(_summary(statuses))
-            if all(name in statuses and statuses[name].finished for name in processes):
+            on_progress(view.listen())
+            if all(name in view.statuses and view.statuses[name].finished for name in processes):
                 break
             for name, process in processes.items():
                 if process.poll() is None or stop_requests:
@@ -87,7 +82,7 @@ def supervise(
         for name, process in processes.items()
         if process.returncode not in (0, -signal.SIGTERM)
     ]
-    return _summary(statuses), unclean
+    return view.summary(), unclean
 
 
 def _record(node: Any, trace: Trace) -> None:
@@ -118,13 +113,6 @@ def _record(node: Any, trace: Trace) -> None:
     node.create_subscription(msg.Prediction, "prediction", on_prediction, LOSSLESS)
     node.create_subscription(msg.Decision, "decision", on_decision, LOSSLESS)
     node.create_subscription(msg.Shift, "shift", on_shift, LOSSLESS)
-
-
-def _summary(statuses: dict[str, Status]) -> dict[str, Any]:
-    summary = {"samples": 0, "accepted": 0, "mse": None, "r2": None, "cumulative_mse": 0.0}
-    for status in statuses.values():
-        summary |= status.values
-    return summary | {"dropped": total_dropped(statuses.values())}
 
 
 def _start(graph: Graph, name: str, folder: Path) -> "subprocess.Popen[bytes]":

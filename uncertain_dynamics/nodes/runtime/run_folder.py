@@ -3,6 +3,7 @@
 import os
 import secrets
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from uncertain_dynamics.configuration import Configuration
@@ -36,6 +37,14 @@ def new_run_folder(configuration: Configuration, namespace: str) -> dict[str, st
     chosen = "checkpoints_kept" in configuration.model_fields_set
     kept = configuration.checkpoints_kept if chosen else 1
     return {"checkpoint_dir": str(folder), "checkpoints_kept": kept}
+
+
+def latest_save(folder: str) -> tuple[Path, float] | None:
+    """Return the learner's newest automatic checkpoint, and its age in seconds."""
+    with suppress(ValueError, OSError):  # There is none, or it has just been replaced.
+        file = max(user_path(folder).glob(f"auto-{'[0-9]' * 8}.ckpt"))
+        return file.absolute(), max(time.time() - file.stat().st_mtime, 0)
+    return None
 
 
 def how_to_resume(folder: str) -> str:
