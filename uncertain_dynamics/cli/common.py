@@ -138,14 +138,15 @@ def show(result: Mapping[str, Any], as_json: bool) -> None:
 
 def show_summary(lines: Mapping[str, str], lists: Mapping[str, Sequence[str]]) -> None:
     """Print labelled lines, and then lists of sentences under their titles."""
-    width = min(shutil.get_terminal_size((100, 0)).columns, 100)
+    width = min(max(shutil.get_terminal_size((100, 0)).columns, 40), 100)
     margin = max(map(len, lines)) + 2
 
     def wrapped(lead: str, text: str) -> str:
-        indents = {"initial_indent": lead, "subsequent_indent": " " * len(lead)}
         # A path must stay whole, to be copied.
-        whole: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
-        return textwrap.fill(text, width, **indents, **whole)
+        parts = textwrap.wrap(
+            text, width - len(lead), break_long_words=False, break_on_hyphens=False
+        )
+        return lead + f"\n{' ' * len(lead)}".join(parts)
 
     for label, text in lines.items():
         print(wrapped(f"{label}:".ljust(margin), text))
