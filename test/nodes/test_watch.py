@@ -47,16 +47,16 @@ def terminal(bench):
 def test_watch_follows_another_s_graph_from_its_start_to_its_loss(bench, terminal):
     watching, frame_with = terminal
     frame_with("waiting for the graph")
-    config = bench.config(checkpoint_period=0.5, checkpoint_dir=str(bench.folder / "models"))
+    config = bench.config(checkpoint_period=2.0, checkpoint_dir=str(bench.folder / "models"))
     graph = bench.run("simulated", "--rate", "10", "--config", config)
 
-    frame_with("the learner is compiling")
+    frame_with("the learner node is compiling")
     frame = frame_with("m/s, ")
 
     assert re.search(r"Advice [A-Z]+, at \d+% of the planned speed: \w", frame)
     assert re.search(r"Thrusters th1 .* th2 .* th3 .* 5 s error [\d.]+ m/s", frame)
     assert re.search(r"Saved [\d.]+ s ago, as \S+/models/auto-\d+.ckpt Sensors replay/", frame)
-    bench.wait(lambda: "% of simulated" in graph.log)
+    bench.wait(lambda: "| Advice: " in graph.log)
     assert graph.stop() == 0
     assert "\x1b[?" not in graph.log
     labels = re.findall(r"^(\w+):", graph.output, re.MULTILINE)

@@ -93,9 +93,9 @@ def _progress(values: Mapping[str, Any]) -> str:
 def _rows(glance: "Glance") -> Iterator[Row]:
     values = glance.values
     for name in glance.compiling:
-        yield Row("Nodes", f"the {name} is compiling; a first start can take a minute", "yellow")
+        yield Row("Nodes", f"the {name} node is compiling, for a minute at a first start", "yellow")
     for name, age in glance.silent.items():
-        yield Row("Nodes", f"no word from the {name} for {_duration(age)}", "bold red")
+        yield Row("Nodes", f"no word from the {name} node for {_duration(age)}", "bold red")
     if not (values or glance.compiling or glance.silent):
         yield Row("Nodes", "waiting for the graph to start", "yellow")
     if action := values.get("action"):

@@ -118,7 +118,7 @@ def _faults(summary: dict[str, Any]) -> str:
 
 def _model(file: str | None, folder: str) -> str:
     if file:
-        return f"saved as {file}; to go on from it, give its folder as --checkpoint-dir"
+        return f"saved as {file}"
     return f"nothing new was saved in {folder}" if folder else "not saved; give --checkpoint-dir"
 
 
