@@ -84,7 +84,7 @@ def no_fault(values: Mapping[str, Any]) -> Row:
 
 
 def _progress(values: Mapping[str, Any]) -> str:
-    samples = f"{values.get('samples', 0):,} samples"
+    samples = f"{values['samples']:,} samples" if "samples" in values else "no samples"
     if length := values.get("length"):
         return f"{values['played'] % (length + 1) / length:.0%} of {values['source']}, {samples}"
     return samples

@@ -131,7 +131,7 @@ class LearnerNode(Shell):
 
     def _find_save(self) -> None:
         file, age = latest_save(self.configuration.checkpoint_dir) or (None, 0.0)
-        self._saved = {"checkpoint": file and str(file), "checkpoint_age": round(age)}
+        self._saved = {"checkpoint": file and str(file), "checkpoint_age": round(age, 1)}
 
     def _error_share(self) -> float:
         score = self._store.model.rollout_score
