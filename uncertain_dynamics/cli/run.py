@@ -138,5 +138,11 @@ def _reasons(summary: dict[str, Any]) -> Iterator[str]:
             f"The accelerations were predicted with an R² of {summary['r2']:.2f}. A rollout score "
             "takes the adaptive preset, and timed motion; `evaluate` gives one for any preset."
         )
+    if "track_error" in summary:
+        yield (
+            f"The vehicle kept within {summary['track_error']:.2f} m RMS of its track, and its "
+            f"twin with a frozen model within {summary['frozen_track_error']:.2f} m. It commanded "
+            f"{summary['power_over_frozen']:.0%} of the twin's power."
+        )
     dropped = ", ".join(f"{count:,} as `{why}`" for why, count in summary["dropped"].items())
     yield f"{summary['samples']:,} samples came in." + (f" Dropped: {dropped}." if dropped else "")
