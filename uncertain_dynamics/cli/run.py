@@ -140,7 +140,7 @@ def _reasons(summary: dict[str, Any]) -> Iterator[str]:
         )
     if "track_error" in summary:
         yield (
-            f"The vehicle kept within {summary['track_error']:.2f} m RMS of its track, and its "
+            f"Since any fault, it kept within {summary['track_error']:.2f} m RMS of its track, and its "
             f"twin with a frozen model within {summary['frozen_track_error']:.2f} m. It commanded "
             f"{summary['power_over_frozen']:.0%} of the twin's power."
         )
