@@ -3,7 +3,7 @@
 std_msgs/Header header
 
 string[] thrusters           # their names, in the order of the next two
-float64[] effectiveness      # 1 is the healthy thrust, 0 is none
+float64[] effectiveness      # 1 is the healthy thrust, 0 is none, and below 0 is reversed
 float64[] effectiveness_std  # near 1 for a thruster about which nothing is known
 float64 least_effectiveness  # the weakest thruster's, for a plot that fits any vehicle
 float64 drag                 # 1 is the healthy drag
@@ -12,10 +12,12 @@ float64 buoyancy             # change of net buoyancy, as an acceleration in m/s
 float64 buoyancy_std
 
 bool fault                     # a fault stands; the rest describe it
-string cause                   # "thruster", "drag", "buoyancy" or "unknown"; empty without a fault
+string cause                   # "thruster", "supply", "inertia", "drag", "buoyancy", "external"
+                               # or "unknown"; empty without a fault
 int32 thruster -1              # index of the thruster named, or -1
 uint32[] suspects              # other thrusters that cannot be told apart from it
 builtin_interfaces/Time since  # when it began, on the samples' clock
 bool acknowledged              # by the learner's ~/acknowledge_fault service
-string summary                 # in words, such as "port: 40% of its thrust since 12:03"
+string summary                 # in words, such as "port: 40% of its thrust since 12:03". Fault or
+                               # not, it also names the thrusters that cannot be watched now
 uint32 faults                  # alarms on record, this one included

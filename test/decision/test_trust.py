@@ -167,3 +167,24 @@ def test_a_thruster_under_half_rules_out_proceeding_until_it_is_repaired():
     assert advice(0.3).action == Action.SLOW
     assert advice(0.3, std=0.9).action == Action.PROCEED
     assert advice(0.3, probability=0).action == Action.STOP
+
+
+def test_an_outside_force_rules_out_proceeding_until_it_is_acknowledged():
+    settings = TrustSettings.parse({})
+    fault, policy = StandingFault(settings), Policy(settings)
+
+    for acknowledged, action in ((False, Action.SLOW), (True, Action.PROCEED)):
+        fault.update("an outside force", acknowledged, [], is_held=True)
+        assert fault.applied_to(policy.advise(1)).action == action
+
+
+@pytest.mark.parametrize(("error", "std", "words"), [(1.1, 0.1, "far off"), (0, 1.1, "unsure")])
+def test_a_wide_miss_or_error_bar_slows_the_vehicle_for_a_batch(error, std, words):
+    task, zeros = trust_task(absolute_tolerance=[0.5]), np.zeros(3)
+
+    def advice(error=0, std=0.1):
+        return task.observe(zeros, zeros, zeros, [error, 0, 0], [std] * 3)[0]
+
+    assert [advice() for _ in range(100)][-1].action == Action.PROCEED
+    assert words in advice(error, std).reason
+    assert [advice().action.name for _ in range(20)] == ["SLOW"] * 19 + ["PROCEED"]

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from ros_harness import sample
+from ros_harness import sample, untrained_with_samples
 from uncertain_dynamics import msg, srv
+from uncertain_dynamics.nodes.parts.samples import to_message
 
 
 def batch(rng, boundary, labels=("ok", "fouled")):
@@ -33,6 +34,27 @@ def test_trust_is_unknown_until_the_learner_is_ready_and_again_without_input(ben
     assert decisions[-1].action == msg.Decision.UNKNOWN
     answer = bench.call(srv.Classify, "decision/classify", features=simulated_rows[-1, :6].tolist())
     assert answer.probabilities[1] == pytest.approx(advised[-1].probabilities[1], abs=0.3)
+
+
+def test_rollouts_are_judged_where_there_is_time_and_once_for_each_sample(bench):
+    learner, samples = untrained_with_samples("simulated", {"simulation.duration": 150})
+    for each in samples[:-200]:
+        learner.learn_sample(each)
+    learner.save(bench.folder / "learner.ckpt")
+    decisions = bench.listen(msg.Decision, "decision")
+    bench.start("learner", checkpoint_dir=str(bench.folder), learning_enabled=False)
+    bench.start("decision", decision={"trust": {"timeout": 600.0}})
+    publisher = bench.publisher(msg.SampleWithMotion, "sample_with_motion")
+
+    # A steady bias is no noise, so by one step nothing would be right.
+    messages = [to_message(s._replace(acceleration=s.acceleration + 0.1)) for s in samples[-200:]]
+    for message in messages:
+        publisher.publish(message)
+    bench.wait(lambda: decisions and decisions[-1].header.stamp == messages[-1].sample.header.stamp)
+
+    advice = [each for each in decisions if each.reason != "no recent input"]
+    assert len(advice) == 200
+    assert {each.action for each in advice[-100:]} == {msg.Decision.PROCEED}
 
 
 def test_an_external_task_is_learnt_shifts_and_survives_a_restart(bench):

@@ -73,6 +73,11 @@ def test_bad_samples_are_counted_by_reason_and_logged_once(bench, simulated_rows
     assert (values["dropped.non_finite"], values["dropped.wrong_size"]) == ("20", "7")
     bench.wait(lambda: metrics and metrics[-1].dropped == 27)
     assert len(predictions) == 3
+    name = f"{bench.namespace}/learner"
+    said = [
+        each.message for report in reports for each in report.status if each.name.endswith(name)
+    ]
+    assert "cannot watch any thruster" in said[-1]
     assert process.log.count("dropped (") == 2
 
 

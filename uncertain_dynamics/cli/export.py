@@ -36,6 +36,7 @@ def export(
     as_json: common.Json = False,
 ) -> None:
     """Write a learnt model as a C header, a CasADi function, a torch program or coefficients."""
+    from uncertain_dynamics.decision.health_text import describe_fault
     from uncertain_dynamics.dynamics.learner import DynamicsLearner
 
     target = user_path(file)
@@ -45,8 +46,8 @@ def export(
         )
     learner = DynamicsLearner.load(user_path(checkpoint))
     write_result(target, write(learner, dt, target), "export")
-    if fault := learner.health().cause:
-        common.note(f"a fault stands ({fault}), and the export includes it")
+    if fault := describe_fault(learner.health(), learner.names["thrusters"]):
+        common.note(f"the export is of a vehicle with a standing fault: {fault}")
     common.show({"file": str(target), "timed": learner.timed, **learner.names}, as_json)
 
 

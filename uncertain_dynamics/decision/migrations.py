@@ -23,6 +23,9 @@ def _from_2(state: State) -> None:
             "alarm_left": task["alarm_left"],
         }
         task["loss"] = {"settings": None, "shares": task["trusted_shares"].tolist()}
+        # These scales are of one-step accelerations, and must give way to those of rollouts.
+        scales = task["scales"]
+        scales |= {"motion_count": 0 * scales["motion_count"], "count": min(scales["count"], 1)}
     if task["classifier"]:
         migrations.MIGRATIONS[2](task["classifier"])
 

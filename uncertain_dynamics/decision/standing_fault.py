@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from uncertain_dynamics.decision.health_text import describe_thruster
 from uncertain_dynamics.decision.task_settings import TrustSettings
 from uncertain_dynamics.decision.trust_policy import Action, Advice
 
@@ -26,10 +27,19 @@ class StandingFault:
     def __init__(self, settings: TrustSettings) -> None:
         self._slow_scale = settings.slow_scale
         self._weak: set[str] = set()
-        self._text, self._acknowledged = "", False
+        self._text, self._slows = "", False
 
-    def update(self, summary: str, acknowledged: bool, thrusters: Sequence[ThrusterHealth]) -> None:
-        """Take the latest health. `summary` is the standing fault in words, or empty."""
+    def update(
+        self,
+        summary: str,
+        acknowledged: bool,
+        thrusters: Sequence[ThrusterHealth],
+        is_held: bool = False,
+    ) -> None:
+        """Take the latest health. `summary` is the standing fault in words, or empty.
+
+        `is_held` tells that an outside force acts on the vehicle.
+        """
         weak = [
             each
             for each in thrusters
@@ -37,15 +47,14 @@ class StandingFault:
             and each.effectiveness < (_RECOVERED_AT if each.name in self._weak else _WEAK_BELOW)
         ]
         others = [
-            f"{each.name}: {max(each.effectiveness, 0):.0%} of its thrust"
-            for each in weak
-            if not each.named
+            describe_thruster(each.name, each.effectiveness) for each in weak if not each.named
         ]
-        self._weak, self._acknowledged = {each.name for each in weak}, acknowledged
+        self._weak = {each.name for each in weak}
+        self._slows = (bool(weak) or is_held) and not acknowledged
         self._text = "; ".join(filter(None, [summary, *others]))
 
     def applied_to(self, advice: Advice) -> Advice:
-        """Name the fault, and slow down for a weak thruster until it is acknowledged."""
-        if self._weak and not self._acknowledged and advice.action == Action.PROCEED:
+        """Name the fault, and slow down for a weak thruster or an outside force, until seen."""
+        if self._slows and advice.action == Action.PROCEED:
             advice = advice._replace(action=Action.SLOW, speed_scale=self._slow_scale)
         return advice._replace(reason="; ".join(filter(None, [self._text, advice.reason])))

@@ -14,12 +14,15 @@ class TrustSettings(Settings):
     """When the model counts as right, and what each action costs."""
 
     relative_tolerance: float = Field(
-        0.45,
+        0.6,
         gt=0,
-        description="Allowed error, as a share of each axis's RMS acceleration in motion.",
+        description="Allowed error of a rollout, as a share of each axis's RMS change in motion, "
+        "on average over the axes.",
     )
     absolute_tolerance: tuple[Annotated[float, Field(gt=0)], ...] = Field(
-        (), description="Allowed error, one per velocity or one for all. Replaces the relative one."
+        (),
+        description="Allowed error of a rollout's mean acceleration, one per velocity or one for "
+        "all. It must hold on every axis, and replaces the relative one.",
     )
     proceed_cost: tuple[Cost, Cost] = Field(
         (0.0, 10.0), description="Cost of proceeding if the model is right, and if it is wrong."

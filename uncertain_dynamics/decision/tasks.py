@@ -18,6 +18,7 @@ from uncertain_dynamics.decision.trust_policy import Advice, Policy
 from uncertain_dynamics.decision.trust_scales import Scales
 
 TRUST_CLASSES = ("untrusted", "trusted")
+_FAR = 2.0  # tolerances; an error beyond this does not wait for the classifier
 _SCORED_ROWS = 1000
 _MOST_WAITING_ROWS = 10_000
 
@@ -77,7 +78,7 @@ class Task:
 
 @dataclass(init=False)
 class TrustTask(Task):
-    """Learns where, in velocity and thrust, the dynamics model is within tolerance now."""
+    """Learns where, in velocity and thrust, the model's rollouts are within tolerance now."""
 
     classifier: _Classifier
     scales: Scales
@@ -110,9 +111,12 @@ class TrustTask(Task):
         return self.scales.features(inputs)
 
     def observe(
-        self, velocity: Any, thrust: Any, measured: Any, predicted: Any | None
+        self, velocity: Any, thrust: Any, measured: Any, predicted: Any | None, std: Any = ()
     ) -> tuple[Advice, Report | None]:
-        """Advise on a sample, then learn from it. `predicted` is None while there is no model."""
+        """Advise on a sample and its `Comparison`, then learn from it.
+
+        `predicted` is None while there is no model, and `std` may be empty.
+        """
         axes = len(self.scales.top_speed)
         parts = (
             checked("velocity", velocity, axes, (1,)),
@@ -121,18 +125,21 @@ class TrustTask(Task):
         inputs, measured = np.concatenate(parts), checked("measurement", measured, axes, (1,))
         if predicted is not None:
             predicted = checked("acceleration", predicted, axes, (1,))
+            std = checked("std", std, axes, (1,)) if len(std) else np.zeros(axes)
         self.scales.add(inputs, measured)
         if predicted is None:
             return self.policy.unknown("the learner is not ready"), None
         row, settings = self.features(inputs), self.settings.trust
+        error = self._in_tolerances(measured - predicted)
         if self.classifier.ready:
+            if error > _FAR:
+                self.policy.beware("the model has just been far off")
+            elif self._in_tolerances(std) > _FAR:
+                self.policy.beware("the model is unsure of this motion")
             advice = self.policy.advise(float(self.classifier.predict_proba(row[None])[0, 1]))
         else:
             advice = self.policy.unknown("too few predictions have been checked")
-        tolerance = settings.absolute_tolerance or self.scales.tolerance(
-            settings.relative_tolerance
-        )
-        self.last_label = bool(np.all(np.abs(measured - predicted) <= tolerance))
+        self.last_label = error <= 1
         self.rows = np.vstack([self.rows, row])
         self.labels.append(TRUST_CLASSES[self.last_label])
         if len(self.rows) < settings.batch_size:
@@ -140,6 +147,15 @@ class TrustTask(Task):
         rows, labels, self.rows, self.labels = self.rows, self.labels, self.rows[:0], []
         report = self._learn(self.classifier, rows, labels)
         return advice, self.loss.judge(report, labels.count(TRUST_CLASSES[True]) / len(labels))
+
+    def _in_tolerances(self, error: Floats) -> float:
+        """Return an error's size. As in the rollout score, one poor axis need not spoil it."""
+        settings = self.settings.trust
+        if settings.absolute_tolerance:
+            return float(np.max(abs(error) / settings.absolute_tolerance))
+        tolerance = self.scales.tolerance(settings.relative_tolerance)
+        moves = tolerance > 0
+        return float(np.mean(abs(error[moves]) / tolerance[moves])) if moves.any() else 0.0
 
 
 @dataclass(init=False)

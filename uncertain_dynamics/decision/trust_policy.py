@@ -18,7 +18,7 @@ class Action(IntEnum):
 
 
 class Advice(NamedTuple):
-    """`probability` is that the model's next prediction is within tolerance, if it is known."""
+    """`probability` is that the model's rollout is within tolerance, if it is known."""
 
     probability: float | None
     action: Action
@@ -33,10 +33,16 @@ class Policy:
     settings: Annotated[TrustSettings, given("trust")]
     action: Action = Action.UNKNOWN
     alarm_left: int = 0
+    caution: str = ""
+    caution_left: int = 0
 
     def alarm(self) -> None:
         """Be careful for a while: the learner knows of a change before the errors add up."""
         self.alarm_left = self.settings.alarm_samples
+
+    def beware(self, reason: str) -> None:
+        """Be careful for a batch, since the classifier cannot have learnt of this before."""
+        self.caution, self.caution_left = reason, self.settings.batch_size
 
     def unknown(self, reason: str) -> Advice:
         """Advise without an estimate."""
@@ -51,6 +57,9 @@ class Policy:
         if not min(low, best, high) <= self.action <= max(low, best, high):
             self.action = best
         action, reason = self.action, f"the model is within tolerance with p = {probability:.2f}"
+        if self.caution_left:
+            self.caution_left -= 1
+            action, reason = max(action, Action.SLOW), f"{self.caution}; {reason}"
         if self.alarm_left:
             self.alarm_left -= 1
             action, reason = max(action, Action.SLOW), f"the vehicle has changed; {reason}"

@@ -38,7 +38,9 @@ class DecisionNode(Shell):
         super().__init__()
         self._settings = self.configuration.decision
         # The topics come first, so that inputs wait in their queues while the model compiles.
-        self._subscription = self.subscribe_to_predictions(self._on_prediction)
+        self._subscriptions = self.subscribe_to_predictions(
+            self._on_prediction, by_rollout=self._settings.task == "trust"
+        )
         if self._settings.task == "external":
             # Labels are rare and costly, so none may be lost.
             self.subscribe(msg.LabeledBatch, "labeled_batch", self._on_batch, reliable=True)
@@ -57,7 +59,7 @@ class DecisionNode(Shell):
             self.every(_IDLE_PERIOD, self._say_if_idle)
 
     def refresh_status(self) -> None:
-        self.status.ready = self._subscription.get_publisher_count() > 0
+        self.status.ready = any(each.get_publisher_count() for each in self._subscriptions)
         self.status.problems = [self._store.problem] if self._store.problem else []
         self.status.values = self._store.model.scores() | {
             "action": self._action,
@@ -96,7 +98,7 @@ class DecisionNode(Shell):
         if isinstance(task := self._store.model, TrustTask):
             sample, predicted = message.sample, message.acceleration if message.ready else None
             advice, report = task.observe(
-                sample.velocity, sample.thrust, sample.acceleration, predicted
+                sample.velocity, sample.thrust, sample.acceleration, predicted, message.std
             )
             self._heard_at = self.uptime
             self._advise(message.header.stamp, advice)
@@ -115,7 +117,8 @@ class DecisionNode(Shell):
             for index, estimate in enumerate(estimates)
         ]
         summary = message.summary if message.fault else ""
-        self._fault.update(summary, message.fault and message.acknowledged, thrusters)
+        acknowledged = message.fault and message.acknowledged
+        self._fault.update(summary, acknowledged, thrusters, message.cause == "external")
 
     def _say_if_idle(self) -> None:
         timeout = max(self._settings.trust.timeout, 3 / self.configuration.sample_rate)

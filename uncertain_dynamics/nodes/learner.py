@@ -12,6 +12,7 @@ from rclpy.parameter import Parameter
 from uncertain_dynamics import msg
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.worker import Worker
+from uncertain_dynamics.decision.rollout_check import RolloutCheck
 from uncertain_dynamics.dynamics.interface import Install
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.evaluation.live_scores import RecentError, RolloutError
@@ -22,7 +23,7 @@ from uncertain_dynamics.nodes.parts.samples import SampleInput, from_message, pl
 from uncertain_dynamics.nodes.parts.vehicle_reports import VehicleReports
 from uncertain_dynamics.nodes.runtime.messages import flat
 from uncertain_dynamics.nodes.runtime.run_folder import latest_save
-from uncertain_dynamics.nodes.runtime.shell import Shell
+from uncertain_dynamics.nodes.runtime.shell import Shell, rollout_topic
 from uncertain_dynamics.nodes.runtime.switch import follow_switch
 
 
@@ -43,6 +44,7 @@ class LearnerNode(Shell):
         # The topics come first, so that samples wait in their queue while the model compiles, and
         # their predictions then find the listeners linked.
         self._samples = SampleInput(self, self._on_sample)
+        self._by_rollout = self.publisher(msg.Prediction, rollout_topic(self.node))
         self._publisher = self.publisher(msg.Prediction, "prediction")
         self._alarms = Alarms(self)
         self._store = ModelStore(
@@ -59,7 +61,7 @@ class LearnerNode(Shell):
         self._training_since = self._training_seconds = 0.0
         self._backlog: deque[Any] = deque()  # Only lockstep fills it, and replay then bounds it.
         self._accepted = 0
-        self._one_step = RecentError()
+        self._one_step, self._check = RecentError(), RolloutCheck()
         self._rollbacks = self._store.model.rollbacks
         ModelServices(self, lambda: self._store.model)
         self._reports = VehicleReports(self, lambda: self._store.model, self._store.save_soon)
@@ -85,6 +87,7 @@ class LearnerNode(Shell):
             self.status.problems.append("checkpoint_dir is read-only, so nothing learnt is saved")
         if self.warned_recently("diverged"):
             self.status.problems.append("training diverged, and was rolled back")
+        self.status.caveat = self._reports.unwatched
         self.status.values = {
             "preset": self._store.model.preset,
             "learning_enabled": self._learning,
@@ -148,7 +151,7 @@ class LearnerNode(Shell):
         self._trainer.close()
         self._trainer = Worker(self._trained.trigger)
         self._rollbacks = self._store.model.rollbacks
-        self._one_step = RecentError()
+        self._one_step, self._check = RecentError(), RolloutCheck()
         self._reports.introduce_model()
         self._work_off_backlog()
 
@@ -210,20 +213,24 @@ class LearnerNode(Shell):
             self._reports.publish()
             self._alarms.raise_alarm(change.samples_ago, change.axis_scores, self._reports.fault)
             self._store.changed = True  # A frozen model keeps its record of faults too.
-        self._publisher.publish(
-            msg.Prediction(
-                header=message.header,
-                sample=message,
-                acceleration=flat(update.prediction.mean),
-                epistemic_std=flat(update.prediction.epistemic_std),
-                std=flat(update.prediction.std),
-                uncertainty=update.uncertainty,
-                threshold=update.threshold,
-                accepted=update.accepted,
-                ready=ready,
-                model_version=version,
-            )
+        prediction = msg.Prediction(
+            header=message.header,
+            sample=message,
+            acceleration=flat(update.prediction.mean),
+            epistemic_std=flat(update.prediction.epistemic_std),
+            std=flat(update.prediction.std),
+            uncertainty=update.uncertainty,
+            threshold=update.threshold,
+            accepted=update.accepted,
+            ready=ready,
+            model_version=version,
         )
+        self._publisher.publish(prediction)
+        if self._by_rollout.get_subscription_count():
+            found = map(flat, self._check.after(sample, update.prediction, learner))
+            prediction.sample.acceleration, prediction.acceleration, prediction.std = found
+            prediction.epistemic_std = []
+            self._by_rollout.publish(prediction)
         self.sent += 1
         self._accepted += update.accepted
         self._store.changed |= learn

@@ -31,7 +31,7 @@ class MonitorNode(Shell):
         # `decision` has the samples' stamps, which rqt_plot hides when they go back.
         self._advice = self.publisher(Float64, "advised_speed_scale", 10)
         self._reports = self.publisher(DiagnosticArray, "/diagnostics", 10)
-        self._subscription = self.subscribe_to_predictions(self._on_prediction)
+        (self._subscription,) = self.subscribe_to_predictions(self._on_prediction)
         self._alarm_probability = 0.0
         self.node.create_subscription(msg.Shift, "shift", self._on_shift, 10)
         self.every(1 / settings.rate, self._publish_metrics)

@@ -70,7 +70,9 @@ def test_every_service_answers_for_the_present_attitude_and_current(bench, boat_
 
     present = {"attitude": boat_learner.attitude, "past": boat_learner.past_commands(0.25)}
     assert np.allclose(predicted.acceleration, np.tile(drift, 2))
-    assert np.allclose(rolled.velocity, boat_learner.rollout(at_rest, [idle], **present).mean)
+    pushed = boat_learner.rollout(at_rest, [idle], disturbance=boat_learner.disturbance, **present)
+    assert list(rolled.velocity) == pytest.approx(pushed.mean[0], abs=1e-12)
+    assert np.abs(pushed.mean - boat_learner.rollout(at_rest, [idle], **present).mean).max() > 1e-9
     again = bench.call(srv.Predict, "learner/predict", velocity=at_rest, thrust=found.thrust)
     assert np.allclose(again.acceleration, found.acceleration)
 

@@ -4,7 +4,6 @@ import ast
 import json
 import re
 import signal
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,7 +16,6 @@ from ros_harness import untrained_with_samples
 from uncertain_dynamics import DynamicsLearner, msg, srv
 from uncertain_dynamics.core.paths import share_directory
 from uncertain_dynamics.nodes.parts.samples import to_message
-from uncertain_dynamics.nodes.parts.vehicle_reports import describe_fault
 
 ONSET = 240  # s
 MISSION = {
@@ -67,6 +65,10 @@ def test_a_fault_is_named_acknowledged_and_accepted(bench):
     assert not bench.call(Trigger, "learner/acknowledge_fault").success
     assert heard["model_quality"][-1].rollout_score == pytest.approx(learner.rollout_score)
     assert heard["model_quality"][-1].identified
+    bench.wait(lambda: diagnosis().values)
+    values = {pair.key: pair.value for pair in diagnosis().values}
+    assert float(values["detectable.th1"]) == round(learner.health().detectable[0], 2) < 0.5
+    assert diagnosis().message == "OK"
     for topic, fields in perspective_curves():
         value = heard[topic][-1]
         for field in fields:
@@ -94,7 +96,8 @@ def test_a_fault_is_named_acknowledged_and_accepted(bench):
     request = {"velocity": [0.0] * 3, "thrusts": [5.0] * 12}
     answer = bench.call(srv.Rollout, "learner/rollout", **request)
     model = DynamicsLearner.load(bytes(bench.call(srv.GetModel, "learner/get_model").model))
-    expected = model.rollout([0] * 3, np.full((4, 3), 5), past=model.past_commands(0.25)).mean
+    present = {"past": model.past_commands(0.25), "disturbance": model.disturbance}
+    expected = model.rollout([0] * 3, np.full((4, 3), 5), **present).mean
     assert list(answer.velocity) == pytest.approx(expected.ravel())
     assert list(answer.velocity) != pytest.approx(
         model.rollout([0] * 3, [[5] * 3] * 4).mean.ravel()
@@ -118,22 +121,3 @@ def test_a_fault_is_named_acknowledged_and_accepted(bench):
     bench.wait(lambda: health and heard["/diagnostics"] and "th1: " in diagnosis().message)
     assert health[-1].summary.startswith("th1: ")
     assert warning.search(process.log)
-
-
-@pytest.mark.parametrize(
-    ("fault", "words"),
-    [
-        ({"cause": None}, ""),
-        ({"cause": "thruster", "thruster": 0}, "port: 40% of its thrust since 723 s"),
-        (
-            {"cause": "thruster", "thruster": 0, "suspects": (1,), "acknowledged": True},
-            "port: 40% of its thrust since 723 s (or bow, which cannot be told apart), "
-            "acknowledged",
-        ),
-        ({"cause": "drag", "drag": 1.5}, "drag: 150% of the healthy vehicle's since 723 s"),
-        ({"cause": "unknown"}, "a change of unknown cause since 723 s"),
-    ],
-)
-def test_a_fault_in_words(fault, words):
-    health = replace(DynamicsLearner(1, 2).health(), effectiveness=[0.4, 1], since=723.2, **fault)
-    assert describe_fault(health, ["port", "bow"]) == words

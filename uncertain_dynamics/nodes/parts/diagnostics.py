@@ -46,7 +46,7 @@ class Diagnostics:
             counts = ", ".join(f"{count} {reason}" for reason, count in status.dropped.items())
             problems.append(f"dropping data ({counts} so far)")
         entry.level = DiagnosticStatus.WARN if problems else DiagnosticStatus.OK
-        entry.message = "; ".join(problems) or "OK"
+        entry.message = "; ".join(filter(None, [*problems, status.caveat])) or "OK"
         values = status.values | {f"dropped.{why}": n for why, n in status.dropped.items()}
         entry.values = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
         return entry

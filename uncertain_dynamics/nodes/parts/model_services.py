@@ -21,7 +21,7 @@ class ModelServices:
     """`~/predict`, `~/rollout`, `~/thrust_for` and `~/get_model`, of the learner in use.
 
     Each answers from a snapshot of the last complete model, at the latest attitude, through which
-    the model's current acts.
+    the model's current acts. A rollout also starts from the present disturbance.
     """
 
     def __init__(self, shell: Shell, current: Callable[[], DynamicsLearner]) -> None:
@@ -54,7 +54,11 @@ class ModelServices:
         thrusts = rows("thrusts", request.thrusts, model.n_thrusters)
         if not len(thrusts) or len(thrusts) % sequences:
             raise InputError(f"{len(thrusts)} rows of thrusts do not make {sequences} sequences")
-        past = model.past_commands(request.dt)
+        present: dict[str, Any] = {
+            "attitude": model.attitude,
+            "past": model.past_commands(request.dt),
+            "disturbance": model.disturbance,
+        }
         context = _context(request, model)
         if context is not None and len(context) not in (1, len(thrusts)):
             raise InputError(f"context has {len(context)} rows; give 1 or {len(thrusts)}")
@@ -63,9 +67,7 @@ class ModelServices:
             context = context[0] if len(context) == 1 else context.reshape(*thrusts.shape[:2], -1)
         path = await self._rollouts.run(
             sequences * thrusts.shape[1],
-            lambda: model.rollout(
-                request.velocity, thrusts, request.dt, context, attitude=model.attitude, past=past
-            ),
+            lambda: model.rollout(request.velocity, thrusts, request.dt, context, **present),
         )
         assert path.std is not None
         response.velocity, response.std = flat(path.mean), flat(path.std)

@@ -11,6 +11,7 @@ from std_srvs.srv import Trigger
 
 from uncertain_dynamics import msg
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.decision.health_text import describe_fault, describe_unwatched
 from uncertain_dynamics.dynamics.faults.health import Health
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.nodes.runtime.messages import flat
@@ -20,31 +21,6 @@ from uncertain_dynamics.signals.types import SECOND, nanoseconds
 
 _PERIOD = 0.5  # seconds
 _WORST_SCORE = 2.0  # A plot's y axis only grows.
-_FIRST_DATE = 1e9  # seconds; a smaller stamp counts from a boot or a simulation's start
-
-
-def describe_fault(health: Health, thrusters: Sequence[str]) -> str:
-    """Return the standing fault in words, such as "port: 40% of its thrust since 12:03"."""
-    if health.cause is None:
-        return ""
-    if health.thruster is not None:
-        share = max(health.effectiveness[health.thruster], 0)
-        what = f"{thrusters[health.thruster]}: {share:.0%} of its thrust"
-    elif health.cause == "thruster":
-        what = "a thruster has changed"
-    elif health.cause == "drag":
-        what = f"drag: {health.drag:.0%} of the healthy vehicle's"
-    elif health.cause == "buoyancy":
-        what = f"buoyancy: changed by {health.buoyancy:+.2g} m/s² along z"
-    else:
-        what = "a change of unknown cause"
-    since = health.since or 0.0
-    when = (
-        time.strftime("%H:%M", time.localtime(since)) if since > _FIRST_DATE else f"{since:.0f} s"
-    )
-    alike = " or ".join(thrusters[index] for index in health.suspects)
-    others = f" (or {alike}, which cannot be told apart)" if alike else ""
-    return f"{what} since {when}{others}{', acknowledged' * health.acknowledged}"
 
 
 class VehicleReports:
@@ -68,16 +44,22 @@ class VehicleReports:
         """The standing fault in words; empty without one."""
         return describe_fault(self._learner().health(), self._names.thrusters)
 
+    @property
+    def unwatched(self) -> str:
+        """The thrusters whose failure could go unseen now, in words; empty if there are none."""
+        return describe_unwatched(self._learner().health(), self._names.thrusters)
+
     def values(self) -> dict[str, Any]:
         """Return the same facts for `/diagnostics`, and for the summary of a run."""
         learner, names = self._learner(), self._names
         known, score = np.concatenate(learner.identified()), learner.rollout_score
         signals = zip(names.velocities + names.thrusters, known, strict=True)
+        detectable = zip(names.thrusters, learner.health().detectable.tolist(), strict=True)
         return {
             "rollout_score": score if math.isfinite(score) else None,
             "fault": self.fault or None,
             "needs_motion": [name for name, is_known in signals if not is_known],
-        }
+        } | {f"detectable.{name}": round(loss, 2) for name, loss in detectable}
 
     def introduce_model(self) -> None:
         """Report on a model that has just come into use. No alarm will tell of its fault."""
@@ -116,6 +98,7 @@ class VehicleReports:
 
 
 def _health_message(health: Health, thrusters: Sequence[str]) -> Any:
+    words = describe_fault(health, thrusters), describe_unwatched(health, thrusters)
     message = msg.Health(
         thrusters=list(thrusters),
         effectiveness=flat(health.effectiveness),
@@ -130,7 +113,7 @@ def _health_message(health: Health, thrusters: Sequence[str]) -> Any:
         thruster=-1 if health.thruster is None else int(health.thruster),
         suspects=[int(index) for index in health.suspects],
         acknowledged=bool(health.acknowledged),
-        summary=describe_fault(health, thrusters),
+        summary="; ".join(filter(None, words)),
         faults=len(health.faults),
     )
     # A model from a log may be on a clock that a Time cannot hold.

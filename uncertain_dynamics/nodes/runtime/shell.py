@@ -57,6 +57,11 @@ def set_stamp(time_message: Any, stamp: int) -> None:
     time_message.sec, time_message.nanosec = divmod(stamp, SECOND)
 
 
+def rollout_topic(node: Node) -> str:
+    """Return the full name of `prediction_by_rollout`, which follows a remapped `prediction`."""
+    return f"{node.resolve_topic_name('prediction')}_by_rollout"
+
+
 def listen_to_statuses(node: Node, callback: Callable[[Status], None]) -> None:
     """Call back with the status of every node in the same namespace."""
 
@@ -175,16 +180,27 @@ class Shell:
         qos = LOSSLESS if reliable or self.configuration.lockstep else LOSSY
         return self._streams.subscribe(kind, topic, callback, qos)
 
-    def subscribe_to_predictions(self, callback: Callable[[Any], None]) -> Any:
-        """Subscribe to the learner's predictions. `callback` raises InputError to drop one."""
+    def subscribe_to_predictions(
+        self, callback: Callable[[Any], None], by_rollout: bool = False
+    ) -> list[Any]:
+        """Subscribe to the learner's predictions. `callback` raises InputError to drop one.
 
-        def on_prediction(message: Any) -> None:
+        With `by_rollout`, it gets those of `prediction` only while nobody publishes the others.
+        """
+
+        def handle(message: Any) -> None:
             if self.admits(message.header):
                 with self.dropping("a prediction's "):
                     callback(message)
                 self.count_handled()
 
-        return self.subscribe(msg.Prediction, "prediction", on_prediction)
+        def handle_one_step(message: Any) -> None:
+            if not any(each.get_publisher_count() for each in preferred):
+                handle(message)
+
+        topics = [rollout_topic(self.node)] if by_rollout else []
+        preferred = [self.subscribe(msg.Prediction, topic, handle) for topic in topics]
+        return [*preferred, self.subscribe(msg.Prediction, "prediction", handle_one_step)]
 
     def publisher(self, kind: type, topic: str, qos: QoSProfile | int = LOSSLESS) -> Any:
         """Advertise a topic. rclpy's default event handlers would slow every wake of the node."""

@@ -34,6 +34,7 @@ class Status(BaseModel):
     finished: bool = False
     dropped: dict[str, int] = {}
     problems: list[str] = []
+    caveat: str = ""  # What it cannot vouch for, though it works as it should.
     values: dict[str, Any] = {}
 
 

@@ -1,0 +1,99 @@
+"""Tests the model's short rollouts against the motion that followed."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+from scipy.integrate import cumulative_trapezoid
+
+from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
+from uncertain_dynamics.dynamics.interface import Prediction
+from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.signals.types import SECOND, Sample
+
+_HORIZON, _STEPS = 2 * SECOND, 8
+_SPACING = 0.9 * _HORIZON / _STEPS  # between starts, which bounds the cost at a high sample rate
+
+
+class Comparison(NamedTuple):
+    """A measured acceleration, and the model's with its expected error, each (velocities,)."""
+
+    measured: Floats
+    predicted: Floats
+    std: Floats
+
+
+class RolloutCheck:
+    """Rolls out the model of two seconds ago, under the commands that were given since.
+
+    It compares the mean accelerations over that time, in which a DVL's noise counts for little.
+    The rollout is given no disturbance, which would hide a fault.
+    """
+
+    def __init__(self) -> None:
+        self._samples: deque[Sample] = deque()  # since the start of the latest rollout
+        self._starts: deque[tuple[Sample, DynamicsLearner]] = deque()
+        self._latest: Comparison | None = None
+        self._is_fresh = False  # The latest rollout is of this segment.
+
+    def after(self, sample: Sample, step: Prediction, learner: DynamicsLearner) -> Comparison:
+        """Take a sample that the learner has just observed, and its one-step prediction.
+
+        That prediction stands in for samples without time, and until there has been a rollout.
+        """
+        if sample.motion is None or not learner.ready:
+            self._latest = None
+            self._interrupt()
+        else:
+            self._follow(sample, learner)
+        return self._latest or Comparison(sample.acceleration, step.mean, step.std)
+
+    def _interrupt(self) -> None:
+        self._samples.clear()
+        self._starts.clear()
+        self._is_fresh = False
+
+    def _follow(self, sample: Sample, learner: DynamicsLearner) -> None:
+        samples, starts = self._samples, self._starts
+        last = samples[-1] if samples else sample
+        if last.segment != sample.segment or not 0 < sample.stamp - last.stamp <= _HORIZON:
+            self._interrupt()
+        samples.append(sample)
+        due = None
+        while starts and sample.stamp - starts[0][0].stamp >= _HORIZON:
+            due = starts.popleft()
+        if due:
+            while samples[0] is not due[0]:
+                samples.popleft()
+            self._latest, self._is_fresh = self._rolled_out(due[1]), True
+        elif self._latest and self._is_fresh:
+            # Between rollouts the error stands, but the measurement must keep its noise.
+            (before, predicted, std), now = self._latest, self._measured()
+            self._latest = Comparison(now, now + predicted - before, std)
+        if not starts or sample.stamp - starts[-1][0].stamp >= _SPACING:
+            starts.append((sample, learner.snapshot()))
+
+    def _measured(self) -> Floats:
+        first, last = self._samples[0], self._samples[-1]
+        return (last.velocity - first.velocity) * SECOND / (last.stamp - first.stamp)
+
+    def _rolled_out(self, model: DynamicsLearner) -> Comparison:
+        first = self._samples[0]
+        times = np.array([each.stamp - first.stamp for each in self._samples]) / SECOND
+        inputs = [np.append(each.thrust, each.context) for each in self._samples]
+        edges, dt = np.linspace(0, times[-1], _STEPS + 1, retstep=True)
+        integrals = cumulative_trapezoid(inputs, times, axis=0, initial=0)
+        means = np.diff([np.interp(edges, times, each) for each in integrals.T]).T / dt
+        thrusts, context = np.hsplit(means, [model.n_thrusters])
+        path = model.rollout(
+            first.velocity,
+            thrusts,
+            float(dt),
+            context if model.n_context else None,
+            attitude=model.attitude,
+            past=model.past_commands(float(dt)),
+        )
+        assert path.std is not None
+        predicted = (path.mean[-1] - first.velocity) / times[-1]
+        std = np.minimum(path.std[-1] / times[-1], LARGEST_VALUE)  # Euler steps can diverge.
+        return Comparison(self._measured(), predicted, std)
