@@ -28,9 +28,9 @@ def advised(
         ready, update = learner.ready, learner.learn_sample(sample)
         if update.shifted:
             task.policy.alarm()
-        measured, predicted, std = check.after(sample, update.prediction, learner)
-        found = measured, predicted if ready else None, std
-        yield task.observe(sample.velocity, sample.thrust, *found)[0]
+        found = check.after(sample, update.prediction, learner) if ready else None
+        parts = found or (sample.acceleration, None)
+        yield task.observe(sample.velocity, sample.thrust, *parts)[0]
 
 
 def trust_scores(source: str, timed: bool = True) -> dict[str, float]:

@@ -50,11 +50,12 @@ def test_a_healthy_vehicle_is_told_to_proceed(healthy):
 def test_the_advice_drops_within_seconds_without_the_learners_alarm(healthy, change, proceeds):
     vehicle, task = copy.deepcopy((healthy[0], healthy[2]))
     task.policy.alarm = lambda: None
-    samples = flown(vehicle, 240, 10) + flown(vehicle, 250, 5, **change)
+    # No motion could show a change while its thruster idles, as the first does until 259 s.
+    samples = flown(vehicle, 240, 19) + flown(vehicle, 259, 4, **change)
 
     advice = list(advised(DynamicsLearner.load(healthy[1]), task, samples))
 
-    assert advice[39].action == Action.PROCEED
+    assert advice[75].action == Action.PROCEED
     assert (advice[-1].action == Action.PROCEED) == proceeds
 
 
@@ -67,12 +68,14 @@ def compared(learner, samples):
 def test_it_compares_two_seconds_at_any_sample_rate(healthy, rate):
     samples = flown(copy.deepcopy(healthy[0]), 240, 12, rate, noise=0)
 
-    measured, predicted, _ = np.swapaxes(compared(DynamicsLearner.load(healthy[1]), samples), 0, 1)
+    found = compared(DynamicsLearner.load(healthy[1]), samples)
 
+    assert found[: 2 * rate] == [None] * 2 * rate
+    measured, predicted, _ = np.swapaxes(found[2 * rate :], 0, 1)
     velocity = np.array([each.velocity for each in samples])
     truth = (velocity[2 * rate :] - velocity[: -2 * rate]) / 2
-    assert np.linalg.norm(measured[2 * rate :] - truth) < 0.1 * np.linalg.norm(truth)
-    assert np.linalg.norm(predicted[2 * rate :] - truth) < 0.4 * np.linalg.norm(truth)
+    assert np.linalg.norm(measured - truth) < 0.1 * np.linalg.norm(truth)
+    assert np.linalg.norm(predicted - truth) < 0.4 * np.linalg.norm(truth)
 
 
 def test_no_rollout_spans_a_gap_and_rows_without_time_are_judged_by_one_step(healthy):
@@ -85,6 +88,14 @@ def test_no_rollout_spans_a_gap_and_rows_without_time_are_judged_by_one_step(hea
     assert np.array_equal(found[15], found[23])
     assert found[24].measured == pytest.approx((after[8].velocity - after[0].velocity) / 2)
     assert np.array_equal(found[-1].measured, untimed.acceleration)
+
+
+def test_samples_too_sparse_for_a_rollout_are_judged_by_one_step(healthy):
+    samples = flown(Vehicle(), 0, 30)[::12]
+
+    found = compared(DynamicsLearner.load(healthy[1]), samples)
+
+    assert np.array_equal(found[-1].measured, samples[-1].acceleration)
 
 
 def test_the_networks_of_the_thesis_are_rolled_out_too(simulated_rows):

@@ -178,7 +178,7 @@ def test_an_outside_force_rules_out_proceeding_until_it_is_acknowledged():
         assert fault.applied_to(policy.advise(1)).action == action
 
 
-@pytest.mark.parametrize(("error", "std", "words"), [(1.1, 0.1, "far off"), (0, 1.1, "unsure")])
+@pytest.mark.parametrize(("error", "std", "words"), [(1.1, 0.1, "far off"), (0, 0.7, "unsure")])
 def test_a_wide_miss_or_error_bar_slows_the_vehicle_for_a_batch(error, std, words):
     task, zeros = trust_task(absolute_tolerance=[0.5]), np.zeros(3)
 

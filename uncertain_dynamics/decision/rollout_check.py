@@ -13,6 +13,7 @@ from uncertain_dynamics.signals.types import SECOND, Sample
 
 _HORIZON, _STEPS = 2 * SECOND, 8
 _SPACING = 0.9 * _HORIZON / _STEPS  # between starts, which bounds the cost at a high sample rate
+_PATIENCE = 5 * _HORIZON  # Without a rollout by then, the samples are too sparse for one.
 
 
 class Comparison(NamedTuple):
@@ -35,29 +36,32 @@ class RolloutCheck:
         self._starts: deque[tuple[Sample, DynamicsLearner]] = deque()
         self._latest: Comparison | None = None
         self._is_fresh = False  # The latest rollout is of this segment.
+        self._first_stamp: int | None = None
 
-    def after(self, sample: Sample, step: Prediction, learner: DynamicsLearner) -> Comparison:
-        """Take a sample that the learner has just observed, and its one-step prediction.
+    def after(
+        self, sample: Sample, step: Prediction, learner: DynamicsLearner
+    ) -> Comparison | None:
+        """Take a sample that a ready learner has just observed, and its one-step prediction.
 
-        That prediction stands in for samples without time, and until there has been a rollout.
+        That prediction stands in for samples without time, or too sparse for a rollout. Otherwise
+        the result is None until the first rollout has ended.
         """
-        if sample.motion is None or not learner.ready:
-            self._latest = None
-            self._interrupt()
-        else:
-            self._follow(sample, learner)
-        return self._latest or Comparison(sample.acceleration, step.mean, step.std)
-
-    def _interrupt(self) -> None:
-        self._samples.clear()
-        self._starts.clear()
-        self._is_fresh = False
+        one_step = Comparison(sample.acceleration, step.mean, step.std)
+        if sample.motion is None:
+            return one_step
+        self._follow(sample, learner)
+        if self._first_stamp is None:
+            self._first_stamp = sample.stamp
+        is_sparse = abs(sample.stamp - self._first_stamp) > _PATIENCE
+        return self._latest or (one_step if is_sparse else None)
 
     def _follow(self, sample: Sample, learner: DynamicsLearner) -> None:
         samples, starts = self._samples, self._starts
         last = samples[-1] if samples else sample
         if last.segment != sample.segment or not 0 < sample.stamp - last.stamp <= _HORIZON:
-            self._interrupt()
+            samples.clear()
+            starts.clear()
+            self._is_fresh = False
         samples.append(sample)
         due = None
         while starts and sample.stamp - starts[0][0].stamp >= _HORIZON:

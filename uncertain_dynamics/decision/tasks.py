@@ -19,6 +19,7 @@ from uncertain_dynamics.decision.trust_scales import Scales
 
 TRUST_CLASSES = ("untrusted", "trusted")
 _FAR = 2.0  # tolerances; an error beyond this does not wait for the classifier
+_MEAN_ABSOLUTE = 0.8  # error of a normal variable, in deviations
 _SCORED_ROWS = 1000
 _MOST_WAITING_ROWS = 10_000
 
@@ -123,18 +124,17 @@ class TrustTask(Task):
             checked("thrust", thrust, len(self.scales.low) - axes, (1,)),
         )
         inputs, measured = np.concatenate(parts), checked("measurement", measured, axes, (1,))
-        if predicted is not None:
-            predicted = checked("acceleration", predicted, axes, (1,))
-            std = checked("std", std, axes, (1,)) if len(std) else np.zeros(axes)
-        self.scales.add(inputs, measured)
         if predicted is None:
             return self.policy.unknown("the learner is not ready"), None
+        predicted = checked("acceleration", predicted, axes, (1,))
+        std = checked("std", std, axes, (1,)) if len(std) else np.zeros(axes)
+        self.scales.add(inputs, measured)
         row, settings = self.features(inputs), self.settings.trust
         error = self._in_tolerances(measured - predicted)
         if self.classifier.ready:
             if error > _FAR:
                 self.policy.beware("the model has just been far off")
-            elif self._in_tolerances(std) > _FAR:
+            elif self._in_tolerances(_MEAN_ABSOLUTE * std) > 1:
                 self.policy.beware("the model is unsure of this motion")
             advice = self.policy.advise(float(self.classifier.predict_proba(row[None])[0, 1]))
         else:

@@ -227,9 +227,11 @@ class LearnerNode(Shell):
         )
         self._publisher.publish(prediction)
         if self._by_rollout.get_subscription_count():
-            found = map(flat, self._check.after(sample, update.prediction, learner))
-            prediction.sample.acceleration, prediction.acceleration, prediction.std = found
-            prediction.epistemic_std = []
+            found = self._check.after(sample, update.prediction, learner) if ready else None
+            prediction.ready, prediction.epistemic_std = found is not None, []
+            if found:
+                prediction.sample.acceleration = flat(found.measured)
+                prediction.acceleration, prediction.std = flat(found.predicted), flat(found.std)
             self._by_rollout.publish(prediction)
         self.sent += 1
         self._accepted += update.accepted
