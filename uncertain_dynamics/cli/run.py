@@ -140,9 +140,9 @@ def _reasons(summary: dict[str, Any]) -> Iterator[str]:
         )
     if "track_error" in summary:
         yield (
-            f"Since any fault, it kept within {summary['track_error']:.2f} m RMS of its track, and its "
-            f"twin with a frozen model within {summary['frozen_track_error']:.2f} m. It commanded "
-            f"{summary['power_over_frozen']:.0%} of the twin's power."
+            f"Since any fault, it kept within {summary['track_error']:.2f} m RMS of its track, "
+            f"and its twin with a frozen model within {summary['frozen_track_error']:.2f} m. "
+            f"It commanded {summary['power_over_frozen']:.0%} of the twin's power."
         )
     dropped = ", ".join(f"{count:,} as `{why}`" for why, count in summary["dropped"].items())
     yield f"{summary['samples']:,} samples came in." + (f" Dropped: {dropped}." if dropped else "")

@@ -101,7 +101,6 @@ class LearnerNode(Shell):
             "shift_probability": self._alarms.probability,
             "rollout_error": self._rollout_error.speed,
             **self._saved,
-            **self._detectable(),
         } | self._reports.values()
 
     def is_idle(self) -> bool:
@@ -132,11 +131,6 @@ class LearnerNode(Shell):
         learner.signals = self.configuration.signal_description()
         learner.warm_up()  # Compiling at the first sample would stall the vehicle's predictions.
         return learner
-
-    def _detectable(self) -> dict[str, float]:
-        losses = self._store.model.health().detectable.round(2).tolist()
-        names = (f"detectable.{name}" for name in self.configuration.thrusters)
-        return dict(zip(names, losses, strict=True))
 
     def _find_save(self) -> None:
         file, age = latest_save(self.configuration.checkpoint_dir) or (None, 0.0)
