@@ -93,7 +93,7 @@ def run(
         common.show_summary(lines, {"Why": list(_reasons(summary))})
     if plot and trace:
         title = f"{summary.get('source', 'live topics')}, {summary['preset']} preset"
-        trace.plot(plot, graph.configuration.velocities, title)
+        trace.plot(plot, graph.configuration.velocities, title, summary)
         common.note(f"plot: {plot}")
     elif plot:
         common.note("no plot: the learner never had enough samples to be ready")

@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -82,10 +82,16 @@ class Trace:
         """Keep the track's, the vehicle's and its frozen twin's places, as east + i north."""
         self._places.append((self._added, places))
 
-    def plot(self, file: Path, axis_names: Sequence[str], title: str) -> None:
+    def plot(
+        self,
+        file: Path,
+        axis_names: Sequence[str],
+        title: str,
+        summary: Mapping[str, Any] | None = None,
+    ) -> None:
         """Draw each axis with its 90% interval, then the windowed R², health, advice, alarms.
 
-        A track that was flown is drawn above them.
+        A track that was flown is drawn above them, with its scores from the run's `summary`.
         """
         from matplotlib.figure import Figure
 
@@ -98,7 +104,8 @@ class Trace:
             (minutes[row], *rest) for at, *rest in self._advice if (row := row_of(at)) is not None
         )
         health = [each for each in self._health if each.rows > self._added - len(self)]
-        count = len(axis_names) + 1 + bool(health) + bool(advice)
+        # Along a steady track there is only noise to predict, so R² would say nothing.
+        count = len(axis_names) + (not self._places) + bool(health) + bool(advice)
         heights = [4.0, 1.1 * count + 0.6] if self._places else [1.5 * count + 0.6]
         figure = Figure(figsize=(11, sum(heights)), layout="constrained")
         parts = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
@@ -106,8 +113,8 @@ class Trace:
         if self._places:
             rows, places = map(np.array, zip(*self._places, strict=True))
             alarmed = [rows >= heard for _, heard in self._alarms if heard > rows[0]]
-            _draw_tracks(parts[0], places, alarmed[0].argmax() if alarmed else None)
-        panels, bottom = every_panel[: len(axis_names)], every_panel[len(axis_names)]
+            _draw_tracks(parts[0], places, alarmed[0].argmax() if alarmed else None, summary or {})
+        panels, further = every_panel[: len(axis_names)], iter(every_panel[len(axis_names) :])
         for axis, (panel, name) in enumerate(zip(panels, axis_names, strict=True)):
             mean, margin = predicted[:, axis], scores.COVERAGE_Z * std[:, axis]
             panel.fill_between(minutes, mean - margin, mean + margin, alpha=0.3, linewidth=0)
@@ -118,14 +125,11 @@ class Trace:
             panel.set_ylabel(f"d{name}/dt", parse_math=False)
         panels[0].legend(loc="upper right", ncols=2, fontsize="small")
         panels[0].set_title(title, parse_math=False)
-        ends = np.arange(min(_WINDOW // 4, len(self)), len(self) + 1, 10)
-        windows = [slice(max(end - _WINDOW, 0), end) for end in ends]
-        bottom.plot(minutes[ends - 1], [scores.r2(measured[w], predicted[w]) for w in windows])
-        bottom.set(ylabel=f"R², last {_WINDOW}", ylim=(-0.05, 1.05))
-        bottom.grid(alpha=0.3)
+        if not self._places:
+            _draw_r2(next(further), minutes, measured, predicted)
         if health:
             times = minutes[[each.rows - 1 - self._added for each in health]]
-            _draw_health(every_panel[len(axis_names) + 1], times, health)
+            _draw_health(next(further), times, health)
         last = every_panel[-1]
         if advice:
             at, trust, speed_scale = zip(*advice, strict=True)
@@ -160,9 +164,21 @@ class Trace:
         return row_of
 
 
-def _draw_tracks(figure: Any, places: Any, alarm: int | None) -> None:
+def _draw_r2(panel: Any, minutes: Floats, measured: Floats, predicted: Floats) -> None:
+    ends = np.arange(min(_WINDOW // 4, len(minutes)), len(minutes) + 1, 10)
+    windows = [slice(max(end - _WINDOW, 0), end) for end in ends]
+    panel.plot(minutes[ends - 1], [scores.r2(measured[w], predicted[w]) for w in windows])
+    panel.set(ylabel=f"R², last {_WINDOW}", ylim=(-0.05, 1.05))
+    panel.grid(alpha=0.3)
+
+
+def _draw_tracks(figure: Any, places: Any, alarm: int | None, summary: Mapping[str, Any]) -> None:
     """`places` is (n, 3) and complex: the track, the vehicle and its twin."""
-    titles = "with the model that goes on learning", "with a frozen model"
+    titles = ["with the model that goes on learning", "with a frozen model"]
+    if "track_error" in summary:
+        titles[0] += f"\n{1000 * summary['track_error']:.0f} mm off the track, "
+        titles[0] += f"on {summary['power_over_frozen']:.0%} of the power"
+        titles[1] += f"\n{1000 * summary['frozen_track_error']:.0f} mm off the track"
     track, *flown = places.T
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
     for panel, path, title, colour in zip(panels, flown, titles, ("C0", "C1"), strict=True):
@@ -172,7 +188,7 @@ def _draw_tracks(figure: Any, places: Any, alarm: int | None) -> None:
             panel.plot(path.real[alarm], path.imag[alarm], "C3X", markersize=9, label="alarm")
         panel.set(title=title, xlabel="east, m", aspect="equal")
     panels[0].set_ylabel("north, m")
-    panels[0].legend(fontsize="small")
+    panels[0].legend(loc=(0.18, 0.38), fontsize="small")
 
 
 def _draw_health(panel: Any, minutes: Floats, health: list[_Health]) -> None:
