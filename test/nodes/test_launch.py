@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
+from std_msgs.msg import Float64MultiArray
 
 from uncertain_dynamics import msg
 
@@ -130,3 +131,11 @@ def test_a_missing_source_stops_it_with_one_line(bench):
     assert bench.finish(process) != 0
     assert "no such source: 'absent.csv'" in process.output
     assert "Traceback" not in process.output + process.log
+
+
+def test_the_controller_is_started_on_request_and_commands_neutral(bench):
+    commands = bench.listen(Float64MultiArray, "controller/thrust")
+    process = launch(bench, "controller:=true", "controller.limits:=[-1, 1]", "decision:=false")
+
+    assert list(bench.wait(lambda: commands)[0].data) == [0, 0, 0]
+    assert process.stop(signal.SIGINT) == 0
