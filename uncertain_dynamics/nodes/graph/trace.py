@@ -113,7 +113,8 @@ class Trace:
         if self._places:
             rows, places = map(np.array, zip(*self._places, strict=True))
             alarmed = [rows >= heard for _, heard in self._alarms if heard > rows[0]]
-            _draw_tracks(parts[0], places, alarmed[0].argmax() if alarmed else None, summary or {})
+            first = int(alarmed[0].argmax()) if alarmed else None
+            _draw_tracks(parts[0], places, first, summary or {})
         panels, further = every_panel[: len(axis_names)], iter(every_panel[len(axis_names) :])
         for axis, (panel, name) in enumerate(zip(panels, axis_names, strict=True)):
             mean, margin = predicted[:, axis], scores.COVERAGE_Z * std[:, axis]
