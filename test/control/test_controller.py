@@ -113,9 +113,13 @@ def test_a_new_model_causes_no_jump(checkpoint):
 
 
 def test_a_rise_in_inertia_never_raises_the_gains(trip):
-    trip.learner._engine.monitor.take_condition([2, 3, 4], [0.15] * 3)
+    def first_command():
+        return Controller(trip.learner, (-1, 1)).step([0.05, np.nan, 0], [0] * 3, time=0).thrust
 
-    assert abs(trip.fly(AHEAD, 15)[-50:] - AHEAD)[:, [0, 2]].max() < 0.02
+    before = first_command()
+    trip.learner._engine.monitor.take_condition([2, 3, 4], [0.4] * 3)
+
+    assert first_command() == pytest.approx(before)
 
 
 def test_learning_goes_on_without_alarms_and_a_reversed_thruster_is_then_used(trip):
