@@ -5,7 +5,7 @@
 /**:
   ros__parameters:
     velocities: [u, v, w, r]
-    thrusters: [motor1, motor2, motor3, motor4, motor5, motor6]   # the Heavy frame has eight
+    thrusters: [motor1, motor2, motor3, motor4, motor5, motor6]   # see also bluerov2-heavy
     context: [roll, pitch]   # for the restoring forces
     acceleration: differentiate
     smoothing: 0.5
@@ -28,3 +28,14 @@
       motor4: {topic: mavros/rc/out, field: "channels[3]", offset: 1500.0, scale: 0.0025, timeout: 1.0, stamp: receive}
       motor5: {topic: mavros/rc/out, field: "channels[4]", offset: 1500.0, scale: 0.0025, timeout: 1.0, stamp: receive}
       motor6: {topic: mavros/rc/out, field: "channels[5]", offset: 1500.0, scale: 0.0025, timeout: 1.0, stamp: receive}
+    # x is ahead, y to port and z up. Positions are those of the simulation models in
+    # github.com/clydemcqueen/bluerov2_gz, less their centre of mass. Directions are those of
+    # ArduSub's mixer, in AP_Motors6DOF.cpp: negate one whose MOT_n_DIRECTION is -1. The force is
+    # Blue Robotics' figure for a T200 at 1700 µs and 16 V, in the open. In the frame it gives less.
+    geometry:
+      motor1: {position: [0.14, -0.092, -0.011], direction: [-1.0, -1.0, 0.0], rated: [0.5, 17.8]}
+      motor2: {position: [0.14, 0.092, -0.011], direction: [-1.0, 1.0, 0.0], rated: [0.5, 17.8]}
+      motor3: {position: [-0.14, -0.092, -0.011], direction: [1.0, -1.0, 0.0], rated: [0.5, 17.8]}
+      motor4: {position: [-0.14, 0.092, -0.011], direction: [1.0, 1.0, 0.0], rated: [0.5, 17.8]}
+      motor5: {position: [0.0, -0.109, 0.066], direction: [0.0, 0.0, -1.0], rated: [0.5, 17.8]}
+      motor6: {position: [0.0, 0.109, 0.066], direction: [0.0, 0.0, -1.0], rated: [0.5, 17.8]}

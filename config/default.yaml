@@ -17,6 +17,10 @@
     #   yaw: {topic: compass, field: data, degrees: true}     # attitude, if `odom` has none
     #   armed: {topic: thrusters/live}                        # disarmed time is left out
 
+    # Where the thrusters are, for quicker learning and SI units. Every key is optional.
+    # geometry:
+    #   th1: {position: [-0.4, 0.12, 0.0], direction: [1.0, 0.0, 0.0], rated: [0.5, 14.0]}
+
     frame: auto           # the model's axes: `flu` has z up, `frd` z down
     acceleration: auto    # `topic` reads `accel`; `differentiate` uses the velocities
     sample_rate: 4.0      # Hz; inputs whose stamps all match pass through instead

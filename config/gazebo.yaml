@@ -11,6 +11,10 @@
       port:      {topic: thrusters/port, field: data, type: std_msgs/msg/Float64}
       starboard: {topic: thrusters/starboard, field: data, type: std_msgs/msg/Float64}
       bow:       {topic: thrusters/bow, field: data, type: std_msgs/msg/Float64}
+    geometry:               # from basin.sdf
+      port:      {position: [-0.4, 0.12, 0.0], direction: [1.0, 0.0, 0.0], rated: [5.0, 5.0]}
+      starboard: {position: [-0.4, -0.12, 0.0], direction: [1.0, 0.0, 0.0], rated: [5.0, 5.0]}
+      bow:       {position: [0.15, 0.0, 0.0], direction: [0.0, 1.0, 0.0], rated: [5.0, 5.0]}
 
     # Used only with excite:=true.
     excitation:

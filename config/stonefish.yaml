@@ -19,6 +19,10 @@
       # port: {topic: /auv/thruster_state, field: "rpm[0]", hold: false}
       # A stonefish_ros2/DVL reports an altitude of -1 when it has lost lock:
       # u: {topic: /auv/dvl, field: velocity.x, valid_field: altitude, invalid_value: -1.0}
+    geometry:               # from basin.scn; half speed gives 0.002 · 50² N
+      port:      {position: [-0.4, -0.12, -0.03], direction: [1.0, 0.0, 0.0], rated: [0.5, 5.0]}
+      starboard: {position: [-0.4, 0.12, -0.03], direction: [1.0, 0.0, 0.0], rated: [0.5, 5.0]}
+      bow:       {position: [0.15, 0.0, -0.03], direction: [0.0, 1.0, 0.0], rated: [0.5, 5.0]}
 
     # Used only with excite:=true.
     excitation:

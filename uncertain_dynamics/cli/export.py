@@ -1,4 +1,4 @@
-"""`export`: from a checkpoint to a file for a controller."""
+"""`export`: from a checkpoint to a file for a controller or a simulator."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,7 +22,7 @@ def export(
     file: Annotated[
         str,
         typer.Argument(
-            metavar="FILE", help="Its suffix gives the format: .h, .casadi, .pt2 or .yaml."
+            metavar="FILE", help="Its suffix gives the format: .h, .casadi, .pt2, .sdf or .yaml."
         ),
     ],
     dt: Annotated[
@@ -33,21 +33,33 @@ def export(
             f"A header has both, and its step is {_HEADER_DT} s by default.",
         ),
     ] = None,
+    config: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A configuration whose `geometry` replaces the model's."),
+    ] = None,
     as_json: common.Json = False,
 ) -> None:
-    """Write a learnt model as a C header, a CasADi function, a torch program or coefficients."""
+    """Write a learnt model for C, CasADi, torch or Gazebo, or as coefficients."""
+    from uncertain_dynamics.configuration import load_configuration
     from uncertain_dynamics.decision.health_text import describe_fault
+    from uncertain_dynamics.dynamics.geometry import as_entry, mountings
     from uncertain_dynamics.dynamics.learner import DynamicsLearner
 
     target = user_path(file)
     if (write := _WRITERS.get(target.suffix.lower())) is None:
         raise InputError(
-            f"cannot tell a format from {file}; end it with .h, .casadi, .pt2 or .yaml"
+            f"cannot tell a format from {file}; end it with .h, .casadi, .pt2, .sdf or .yaml"
         )
     learner = DynamicsLearner.load(user_path(checkpoint))
+    if config:
+        stated = load_configuration(config).geometry
+        if not (geometry := mountings(stated, learner.names["thrusters"])):
+            raise InputError(f"{config} has no `geometry`")
+        learner = learner.with_geometry([as_entry(each) for each in geometry])
     write_result(target, write(learner, dt, target), "export")
     if fault := describe_fault(learner.health(), learner.names["thrusters"]):
-        common.note(f"the export is of a vehicle with a standing fault: {fault}")
+        subject = "leaves out" if write is _sdf else "is of a vehicle with"
+        common.note(f"the export {subject} a standing fault: {fault}")
     common.show({"file": str(target), "timed": learner.timed, **learner.names}, as_json)
 
 
@@ -81,11 +93,23 @@ def _yaml(learner: "DynamicsLearner", dt: float | None, _: Path) -> bytes:
     return to_yaml(learner.coefficients(), health, learner.names).encode()
 
 
+def _sdf(learner: "DynamicsLearner", dt: float | None, _: Path) -> bytes:
+    from uncertain_dynamics.dynamics.export.sdf import to_sdf
+
+    if dt is not None:
+        raise InputError("a Gazebo model has no time step; leave out --dt")
+    twin = to_sdf(learner.posterior, learner.names, (learner.signals or {}).get("frame"))
+    for note in twin.notes:
+        common.note(note)
+    return twin.text.encode()
+
+
 _WRITERS = {
     ".h": _header,
     ".hpp": _header,
     ".casadi": _casadi,
     ".pt2": _program,
+    ".sdf": _sdf,
     ".yaml": _yaml,
     ".yml": _yaml,
 }

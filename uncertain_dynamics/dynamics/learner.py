@@ -280,12 +280,7 @@ class DynamicsLearner:
 
     def coefficients(self) -> Coefficients:
         """Return the healthy vehicle's drag, thrusters and terms, with error bars."""
-        self._required_predictor()
-        if not (self._vehicle and self._vehicle.posterior):
-            raise InputError(
-                f"the {self.preset} preset learns networks, which have no coefficients"
-            )
-        return coefficients_of(self._vehicle.posterior, self.current, self.names)
+        return coefficients_of(self.posterior, self.current, self.names)
 
     def to_torch(self, dt: float | None = None) -> "torch.nn.Module":
         """Return a copy of `predict`'s mean as a module or, with `dt`, of one step of `rollout`.
@@ -425,6 +420,16 @@ class DynamicsLearner:
     def forecaster(self) -> Forecaster | None:
         """The vehicle model as it now is, if that is what predicts."""
         return model if isinstance(model := self._predictor, Forecaster) else None
+
+    @property
+    def posterior(self) -> Posterior:
+        """The healthy vehicle, from which coefficients are read."""
+        self._required_predictor()
+        if not (self._vehicle and self._vehicle.posterior):
+            raise InputError(
+                f"the {self.preset} preset learns networks, which have no coefficients"
+            )
+        return self._vehicle.posterior
 
     @property
     def description(self) -> Description:

@@ -54,6 +54,7 @@ class RigidBody:
         logarithms, errors = self._solved(effects, *np.nonzero(is_shown))
         axes = layout.n_velocities
         self.inertia, self.tolerance = np.exp(logarithms[:, :axes]), errors[:axes]
+        self._is_known = self.tolerance < _GUESSED / 2
         self._strength = np.exp(logarithms[0, axes:-1])
         per_newton = self._ratings.thrust_per_newton(self.model)
         self.newtons = self._strength / np.maximum(per_newton, 1e-30)
@@ -140,8 +141,8 @@ class RigidBody:
         return targets @ solver.T, np.linalg.norm(solver * given, axis=1)
 
     def _is_too_large(self) -> bool:
-        inertia, is_known = self.inertia[0], self.tolerance < _GUESSED / 2
-        if not (masses := inertia[is_known & ~self._is_angular]).size:
+        inertia = self.inertia[0]
+        if not (masses := inertia[self._is_known & ~self._is_angular]).size:
             return False
         levers = np.nan_to_num(abs(self._stated)).max(axis=1) / np.sqrt(inertia / masses.min())
         return bool(self.size > 1 and (levers[self._is_angular] > _LONGEST_LEVER).any())
@@ -149,7 +150,7 @@ class RigidBody:
     def _cause(self, thruster: int, names: Sequence[str]) -> str | None:
         """Compare what one newton of it does with what it should, and with the usual mistakes."""
         own, longest = self._owners == thruster, np.nan_to_num(abs(self._stated)).max(axis=1)
-        is_known = longest > 5 * _PLACING * self._lengths[:, 0]
+        is_known = self._is_known & (longest > 5 * _PLACING * self._lengths[:, 0])
         slack = _WRONG * np.where(self._is_angular, np.clip(longest, 0.4 * self.size, self.size), 1)
         strength, stated = self._strength[thruster], self._stated[:, own]
         found, std = (
