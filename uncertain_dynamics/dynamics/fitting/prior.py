@@ -31,6 +31,7 @@ _DEVIATION = {
 }
 _KERNEL_DEVIATION = 0.03
 _GEOMETRY_ERROR = 0.1  # of an axis's largest thrust weight: the first guess at `ties.py`'s r
+_LEAST_MISPLACED = 0.35  # With less, a wrong geometry shrinks the weights, and they stay shrunk.
 _KIND_COUNT = 1.0  # The usual variance counts as much as this many determined weights.
 _GUESS_COUNT = 0.2  # The first guess counts as much as this many, within a kind.
 _LOG_BIAS = 1.0  # The logarithm of a normal value's square is lower than its variance's.
@@ -89,7 +90,7 @@ class Prior:
         weights, remaining = np.stack(list(found), axis=1)
         determined = np.clip(1 - remaining / self.terms, 0, 1)
         squares, tied = weights**2, ties.tied(model.layout)
-        misplaced = np.hypot(_GEOMETRY_ERROR * _largest_tied(model), _DEVIATION[Kind.OTHER])
+        misplaced = np.hypot(_GEOMETRY_ERROR * _largest_tied(model), _LEAST_MISPLACED)
         guess = np.where(tied, misplaced**2, self.first_guess(model.layout).terms)
         groups = model.layout.kinds + len(Kind) * (np.arange(axes)[:, None] + axes * tied)
 
