@@ -71,7 +71,7 @@ lint: setup
 docs: setup
 	$(BIN)/python -m scripts.reference
 
-BENCHMARKS ?= sea truth alarms learning_speed training_speed rollouts navigation control learners classifiers trust studies endurance load
+BENCHMARKS ?= sea geometry truth alarms learning_speed training_speed rollouts navigation control learners classifiers trust studies endurance load
 
 benchmark: setup
 	$(foreach name,$(BENCHMARKS),$(BIN)/python -m benchmarks.$(name) &&) true

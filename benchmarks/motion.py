@@ -31,7 +31,7 @@ class Trial:
     windows: Windows
     scored: list[int]
 
-    def learner(self, **settings: int) -> DynamicsLearner:
+    def learner(self, **settings: object) -> DynamicsLearner:
         """Return a default learner after it has taken the rows one by one."""
         sizes = self.learnt.velocity.shape[1], self.learnt.thrust.shape[1]
         learner = DynamicsLearner(*sizes, axes=self.axes, **settings)

@@ -52,6 +52,23 @@ def fly(seconds, seed=0, lag=0.3, delay=0.0, current=(0, 0), noise=0.003, change
     return Flight(time[:, 0], velocity, thrust, attitude)
 
 
+def fly_pod(seconds, seed=0):
+    """The commands are a throttle and an angle. The boat has 50 kg, 60 kg and 15 kg m²."""
+    rng, velocity, rows = np.random.default_rng(seed), np.zeros(3), []
+    levels = rng.uniform([0.2, -np.pi], [1, np.pi], (int(seconds) + 1, 2))
+    for time in np.arange(0, seconds, 0.1):
+        throttle, angle = levels[int(time / 2)]
+        rows.append([time, *(velocity + rng.normal(0, 0.003, 3)), throttle, angle, 0, 0, 0])
+        x, y = 40 * throttle**2 * np.cos(angle), 40 * throttle**2 * np.sin(angle)
+        for _ in range(10):
+            u, v, r = velocity
+            forces = [x + 60 * v * r, y - 50 * u * r, -0.4 * y - 10 * u * v]
+            drag = (abs(velocity) * [35, 70, 16] + [8, 15, 8]) * velocity
+            velocity = velocity + _STEP * (forces - drag) / [50, 60, 15]
+    time, velocity, thrust, attitude = np.hsplit(np.array(rows), [1, 4, 6])
+    return Flight(time[:, 0], velocity, thrust, attitude)
+
+
 def fitted(flight, **settings):
     learner = DynamicsLearner(3, 2, axes=AXES, **settings)
     return learner.fit(flight.velocity, flight.thrust, times=flight.time, attitudes=flight.attitude)

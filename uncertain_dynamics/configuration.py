@@ -120,7 +120,7 @@ class Configuration(SignalSettings):
     geometry: dict[Name, Mounting] = Field(
         default_factory=dict,
         description="Where each thruster is and what it gives, in the model's `frame`. It is a "
-        "prior, and gives the model its SI units.",
+        "prior, and gives the model its [SI units](twin.md).",
     )
     learner: LearnerSettings = Field(default_factory=lambda: LearnerSettings.parse({}))
     decision: DecisionSettings = Field(default_factory=lambda: DecisionSettings.parse({}))

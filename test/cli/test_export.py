@@ -9,6 +9,7 @@ import torch
 import yaml
 
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.simulation import rov
 
 RELEASED = Path(__file__).parents[1] / "checkpoints"
 NAMES = {
@@ -67,6 +68,19 @@ def test_the_yaml_holds_the_coefficients_under_the_users_names(call, checkpoint,
     assert list(document["explained"]) == NAMES["velocities"]
 
 
+def test_a_geometry_given_later_puts_si_units_in_the_yaml(call, rov_learner, tmp_path):
+    rov_learner.signals = {"thrusters": list(rov.THRUSTERS)}
+    rov_learner.save(checkpoint := tmp_path / "learner.ckpt")
+
+    call("export", checkpoint, tmp_path / "model.yaml", "--config", "simulated-rov")
+
+    document = yaml.safe_load((tmp_path / "model.yaml").read_bytes())
+    inertia = [each["value"] for each in document["inertia"]]
+    assert inertia == pytest.approx(rov.INERTIA.diagonal(), rel=0.15)
+    assert document["fossen"]["X_|u|u"]["value"] == pytest.approx(-rov.QUADRATIC_DRAG[0], rel=0.15)
+    assert "contradictions" not in document
+
+
 def test_the_casadi_and_torch_files_load_and_predict(call, checkpoint, tmp_path):
     call("export", checkpoint, tmp_path / "model.casadi")
     call("export", checkpoint, tmp_path / "model.pt2")
@@ -90,6 +104,9 @@ def test_the_casadi_and_torch_files_load_and_predict(call, checkpoint, tmp_path)
         ("learner_adaptive_1", ["model.h", "--dt", "0"], "dt is 0"),
         ("learner_adaptive_1", ["model.yaml", "--dt", "1"], "leave out --dt"),
         ("learner_threshold_1", ["model.yaml"], "no coefficients"),
+        ("learner_adaptive_1", ["model.sdf"], "needs `geometry` with one `rated` force"),
+        ("learner_adaptive_1", ["model.sdf", "--config", "dagon"], "dagon has no `geometry`"),
+        ("learner_adaptive_1", ["model.sdf", "--config", "gazebo"], "none of the thrusters"),
         ("classifier_adaptive_1", ["model.h"], "not a learner"),
         ("missing", ["model.h"], "cannot load"),
     ],

@@ -384,7 +384,7 @@ class DynamicsLearner:
         """Return an untrained learner for a configuration's `signal_description()`."""
         velocities, thrusters, context = (len(signals[name]) for name in NAME_LISTS)
         axes = known_axes(signals["velocities"])
-        stated = {name: signals.get(name) for name in ("neutral", "geometry")} | dict(settings)
+        stated = settings.model_dump() | {key: signals.get(key) for key in ("neutral", "geometry")}
         learner = cls(velocities, thrusters, context, seed=seed, axes=axes, **stated)
         learner.signals = signals
         return learner

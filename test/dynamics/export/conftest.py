@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from flights import fitted, fly_pod
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.simulation.dive import dive
 
@@ -42,7 +43,11 @@ def glider():
     return DynamicsLearner(1, 0).fit(np.exp(-times / 8)[:, None], np.empty((80, 0)), times=times)
 
 
-KINDS = ["six axes", "planar", "unnamed axes", "no thrusters", "without time"]
+def steered():
+    return fitted(fly_pod(30), geometry=[{"steered_by": 1}, {}])
+
+
+KINDS = ["six axes", "planar", "unnamed axes", "no thrusters", "without time", "steered"]
 
 
 @pytest.fixture(scope="session", params=[*KINDS, "adaptive_1", "untimed_2", "threshold_1"])
@@ -56,6 +61,8 @@ def learner(request):
             return planar(None)
         case "no thrusters":
             return glider()
+        case "steered":
+            return steered()
         case "without time":
             return without_time()
     return DynamicsLearner.load(RELEASED / f"learner_{request.param}.ckpt")

@@ -45,6 +45,8 @@ def test_the_terms_add_up_to_the_model_without_its_kernel(learner):
 
     factors = {"1": 1, "vertical_x": 0, "vertical_y": 0, "vertical_z": 1}
     for each in found.thrusters:
+        factors[f"sin({each.name})"] = math.sin(values[each.name])
+        factors[f"cos({each.name})"] = math.cos(values[each.name])
         response = {name: estimate.value for name, estimate in each.response.items()}
         x = values[each.name] - response["neutral"]
         values[each.name] = x = math.copysign(max(abs(x) - response["dead_band"], 0), x)

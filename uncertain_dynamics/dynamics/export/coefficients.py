@@ -157,17 +157,16 @@ def _in_si_units(posterior: Posterior, names: Names) -> dict[str, Any]:
     found: dict[str, Any] = {"contradictions": tuple(body.contradictions(names["thrusters"]))}
     if not body.has_scale:
         return found
-    for key in (keys := ("inertia", "linear_drag", "quadratic_drag")):
+    for key in ("inertia", "linear_drag", "quadratic_drag"):
         values = getattr(body, key)
         stds = np.hypot(_spread(values), body.tolerance * values[0])
         found[key] = tuple(Estimate(*_judged(*each)) for each in zip(values[0], stds, strict=True))
     found["fossen"] = fossen = {}
-    for axis, inertia, *drags in zip(
-        body.model.layout.axes or (), *map(found.get, keys), strict=True
-    ):
+    for index, axis in enumerate(body.model.layout.axes or ()):
         force = _FORCES[axis]
-        fossen[f"{_RIGID[axis]} - {force}_{axis}dot"] = inertia
-        for term, drag in zip((axis, f"|{axis}|{axis}"), drags, strict=True):
+        fossen[f"{_RIGID[axis]} - {force}_{axis}dot"] = found["inertia"][index]
+        for term, key in ((axis, "linear_drag"), (f"|{axis}|{axis}", "quadratic_drag")):
+            drag = found[key][index]
             fossen[f"{force}_{term}"] = replace(drag, value=0 - drag.value)
     shares = _explained(replace(posterior.fit, model=body.as_model())).tolist()
     return found | {"explained_in_si": dict(zip(names["velocities"], shares, strict=True))}

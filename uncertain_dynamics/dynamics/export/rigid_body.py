@@ -41,7 +41,7 @@ class RigidBody:
         self.model, layout = models[0], models[0].layout
         self._ratings, self._stated = ratings_of(self.model), wrenches(layout)
         self._owners = np.array([push.thruster for push in layout.pushes.values()])
-        self._is_angular = layout.places[1].any(axis=1)
+        self._is_angular = layout.places[1].sum(axis=1) > 0
         distances = [np.linalg.norm(each.position) for each in layout.geometry if each.position]
         self.size = float(np.median([each for each in distances if each] or 1.0))
         self._lengths = np.where(self._is_angular, self.size, 1.0)[:, None]

@@ -4,7 +4,7 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -63,7 +63,7 @@ def to_sdf(posterior: Posterior, names: Names, frame: str | None) -> Twin:
     for kind, height in (("collision", righting / (displaced * _GRAVITY)), ("visual", 0)):
         shape = _add(hull, kind, {"name": kind}, pose=[0, 0, height, 0, 0, 0])
         _add(_add(shape, "geometry"), "box", size=[side] * 3)
-    drags = {}
+    drags: dict[str, float] = {}
     for force, axis, one, other in zip("xyzkmn", "UVWPQR", linear, quadratic, strict=True):
         drags |= {f"{force}{axis}": 0 - one, f"{force}{axis}abs{axis}": 0 - other}
     _plugin(model, "hydrodynamics", link_name="hull", **drags)
@@ -180,7 +180,7 @@ def _link_names(body: RigidBody, names: Names) -> list[str]:
 
 
 def _add(
-    parent: Element, tag: str, attributes: dict[str, str] | None = None, /, **children: object
+    parent: Element, tag: str, attributes: dict[str, str] | None = None, /, **children: Any
 ) -> Element:
     element = ElementTree.SubElement(parent, tag, attributes or {})
     for name, value in children.items():
@@ -197,6 +197,6 @@ def _inertial(link: Element, mass: float, moment: float) -> Element:
     return inertial
 
 
-def _plugin(model: Element, system: str, /, **settings: object) -> None:
+def _plugin(model: Element, system: str, /, **settings: Any) -> None:
     name = f"gz::sim::systems::{system.title().replace('-', '')}"
     _add(model, "plugin", {"filename": f"gz-sim-{system}-system", "name": name}, **settings)
