@@ -211,7 +211,8 @@ def mavros():
 def test_the_bluerov2_profile_reads_both_logs_and_mavros_alike(tmp_path):
     profile = load_configuration("bluerov2")
     given = profile.model_dump(exclude_unset=True) | {"thrusters": ["motor1", "motor2"]}
-    given["channels"] = {n: c for n, c in given["channels"].items() if n[-1] not in "3456"}
+    for key in ("channels", "geometry"):
+        given[key] = {name: each for name, each in given[key].items() if name[-1] not in "3456"}
     live = read_log(record(tmp_path / "bag", mavros()), given)
     for name in ("log.BIN", "log.tlog"):
         log = read_log(written(tmp_path / name, WRITERS[name]()), given)
