@@ -76,7 +76,7 @@ def mountings(geometry: Any, thrusters: Sequence[str]) -> tuple[Mounting, ...]:
         if not isinstance(geometry, list | tuple) or len(geometry) != len(thrusters):
             raise InputError(f"geometry must list an entry for each of {len(thrusters)} thrusters")
         geometry = dict(zip(thrusters, geometry, strict=True))
-    entries = {name: {} if each is None else each for name, each in geometry.items()}
+    entries: Any = {name: {} if each is None else each for name, each in geometry.items()}
     stated, choices = _Stated.parse({"geometry": entries}).geometry, ", ".join(thrusters)
     if strays := [name for name in stated if name not in thrusters]:
         raise InputError(f"geometry.{strays[0]} is none of the thrusters {choices}")

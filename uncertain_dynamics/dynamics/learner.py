@@ -384,7 +384,8 @@ class DynamicsLearner:
         """Return an untrained learner for a configuration's `signal_description()`."""
         velocities, thrusters, context = (len(signals[name]) for name in NAME_LISTS)
         axes = known_axes(signals["velocities"])
-        stated = settings.model_dump() | {key: signals.get(key) for key in ("neutral", "geometry")}
+        stated: dict[str, Any] = {key: signals.get(key) for key in ("neutral", "geometry")}
+        stated |= settings.model_dump()
         learner = cls(velocities, thrusters, context, seed=seed, axes=axes, **stated)
         learner.signals = signals
         return learner

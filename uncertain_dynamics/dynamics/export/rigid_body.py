@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.fitting.ties import ratings_of, wrenches
@@ -51,7 +52,7 @@ class RigidBody:
         is_shown = abs(self._stated) > 3 * _PLACING * self._lengths
         is_shown &= abs(self._effects) > self._std
         self.has_scale = bool(is_shown[:, self._ratings.is_stated[self._owners]].any())
-        logarithms, errors = self._solved(effects, *np.nonzero(is_shown))
+        logarithms, errors = self._solved(effects, is_shown)
         axes = layout.n_velocities
         self.inertia, self.tolerance = np.exp(logarithms[:, :axes]), errors[:axes]
         self._is_known = self.tolerance < _GUESSED / 2
@@ -108,8 +109,9 @@ class RigidBody:
         weights = model.velocity_scale[:, None] * model.weights[:, list(model.layout.pushes)]
         return np.asarray(weights * self._ratings.thrust_per_newton(model)[self._owners])
 
-    def _solved(self, effects: Floats, axis: Floats, push: Floats) -> tuple[Floats, Floats]:
+    def _solved(self, effects: Floats, is_shown: NDArray[np.bool_]) -> tuple[Floats, Floats]:
         """Return each model's log M, log k and log mass, and their errors from the geometry."""
+        axis, push = np.nonzero(is_shown)
         axes, is_stated = len(self._stated), self._ratings.is_stated
         unknowns = np.eye(axes + len(is_stated) + 1)
         seen, stated = effects[:, axis, push], abs(self._stated[axis, push])

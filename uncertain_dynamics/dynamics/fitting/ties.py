@@ -49,7 +49,8 @@ def ratings_of(model: VehicleModel) -> Ratings:
     first = is_stated.argmax()
     usual, force = (demand[first], newtons[first]) if is_stated.any() else (np.median(scale), 1.0)
     alike = neutral + np.sign(usual) * np.clip(abs(usual), _LEAST_COMMAND * scale, REACH * scale)
-    return Ratings(*np.where(is_stated, [commands, newtons], [alike, 0 * alike + force]), is_stated)
+    commands, newtons = np.where(is_stated, commands, alike), np.where(is_stated, newtons, force)
+    return Ratings(commands, newtons, is_stated)
 
 
 def wrenches(layout: Layout) -> Floats:
