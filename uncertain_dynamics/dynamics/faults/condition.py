@@ -38,6 +38,7 @@ _MODEL_ERROR_MEMORY = 30.0  # s
 _LEVELS = np.array([[[0.2], [0.05]], [[0.5], [1.0]], [[25.0], [25.0]]])  # least, first, greatest
 _NOISE_MEMORY = 100  # windows
 _OUTLIER = 18.0  # a window's χ², on up to six axes
+_RIDGE = 0.05  # s²
 _INERTIA_MEMORY = 30  # windows
 
 
@@ -171,9 +172,12 @@ class ConditionFilter:
         """Return the steady acceleration that does what all fading states do, and its deviation."""
         fading, axes = np.s_[self.lasting :], len(window.error)
         slopes = window.slopes[:, fading]
-        # An axis that was not measured keeps its own state.
-        slopes = slopes + np.eye(*slopes.shape) * ~slopes.any(axis=1, keepdims=True)
-        into = np.linalg.solve(slopes[:, :axes], slopes)
+        size = np.sqrt(np.maximum(self.covariance.diagonal()[fading][:axes], 1e-24))[:, None]
+        response = slopes[:, :axes] * size.T / size
+        # An axis that swings may come back within the window, and an exact inverse would blow up.
+        damped = response.T @ response + _RIDGE * np.eye(axes)
+        into = size * np.linalg.solve(damped, response.T @ (slopes / size))
+        into[:, :axes] = np.eye(axes)
         variance = np.sum(into @ self.covariance[fading, fading] * into, axis=1)
         return into @ self.mean[fading], np.sqrt(np.maximum(variance, 0))
 
@@ -184,7 +188,8 @@ class ConditionFilter:
         (error, slopes, is_still), lasting = window, self.lasting
         fade = np.ones(len(self.mean))
         fade[lasting:], fade[-DRAWS:] = np.exp(-1 / FADING), np.exp(-1 / _MODEL_ERROR_MEMORY)
-        renewed = (1 - fade[lasting:] ** 2) * self._fading_variances(posterior)
+        is_new = self.covariance.diagonal()[lasting:] == 0
+        renewed = np.where(is_new, 1, 1 - fade[lasting:] ** 2) * self._fading_variances(posterior)
         mean = fade * self.mean
         covariance = fade[:, None] * self.covariance * fade
         covariance += block_diag(self._drift(posterior, is_still), np.diag(renewed))

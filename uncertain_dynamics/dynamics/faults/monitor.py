@@ -37,7 +37,9 @@ _CLEAR_SHARE, _CLEAR_LEAD = 0.85, 3.0  # of the errors; log odds
 _STANDING = 0.5  # the margin that keeps a change once it has been found
 _FIRST_WINDOWS = 60  # Before these, every error is the model's own.
 _MATURE = 240  # windows. A younger model understates its error, so it needs more evidence.
+_SETTLED_DIVE = 45  # windows. The same holds in a new current, with the tether laid anew.
 _MINUTE = 60  # windows
+_LEAST_RESPONSE = 0.25  # s; what a window makes of an acceleration
 _HIDDEN_CURRENT = 0.02  # m/s
 _REPAIR_LOG_ODDS = 1.5  # that end a fault of an earlier dive, where a repair is likely
 
@@ -215,12 +217,13 @@ class Monitor:
 
     @property
     def _trust(self) -> float:
-        return min(self.watched / _MATURE, 1.0)
+        return min(self.watched / _MATURE, len(self.windows) / _SETTLED_DIVE, 1.0)
 
     def _weigh(self, found: Diagnosis, time: float) -> tuple[bool, Revision | None]:
         """Publish a change that is beyond doubt, and confirm it once it is clear or old."""
         confirmation, is_clear = self.confirmation, found.share > _CLEAR_SHARE
-        stands = found.margin >= (_STANDING if confirmation else 1)
+        is_open = confirmation and confirmation.age + 1 < _CONFIRMATION
+        stands = found.margin >= (_STANDING if is_open else 1)
         if stands := stands and (is_clear or not self.restraint.age):
             self.estimate = found.estimate
         if not (stands := stands and found.cause != "force") and not confirmation:
@@ -245,7 +248,7 @@ class Monitor:
             self.ledger = named.following(condition)
         elif confirmation.alarmed and self.ledger.entries[-1].cause != "unknown":
             self.ledger = self.ledger.withdrawn()
-        is_clear = is_clear and is_leading and stands and not found.suspects
+        is_clear = is_clear and is_leading and stands and found.margin >= 1 and not found.suspects
         is_due = confirmation.age >= (_CLEAR_CONFIRMATION if is_clear else _CONFIRMATION)
         return alarm, self._confirmed() if is_due else None
 
@@ -272,7 +275,7 @@ class Monitor:
             return None
         # The filter takes a wild error for an outlier, but this one lasts.
         force = window.slopes[:, self.filter.lasting :][:, : len(usual)]
-        self.pushed = np.array([np.linalg.lstsq(force, window.error, rcond=None)[0], usual])
+        self.pushed = np.array([window.error / np.maximum(force.diagonal(), _LEAST_RESPONSE), usual])
         onset, now = (float(self.windows.clock[-min(n, len(self.windows))]) for n in (age, 1))
         if not was:
             if self.confirmation and self.confirmation.alarmed:

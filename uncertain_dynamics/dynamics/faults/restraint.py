@@ -17,8 +17,8 @@ from uncertain_dynamics.dynamics.fitting.buffer import Stretches
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 
 _WILD, _LEAST_WILD = 5.0, 0.06  # deviations, and scales
-_LASTING = 10  # wild windows among twice as many
-_OVER = 2  # wild windows among the last _LASTING
+_LASTING, _AMONG = 7, 20  # wild windows
+_OVER = 1  # wild window among half as many
 _TELLING = 30  # windows, before which the two are not told apart
 _MOVING, _TRAVELLING = 0.3, 0.25  # of an axis's usual speed; of the largest scale
 _EXPLAINED = 0.7  # R², of the errors' changes by those of the thrusts and velocities
@@ -40,9 +40,9 @@ class Restraint:
         """Add a window's error, given its `usual` size."""
         limit = np.maximum(_WILD * usual, _LEAST_WILD * posterior.model.velocity_scale)
         errors = np.vstack([self.errors[1 - OLDEST :], error / limit])
-        wild = abs(errors[-2 * _LASTING :]).max(axis=1) > 1
+        wild = abs(errors[-_AMONG:]).max(axis=1) > 1
         if self.age:
-            lasts = wild[-_LASTING:].sum() > _OVER
+            lasts = wild[-_AMONG // 2 :].sum() > _OVER
             return Restraint(errors, self.age + 1) if lasts else Restraint(errors[:0])
         begins = wild[-1] and wild.sum() >= _LASTING
         return Restraint(errors, int(len(wild) - wild.argmax()) * bool(begins))
