@@ -38,6 +38,7 @@ _STANDING = 0.5  # the margin that keeps a change once it has been found
 _FIRST_WINDOWS = 60  # Before these, every error is the model's own.
 _MATURE = 240  # windows. A younger model understates its error, so it needs more evidence.
 _SETTLED_DIVE = 45  # windows. The same holds in a new current, with the tether laid anew.
+_ITERATIONS, _FAR = 3, 2.0  # for a window whose χ² is so many times an outlier's
 _MINUTE = 60  # windows
 _LEAST_RESPONSE = 0.25  # s; what a window makes of an acceleration
 _HIDDEN_CURRENT = 0.02  # m/s
@@ -184,16 +185,22 @@ class Monitor:
         """
         self.watched += not is_still
         self.windows, before = self.windows[1 - OLDEST :] + stretch, self.filter
-        # A large change is far from linear, so the rollout is made where the vehicle likely is.
-        window = before.shifted(self.estimate.measured(posterior, stretch, is_still), self.estimate)
-        holds = self.is_restrained(posterior)
-        self.filter, step = before.after(posterior, window, holds, not (holds or self.confirming))
-        self.onsets, information = self.onsets.after(step)
+        holds, onsets, point = self.is_restrained(posterior), self.onsets, self.estimate
+        # A large change is far from linear, so the rollout is made again at the likeliest one.
+        for _ in range(_ITERATIONS):
+            window = before.shifted(point.measured(posterior, stretch, is_still), point)
+            adapts = not (holds or self.confirming)
+            self.filter, step = before.after(posterior, window, holds, adapts)
+            self.onsets, information = onsets.after(step)
+            found = self.onsets.diagnosis(posterior, self.filter, self._trust, self.usual)
+            is_wild = step.expected < np.count_nonzero(window.error) / _FAR
+            if not is_wild or found.cause == "force" or self.watched <= _FIRST_WINDOWS:
+                break
+            point = found.estimate
         of_thrusters = information[2 : 2 + before.layout.n_thrusters]
         self.information = np.vstack([self.information[1 - _MINUTE :], of_thrusters])
         self.estimate, alarm, revision = self.filter, False, None
         if self.watched > _FIRST_WINDOWS:
-            found = self.onsets.diagnosis(posterior, self.filter, self._trust, self.usual)
             alarm, revision = self._end_old_fault(time) or self._weigh(found, time)
             if not (alarm or revision or self.confirming or self.restraint.age or is_still):
                 self.usual = np.sqrt(self.usual**2 + (found.apparent**2 - self.usual**2) / _MATURE)
@@ -275,7 +282,9 @@ class Monitor:
             return None
         # The filter takes a wild error for an outlier, but this one lasts.
         force = window.slopes[:, self.filter.lasting :][:, : len(usual)]
-        self.pushed = np.array([window.error / np.maximum(force.diagonal(), _LEAST_RESPONSE), usual])
+        self.pushed = np.array(
+            [window.error / np.maximum(force.diagonal(), _LEAST_RESPONSE), usual]
+        )
         onset, now = (float(self.windows.clock[-min(n, len(self.windows))]) for n in (age, 1))
         if not was:
             if self.confirmation and self.confirmation.alarmed:
