@@ -180,7 +180,7 @@ class _Loop:
     @property
     def saturated(self) -> Mask:
         """The axes that have long asked for more than the limits allow."""
-        return self._time - self._satisfied > _PATIENCE
+        return np.asarray(self._time - self._satisfied > _PATIENCE)
 
     def observe(self, model: Forecaster, row: Observation, time: float) -> None:
         """Advance the observer to a new row, and go on under the latest model."""

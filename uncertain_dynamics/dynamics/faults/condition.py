@@ -133,7 +133,7 @@ class ConditionFilter:
     def in_new_water(self) -> "ConditionFilter":
         """Forget the current and all that fades."""
         count = len(self.mean) - self.lasting
-        variances = np.diag(1.0 * (np.arange(count) >= self.layout.n_velocities))
+        variances = np.diag(np.arange(count) >= self.layout.n_velocities).astype(float)
         calm = self.told(np.s_[-count:], np.zeros(count), variances)
         return calm.told(CURRENT, np.zeros(2), USUAL_CURRENT**2 * np.eye(2))
 

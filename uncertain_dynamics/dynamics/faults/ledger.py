@@ -178,7 +178,7 @@ class Ledger:
         sound = np.delete(thrusts, [e.thruster for e in standing if e.thruster is not None])
         least = 1 if any(entry.cause == "supply" for entry in standing) else 2
         supply = np.clip(0, sound.min(), sound.max()) if len(sound) >= least else 0.0
-        departures = {
+        departures: dict[tuple[str, int | None], float] = {
             ("supply", None): supply,
             ("inertia", None): abs(change[self.layout.mobility]).max(),
             ("drag", None): change[DRAG],

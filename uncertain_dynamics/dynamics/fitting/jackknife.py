@@ -16,7 +16,6 @@ from uncertain_dynamics.dynamics.fitting.rollouts import improved
 _BLOCKS = 5
 _LEAST_STRETCHES = 2 * _BLOCKS
 _ONE_STEP = 0.5  # of the way to the new optimum, since the errors' correlation moves with it
-_GAP_SHARE = 0.5  # The plain fit is the more biased of the two.
 
 
 @one_blas_thread
@@ -33,4 +32,4 @@ def lasting_errors(fit: Fit) -> Floats:
     # Orthonormal mixtures, so that few draws have the very covariance of these errors.
     normals = np.random.default_rng(1).standard_normal((len(fit.draws), _BLOCKS + 1))
     mixtures = np.sqrt(len(normals)) * np.linalg.qr(normals)[0]
-    return np.asarray(mixtures @ np.vstack([jackknife, _GAP_SHARE * gap]))
+    return np.asarray(mixtures @ np.vstack([jackknife, gap]))

@@ -22,7 +22,13 @@ _X = np.linspace(-math.pi, math.pi, 120)[:, None]
 _NO_THRUST = np.empty((len(_X), 0))
 # The thesis gives no settings for this example. All strategies share these; p and t stay theirs.
 _BUFFER_SIZE = 15
-_NETWORK = {"hidden_layers": 2, "units": 32, "learning_rate": 3e-3, "batch_size": 4, "patience": 9}
+_NETWORK: dict[str, Any] = {
+    "hidden_layers": 2,
+    "units": 32,
+    "learning_rate": 3e-3,
+    "batch_size": 4,
+    "patience": 9,
+}
 _ROWS_PER_FRAME = 4
 
 
