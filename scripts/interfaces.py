@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterator
 from importlib import import_module
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from uncertain_dynamics.nodes.main import require_ros
@@ -22,15 +24,16 @@ _OWN_PACKAGE = "uncertain_dynamics"
 _ROS_PLUMBING = ("rcl_interfaces", "type_description_interfaces")
 
 
-def interface_table() -> list[str]:
-    """Return Markdown rows of node, role, name and type."""
+def interface_list() -> list[str]:
+    """Return a Markdown item for each node and role, with the names and their types."""
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     os.environ.setdefault("ROS_DOMAIN_ID", "19")
     require_ros()
-    lines = ["| Node | Role | Name | Type |", "|---|---|---|---|"]
+    lines = []
     for name, variants in _NODES.items():
         found = {each for parameters in variants for each in _interfaces(name, parameters)}
-        lines += [f"| {name} | {role} | `{at}` | {kind} |" for role, at, kind in sorted(found)]
+        for role, ends in groupby(sorted(found), key=itemgetter(0)):
+            lines.append(f"- **{name}** {role} {', '.join(f'`{e[1]}` ({e[2]})' for e in ends)}")
     return lines
 
 
