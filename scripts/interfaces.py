@@ -33,7 +33,8 @@ def interface_list() -> list[str]:
     for name, variants in _NODES.items():
         found = {each for parameters in variants for each in _interfaces(name, parameters)}
         for role, ends in groupby(sorted(found), key=itemgetter(0)):
-            lines.append(f"- **{name}** {role} {', '.join(f'`{e[1]}` ({e[2]})' for e in ends)}")
+            listed = ", ".join(f"`{at}` ({kind})" for _, at, kind in ends)
+            lines.append(f"- **{name}** {role} {listed}")
     return lines
 
 
