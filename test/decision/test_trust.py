@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from benchmarks.trials import read_log
 from benchmarks.trust import trust_scores
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.checkpoints.archive import pack, read_checkpoint
@@ -104,7 +103,7 @@ def test_a_simulated_vehicle_that_obeys_gets_moving_from_rest_and_learns():
 
 
 def test_trust_on_dagon_beats_the_recent_base_rate(dagon_csv):
-    scores = trust_scores(read_log(dagon_csv))
+    scores = trust_scores(str(dagon_csv))
 
     assert scores["auc"] >= 0.75
     assert scores["brier"] <= scores["base_rate_brier"]

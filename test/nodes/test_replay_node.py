@@ -55,6 +55,8 @@ def test_it_never_shares_the_clock(bench):
     bench.listen(JointState, "replay/thrusters")
     playing = bench.start("replay", source="simulated", rate=1.0, replay={"clock": True}).popen.pid
     bench.wait(lambda: odom)
+    # Another test's clock may linger in the discovery, and hold it at first.
+    bench.wait(lambda: (now := bench.statuses[playing]).values["played"] and not now.problems)
 
     simulator = bench.node.create_publisher(Clock, "/clock", 1)
     bench.wait(lambda: bench.statuses[playing].problems)

@@ -1,5 +1,6 @@
 """`watch`: the panel of `run`, for a graph that is running already."""
 
+import signal
 from contextlib import suppress
 from typing import Annotated
 
@@ -20,6 +21,8 @@ def watch(
     from uncertain_dynamics.nodes.graph.observer import observer
     from uncertain_dynamics.nodes.graph.view import GraphView
 
+    for number in (signal.SIGINT, signal.SIGTERM):  # Either must give the terminal back.
+        signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), observer("watch", checked) as node, live_panel() as show:
         view = GraphView(node)
         while True:

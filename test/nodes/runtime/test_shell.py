@@ -34,7 +34,7 @@ def test_a_live_node_takes_nothing_from_a_replay(bench, simulated_rows):
     replayed.header.frame_id = REPLAY_MARK
     samples = bench.publisher(msg.Sample, "sample")
     whole = bench.publisher(msg.SampleWithMotion, "sample_with_motion")
-    foreign = bench.publisher(msg.Prediction, "prediction")
+    foreign = bench.publisher(msg.Prediction, "prediction_by_rollout")
 
     samples.publish(replayed)
     whole.publish(msg.SampleWithMotion(sample=replayed))
