@@ -103,7 +103,7 @@ def test_a_simulated_vehicle_that_obeys_gets_moving_from_rest_and_learns():
 
 
 def test_trust_on_dagon_beats_the_recent_base_rate(dagon_csv):
-    scores = trust_scores(str(dagon_csv))
+    scores = trust_scores(str(dagon_csv), timed=False)
 
     assert scores["auc"] >= 0.75
     assert scores["brier"] <= scores["base_rate_brier"]
