@@ -82,7 +82,7 @@ class Frames:
             swing *= 1, -1, -1
         axes = [LINEAR.index(signal.name) for signal in self._dvl]
         beams = np.array(rotation((roll, pitch, yaw))).T[axes]
-        body = np.linalg.lstsq(beams[:, axes], measured - beams @ swing)[0]
+        body = np.linalg.lstsq(beams[:, axes], measured - beams @ swing, rcond=None)[0]
         self._placed = measured, body.tolist()
         return self._placed[1]
 
@@ -110,7 +110,7 @@ def mirror_notes(settings: SignalSettings, inputs: Floats, acceleration: Floats)
     others = np.column_stack([inputs, inputs * np.abs(inputs), np.ones(len(inputs))])
     turning = inputs[:, [v, u]] * inputs[:, [r]] * (1, -1)
     pairs = np.hstack([turning, acceleration[:, [u, v]]])
-    left = pairs - others @ np.linalg.lstsq(others, pairs)[0]
+    left = pairs - others @ np.linalg.lstsq(others, pairs, rcond=None)[0]
     size = np.linalg.norm(left, axis=0)
     surge, sway = (left[:, :2] * left[:, 2:]).sum(axis=0) / (size[:2] * size[2:] + 1e-12)
     if max(surge, sway) >= 0 or min(surge, sway) > -_LEAST_CORRELATION:
