@@ -195,7 +195,7 @@ def test_the_controller_follows_a_request_before_and_after_a_thruster_dies(bench
     excitation = bench.start("excitation", "gazebo")
     bench.wait(lambda: "driving" in excitation.log)
     start_simulator()
-    bench.wait(lambda: relay.now >= 100, timeout=600)
+    bench.wait(lambda: relay.now >= 280, timeout=600)  # A younger model is slow to name a fault.
     excitation.popen.terminate()
     assert bench.finish(excitation) == 0
 
