@@ -173,3 +173,12 @@ def test_bad_arguments_are_named_and_change_nothing(boat_learner):
         with pytest.raises(ValueError, match=cause):
             call()
     assert saved(boat_learner) == before
+
+
+def test_the_last_seconds_before_a_gap_are_learnt():
+    flight, learner = fly(11), DynamicsLearner(3, 2, buffer_size=1)
+    teach(learner, flight.rows(np.s_[:97]))
+
+    teach(learner, flight.rows(np.s_[109:]))
+
+    assert learner._engine.last_admitted == pytest.approx(9.6 - 5, abs=0.1)

@@ -59,6 +59,7 @@ _GROWTH = 0.18  # A job is due when this share of the buffer is waiting,
 _LONGEST_WAIT = 90.0  # or after this many seconds.
 _MOST_PENDING = 200  # stretches, if jobs fall behind; newer ones are then skipped
 _MOST_PENDING_INSTANTS = INSTANTS_PER_STRETCH * _MOST_PENDING
+_MOST_SET_ASIDE = 24  # stretches, or a minute
 _MOST_LEVERAGE = 1e6
 _SLOW_ROWS = 0.12  # s apart
 _BAND_RATE, _BAND_BATCH = 0.03, 100  # by which each of so many hits and misses moves the band
@@ -73,6 +74,7 @@ class VehicleEngine:
     Attributes:
         capacity: Of the buffer, in stretches.
         stretches: Those that no installed job has taken in yet, like `instants` and `revisions`.
+        set_aside: The latest stretches under a seeming restraint, to be learnt if it was none.
         undecided: The instants of a segment that may yet prove long enough for a stretch.
         acceleration_variance: Of the measured about the predicted; 0 until it is known.
         posterior: The healthy vehicle, once ready.
@@ -80,7 +82,8 @@ class VehicleEngine:
         rollbacks: Counts the trainings that failed and were discarded.
         next_stretch: The time at which it starts, like `next_window`.
         learning_since: The time since which every row was to be learnt.
-        free_since: That since which the vehicle has been moving, with nothing holding it.
+        free_since: That since which the vehicle has been moving.
+        held_until: That at which something last held it.
         last_admitted: On the stretches' clock.
         instant_clock: That of the latest instant.
         gate: The latest piece's leverage, and its threshold.
@@ -95,6 +98,7 @@ class VehicleEngine:
     monitor: Monitor
     held_out: HeldOutErrors
     stretches: Stretches
+    set_aside: Stretches
     instants: Instants
     undecided: Instants
     acceleration_variance: Annotated[Floats, shaped("velocities")]
@@ -106,6 +110,7 @@ class VehicleEngine:
     next_window: float = 0.0
     learning_since: float = 0.0
     free_since: float = 0.0
+    held_until: float = 0.0
     last_admitted: float = -_GLANCE
     instant_clock: float = 0.0
     gate: tuple[float, float] = (math.inf, 0.0)
@@ -119,7 +124,8 @@ class VehicleEngine:
         """Return one that has seen nothing."""
         axes, none = layout.n_velocities, Instants.none(layout)
         parts = Recorder.empty(layout), Monitor.first(layout), HeldOutErrors.empty(axes)
-        return cls(layout, capacity, *parts, Stretches.none(layout), none, none, np.zeros(axes))
+        stretches = Stretches.none(layout)
+        return cls(layout, capacity, *parts, stretches, stretches, none, none, np.zeros(axes))
 
     def snapshot(self) -> "VehicleEngine":
         """Return a copy that later learning does not alter, in which a running job is due again."""
@@ -158,7 +164,7 @@ class VehicleEngine:
             if recorder.starts_dive(time):
                 self._note(self.monitor.begin_dive())
             self.next_stretch, self.next_window = time, time + STILLNESS / 2
-            self.learning_since = self.free_since = time
+            self.learning_since = self.free_since = self.held_until = time
         if not learn:
             self.learning_since = time
         recorder.add(time, row)
@@ -167,8 +173,7 @@ class VehicleEngine:
             self.next_window += WINDOW[0] * TICK
         while time >= self.next_stretch + SECONDS + _WAIT:
             self._judge(self.next_stretch)
-            stored = len(self.posterior.fit.stretches) if self.posterior else 0
-            self.next_stretch += _FIRST_HOP if stored < min(_YOUNG, self.capacity / 2) else _HOP
+            self.next_stretch += self._hop
 
     def observe_timed(self, row: Observation, learn: bool) -> Update:
         """Predict the instant of the latest recorded row, and tell what is new."""
@@ -242,6 +247,11 @@ class VehicleEngine:
             due |= len(instants) >= enough or offered > _MOST_PENDING_INSTANTS
         return self._job() if due and (hurry or not self.monitor.confirming) else None
 
+    @property
+    def _hop(self) -> float:
+        stored = len(self.posterior.fit.stretches) if self.posterior else 0
+        return _FIRST_HOP if stored < min(_YOUNG, self.capacity / 2) else _HOP
+
     @one_blas_thread
     def _admit(self, new: Instants) -> None:
         thresholds = np.zeros(len(new))
@@ -271,7 +281,11 @@ class VehicleEngine:
             self.undecided += self._instants(row.picked(None))
 
     def _end_segment(self) -> None:
-        """Offer the instants of a segment that was too short for a stretch."""
+        """Offer a segment's last seconds or, if it was too short for a stretch, its instants."""
+        last = self.recorder.time - SECONDS - TICK
+        if last > max(self.next_stretch - self._hop / 2, self.recorder.began):
+            self._judge(last)
+            self.next_stretch = last + self._hop
         if len(self.undecided):
             self._admit(self.undecided)
             self.undecided = self.undecided[:0]
@@ -331,7 +345,11 @@ class VehicleEngine:
             self.shifted |= alarm
             self._note(revision)
             if self.monitor.is_restrained(posterior):
-                self.free_since = max(self.free_since, time)
+                self.held_until = time
+            if revision and revision.forget:
+                self.stretches, self.held_until = self.stretches + self.set_aside, recorder.began
+            if len(self.set_aside) and not self.monitor.restraint.age:
+                self.set_aside = self.set_aside[:0]
 
     def _note(self, revision: Revision | None) -> None:
         if revision:
@@ -343,6 +361,11 @@ class VehicleEngine:
     def _judge(self, start: float) -> None:
         self.undecided = self.undecided[:0]
         if start < self.free_since or not (stretch := self._cut(start, HORIZONS)):
+            return
+        if start < self.held_until:
+            if start >= self.learning_since:
+                stretch = replace(stretch, leverage=np.array([_MOST_LEVERAGE]))
+                self.set_aside = self.set_aside[1 - _MOST_SET_ASIDE :] + stretch
             return
         if self.posterior:
             fit, seen = self.posterior.fit, stretch.seen

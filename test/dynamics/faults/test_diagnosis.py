@@ -53,3 +53,20 @@ def test_a_vaguely_known_thruster_needs_a_larger_change(posterior, monkeypatch):
 @pytest.mark.parametrize(("twin", "suspects"), [(-1.0, 1), (0.0, 0)])
 def test_a_thruster_that_would_explain_it_as_well_is_a_suspect(posterior, twin, suspects):
     assert len(diagnosed(posterior, twin=twin).suspects) == suspects
+
+
+@pytest.mark.parametrize(("losses", "is_fault"), [((0.3, 0.3, 0), True), ((0, 0, 0.4), False)])
+def test_a_payload_must_show_on_the_linear_axes(posterior, losses, is_fault):
+    estimate = ConditionFilter.first(posterior.model.layout)
+    onsets = Onsets.none(estimate)
+    for index in range(12):
+        slopes = np.zeros((3, len(estimate.mean)))
+        slopes[:, estimate.lasting :][:, :3] = np.eye(3)
+        slopes[:, 4:7] = 0.3 * (-1.0) ** index * np.eye(3)
+        window = Window(-slopes[:, 4:7] @ losses, slopes, False)
+        estimate, step = estimate.after(posterior, window, False, False)
+        onsets, _ = onsets.after(step)
+
+    found = onsets.diagnosis(posterior, estimate, 1.0, np.zeros(8))
+
+    assert (found.cause, found.margin >= 1) == ("inertia", is_fault)

@@ -7,6 +7,7 @@ import pytest
 
 from flights import alarm_times, fly, score, teach
 from uncertain_dynamics import DynamicsLearner
+from uncertain_dynamics.dynamics.faults.diagnosis import Onsets
 from uncertain_dynamics.dynamics.faults.ledger import Entry
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.fitting.sea import Sea
@@ -15,6 +16,12 @@ from uncertain_dynamics.simulation.dive import dive
 from uncertain_dynamics.simulation.rov import Fault
 
 CURRENT = (0.2, -0.1)
+
+
+def first_stretch(learner):
+    """Return its time in the present dive."""
+    clock = learner.forecaster.posterior.fit.stretches.clock
+    return clock[0] - learner._engine.recorder.clock_offset
 
 
 def changing(seconds, gains, until=np.inf):
@@ -45,6 +52,20 @@ def test_one_alarm_names_and_sizes_the_change(boat_learner, gains, cause, thrust
 @pytest.mark.parametrize(("gain", "alarms"), [(0.77, 1), (1.23, 0), (1.6, 1)])
 def test_more_thrust_than_when_healthy_takes_more_evidence_than_less(boat_learner, gain, alarms):
     assert len(alarm_times(boat_learner, changing(70, (1, gain, 1)))) == alarms
+
+
+def test_a_marginal_change_that_passes_is_never_told(boat_learner, monkeypatch):
+    diagnosis, margins = Onsets.diagnosis, iter([1.05] * 5)
+
+    def marginal(*arguments):
+        found = diagnosis(*arguments)
+        return found._replace(margin=next(margins, 0.0)) if found.margin >= 1 else found
+
+    monkeypatch.setattr(Onsets, "diagnosis", marginal)
+
+    assert alarm_times(boat_learner, changing(45, (1, 0.77, 1))) == []
+    assert next(margins, None) is None
+    assert boat_learner.health().effectiveness[1] > 0.85
 
 
 def test_a_repair_ends_the_fault_which_stays_on_record(boat_learner):
@@ -100,6 +121,8 @@ def test_crossed_wires_are_an_unknown_change_that_is_learnt_anew(boat_learner):
     assert len(alarm_times(boat_learner, flight.rows(np.s_[:1900]))) == 1
     assert boat_learner.health().cause == "unknown"
     assert score(boat_learner, flight.rows(np.s_[1900:])) < 0.1
+    # What it did while the cause was in doubt is learnt too, and nothing from before.
+    assert 30 < first_stretch(boat_learner) < 50
 
 
 def test_a_glitch_of_the_sensor_is_no_alarm(boat_learner):

@@ -104,3 +104,24 @@ def test_a_loss_that_is_said_to_be_detectable_is_named(boat_learner):
 
     assert least < 0.3
     assert boat_learner.health().thruster == 0
+
+
+def test_waves_that_set_in_are_no_outside_force():
+    learner = taught(piloted(200, lambda time: 0.1 * np.sin(1.6 * time) * (time > 160)))
+
+    assert not learner.health().faults
+
+
+def test_a_tether_that_goes_slack_and_taut_again_is_one_alarm(boat_learner):
+    flight, held = fly(75, 7), standing(75, commands=1)
+    taut = flight.time % 45 > 12
+    taut[flight.time > 45] = flight.time[flight.time > 45] > 60
+    flight.velocity[taut] = held.velocity[taut]
+    causes, alarms = [], []
+
+    for rows in np.split(np.arange(750), [440, 595]):
+        alarms += alarm_times(boat_learner, flight.rows(rows))
+        causes.append(boat_learner.health().cause)
+
+    assert causes == ["external", None, "external"]
+    assert len(alarms) == 1

@@ -67,3 +67,12 @@ def test_a_revision_relabels_later_stretches_and_drops_those_across_it(fit, forg
     assert (buffer.condition[~later, 0] > 0.9).all()
     assert later.all() == forget
     assert not np.any((buffer.clock > 145) & ~later)
+
+
+def test_errors_that_one_model_can_mend_make_it_forget_nothing(fit):
+    poor = replace(fit, model=replace(fit.model, weights=0.7 * fit.model.weights))
+
+    learnt = after_job(poor, revisions=[Revision(150.0, fit.stretches.condition[-1], forget=True)])
+
+    assert learnt.stretches.clock[0] == fit.stretches.clock[0]
+    assert error(learnt) < 2 * error(fit)

@@ -153,8 +153,12 @@ class Onsets:
         odds[(ratios.min(axis=2) < _LEAST_FACTOR - 1) & (causes != "thruster")] = -np.inf
         onset, best = np.unravel_index(odds.argmax(), odds.shape)
         own = odds.argmax(axis=0), np.arange(len(causes))
-        apparent = abs(changes[own][:, 2:lasting]).max(axis=1)
-        apparent *= np.clip(trust * factors[own] / CRITERIA.log_odds, 0, 1)
+        sizes = abs(changes[own][:, 2:lasting]).max(axis=1)
+        # A payload weighs on all linear axes alike, whereas a model may err on any one axis.
+        mobilities = changes[own][causes == "inertia", 2:lasting][0, before.layout.mobility]
+        linear = before.layout.places[0].any(axis=1)
+        sizes[causes == "inertia"] = abs(mobilities[linear | ~linear.any()].mean())
+        apparent = sizes * np.clip(trust * factors[own] / CRITERIA.log_odds, 0, 1)
         odds, change, cause = odds.max(axis=0), changes[onset, best], str(causes[best])
 
         share = gains[onset, best] / max(self.excess[onset], gains[onset, best], 1e-9)
@@ -164,7 +168,7 @@ class Onsets:
         if cause not in HARMLESS:
             part = int(abs(change[2:lasting]).argmax())
             least = max(_least_change(posterior, cause, part), CRITERIA.usual_changes * usual[best])
-            support = min(support, abs(change[2 + part]) / least)
+            support = min(support, sizes[best] / least)
             # Vehicles seldom get better at sea, whereas a model errs both ways.
             gained = (before.condition + change[2:lasting] - 1)[:BUOYANCY]
             gained[-1] *= -1

@@ -72,16 +72,19 @@ class Ledger:
         """The faults that stand from an earlier dive, and may have been mended on deck."""
         return [e for e in self.entries if e.stands and e.earlier_dive and self.parts(*e.fault)]
 
-    def just_alarmed(self, time: float) -> bool:
-        """Whether there was an alarm shortly before `time`."""
-        return bool(self.entries) and 0 <= time - self.entries[-1].time <= _SHORTLY
+    def just_alarmed(self, time: float, cause: str | None = None) -> bool:
+        """Whether the latest alarm came shortly before `time`, with this cause if one is given."""
+        return any(
+            0 <= time - entry.time <= _SHORTLY and cause in (None, entry.cause)
+            for entry in self.entries[-1:]
+        )
 
     def just_unexplained(self, time: float) -> bool:
-        """Whether the latest alarm came shortly before `time`, and stands with no cause."""
+        """Whether the latest alarm came shortly before `time`, and stands with no part to blame."""
         return (
             self.just_alarmed(time)
             and self.entries[-1].stands
-            and self.entries[-1].cause == "unknown"
+            and not self.parts(*self.entries[-1].fault)
         )
 
     def renamed(

@@ -1,7 +1,8 @@
 """Watches each second of motion: follows slow change, raises alarms, and names their cause.
 
 A change is confirmed before the filter takes it over. Until then it is diagnosed anew each second,
-what is published allows for it, and training waits. So one that comes to nothing leaves no trace.
+and training waits. An ample one is published at once.
+So one that comes to nothing leaves no trace.
 """
 
 from dataclasses import dataclass, replace
@@ -33,8 +34,10 @@ from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import healthy
 
 _CONFIRMATION, _CLEAR_CONFIRMATION = 24, 6  # windows
-_CLEAR_SHARE, _CLEAR_LEAD = 0.85, 3.0  # of the errors; log odds
+_CLEAR_SHARE = 0.85  # of the errors
+_CLEAR_LEAD, _DECISIVE_LEAD = 3.0, 10.0  # log odds
 _STANDING = 0.5  # the margin that keeps a change once it has been found
+_SURPLUS = 0.2  # of the margin, with which it is told at once. The longer it lasts, the less.
 _FIRST_WINDOWS = 60  # Before these, every error is the model's own.
 _MATURE = 240  # windows. A younger model understates its error, so it needs more evidence.
 _SETTLED_DIVE = 45  # windows. The same holds in a new current, with the tether laid anew.
@@ -211,7 +214,7 @@ class Monitor:
         if self.watched <= _FIRST_WINDOWS:
             return False, None
         left = self.estimate.shifted(window, before).error * (not is_parked)
-        wild = self._weigh_wild(posterior, window._replace(error=left), time)
+        wild = self._weigh_wild(posterior, window._replace(error=left), found, time)
         if wild or alarm or revision or self.confirming or self.restraint.age:
             return wild or (alarm, revision)
         self.ledger = self.ledger.following(self.estimate.condition)
@@ -229,15 +232,21 @@ class Monitor:
     def _weigh(self, found: Diagnosis, time: float) -> tuple[bool, Revision | None]:
         """Publish a change that is beyond doubt, and confirm it once it is clear or old."""
         confirmation, is_clear = self.confirmation, found.share > _CLEAR_SHARE
-        is_open = confirmation and confirmation.age + 1 < _CONFIRMATION
-        stands = found.margin >= (_STANDING if is_open else 1)
-        if stands := stands and (is_clear or not self.restraint.age):
+        patience = 1 - (confirmation.age + 1 if confirmation else 0) / _CONFIRMATION
+        # An outside force can pass for a weak supply, but seldom for one thruster.
+        is_named = found.cause == "thruster" and found.lead > _DECISIVE_LEAD
+        stands = found.margin >= (_STANDING if confirmation and patience > 0 else 1)
+        stands = stands and (is_clear or is_named or not self.restraint.age)
+        is_ample = found.margin >= 1 + _SURPLUS * patience
+        is_told = is_ample or bool(confirmation and confirmation.alarmed)
+        if stands and (is_told or found.cause in HARMLESS):
             self.estimate = found.estimate
         if not (stands := stands and found.cause != "force") and not confirmation:
             return False, None
         # It may be the change for which an alarm with no cause was raised a moment ago.
         confirmation = confirmation or Confirmation(0.0, 0, self.ledger.just_unexplained(time))
-        is_fault, is_leading = stands and found.cause not in HARMLESS, found.lead > _CLEAR_LEAD
+        is_fault = stands and is_told and found.cause not in HARMLESS
+        is_leading = found.lead > _CLEAR_LEAD
         may_blame = (
             is_leading or found.cause != "thruster" or confirmation.age >= _CLEAR_CONFIRMATION
         )
@@ -253,9 +262,9 @@ class Monitor:
             condition = self.estimate.condition
             named = self.ledger.renamed(found.cause, found.thruster, found.suspects, condition)
             self.ledger = named.following(condition)
-        elif confirmation.alarmed and self.ledger.entries[-1].cause != "unknown":
+        elif confirmation.alarmed and self.ledger.parts(*self.ledger.entries[-1].fault):
             self.ledger = self.ledger.withdrawn()
-        is_clear = is_clear and is_leading and stands and found.margin >= 1 and not found.suspects
+        is_clear = is_clear and is_leading and stands and is_ample and not found.suspects
         is_due = confirmation.age >= (_CLEAR_CONFIRMATION if is_clear else _CONFIRMATION)
         return alarm, self._confirmed() if is_due else None
 
@@ -269,11 +278,14 @@ class Monitor:
         return Revision(confirmation.onset, self.estimate.condition, new_water=is_current)
 
     def _weigh_wild(
-        self, posterior: Posterior, window: Window, time: float
+        self, posterior: Posterior, window: Window, found: Diagnosis, time: float
     ) -> tuple[bool, Revision | None] | None:
         """Follow the errors that no condition explains. Return what `watch` does, if it is news."""
         was, usual = self.restraint.age, self.estimate.usual_error(posterior, window)
-        self.restraint = self.restraint.after(posterior, window.error, usual)
+        # A snag looks like a weak supply, drag or inertia, so those are no reason to wait.
+        is_likely = found.margin > _STANDING or found.share > _CLEAR_SHARE
+        has_suspect = is_likely and found.cause in ("thruster", "current")
+        self.restraint = self.restraint.after(posterior, window.error, usual, has_suspect)
         if not (age := self.restraint.age):
             if was:
                 self.ledger = self.ledger.without("external")
@@ -290,8 +302,12 @@ class Monitor:
             if self.confirmation and self.confirmation.alarmed:
                 self.ledger = self.ledger.withdrawn()
             self.estimate, self.confirmation = self.filter, None
-            alarm = self._raise(Entry(time, time - age, "external"))
-            return alarm, Revision(onset, self.filter.condition, until=now)
+            # A snagged tether goes slack and taut again.
+            if is_back := self.ledger.just_alarmed(time, "external"):
+                self.ledger = self.ledger.renamed("external", None, (), self.filter.condition)
+            else:
+                self._raise(Entry(time, time - age, "external"))
+            return not is_back, Revision(onset, self.filter.condition, until=now)
         if self.confirming or not self.restraint.is_another_vehicle(posterior, self.windows):
             return None
         self.ledger = self.ledger.renamed("unknown", None, (), self.filter.condition)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
@@ -17,7 +18,7 @@ from uncertain_dynamics.dynamics.fitting.buffer import Stretches
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 
 _WILD, _LEAST_WILD = 5.0, 0.06  # deviations, and scales
-_LASTING, _AMONG = 7, 20  # wild windows
+_LASTING, _AMONG = 5, 20  # wild windows
 _OVER = 1  # wild window among half as many
 _TELLING = 30  # windows, before which the two are not told apart
 _MOVING, _TRAVELLING = 0.3, 0.25  # of an axis's usual speed; of the largest scale
@@ -36,16 +37,20 @@ class Restraint:
     errors: Annotated[Floats, shaped(None, "velocities")]
     age: int = 0
 
-    def after(self, posterior: Posterior, error: Floats, usual: Floats) -> "Restraint":
-        """Add a window's error, given its `usual` size."""
+    def after(
+        self, posterior: Posterior, error: Floats, usual: Floats, has_suspect: bool
+    ) -> "Restraint":
+        """Add a window's error, given its `usual` size. A suspect gets time to be named."""
         limit = np.maximum(_WILD * usual, _LEAST_WILD * posterior.model.velocity_scale)
         errors = np.vstack([self.errors[1 - OLDEST :], error / limit])
-        wild = abs(errors[-_AMONG:]).max(axis=1) > 1
         if self.age:
-            lasts = wild[-_AMONG // 2 :].sum() > _OVER
+            lasts = np.sum(abs(errors[-_AMONG // 2 :]).max(axis=1) > 1) > _OVER
             return Restraint(errors, self.age + 1) if lasts else Restraint(errors[:0])
-        begins = wild[-1] and wild.sum() >= _LASTING
-        return Restraint(errors, int(len(wild) - wild.argmax()) * bool(begins))
+        # A wave turns within three windows, and a sensor's glitch is undone.
+        lasting = median_filter(errors, size=(3, 1), origin=(1, 0), mode="constant")
+        wild = abs(lasting[-_AMONG:]).max(axis=1) > 1
+        begins = wild[-1] and wild.sum() >= _LASTING * (1 + has_suspect)
+        return Restraint(errors, int(len(wild) - wild.argmax() + 1) * bool(begins))
 
     def holds_in_place(self, posterior: Posterior, windows: Stretches) -> bool:
         """Whether it acts, and may be keeping the vehicle where it is."""

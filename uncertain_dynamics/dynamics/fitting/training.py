@@ -35,6 +35,7 @@ _SETTLED = 0.03  # A step that lowers the loss by less than this for each stretc
 _STEP_BUDGET = 600  # stretches times steps in one job
 _MOST_STEPS = 8
 _WORSE_THAN_HOLDING = 1.05
+_LEARNABLE = 0.6  # of its errors since a change, that a fit may keep without forgetting
 _SUDDEN = 0.15  # A step this large in a thrust or the drag, between stretches, came from an alarm.
 _LEAST_EVIDENCE = 0.1  # of the buffer, on each side of such a step
 _CLEARLY_BETTER, _NO_WORSE = 0.97, 1.05  # times the errors: on average, and on each axis
@@ -47,7 +48,8 @@ class Revision:
     Attributes:
         onset: On the stretches' clock.
         condition: The vehicle's since then.
-        forget: No condition explains it, so earlier pieces are of another vehicle.
+        forget: No condition explains it, so earlier pieces are of another vehicle, unless one
+            model can fit them and the later ones.
         new_water: It was the current that changed.
         until: The stretches from the onset up to this are dropped, as the vehicle was restrained.
     """
@@ -69,7 +71,8 @@ def trained(
     fit: Fit, stretches: Stretches, instants: Instants, revisions: list[Revision], capacity: int
 ) -> Fit:
     """Add new pieces, drop those that the model is most certain of, and take a few steps."""
-    fit = replace(fit, stretches=fit.stretches + stretches)
+    buffer = fit.stretches + stretches
+    fit = replace(fit, stretches=buffer[np.argsort(buffer.clock, kind="stable")])
     for revision in revisions:
         fit = _revised(fit, revision)
     buffer, rows = fit.stretches, fit.instants + instants
@@ -149,14 +152,25 @@ def _revised(fit: Fit, revision: Revision) -> Fit:
     later = clock >= revision.onset
     condition = np.where(later[:, None], revision.condition, fit.stretches.condition)
     buffer = replace(fit.stretches, condition=condition)
-    kept = later | ((clock < revision.onset - SECONDS - 1) & (not revision.forget))
+    kept = later | (clock < revision.onset - SECONDS - 1)
     if revision.until is not None:
         kept &= ~later | (clock > revision.until)
     if revision.new_water:
         kept &= ~later | (clock > revision.onset + NEW_DIVE / 2)
     fit = replace(fit, stretches=buffer[kept] if kept.any() else buffer)
-    if not revision.forget:
-        return fit
+    return _after_unknown_change(fit, revision.onset) if revision.forget else fit
+
+
+def _after_unknown_change(fit: Fit, onset: float) -> Fit:
+    """Forget the earlier pieces, unless the errors came of a manoeuvre new to the model."""
+    buffer = fit.stretches
+    earlier, later = buffer[buffer.clock < onset], buffer[buffer.clock >= onset]
+    if len(earlier) and len(later):
+        joint = _settled(replace(fit.rebased(), damping=FIRST_DAMPING), _MOST_STEPS)
+        before, since = (_error_shares(replace(each, stretches=later)) for each in (fit, joint))
+        if since.mean() < _LEARNABLE * before.mean():
+            return joint
+        fit = replace(fit, stretches=later)
     prior = Prior.first_guess(fit.model.layout)
     return replace(fit, instants=fit.instants[:0], prior=prior, damping=FIRST_DAMPING)
 

@@ -94,7 +94,7 @@ def _timed(old: State, blank: State, layout: Layout) -> State:
     new = blank | {name: old[name] for name in ("last_admitted", "gate", "acceleration_variance")}
     new["version"], new["rollbacks"] = old["counts"]
     new["next_stretch"], new["next_window"], new["learning_since"] = old["schedule"]
-    new["free_since"] = new["learning_since"]
+    new["free_since"] = new["held_until"] = new["learning_since"]
     new["last_update"], new["interval"] = old["updates"]
     new["revisions"] = [
         each | {"condition": _with_mobility(each["condition"], layout)} for each in old["revisions"]
