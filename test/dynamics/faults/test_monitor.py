@@ -59,7 +59,7 @@ def test_a_marginal_change_that_passes_is_never_told(boat_learner, monkeypatch):
 
     def marginal(*arguments):
         found = diagnosis(*arguments)
-        return found._replace(margin=next(margins, 0.0)) if found.margin >= 1 else found
+        return found._replace(support=next(margins, 0.0)) if found.margin >= 1 else found
 
     monkeypatch.setattr(Onsets, "diagnosis", marginal)
 

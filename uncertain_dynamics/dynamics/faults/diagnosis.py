@@ -53,7 +53,7 @@ class Diagnosis(NamedTuple):
         thruster: The one that it names, or None.
         suspects: Others that explain the errors about as well.
         age: Windows since its onset.
-        margin: It is beyond doubt, and large enough to count, from 1 on.
+        support: It is beyond doubt, and large enough to count, from 1 on.
         share: Of the errors beyond the usual, that it explains.
         lead: Its log odds against the best cause of another kind.
         estimate: The filter's state if it is true.
@@ -64,11 +64,16 @@ class Diagnosis(NamedTuple):
     thruster: int | None
     suspects: tuple[int, ...]
     age: int
-    margin: float
+    support: float
     share: float
     lead: float
     estimate: ConditionFilter
     apparent: Floats
+
+    @property
+    def margin(self) -> float:
+        """From 1 on, it has that support and also explains enough of the errors."""
+        return max(min(self.support, self.share / CRITERIA.share), 0.0)
 
 
 @dataclass(frozen=True)
@@ -174,7 +179,6 @@ class Onsets:
             gained[-1] *= -1
             if (gained > CRITERIA.least_change / 2)[change[2 : lasting - 1] != 0].any():
                 support /= CRITERIA.improvement
-        margin = min(support, share / CRITERIA.share)
         moved = np.eye(*self.absorbed.shape[1:]) - self.absorbed[onset]
         spread = moved @ roots[best]
         estimate = replace(
@@ -189,7 +193,7 @@ class Onsets:
             int(best) if cause == "thruster" else None,
             tuple(int(other) for other in close if cause == "thruster" and other != best),
             int(self.born[-1] - self.born[onset]) + 1,
-            max(float(margin), 0.0),
+            float(support),
             float(share),
             float(odds[best] - odds[causes != cause].max()),
             estimate,

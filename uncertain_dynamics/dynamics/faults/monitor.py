@@ -37,7 +37,7 @@ _CONFIRMATION, _CLEAR_CONFIRMATION = 24, 6  # windows
 _CLEAR_SHARE = 0.85  # of the errors
 _CLEAR_LEAD, _DECISIVE_LEAD = 3.0, 10.0  # log odds
 _STANDING = 0.5  # the margin that keeps a change once it has been found
-_SURPLUS = 0.2  # of the margin, with which it is told at once. The longer it lasts, the less.
+_SURPLUS = 0.2  # of support, with which it is told at once. The longer it lasts, the less.
 _FIRST_WINDOWS = 60  # Before these, every error is the model's own.
 _MATURE = 240  # windows. A younger model understates its error, so it needs more evidence.
 _SETTLED_DIVE = 45  # windows. The same holds in a new current, with the tether laid anew.
@@ -237,7 +237,7 @@ class Monitor:
         is_named = found.cause == "thruster" and found.lead > _DECISIVE_LEAD
         stands = found.margin >= (_STANDING if confirmation and patience > 0 else 1)
         stands = stands and (is_clear or is_named or not self.restraint.age)
-        is_ample = found.margin >= 1 + _SURPLUS * patience
+        is_ample = found.margin >= 1 and found.support >= 1 + _SURPLUS * patience
         is_told = is_ample or bool(confirmation and confirmation.alarmed)
         if stands and (is_told or found.cause in HARMLESS):
             self.estimate = found.estimate
@@ -284,7 +284,7 @@ class Monitor:
         was, usual = self.restraint.age, self.estimate.usual_error(posterior, window)
         # A snag looks like a weak supply, drag or inertia, so those are no reason to wait.
         is_likely = found.margin > _STANDING or found.share > _CLEAR_SHARE
-        has_suspect = is_likely and found.cause in ("thruster", "current")
+        has_suspect = self.confirming or (is_likely and found.cause in ("thruster", "current"))
         self.restraint = self.restraint.after(posterior, window.error, usual, has_suspect)
         if not (age := self.restraint.age):
             if was:

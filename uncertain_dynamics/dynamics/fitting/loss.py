@@ -18,7 +18,7 @@ from uncertain_dynamics.dynamics.model.vehicle import VehicleModel
 FREEDOM = 8.0  # Student's degrees of freedom
 _CHUNK = 32  # stretches differentiated at once, to stay in the cache
 _LEAST_NOISE = 1e-3  # scales; no model is exact, even on exact data
-_LEAST_WHITE = 0.01  # of an error's variance counts as independent, or the fit chases fine detail
+_LEAST_WHITE = 0.002  # of an error's variance counts as independent, or the fit chases fine detail
 _FEW = 32  # stretches. A fit to so few is plain, or it would settle on a poor start.
 _RARELY_SEEN = 0.1  # of the stretches; a horizon that has fewer takes the next one's noise
 _BLOCK = 20.0  # s; errors further apart than this count as independent
@@ -153,7 +153,7 @@ def _correlation(standardised: Floats, plain: bool) -> Floats:
     """Return that of each axis's (n, horizons, velocities) errors, shrunk toward the identity."""
     (count, horizons, _), errors = standardised.shape, np.clip(standardised, -3, 3).T
     errors = errors / np.maximum(np.linalg.norm(errors, axis=2, keepdims=True), 1e-12)
-    kept = 0.0 if plain else max(1 - max((_FEW / count) ** 2, _LEAST_WHITE), 0)
+    kept = 0.0 if plain else max(1 - max((_FEW / count) ** 3, _LEAST_WHITE), 0)
     return np.where(np.eye(horizons), 1.0, kept * errors @ errors.transpose(0, 2, 1))
 
 
