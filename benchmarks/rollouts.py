@@ -25,6 +25,7 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.threads import one_blas_thread
 from uncertain_dynamics.dynamics.forecast import subdivision
 from uncertain_dynamics.dynamics.model import actuators
+from uncertain_dynamics.dynamics.model.vehicle import DRAG
 from uncertain_dynamics.simulation.dive import dive
 
 SEQUENCES, STEPS, DT, ROUNDS = 1024, 20, 0.25, 7
@@ -48,8 +49,10 @@ def _kernel(xp: Any, inputs: Any, cross: Any, norms: Any) -> Any:
 
 
 def _step(learner: DynamicsLearner, xp: Any, array: Callable[[Any], Any]) -> Step:
-    """The model in a peer, which is spared the limits on the state and the condition's factors."""
+    """The model in a peer, which is spared the state's limits and all condition but the drag."""
     model, reach = learner.forecaster.posterior.model, actuators.REACH
+    weights = model.equations.weights.copy()
+    weights.flat[model.layout.drag_weights(weights.shape[1])] *= learner.forecaster.condition[DRAG]
     layout, points, (substeps, ticks) = model.layout, model.equations.points, subdivision(model, DT)
     span, tick = DT / substeps, DT / substeps / ticks
     neutral, dead_band, offset, log_lag, curvature, asymmetry = model.actuators
@@ -68,7 +71,7 @@ def _step(learner: DynamicsLearner, xp: Any, array: Callable[[Any], Any]) -> Ste
             *(factor[:, each] for each in layout.terms.T),
             factor[:, layout.kernel_factors] / model.lengthscales,
             *(-2 * points.T, 1 + np.sum(points**2, 1)),
-            *np.split(model.equations.weights.T, [len(layout.terms)]),
+            *np.split(weights.T, [len(layout.terms)]),
             *(twist[:3], twist[3:].T, [layout.slots[4] >= 0, layout.slots[3] >= 0, True]),
         ),
     )
@@ -161,7 +164,7 @@ def compare(learner: DynamicsLearner, request: tuple[Floats, Floats]) -> list[fl
     ours = [partial(learner.rollout, *request, DT, std=std) for std in (False, True)]
     peers, path = _peers(learner, *request), ours[0]().mean.transpose(1, 0, 2)
     for peer in peers:
-        # They take the vehicle as healthy, which it nearly is.
+        # They take the thrusters as healthy, which they nearly are.
         assert np.std(np.asarray(peer()) - path) < 0.1 * path.std()
     square = np.ones((384, 384))
     *times, product = _best([*ours, *peers, lambda: square @ square])
