@@ -135,7 +135,9 @@ class Bench:
 
     def publisher(self, kind, topic, qos=2000):
         """Return a publisher once a started node subscribes to it, and no link is half open."""
-        publisher = self.node.create_publisher(kind, topic, qos)
+        return self.linked(self.node.create_publisher(kind, topic, qos))
+
+    def linked(self, publisher):
         self.wait(lambda: self._is_connected(publisher.topic_name))
         return publisher
 

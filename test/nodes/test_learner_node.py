@@ -9,6 +9,7 @@ from std_msgs.msg import Bool
 
 from ros_harness import sample
 from uncertain_dynamics import msg, srv
+from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE
 
 
 def connect(bench, **settings):
@@ -99,6 +100,25 @@ def test_an_overload_is_shed_and_counted_and_the_newest_sample_is_answered(bench
     assert len(predictions) < sent
     shed = {"shed": sent - len(predictions)}
     bench.wait(lambda: bench.statuses[process.popen.pid].dropped == shed)
+
+
+def test_samples_from_before_the_link_are_counted_but_not_after_a_respawn(
+    bench, simulated_rows, monkeypatch, tmp_path
+):
+    monkeypatch.setenv(RUN_VARIABLE, str(tmp_path))
+    predictions = bench.listen(msg.Prediction, "prediction")
+    samples = bench.node.create_publisher(msg.Sample, "sample", 100)
+    for row in simulated_rows[:7]:
+        samples.publish(sample(row))
+    for expected in ({"not_linked": 7}, {}):
+        process = bench.start("learner")
+        pid = process.popen.pid
+        bench.feed(bench.linked(samples), simulated_rows[7:9], predictions)
+        for _ in range(2):  # One status may have been on its way already.
+            bench.statuses.pop(pid)
+            status = bench.wait(lambda pid=pid: bench.statuses.get(pid))
+        assert status.dropped == expected
+        process.stop()
 
 
 def test_samples_that_come_during_the_start_are_kept(bench, simulated_rows):

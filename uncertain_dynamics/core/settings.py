@@ -15,7 +15,11 @@ class Settings(BaseModel):
     """Each field's type, default, range and description serve ROS, YAML and the docs alike."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+        protected_namespaces=(),  # Before 2.10, pydantic warns of a name such as `model_timeout`.
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
     )
 
     @classmethod

@@ -1,6 +1,7 @@
 """Samples as messages. The sampler's go on `sample_with_motion`, and a user's on `sample`."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from uncertain_dynamics import msg
 from uncertain_dynamics.core.arrays import Floats, RejectedError
 from uncertain_dynamics.nodes.runtime.messages import flat, rows
+from uncertain_dynamics.nodes.runtime.run_memory import remember, remembered
 from uncertain_dynamics.nodes.runtime.shell import Shell, set_stamp, stamp_of
 from uncertain_dynamics.signals.types import Motion, Sample
 
@@ -26,9 +28,14 @@ class SampleInput:
     def __init__(self, shell: Shell, callback: Callable[[Any], None]) -> None:
         self._shell, self._callback = shell, callback
         self._motion_frame = ""
+        # After a respawn, the samples that it has missed are those that it has learnt.
+        subject = f"{shell.node.get_name()}.{PLAIN_TOPIC}"
+        missed = partial(shell.drop, "not_linked", "samples came before DDS had linked the learner")
+        subscribe = partial(shell.subscribe, on_missed=None if remembered(subject) else missed)
+        remember(subject, "subscribed", True)
         self._subscriptions = [
-            shell.subscribe(msg.SampleWithMotion, motion_topic(shell.node), self._on_motion),
-            shell.subscribe(msg.Sample, PLAIN_TOPIC, self._on_plain),
+            subscribe(msg.SampleWithMotion, motion_topic(shell.node), self._on_motion),
+            subscribe(msg.Sample, PLAIN_TOPIC, self._on_plain),
         ]
 
     @property

@@ -174,11 +174,16 @@ class Shell:
         )
 
     def subscribe(
-        self, kind: type, topic: str, callback: Callable[[Any], None], reliable: bool = False
+        self,
+        kind: type,
+        topic: str,
+        callback: Callable[[Any], None],
+        reliable: bool = False,
+        on_missed: Callable[[int], None] | None = None,
     ) -> Any:
         """Subscribe to a stream of data, and count what DDS loses from it as `shed`."""
         qos = LOSSLESS if reliable or self.configuration.lockstep else LOSSY
-        return self._streams.subscribe(kind, topic, callback, qos)
+        return self._streams.subscribe(kind, topic, callback, qos, on_missed)
 
     def subscribe_to_predictions(
         self, callback: Callable[[Any], None], by_rollout: bool = False

@@ -30,9 +30,17 @@ class Streams:
         self._unfinished = node.create_guard_condition(self._handle_waiting)
 
     def subscribe(
-        self, kind: type, topic: str, callback: Callable[[Any], None], qos: QoSProfile
+        self,
+        kind: type,
+        topic: str,
+        callback: Callable[[Any], None],
+        qos: QoSProfile,
+        on_missed: Callable[[int], None] | None = None,
     ) -> Any:
-        """Return the new subscription. At most `qos.depth` messages wait for the callback."""
+        """Return the new subscription. At most `qos.depth` messages wait for the callback.
+
+        `on_missed` gets the number that a publisher had sent before it was linked to this.
+        """
 
         def on_wake(content: bytes, info: Any) -> None:
             stream.keep(content, info)
@@ -41,7 +49,9 @@ class Streams:
         roomy = copy(qos)
         roomy.depth += _HEADROOM
         subscription = self._node.create_subscription(kind, topic, on_wake, roomy, raw=True)
-        stream = _Stream(subscription, qos.depth, callback, partial(self._on_loss, topic))
+        stream = _Stream(
+            subscription, qos.depth, callback, partial(self._on_loss, topic), on_missed
+        )
         self._streams.append(stream)
         return subscription
 
@@ -68,9 +78,11 @@ class _Stream:
         depth: int,
         callback: Callable[[Any], None],
         on_loss: Callable[[int], None],
+        on_missed: Callable[[int], None] | None,
     ) -> None:
         self.waiting: deque[bytes] = deque(maxlen=depth)
         self._subscription, self._callback, self._on_loss = subscription, callback, on_loss
+        self._on_missed = on_missed
         self._numbers: dict[bytes, int] = {}  # the latest of each publisher
         self._lost = 0
 
@@ -107,6 +119,8 @@ class _Stream:
         """Cyclone DDS does not number messages, and Jazzy's rclpy does not name their publisher."""
         number, gid = info.get("publication_sequence_number") or 0, info.get("publisher_gid")
         publisher = bytes(gid["data"]) if gid else b""
+        if self._on_missed and number > 1 and publisher not in self._numbers:
+            self._on_missed(number - 1)
         last, self._numbers[publisher] = self._numbers.get(publisher, number), number
         if number > last + 1 and (gid or self._subscription.get_publisher_count() == 1):
             return number - last - 1
