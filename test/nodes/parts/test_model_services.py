@@ -48,7 +48,7 @@ def test_rollouts_match_the_handed_over_model_and_stall_nothing(bench, simulated
 
     client = bench.node.create_client(srv.Rollout, "learner/rollout")
     bench.wait(client.service_is_ready)
-    large = request | {"thrusts": [1.0] * 150_000, "n_sequences": 10}
+    large = request | {"thrusts": [1.0] * 150_000, "n_sequences": 10, "dt": 4.0}  # hours of motion
     pending, before = client.call_async(srv.Rollout.Request(**large)), len(predictions)
     while not pending.done():
         bench.feed(samples, simulated_rows[:1], predictions)
