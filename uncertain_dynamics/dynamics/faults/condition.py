@@ -55,6 +55,10 @@ class Window(NamedTuple):
     slopes: Floats
     is_still: bool
 
+    def with_model_error_of(self, other: "Window") -> "Window":
+        """Return this window with another's slopes by the model's error."""
+        return self._replace(slopes=np.hstack([self.slopes[:, :-DRAWS], other.slopes[:, -DRAWS:]]))
+
 
 class Step(NamedTuple):
     """What the filter made of a window.

@@ -26,7 +26,6 @@ from uncertain_dynamics.dynamics.faults.ledger import Entry, Ledger
 from uncertain_dynamics.dynamics.faults.restraint import Restraint
 from uncertain_dynamics.dynamics.faults.strain import LASTING, straining_thruster
 from uncertain_dynamics.dynamics.fitting.buffer import PAST, Stretches
-from uncertain_dynamics.dynamics.fitting.fit import DRAWS
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.fitting.sea import USUAL_CURRENT
 from uncertain_dynamics.dynamics.fitting.training import Revision
@@ -190,13 +189,12 @@ class Monitor:
         self.watched += not is_still
         self.windows, before = self.windows[1 - OLDEST :] + stretch, self.filter
         holds, onsets, point = self.is_restrained(posterior), self.onsets, self.estimate
-        window = first = before.shifted(point.measured(posterior, stretch, is_still), point)
+        first: Window | None = None
         # A large change is far from linear, so the rollout is made again at the likeliest one.
-        for iteration in range(_ITERATIONS):
-            if iteration:
-                window = before.shifted(point.measured(posterior, stretch, is_still), point)
-                # The model is less sure of a changed vehicle, and that would excuse the change.
-                window.slopes[:, -DRAWS:] = first.slopes[:, -DRAWS:]
+        for _ in range(_ITERATIONS):
+            window = before.shifted(point.measured(posterior, stretch, is_still), point)
+            # The model is less sure of a changed vehicle, and that would excuse the change.
+            window = window.with_model_error_of(first := first or window)
             adapts = not (holds or self.confirming)
             self.filter, step = before.after(posterior, window, holds, adapts)
             self.onsets, information = onsets.after(step)
