@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from river import forest, linear_model, multiclass, optim, preprocessing
 
+from benchmarks.streams import checkerboard, moving_inputs, noisy
 from uncertain_dynamics import ShiftClassifier
 from uncertain_dynamics.classifier.dirichlet import Labels
 from uncertain_dynamics.core.arrays import Floats
@@ -30,12 +31,7 @@ from uncertain_dynamics.evaluation.classification.prequential import (
     pooled_scores,
     score_stream,
 )
-from uncertain_dynamics.evaluation.classification.shift_streams import (
-    boundary,
-    checkerboard,
-    labelled,
-    rotating,
-)
+from uncertain_dynamics.evaluation.classification.shift_streams import boundary, labelled, rotating
 
 SEEDS = range(10)
 STEPS = [10, 20, 30]
@@ -177,8 +173,8 @@ def alarm_table() -> Iterator[Check]:
             steps = len(STEPS) * len(SEEDS)
             print(f"| {case.name} | {batches} | {steps} | {prompt} | {len(alarms) - prompt} |")
     quiet = {
-        "stationary, noisy labels, batches of 20": [streams.noisy(0, rows=20, batches=3000)],
-        "covariate shift": [streams.moving_inputs(seed) for seed in SEEDS],
+        "stationary, noisy labels, batches of 20": [noisy(0, rows=20, batches=3000)],
+        "covariate shift": [moving_inputs(seed) for seed in SEEDS],
     }
     for name, drawn in quiet.items():
         runs = [score_stream(ShiftClassifier(), labelled(stream)) for stream in drawn]

@@ -21,8 +21,9 @@ from uncertain_dynamics.dynamics.geometry import Mounting, as_entry, mountings
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 from uncertain_dynamics.navigation.settings import NavigatorSettings
 from uncertain_dynamics.signals.commands import neutral_and_off
+from uncertain_dynamics.signals.reading.signal import Signal
 from uncertain_dynamics.signals.settings import Channel, Name, SignalSettings
-from uncertain_dynamics.signals.wiring import Signal, Wiring
+from uncertain_dynamics.signals.wiring import Wiring
 from uncertain_dynamics.simulation.excitation import ExcitationSettings
 from uncertain_dynamics.simulation.mission import SimulationSettings
 

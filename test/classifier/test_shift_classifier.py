@@ -117,7 +117,7 @@ def test_a_bad_batch_is_explained_and_changes_nothing(inputs, labels, cause):
         ({"classes": "ab"}, "list of labels"),
         ({"classes": [0, None]}, "not a string or a finite number"),
         ({"classes": range(10**9)}, "more than 256 classes"),
-        ({"preset": "best"}, "use one of adaptive, paper"),
+        ({"preset": "best"}, "should be 'adaptive' or 'paper'"),
         ({"temperng": 0.5}, "did you mean 'tempering'"),
         ({"seed": -1}, "seed"),
         ({"extractor": "umap"}, "unknown extractor"),

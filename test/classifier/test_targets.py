@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 
+from benchmarks.streams import checkerboard
 from uncertain_dynamics import ShiftClassifier
 from uncertain_dynamics.evaluation.classification.labelled_table import read_labelled
 from uncertain_dynamics.evaluation.classification.prequential import (
@@ -14,15 +15,9 @@ from uncertain_dynamics.evaluation.classification.prequential import (
     pooled_scores,
     score_stream,
 )
-from uncertain_dynamics.evaluation.classification.rotating_boundary import (
-    reproduce_rotating_boundary,
-)
-from uncertain_dynamics.evaluation.classification.shift_streams import (
-    boundary,
-    checkerboard,
-    labelled,
-    rotating,
-)
+from uncertain_dynamics.evaluation.classification.rotating_boundary import rotating_boundary_report
+from uncertain_dynamics.evaluation.classification.shift_streams import boundary, labelled, rotating
+from uncertain_dynamics.evaluation.output_folder import OutputFolder
 
 
 def scores(concept, **options):
@@ -31,7 +26,9 @@ def scores(concept, **options):
 
 
 def test_both_presets_reproduce_the_rotating_boundary(tmp_path):
-    summary = reproduce_rotating_boundary(tmp_path, seeds=10)
+    report = rotating_boundary_report(seeds=10)
+    report.write(OutputFolder(tmp_path, "reproduce"))
+    summary = report.facts
     for preset in ("paper", "adaptive"):
         assert summary[f"{preset}_accuracy"] >= summary["bayes_optimal_accuracy"] - 0.019
         assert summary[f"{preset}_accuracy"] >= summary["window_gp_accuracy"] + 0.015

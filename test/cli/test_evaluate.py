@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import numpy as np
@@ -275,7 +276,7 @@ def test_faults_lists_an_alarm_in_the_scored_part_with_its_time_and_thruster(cal
     assert (found["cause"], found["thruster"], found["scored"]) == ("thruster", "th1", True)
     assert 280 < found["time"] < 310
     assert result["alarms"] == 0
-    assert found["summary"].startswith("th1 gives ")
+    assert re.fullmatch(r"th1: \d+% of its thrust", found["summary"])
     assert any(found["summary"] in reason for reason in result["reasons"])
 
 

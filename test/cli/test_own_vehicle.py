@@ -43,10 +43,10 @@ CONFIG = {
 
 @pytest.fixture(scope="module")
 def six_axis_run():
-    """Three minutes of a simulated six-axis vehicle with a restoring moment, at 200 Hz."""
+    """Two minutes of a simulated six-axis vehicle with a restoring moment, at 200 Hz."""
     mixer = np.random.default_rng(1).normal(size=(6, 8)) * 0.06
     waves, velocity, tilt, rows = Sinusoids(8, 400, 0, (4, 25)), np.zeros(6), np.zeros(2), []
-    for step in range(36_000):
+    for step in range(24_000):
         if step % 20 == 0:
             pwm = np.rint(waves(step / 200))
             forces = mixer @ (pwm * np.abs(pwm) / 400**2)
@@ -72,7 +72,7 @@ def record(run, folder, rate):
             time, row = 10**18 + step * 5_000_000, run[step]
             header = make["Header"](make["Time"](*divmod(time, 10**9)), "")
             velocity = row[:6] + rng.normal(0, 5e-4, 6)
-            locked = not 20_000 <= step < 20_600
+            locked = not 2_000 <= step < 2_600
             (cr, cp), (sr, sp) = np.cos(row[6:8] / 2), np.sin(row[6:8] / 2)
             orientation = make["Quaternion"](sr * cp, cr * sp, -sr * sp, cr * cp)
             messages = [
@@ -133,16 +133,17 @@ def test_attitude_as_context_explains_the_restoring_moment(score, own_bag, own_c
 
 
 def test_replay_needs_no_installed_type_and_leaves_the_command_topic_alone(
-    bench, own_bag, own_config
+    bench, six_axis_run, own_config, tmp_path
 ):
-    data, _ = read_dataset(*open_source(str(own_bag), load_configuration(own_config)))
+    bag = record(six_axis_run[:5_000], tmp_path / "bag", 10)  # It includes the loss of lock.
+    data, _ = read_dataset(*open_source(str(bag), load_configuration(own_config)))
     seen = set()
 
     def finished():
         seen.update(name for name, _ in bench.node.get_topic_names_and_types())
         return process.popen.poll() is not None
 
-    process = bench.run(own_bag, "--config", own_config, "--rate", "max", "--no-decision", "--json")
+    process = bench.run(bag, "--config", own_config, "--rate", "max", "--no-decision", "--json")
     bench.wait(finished)
 
     assert json.loads(process.output)["predictions"] == len(data)

@@ -9,7 +9,7 @@ from PIL import Image
 
 from uncertain_dynamics.cli.reproduce import RECORDED_STUDIES
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.evaluation.report import Picture
+from uncertain_dynamics.evaluation.report import Picture, ResultsPage, Table
 from uncertain_dynamics.evaluation.studies import workers
 from uncertain_dynamics.evaluation.studies.catalogue import STUDIES
 
@@ -91,15 +91,18 @@ def test_the_sine_is_animated(call, tmp_path):
         assert film.n_frames > 20
 
 
-def test_the_rotating_boundary_gets_its_folder_and_ten_seeds(call, tmp_path, monkeypatch):
+def test_the_rotating_boundary_gets_its_folder_and_ten_seeds(call, command, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "uncertain_dynamics.evaluation.classification.rotating_boundary.reproduce_rotating_boundary",
-        lambda out, seeds: {"out": str(out), "seeds": seeds},
+        "uncertain_dynamics.evaluation.classification.rotating_boundary.rotating_boundary_report",
+        lambda seeds: ResultsPage("title", {"seeds": seeds}, [Table("accuracy", [{"batch": 1}])]),
     )
+    (folder := tmp_path / "rotating-boundary").mkdir()
+    (folder / "accuracy.csv").write_text("The note that this is kept must not spoil the JSON.")
 
     result = call("reproduce", "rotating-boundary", "--out", tmp_path)
 
-    assert result == {"out": str(tmp_path / "rotating-boundary"), "seeds": 10}
+    assert result == {"seeds": 10, "report": str(folder / "report.html")}
+    assert command("reproduce", "rotating-boundary", "--out", tmp_path).stdout == "seeds  10\n"
 
 
 @pytest.mark.parametrize(

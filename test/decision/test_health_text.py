@@ -22,7 +22,7 @@ from uncertain_dynamics.decision.health_text import describe_fault, describe_unw
         ),
         (
             {"cause": "supply", "effectiveness": [0.7, 0.7]},
-            "power supply: all thrusters give about 70% of their thrust since 723 s",
+            "battery or power supply: all thrusters give about 70% of their thrust since 723 s",
         ),
         (
             {"cause": "inertia", "inertia": [1.1, 1.3]},

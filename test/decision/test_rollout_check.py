@@ -7,7 +7,9 @@ import pytest
 
 from benchmarks.trust import advised
 from uncertain_dynamics import DynamicsLearner
-from uncertain_dynamics.decision.rollout_check import RolloutCheck
+from uncertain_dynamics.cli.common import read_source
+from uncertain_dynamics.configuration import load_configuration
+from uncertain_dynamics.decision.rollout_check import RolloutCheck, RolloutError
 from uncertain_dynamics.decision.task_settings import DecisionSettings
 from uncertain_dynamics.decision.tasks import TrustTask
 from uncertain_dynamics.decision.trust_policy import Action
@@ -107,3 +109,19 @@ def test_the_networks_of_the_thesis_are_rolled_out_too(simulated_rows):
 
     path = learner.rollout(samples[0].velocity, (thrusts[1:] + thrusts[:-1]) / 2)
     assert found.predicted == pytest.approx((path.mean[-1] - samples[0].velocity) / 2, rel=1e-4)
+
+
+def test_the_rollout_error_is_small_until_a_thruster_dies():
+    settings = {"simulation.duration": 170, "simulation.fault_time": 150}
+    log, signals, *_ = read_source(["simulated"], load_configuration(None, settings))
+    learner = DynamicsLearner.for_signals(signals.signal_description(), signals.learner, 0)
+    error, speeds = RolloutError(), {}
+
+    for sample, time in zip(log.samples, log.seconds, strict=True):
+        learner.learn_sample(sample)
+        error.add(sample, learner)
+        speeds[int(time)] = error.speed
+
+    assert speeds[5] is None
+    assert 0 < speeds[145] < 0.02
+    assert speeds[165] > 2 * speeds[145]

@@ -87,10 +87,10 @@ def test_the_band_is_honest_and_widens_far_from_the_data(boat_learner):
     assert (far > 5 * near).all()
 
 
-def test_commands_that_say_nothing_leave_it_near_holding():
-    flight = fly(200)
-    flight = flight._replace(thrust=fly(200, seed=9).thrust)
-    assert score(fitted(flight.rows(np.s_[:400])), flight.rows(np.s_[400:])) < 1.2
+@pytest.mark.parametrize("seed", [0, 6, 8])
+def test_commands_that_say_nothing_leave_it_no_worse_than_holding(seed):
+    flight = fly(200, seed)._replace(thrust=fly(200, seed + 9).thrust)
+    assert score(fitted(flight.rows(np.s_[:400])), flight.rows(np.s_[400:])) < 1
 
 
 def test_the_past_commands_set_the_actuators(boat_learner):

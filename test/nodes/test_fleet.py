@@ -13,15 +13,13 @@ from ros_harness import CLI
 
 
 def test_two_vehicles_in_two_namespaces_do_not_mix(bench):
+    command = [*CLI, "run", "simulated", "--rate", "max", "--json", "--no-decision"]
     runs = [
         bench.spawn(
-            *[*CLI, "run", "simulated", "--rate", "max", "--json", "--no-decision"],
-            *[
-                "--namespace",
-                f"{bench.namespace}/{name}",
-                "--set",
-                f"simulation.duration={seconds}",
-            ],
+            *command,
+            f"--namespace={bench.namespace}/{name}",
+            f"--set=simulation.duration={seconds}",
+            "--set=learning_enabled=false",  # Each sample is predicted all the same.
         )
         for name, seconds in (("first", 20), ("second", 30))
     ]

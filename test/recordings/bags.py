@@ -9,8 +9,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from uncertain_dynamics.recordings.bag.reader import open_bag
 from uncertain_dynamics.recordings.bag.writer import blank_message
-from uncertain_dynamics.signals.types import SECOND, Reading
-from uncertain_dynamics.signals.wiring import JOINT_STATE, ODOMETRY
+from uncertain_dynamics.signals.types import JOINT_STATE, ODOMETRY, SECOND, Reading
 
 MOTOR_FILES = {"Motor": "Shaft shaft\nstring remark\n", "Shaft": "float64 speed\n"}
 ROS1, ROS2 = get_typestore(Stores.ROS1_NOETIC), get_typestore(Stores.ROS2_JAZZY)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from uncertain_dynamics.recordings.source import find_source, open_found
+from uncertain_dynamics.recordings.runs import open_found
+from uncertain_dynamics.recordings.source import find_source
 from uncertain_dynamics.signals.settings import SignalSettings
 
 

@@ -118,3 +118,9 @@ def test_a_damaged_workbook_is_named(tmp_path):
     path.write_bytes(path.read_bytes()[:900])
     with pytest.raises(InputError, match=r"log\.xlsx is damaged or is no workbook"):
         read(path)
+
+
+def test_a_workbook_without_a_table_says_what_its_worksheet_lacks(tmp_path):
+    path = write_workbook(tmp_path / "log.xlsx", dive=[["Pool test"], ["see the other file"]])
+    with pytest.raises(InputError, match=r"worksheet 'dive'.*no columns of numbers"):
+        read(path)

@@ -99,6 +99,13 @@ def test_a_tables_lock_and_armed_flags_are_used_unasked(tmp_path, flag, reason):
     assert log.dropped[reason] == 80
 
 
+def test_a_tables_armed_flag_may_be_written_as_true_and_false(tmp_path):
+    armed = np.where(TRUTH["time"] < 13, "True", "False")
+    log = read_log(write_table(tmp_path / "log.csv", TRUTH | {"armed": armed}))
+    assert 12 < log.times[-1] < 13
+    assert log.dropped["disarmed"] == 80
+
+
 def test_a_dvl_that_is_turned_and_off_centre_gives_the_origins_velocity(tmp_path):
     sensor = {"rotation": [np.pi, 0, 0.8], "position": [0.5, -0.2, 0.1]}
     u, v, r = (TRUTH[name] for name in "uvr")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from uncertain_dynamics.simulation.excitation import Dither, with_dither
+from uncertain_dynamics.simulation.excitation import Dither
 
 TIMES = np.arange(0, 300, 0.05)
 
@@ -28,11 +28,3 @@ def test_it_ramps_in_and_out_without_a_step(stop, end):
     envelope = np.clip(np.minimum(TIMES, end - TIMES) / 3, 0, 1)
     assert np.all(abs(dither(TIMES)).max(axis=1) <= envelope)
     assert dither(end - 0.1).any()
-
-
-def test_a_controller_adds_only_a_fresh_offset_and_only_while_armed():
-    command, offset = np.array([0.95, 0.0]), np.array([0.1, -0.1])
-
-    assert with_dither(command, offset, age=0.1, armed=True) == pytest.approx([1, -0.1])
-    for age, armed in ((0.1, False), (0.6, True), (-0.6, True)):
-        assert with_dither(command, offset, age, armed) == pytest.approx(command)

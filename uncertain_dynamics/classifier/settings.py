@@ -1,20 +1,20 @@
 """The classifier's settings."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import Final, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from uncertain_dynamics.core.settings import Settings
 
-DEFAULT_PRESET = "adaptive"
-PRESETS = ("adaptive", "paper")
+DEFAULT_PRESET: Final = "adaptive"
 
 
 class ClassifierSettings(Settings):
     """A preset, and whatever overrides it."""
 
-    preset: str = Field(DEFAULT_PRESET, description=f"One of {', '.join(PRESETS)}.")
+    preset: Literal["adaptive", "paper"] = Field(
+        DEFAULT_PRESET, description="Which ensemble to use."
+    )
     concentration: float = Field(
         0.1, ge=1e-4, le=10, description="c, the Dirichlet prior's count for each class."
     )
@@ -45,12 +45,3 @@ class ClassifierSettings(Settings):
     components: int = Field(
         3, ge=1, le=128, description="Features that the `pca` and `vae` extractors give."
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _check_preset(cls, values: Any) -> Any:
-        if isinstance(values, Mapping):
-            preset = values.get("preset", DEFAULT_PRESET)
-            if not isinstance(preset, str) or preset not in PRESETS:
-                raise ValueError(f"unknown preset {preset!r}; use one of {', '.join(PRESETS)}")
-        return values

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Iterable
 from math import inf, log
 from numbers import Real
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from uncertain_dynamics.checkpoints.archive import File, read_checkpoint, write_checkpoint
 from uncertain_dynamics.checkpoints.codec import State, decode, encode
 from uncertain_dynamics.classifier.adaptive.ensemble import AdaptiveEnsemble
-from uncertain_dynamics.classifier.dirichlet import Labels, Likelihood
+from uncertain_dynamics.classifier.dirichlet import Likelihood
 from uncertain_dynamics.classifier.extractors.fitting import (
     BUILT_IN,
     Encoder,
@@ -21,12 +21,15 @@ from uncertain_dynamics.classifier.extractors.fitting import (
 )
 from uncertain_dynamics.classifier.labels import Classes, Label
 from uncertain_dynamics.classifier.migrations import MIGRATIONS
-from uncertain_dynamics.classifier.run_length import LogPrior, Report
+from uncertain_dynamics.classifier.run_length import Report
 from uncertain_dynamics.classifier.settings import DEFAULT_PRESET, ClassifierSettings
 from uncertain_dynamics.core.arrays import Floats, RejectedError, checked, whole_number
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.extras import require
 from uncertain_dynamics.core.threads import one_blas_thread
+
+if TYPE_CHECKING:
+    from uncertain_dynamics.classifier.paper.ensemble import PaperEnsemble
 
 MOST_FEATURES = 256  # After the extractor.
 MOST_RAW_FEATURES = 16_384
@@ -36,16 +39,7 @@ _ROWS_AT_ONCE = 2048
 _RULED_OUT = -1e9  # Finite, so that the evidence decides if a prior rules out every expert.
 
 Prior = Callable[[int], float]
-
-
-class _Ensemble(Protocol):
-    @classmethod
-    def around(
-        cls, inputs: Floats, likelihood: Likelihood, settings: ClassifierSettings, seed: int
-    ) -> "_Ensemble": ...
-    def predict(self, inputs: Floats) -> Floats: ...
-    def learn(self, inputs: Floats, labels: Labels, log_prior: LogPrior | None) -> Report: ...
-    def add_classes(self, count: int) -> None: ...
+_Ensemble: TypeAlias = "AdaptiveEnsemble | PaperEnsemble"
 
 
 class ShiftClassifier:
@@ -257,12 +251,8 @@ class ShiftClassifier:
                 f"{inputs.shape[1]} features exceed the limit of {MOST_FEATURES}; "
                 "reduce them, for example with extractor='pca'"
             )
-        kind = _ensemble_of(self.preset)
-        return (
-            extractor,
-            kind.around(inputs, self._likelihood(), self._settings, self._seed),
-            inputs,
-        )
+        kind, likelihood = _ensemble_of(self.preset), self._likelihood()
+        return extractor, kind.around(inputs, likelihood, self._settings, self._seed), inputs
 
     def _log_prior(self, age: int) -> float:
         weight: object = self._prior(age) if self._prior else 1.0

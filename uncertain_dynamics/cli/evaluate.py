@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,24 +16,12 @@ if TYPE_CHECKING:
     from uncertain_dynamics.configuration import Configuration
     from uncertain_dynamics.dynamics.learner import DynamicsLearner
     from uncertain_dynamics.evaluation.dynamics.offline import Evaluation
-    from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
     from uncertain_dynamics.evaluation.output_folder import OutputFolder
     from uncertain_dynamics.evaluation.report import Opening
     from uncertain_dynamics.recordings.recording import Recording
 
 _HOLD_OUT = 0.2
 _DROPOUTS = 8  # Each takes about half a second to simulate.
-
-
-class _Plan(NamedTuple):
-    """What is learnt and scored, and the facts that say so."""
-
-    learner: "DynamicsLearner"
-    train: "SampledLog"
-    scored: "SampledLog"
-    configuration: "Configuration"
-    facts: dict[str, Any]
-    recordings: list["Recording"]
 
 
 def evaluate(
@@ -66,31 +54,48 @@ def evaluate(
     as_json: common.Json = False,
 ) -> None:
     """Learn the first 80% of a recording in order, and judge the model on the last 20%."""
+    from uncertain_dynamics.dynamics.learner import DynamicsLearner
     from uncertain_dynamics.evaluation.dynamics import offline
     from uncertain_dynamics.evaluation.dynamics.verdict import judge
     from uncertain_dynamics.evaluation.report import Opening, finite
 
     if test and (model or hold_out is not None):
-        other = "--model" if model else "--hold-out"
-        raise InputError(f"--test and {other} each say what is scored; give only one")
+        option = "--model" if model else "--hold-out"
+        raise InputError(f"--test and {option} each say what is scored; give only one")
     if model and start_from:
         raise InputError("--model learns nothing, and --start-from learns on; give only one")
     if preset and (model or start_from):
         saved = "--model" if model else "--start-from"
         raise InputError(f"{saved} has its own preset; leave out --preset")
     given = common.configured(config, settings, preset=preset, seed=seed)
-    if model:
-        plan = _plan_for_model(sources, given, model, hold_out)
+    if file := model or start_from:
+        read_for = _read_to_score if model else _read_to_resume
+        learner, read = read_for(DynamicsLearner.load(user_path(file)), file, sources, given)
+        log, configuration, facts, recording = read
+        facts["model" if model else "start_from"] = str(file)
     else:
-        plan = _plan_for_learning(sources, given, test, hold_out, start_from)
-    learner, train, scored, configuration, facts, recordings = plan
-    files = [file for recording in recordings for file in recording.files]
+        log, configuration, facts, recording = common.read_source(sources, given)
+        described = configuration.signal_description()
+        learner = DynamicsLearner.for_signals(described, configuration.learner, configuration.seed)
+
+    recordings = [recording]
+    if test:
+        other = common.read_source(test, _like(configuration.signal_description(), given))
+        dropped = Counter(facts["dropped"]) + Counter(other.facts["dropped"])
+        facts |= {"test": other.facts["source"], "dropped": dict(dropped)}
+        train, scored, recordings = log, other.log, [recording, other.recording]
+    elif model:
+        train, scored = log[:0], log if hold_out is None else offline.split(log, hold_out)[1]
+    else:
+        train, scored = offline.split(log, _HOLD_OUT if hold_out is None else hold_out)
+    files = [each for recording in recordings for each in recording.files]
     inputs = *sources, *(test or ()), *files, config, model, start_from
     folder = common.output_folder(out, "evaluate", *inputs) if out else None
     with common.progress_bar() as bar:
         task = bar.add_task("scoring" if model else "learning", total=len(train) + len(scored))
         evaluation = offline.evaluate(
             learner,
+            configuration,
             train,
             scored,
             separate_test=bool(test or model),
@@ -98,7 +103,7 @@ def evaluate(
             on_sample=lambda: bar.advance(task),
         )
     problems = [problem for recording in recordings for problem in recording.problems]
-    verdict = judge(evaluation, configuration, facts["dropped"], problems)
+    verdict = judge(evaluation, facts["dropped"], problems)
     notes = [note for recording in recordings for note in recording.notes]
     signals = [line for recording in recordings for line in _signals(recording, configuration)]
     points = {"reasons": verdict.reasons, "advice": verdict.advice, "notes": notes}
@@ -108,8 +113,10 @@ def evaluate(
         "preset": learner.preset,
         "velocities": list(configuration.velocities),
     }
-    numbers = finite(heading | evaluation.summary(configuration) | facts)
-    result = {"verdict": verdict.grade, "fit_to": verdict.fitness._asdict()} | points | numbers
+    numbers = finite(heading | evaluation.summary() | facts)
+    result = (
+        {"verdict": verdict.fitness.predict, "fit_to": verdict.fitness._asdict()} | points | numbers
+    )
     lines = {"Verdict": str(verdict.fitness), "Faults": verdict.faults}
     lines["Model"] = str(model or "not saved; give --out DIR to keep it, with a report")
     if folder and not model:
@@ -124,41 +131,13 @@ def evaluate(
     if folder:
         about = {"faults": [verdict.faults]} | points
         opening = Opening(f"Verdict: {verdict.fitness}", about)
-        _write_report(folder, evaluation, configuration, result, opening)
+        _write_report(folder, evaluation, result | {"seed": configuration.seed}, opening)
 
 
-def _plan_for_learning(
-    sources: list[str],
-    given: "Configuration",
-    test: list[str] | None,
-    hold_out: float | None,
-    start_from: Path | None,
-) -> _Plan:
-    from uncertain_dynamics.dynamics.learner import DynamicsLearner
-    from uncertain_dynamics.evaluation.dynamics.offline import split
-
-    if start_from:
-        learner, (log, configuration, facts, recording) = _resume(start_from, sources, given)
-    else:
-        log, configuration, facts, recording = common.read_source(sources, given)
-        signals = configuration.signal_description()
-        learner = DynamicsLearner.for_signals(signals, configuration.learner, configuration.seed)
-    if not test:
-        train, scored = split(log, _HOLD_OUT if hold_out is None else hold_out)
-        return _Plan(learner, train, scored, configuration, facts, [recording])
-    other = common.read_source(test, _like(configuration.signal_description(), given))
-    dropped = Counter(facts["dropped"]) + Counter(other.facts["dropped"])
-    facts |= {"test": other.facts["source"], "dropped": dict(dropped)}
-    return _Plan(learner, log, other.log, configuration, facts, [recording, other.recording])
-
-
-def _resume(
-    file: Path, sources: list[str], given: "Configuration"
+def _read_to_resume(
+    learner: "DynamicsLearner", file: Path, sources: list[str], given: "Configuration"
 ) -> tuple["DynamicsLearner", common.ReadSource]:
-    """Open a model to teach it further. Like the node, refuse any signal or scale of another."""
-    from uncertain_dynamics.dynamics.learner import DynamicsLearner
-
-    learner = DynamicsLearner.load(user_path(file))
+    """Prepare to teach a model further. Like the node, refuse any signal or scale of another."""
     if learner.settings.admission == "none":
         raise InputError(f"{file} has the offline preset, which cannot go on learning")
     if "learner" in given.model_fields_set and given.learner != learner.settings:
@@ -167,25 +146,20 @@ def _resume(
     learner.require_signals(signals := read.configuration.signal_description(), file)
     learner = learner.with_geometry(signals.get("geometry"))
     learner.signals = signals
-    return learner, read._replace(facts=read.facts | {"start_from": str(file)})
+    return learner, read
 
 
-def _plan_for_model(
-    sources: list[str], given: "Configuration", file: Path, hold_out: float | None
-) -> _Plan:
-    from uncertain_dynamics.dynamics.learner import DynamicsLearner
-    from uncertain_dynamics.evaluation.dynamics.offline import split
-
-    if not (learner := DynamicsLearner.load(user_path(file))).ready:
+def _read_to_score(
+    learner: "DynamicsLearner", file: Path, sources: list[str], given: "Configuration"
+) -> tuple["DynamicsLearner", common.ReadSource]:
+    if not learner.ready:
         raise InputError(f"{file} holds a learner that is not ready, so there is nothing to score")
-    log, configuration, facts, recording = _read_for(learner, file, sources, given)
-    stored = learner.signals or {}
-    for key, value in configuration.signal_description().items():
+    read, stored = _read_for(learner, file, sources, given), learner.signals or {}
+    for key, value in read.configuration.signal_description().items():
         # This is no error, since another log may need other scales to give the same units.
         if key.startswith(("scale", "offset")) and stored.get(key, value) != value:
             common.note(f"the {key} is {value:g}, but was {stored[key]:g} when {file} was learnt")
-    scored = log if hold_out is None else split(log, hold_out)[1]
-    return _Plan(learner, log[:0], scored, configuration, facts | {"model": str(file)}, [recording])
+    return learner, read
 
 
 def _read_for(
@@ -225,11 +199,7 @@ def _signals(recording: "Recording", configuration: "Configuration") -> list[str
 
 
 def _write_report(
-    folder: "OutputFolder",
-    evaluation: "Evaluation",
-    configuration: "Configuration",
-    result: dict[str, Any],
-    opening: "Opening",
+    folder: "OutputFolder", evaluation: "Evaluation", facts: dict[str, Any], opening: "Opening"
 ) -> None:
     from uncertain_dynamics.evaluation.dynamics.tables import evaluation_tables
     from uncertain_dynamics.evaluation.report import ResultsPage
@@ -240,14 +210,9 @@ def _write_report(
     if find_spec("matplotlib"):
         from uncertain_dynamics.evaluation.dynamics.figures import evaluation_pictures
 
-        pictures = evaluation_pictures(evaluation, configuration, drift)
+        pictures = evaluation_pictures(evaluation, drift)
     else:
         common.note("the report has no figures; install this package with its [plots] extra")
-    page = ResultsPage(
-        f"Evaluation of {result['source']}",
-        result | {"seed": configuration.seed},
-        evaluation_tables(evaluation, configuration, drift),
-        pictures,
-        opening,
-    )
+    tables = evaluation_tables(evaluation, drift)
+    page = ResultsPage(f"Evaluation of {facts['source']}", facts, tables, pictures, opening)
     common.note(f"report: {page.write(folder)}")

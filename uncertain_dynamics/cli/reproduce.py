@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.progress import TimeRemainingColumn
@@ -14,7 +14,6 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.extras import require
 
 if TYPE_CHECKING:
-    from uncertain_dynamics.evaluation.report import ResultsPage
     from uncertain_dynamics.evaluation.studies.runner import OnProgress
 
 # Named here, so that `--help` loads no numerical library.
@@ -65,36 +64,45 @@ def reproduce(
             f"{study} makes its own data and runs in this process; leave out --data, --config, "
             "--set and --scheduler"
         )
-    if study == "rotating-boundary":
-        from uncertain_dynamics.evaluation.classification.rotating_boundary import (
-            reproduce_rotating_boundary,
-        )
+    if study == "rotating-boundary" and methods:
+        raise InputError(f"{study} always runs all of its methods; leave out --methods")
+    from uncertain_dynamics.configuration import load_configuration
+    from uncertain_dynamics.evaluation.classification import rotating_boundary
+    from uncertain_dynamics.evaluation.report import ResultsPage, readable
+    from uncertain_dynamics.evaluation.studies import catalogue, protocol, runner, sine, workers
+    from uncertain_dynamics.evaluation.studies.methods import STRATEGIES
 
-        if methods:
-            raise InputError(f"{study} always runs all of its methods; leave out --methods")
-        (out / study).mkdir(parents=True, exist_ok=True)
-        common.show(reproduce_rotating_boundary(out / study, seeds or 10), as_json)
-        common.note(f"report: {out / study / 'report.html'}")
-        return
     folder = common.output_folder(out / study, "reproduce", *data or (), config)
-    if study == "sine":
-        from uncertain_dynamics.evaluation.studies.methods import STRATEGIES
-        from uncertain_dynamics.evaluation.studies.sine import sine_report
-
-        report = sine_report(_chosen(methods, STRATEGIES), seeds or 3)
+    if study == "rotating-boundary":
+        report = rotating_boundary.rotating_boundary_report(seeds or 10)
+    elif study == "sine":
+        report = sine.sine_report(_chosen(methods, STRATEGIES), seeds or 3)
     else:
-        flags = common.overrides(settings)
-        report = _conduct(
-            study, data or ["dagon"], seeds or 3, methods, config, flags, out, jobs, scheduler
+        plan, flags = catalogue.STUDIES[study], common.overrides(settings)
+        chosen = _chosen(methods, plan.methods)
+        log, _, facts, _ = common.read_source(data or ["dagon"], load_configuration(config, flags))
+        train, _, test = protocol.split(log.table)
+        with workers.open_workers(jobs, scheduler) as pool, counting("runs") as on_progress:
+            lab = catalogue.Lab(
+                runner.Runner(train, test, out / "runs", pool, on_progress),
+                lambda name: load_configuration(config, flags | {"learner.preset": name}).learner,
+                seeds or 3,
+            )
+            tables, pictures = plan.conduct(lab, chosen)
+        facts = {"study": study, **facts, "seeds": lab.seeds, "config": config, "overrides": flags}
+        report = ResultsPage(
+            plan.title, facts | {"new_runs": lab.runner.performed}, tables, pictures
         )
+
     page = report.write(folder)
     if as_json:
         common.show(report.numbers() | {"report": str(page)}, as_json)
-    else:
-        from uncertain_dynamics.evaluation.report import readable
-
+        return
+    if report.tables[0].caption:
         print(*common.aligned(readable(report.tables[0].rows)), sep="\n")
-        common.note(f"report: {page}")
+    else:
+        common.show(report.facts, as_json)
+    common.note(f"report: {page}")
 
 
 @contextmanager
@@ -123,37 +131,3 @@ def _chosen(methods: str | None, offered: Sequence[str]) -> list[str]:
         if name not in offered:
             raise InputError(f"this study has no method '{name}'; use {', '.join(offered)}")
     return [name for name in offered if name in wanted]
-
-
-def _conduct(
-    name: str,
-    sources: list[str],
-    seeds: int,
-    methods: str | None,
-    config: str | None,
-    flags: dict[str, Any],
-    out: Path,
-    jobs: int | None,
-    scheduler: str | None,
-) -> "ResultsPage":
-    from uncertain_dynamics.configuration import load_configuration
-    from uncertain_dynamics.evaluation.report import ResultsPage
-    from uncertain_dynamics.evaluation.studies.catalogue import STUDIES, Lab
-    from uncertain_dynamics.evaluation.studies.protocol import split
-    from uncertain_dynamics.evaluation.studies.runner import Runner
-    from uncertain_dynamics.evaluation.studies.workers import open_workers
-
-    study = STUDIES[name]
-    chosen = _chosen(methods, study.methods)
-    log, _, facts, _ = common.read_source(sources, load_configuration(config, flags))
-    train, _, test = split(log.table)
-    with open_workers(jobs, scheduler) as workers, counting("runs") as on_progress:
-        runner = Runner(train, test, out / "runs", workers, on_progress)
-        lab = Lab(
-            runner,
-            lambda preset: load_configuration(config, flags | {"learner.preset": preset}).learner,
-            seeds,
-        )
-        tables, pictures = study.conduct(lab, chosen)
-    facts = {"study": name, **facts, "seeds": seeds, "config": config, "overrides": flags}
-    return ResultsPage(study.title, facts | {"new_runs": runner.performed}, tables, pictures)

@@ -15,19 +15,15 @@ def describe_thruster(name: str, effectiveness: float) -> str:
     return f"{name}: {direction}{abs(effectiveness):.0%} of its thrust"
 
 
-def describe_fault(health: Health, thrusters: Sequence[str]) -> str:
+def describe_fault(health: Health, thrusters: Sequence[str], dated: bool = True) -> str:
     """Return the standing fault, such as "port: 40% of its thrust since 12:03", or nothing."""
     if health.cause is None:
         return ""
-    since = health.since or 0.0
-    when = (
-        time.strftime("%H:%M", time.localtime(since)) if since > _FIRST_DATE else f"{since:.0f} s"
-    )
-    alike = " or ".join(thrusters[index] for index in health.suspects)
-    others = f" (or {alike}, which cannot be told apart)" if alike else ""
-    return (
-        f"{_cause(health, thrusters)} since {when}{others}{', acknowledged' * health.acknowledged}"
-    )
+    words = _cause(health, thrusters)
+    words = f"{words} since {_clock(health.since or 0.0)}" if dated else words.rstrip(",")
+    if alike := " or ".join(thrusters[index] for index in health.suspects):
+        words += f" (or {alike}, which cannot be told apart)"
+    return words + ", acknowledged" * health.acknowledged
 
 
 def describe_unwatched(health: Health, thrusters: Sequence[str]) -> str:
@@ -43,6 +39,11 @@ def describe_unwatched(health: Health, thrusters: Sequence[str]) -> str:
     return f"cannot watch {which} now: a loss of half the thrust could go unseen"
 
 
+def _clock(stamp: float) -> str:
+    is_date = stamp > _FIRST_DATE
+    return time.strftime("%H:%M", time.localtime(stamp)) if is_date else f"{stamp:.0f} s"
+
+
 def _cause(health: Health, thrusters: Sequence[str]) -> str:
     if health.thruster is not None:
         return describe_thruster(thrusters[health.thruster], health.effectiveness[health.thruster])
@@ -50,7 +51,7 @@ def _cause(health: Health, thrusters: Sequence[str]) -> str:
     inertia = max(health.inertia, key=lambda factor: abs(factor - 1))
     return {
         "thruster": "a thruster has changed",
-        "supply": f"power supply: all thrusters give about {supply:.0%} of their thrust",
+        "supply": f"battery or power supply: all thrusters give about {supply:.0%} of their thrust",
         "inertia": f"inertia, as with a payload: {inertia:.0%} of the healthy vehicle's",
         "drag": f"drag: {health.drag:.0%} of the healthy vehicle's",
         "buoyancy": f"buoyancy: changed by {health.buoyancy:+.2g} m/s² along z",

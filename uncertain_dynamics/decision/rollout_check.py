@@ -1,14 +1,17 @@
 """Tests the model's short rollouts against the motion that followed."""
 
+import math
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
-from uncertain_dynamics.dynamics.interface import Prediction
+from uncertain_dynamics.dynamics.interface import Prediction, Rollout
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.signals.settings import LINEAR
 from uncertain_dynamics.signals.types import SECOND, Sample
 
 _HORIZON, _STEPS = 2 * SECOND, 8
@@ -69,7 +72,7 @@ class RolloutCheck:
         if due:
             while samples[0] is not due[0]:
                 samples.popleft()
-            self._latest, self._is_fresh = self._rolled_out(due[1]), True
+            self._latest, self._is_fresh = self._compared(due[1]), True
         elif self._latest and self._is_fresh:
             # Between rollouts the error stands, but the measurement must keep its noise.
             (before, predicted, std), now = self._latest, self._measured()
@@ -81,23 +84,61 @@ class RolloutCheck:
         first, last = self._samples[0], self._samples[-1]
         return (last.velocity - first.velocity) * SECOND / (last.stamp - first.stamp)
 
-    def _rolled_out(self, model: DynamicsLearner) -> Comparison:
-        first = self._samples[0]
-        times = np.array([each.stamp - first.stamp for each in self._samples]) / SECOND
-        inputs = [np.append(each.thrust, each.context) for each in self._samples]
-        edges, dt = np.linspace(0, times[-1], _STEPS + 1, retstep=True)
-        integrals = cumulative_trapezoid(inputs, times, axis=0, initial=0)
-        means = np.diff([np.interp(edges, times, each) for each in integrals.T]).T / dt
-        thrusts, context = np.hsplit(means, [model.n_thrusters])
-        path = model.rollout(
-            first.velocity,
-            thrusts,
-            float(dt),
-            context if model.n_context else None,
-            attitude=model.attitude,
-            past=model.past_commands(float(dt)),
-        )
+    def _compared(self, model: DynamicsLearner) -> Comparison:
+        first, last = self._samples[0], self._samples[-1]
+        path = _rolled_out(model, self._samples, _STEPS, std=True)
         assert path.std is not None
-        predicted = (path.mean[-1] - first.velocity) / times[-1]
-        std = np.minimum(path.std[-1] / times[-1], LARGEST_VALUE)  # Euler steps can diverge.
+        seconds = (last.stamp - first.stamp) / SECOND
+        predicted = (path.mean[-1] - first.velocity) / seconds
+        std = np.minimum(path.std[-1] / seconds, LARGEST_VALUE)  # Euler steps can diverge.
         return Comparison(self._measured(), predicted, std)
+
+
+class RolloutError:
+    """The error of u, v and w after 5 s rollouts, each by the model as it was at the start."""
+
+    _HORIZON, _ROLLOUTS = 5 * SECOND, 12  # which make a minute
+
+    def __init__(self) -> None:
+        self._squares: deque[float] = deque(maxlen=self._ROLLOUTS)
+        self._samples: list[Sample] = []
+        self._model: DynamicsLearner | None = None
+
+    @property
+    def speed(self) -> float | None:
+        """The last minute's RMS length of the error, in m/s; None until it is known."""
+        return math.sqrt(sum(self._squares) / len(self._squares)) if self._squares else None
+
+    def add(self, sample: Sample, learner: DynamicsLearner) -> None:
+        """Take a sample that the learner has just observed."""
+        last = self._samples[-1] if self._samples else sample
+        if self._model and last.segment == sample.segment and last.stamp < sample.stamp:
+            self._samples.append(sample)
+            if sample.stamp - self._samples[0].stamp < self._HORIZON:
+                return
+            path = _rolled_out(self._model, self._samples, len(self._samples) - 1, std=False)
+            error = (path.mean[-1] - sample.velocity)[np.isin(self._model.axes or (), LINEAR)]
+            self._squares.append(float(error @ error))
+        can_tell = learner.timed and set(LINEAR) & set(learner.axes or ())
+        self._samples, self._model = [sample], learner.snapshot() if can_tell else None
+
+
+def _rolled_out(
+    model: DynamicsLearner, samples: Sequence[Sample], steps: int, std: bool
+) -> Rollout:
+    """Predict from the first sample to the last, in even steps that each hold their mean inputs."""
+    times = np.array([each.stamp - samples[0].stamp for each in samples]) / SECOND
+    inputs = [np.append(each.thrust, each.context) for each in samples]
+    edges, dt = np.linspace(0, times[-1], steps + 1, retstep=True)
+    integrals = cumulative_trapezoid(inputs, times, axis=0, initial=0)
+    means = np.diff([np.interp(edges, times, each) for each in integrals.T]).T / dt
+    thrusts, context = np.hsplit(means, [model.n_thrusters])
+    return model.rollout(
+        samples[0].velocity,
+        thrusts,
+        float(dt),
+        context if model.n_context else None,
+        attitude=model.attitude,
+        past=model.past_commands(float(dt)),
+        std=std,
+    )

@@ -55,7 +55,7 @@ _HOP, _FIRST_HOP = 2.5, 1.0  # s between starts
 _YOUNG = 110  # stretches, up to which the shorter hop holds
 _GLANCE = 15.0  # s; a stretch this often is taken whatever it holds, to keep the current in view
 _FIRST_STRETCHES, _LEAST_INSTANTS = 3, 32
-_GROWTH = 0.18  # A job is due when this share of the buffer is waiting,
+_GROWTH = 0.24  # A job is due when this share of the buffer is waiting,
 _LONGEST_WAIT = 90.0  # or after this many seconds.
 _MOST_PENDING = 200  # stretches, if jobs fall behind; newer ones are then skipped
 _MOST_PENDING_INSTANTS = INSTANTS_PER_STRETCH * _MOST_PENDING
@@ -178,15 +178,16 @@ class VehicleEngine:
     def observe_timed(self, row: Observation, learn: bool) -> Update:
         """Predict the instant of the latest recorded row, and tell what is new."""
         prediction, time = Prediction.unknown(row.velocity.shape), self.recorder.time
+        row = row._replace(attitude=self.recorder.attitude)
         if (forecaster := self.predictor) and not math.isnan(time):
             # At a low rate, a measured acceleration is a mean from the row before to the next.
             ticks = 2 * round(self.interval / TICK) if self.interval > _SLOW_ROWS else 1
             edges = TICK * np.arange(-PAST, (ticks + 1) // 2 + 1.0)
-            drive = forecaster.drive_after(self.recorder.commands_before(edges), ticks)
-            rows = row._replace(attitude=self.recorder.attitude).picked(None)
-            prediction = self._scored(rows, drive if self.timed else None).first()
+            inputs = self.recorder.commands_before(edges)
+            drive = forecaster.drive_after(inputs, ticks) if self.timed else None
+            prediction = self._scored(row.picked(None), forecaster, drive).first()
         if learn:
-            self._hold_back(row._replace(attitude=self.recorder.attitude))
+            self._hold_back(row)
         if 0 < (interval := time - self.last_update) < 2:
             self.interval += (interval - self.interval) * (0.1 if self.interval else 1)
         self.last_update = 0.0 if math.isnan(time) else time
@@ -200,7 +201,7 @@ class VehicleEngine:
     def observe(self, row: Observation, learn: bool) -> Update:
         """Predict a row that has no time and, if `learn`, offer it to the buffer."""
         rows = row.picked(None)
-        prediction = self._scored(rows).first()
+        prediction = self._scored(rows, self.predictor).first()
         if learn:
             self.offer(rows)
         return self._update(prediction, Change())
@@ -211,7 +212,7 @@ class VehicleEngine:
         while done < len(rows.velocity):
             if times is None:
                 count = min(max(done // 2, _LEAST_INSTANTS), _MOST_PENDING_INSTANTS)
-                self._scored(batch := rows.picked(np.s_[done : done + count]))
+                self._scored(batch := rows.picked(np.s_[done : done + count]), self.predictor)
                 self.offer(batch)
             else:
                 count, row = 1, rows.picked(done)
@@ -290,9 +291,11 @@ class VehicleEngine:
             self._admit(self.undecided)
             self.undecided = self.undecided[:0]
 
-    def _scored(self, rows: Observation, drive: Floats | None = None) -> Prediction:
+    def _scored(
+        self, rows: Observation, forecaster: Forecaster | None, drive: Floats | None = None
+    ) -> Prediction:
         """Predict (n, ...) rows, and move the noise toward that whose 90% band holds."""
-        if not (forecaster := self.predictor):
+        if not forecaster:
             return Prediction.unknown(rows.velocity.shape)
         found = forecaster.predict(rows, drive)
         if rows.acceleration is not None:

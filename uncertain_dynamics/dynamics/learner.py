@@ -551,6 +551,12 @@ class DynamicsLearner:
         """Observe a sample, and do the training that it causes."""
         return self._then_train(self.observe(sample, learn=True))
 
+    def catch_up(self) -> None:
+        """Train a vehicle model on the pieces that wait for more, as none will come."""
+        if self._timed and self._vehicle and (job := self._vehicle.take_job(hurry=True)):
+            install = job()
+            install()
+
     def snapshot(self) -> "DynamicsLearner":
         """Return a cheap copy that any thread may predict from."""
         snapshot: DynamicsLearner = copy.copy(self)

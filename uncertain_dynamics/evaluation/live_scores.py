@@ -1,23 +1,16 @@
 """Scores of a stream of predictions, over a recent window and overall, in bounded memory."""
 
 import math
-from collections import deque
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from uncertain_dynamics.core.arrays import Floats, checked
 from uncertain_dynamics.evaluation import scores
-from uncertain_dynamics.signals.settings import LINEAR
-from uncertain_dynamics.signals.types import SECOND, Sample
-
-if TYPE_CHECKING:
-    from uncertain_dynamics.dynamics.learner import DynamicsLearner
 
 # A plot's y axis only grows, so one early R² of -1000 would flatten it for good.
 R2_FLOOR = -1.0
-_HORIZON, _ROLLOUTS = 5 * SECOND, 12  # which make a minute
 
 
 class LiveScores:
@@ -60,41 +53,6 @@ class LiveScores:
             "uncertainty": float(self._uncertainty[:count].mean()),
             "coverage": float(scores.coverage(measured, predicted, std).mean()),
         }
-
-
-class RolloutError:
-    """The error of u, v and w after 5 s rollouts, each by the model as it was at the start."""
-
-    def __init__(self) -> None:
-        self._squares: deque[float] = deque(maxlen=_ROLLOUTS)
-        self._samples: list[Sample] = []
-        self._model: DynamicsLearner | None = None
-
-    @property
-    def speed(self) -> float | None:
-        """The last minute's RMS length of the error, in m/s; None until it is known."""
-        return math.sqrt(sum(self._squares) / len(self._squares)) if self._squares else None
-
-    def add(self, sample: Sample, learner: "DynamicsLearner") -> None:
-        """Take a sample that the learner has just observed."""
-        last = self._samples[-1] if self._samples else sample
-        if self._model and last.segment == sample.segment and last.stamp < sample.stamp:
-            self._samples.append(sample)
-            if (span := sample.stamp - self._samples[0].stamp) < _HORIZON:
-                return
-            self._score(self._model, span / SECOND / (len(self._samples) - 1))
-        can_tell = learner.timed and set(LINEAR) & set(learner.axes or ())
-        self._samples, self._model = [sample], learner.snapshot() if can_tell else None
-
-    def _score(self, model: "DynamicsLearner", dt: float) -> None:
-        first, last = self._samples[0], self._samples[-1]
-        inputs = np.array([np.append(each.thrust, each.context) for each in self._samples])
-        thrusts, context = np.hsplit((inputs[1:] + inputs[:-1]) / 2, [model.n_thrusters])
-        start: dict[str, Any] = {"attitude": model.attitude, "past": model.past_commands(dt)}
-        given = context if model.n_context else None
-        path = model.rollout(first.velocity, thrusts, dt, given, std=False, **start)
-        error = (path.mean[-1] - last.velocity)[np.isin(model.axes or (), LINEAR)]
-        self._squares.append(float(error @ error))
 
 
 class RecentError:

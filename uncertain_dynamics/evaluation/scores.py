@@ -36,9 +36,9 @@ def scorer(measured: Floats) -> Callable[[Floats], tuple[float, float]]:
     return score
 
 
-def coverage(measured: Floats, predicted: Floats, std: Floats, z: float = COVERAGE_Z) -> Floats:
-    """Return each axis's share of rows within `z` deviations; by default, the 90% interval."""
-    return np.asarray(np.mean(np.abs(measured - predicted) <= z * std, axis=0))
+def coverage(measured: Floats, predicted: Floats, std: Floats) -> Floats:
+    """Return each axis's share of rows within the 90% interval."""
+    return np.asarray(np.mean(np.abs(measured - predicted) <= COVERAGE_Z * std, axis=0))
 
 
 def _r2(error: Floats, variance: Floats) -> Floats:

@@ -176,8 +176,7 @@ class NavigationFilter:
             self._mean[self._current] = has_current * told.mean[:2]
             self._forget(self._current, has_current * std**2)
         if forecaster and has_current:
-            wander = max(forecaster.posterior.fit.sea.wander, TUNING.wander)
-            self._process_noise[self._current] = 2 * wander**2 / WANDER_MEMORY
+            self._process_noise[self._current] = forecaster.posterior.fit.sea.drift(TUNING.wander)
 
     def _forget(self, part: slice, variance: Floats | float) -> None:
         """Make a part of the state independent of the rest."""

@@ -20,8 +20,9 @@ from uncertain_dynamics.nodes.runtime.streams import ClockOnDemand
 from uncertain_dynamics.signals.frames import MIRRORED, Frames
 from uncertain_dynamics.signals.kinematics import Kinematics
 from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED
-from uncertain_dynamics.signals.types import SECOND, Reading
-from uncertain_dynamics.signals.wiring import AXES, JOINT_STATE, Wiring
+from uncertain_dynamics.signals.settings import AXES
+from uncertain_dynamics.signals.types import JOINT_STATE, SECOND, Reading
+from uncertain_dynamics.signals.wiring import Wiring
 
 _MODEL_PERIOD = 1.0  # s between two copies of the model, which holds the health and the current
 _PLAYERS = ("rosbag2_player", "replay")
@@ -80,13 +81,12 @@ class ControllerNode(Shell):
     def refresh_status(self) -> None:
         self.status.ready = self._inputs.connected([self._wiring.lead]) and self._requests.connected
         self.status.values = {"steering": not self._reason, "lost_axes": self._lost}
-        problems = [
+        self.status.problems = [
             self._reason and f"commands neutral: {self._reason}",
             ", ".join(self._lost) and f"cannot hold {', '.join(self._lost)}",
             self._models.problem,
             self._requests.problem,
         ]
-        self.status.problems = list(filter(None, problems))
 
     def on_peer(self, status: Status) -> None:
         if self._lockstep:

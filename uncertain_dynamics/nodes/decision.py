@@ -60,7 +60,7 @@ class DecisionNode(Shell):
 
     def refresh_status(self) -> None:
         self.status.ready = any(each.get_publisher_count() for each in self._subscriptions)
-        self.status.problems = [self._store.problem] if self._store.problem else []
+        self.status.problems = [self._store.problem]
         self.status.values = self._store.model.scores() | {
             "action": self._action,
             "speed_scale": self._speed_scale,

@@ -12,10 +12,10 @@ from rclpy.parameter import Parameter
 from uncertain_dynamics import msg
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.worker import Worker
-from uncertain_dynamics.decision.rollout_check import RolloutCheck
+from uncertain_dynamics.decision.rollout_check import RolloutCheck, RolloutError
 from uncertain_dynamics.dynamics.interface import Install
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
-from uncertain_dynamics.evaluation.live_scores import RecentError, RolloutError
+from uncertain_dynamics.evaluation.live_scores import RecentError
 from uncertain_dynamics.nodes.parts.alarms import Alarms
 from uncertain_dynamics.nodes.parts.model_services import ModelServices
 from uncertain_dynamics.nodes.parts.model_store import ModelStore
@@ -61,11 +61,9 @@ class LearnerNode(Shell):
         self._training_since = self._training_seconds = 0.0
         self._backlog: deque[Any] = deque()  # Only lockstep fills it, and replay then bounds it.
         self._accepted = 0
-        self._one_step, self._check = RecentError(), RolloutCheck()
-        self._rollbacks = self._store.model.rollbacks
+        self._start_scores()
         ModelServices(self, lambda: self._store.model)
         self._reports = VehicleReports(self, lambda: self._store.model, self._store.save_soon)
-        self._rollout_error = RolloutError()
         self._saved: dict[str, Any] = {}
         if self.configuration.checkpoint_dir:
             self._find_save()
@@ -82,7 +80,7 @@ class LearnerNode(Shell):
 
     def refresh_status(self) -> None:
         self.status.ready = self._samples.connected
-        self.status.problems = [each for each in (self._reports.fault, self._store.problem) if each]
+        self.status.problems = [self._reports.fault, self._store.problem]
         if self._learning and self._store.read_only:
             self.status.problems.append("checkpoint_dir is read-only, so nothing learnt is saved")
         if self.warned_recently("diverged"):
@@ -113,11 +111,8 @@ class LearnerNode(Shell):
 
     def _fresh(self) -> DynamicsLearner:
         settings = self.configuration
-        return self._prepared(
-            DynamicsLearner.for_signals(
-                settings.signal_description(), settings.learner, settings.seed
-            )
-        )
+        signals = settings.signal_description()
+        return self._prepared(DynamicsLearner.for_signals(signals, settings.learner, settings.seed))
 
     def _load(self, file: Path) -> DynamicsLearner:
         learner = DynamicsLearner.load(file)
@@ -140,12 +135,14 @@ class LearnerNode(Shell):
         score = self._store.model.rollout_score
         return self._one_step.share if math.isnan(score) else score
 
+    def _start_scores(self) -> None:
+        self._one_step, self._check = RecentError(), RolloutCheck()
+        self._rollout_error, self._rollbacks = RolloutError(), self._store.model.rollbacks
+
     def _on_replace(self) -> None:
-        self._rollout_error = RolloutError()
         self._trainer.close()
         self._trainer = Worker(self._trained.trigger)
-        self._rollbacks = self._store.model.rollbacks
-        self._one_step, self._check = RecentError(), RolloutCheck()
+        self._start_scores()
         self._reports.introduce_model()
         self._work_off_backlog()
 

@@ -76,7 +76,7 @@ class NavigatorNode(Shell):
             "late_readings": self._rows.late,
             "model_version": learner.model_version,
         }
-        problems = [self._models.problem] if self._models.problem else []
+        problems = [self._models.problem]
         if longest > _COASTING:
             axes = ", ".join(name for name, seconds in coasted.items() if seconds > _COASTING)
             problems.append(f"coasting for {longest:.0f} s without a reading of {axes}")

@@ -149,7 +149,7 @@ class ReplayNode(Shell):
         missing += self._trial.missing if self._trial else []
         if not missing:
             # In lockstep, one lost message would leave every node waiting for ever.
-            missing = unmatched_topics(each.links for each in (self.status, *ready.values()))
+            missing = unmatched_topics([each.links for each in (self.status, *ready.values())])
         if missing:
             self._connected_at = now
             self.status.problems = [f"waiting for subscribers: {', '.join(missing)}"]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.recordings.recording import Recording
+from uncertain_dynamics.recordings.recording import Recording, note_once
 from uncertain_dynamics.signals.frames import mirror_notes
 from uncertain_dynamics.signals.sampler import Sampler
 from uncertain_dynamics.signals.types import Sample
@@ -54,7 +54,7 @@ def read_dataset(
     on_sample: Callable[[Sample], None] = lambda sample: None,
 ) -> tuple[Dataset, Counter[str]]:
     """Pass a recording through the sampler's code. Also return what was dropped, by reason."""
-    sampler = Sampler(Wiring(configuration))
+    sampler = Sampler(wiring := Wiring(configuration))
     stamps, segments, values = array("q"), array("q"), array("d")
     for sample in sampler.run(recording.readings()):
         on_sample(sample)
@@ -63,18 +63,14 @@ def read_dataset(
         for part in (sample.velocity, sample.thrust, sample.context, sample.acceleration):
             values.frombytes(part.tobytes())
     dropped = recording.dropped + sampler.dropped
-    recording.notes.extend(note for note in sampler.notes if note not in recording.notes)
+    note_once(recording.notes, *sampler.notes)
     recording.problems[:] = sampler.problems
     if not segments:
         causes = [f"{count} {reason}" for reason, count in dropped.most_common()]
         causes += [f"'{topic}' is on another clock" for topic in sampler.clock_offsets]
         empty = f"{recording.name} yields no sample ({', '.join(causes) or 'too short'})"
         raise InputError("; ".join([empty, *sampler.notes]))
-    names = configuration.velocities, configuration.thrusters, configuration.context
-    parts = np.split(
-        np.frombuffer(values).reshape(len(segments), -1), np.cumsum([len(n) for n in names]), axis=1
-    )
+    parts = np.split(np.frombuffer(values).reshape(len(segments), -1), wiring.edges, axis=1)
     dataset = Dataset(np.array(stamps, np.int64), np.array(segments, np.int64), *parts)
-    mirrored = mirror_notes(configuration, dataset.inputs, dataset.acceleration)
-    recording.notes.extend(note for note in mirrored if note not in recording.notes)
+    note_once(recording.notes, *mirror_notes(configuration, dataset.inputs, dataset.acceleration))
     return dataset, dropped

@@ -1,7 +1,8 @@
 """MATLAB's .mat files. Vectors make a sheet with the time of their length that is named alike."""
 
 from collections.abc import Iterator, Mapping
-from itertools import takewhile
+from itertools import islice
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,6 @@ from uncertain_dynamics.recordings.sheets.clock import looks_like_time, rises
 from uncertain_dynamics.recordings.sheets.headings import Column, listed
 from uncertain_dynamics.recordings.sheets.sheet import Run, Sheet
 from uncertain_dynamics.signals.settings import SignalSettings
-
-Vectors = dict[str, NDArray[Any]]
 
 
 def read_matlab(path: Path, settings: SignalSettings, progress: Progress | None) -> Run:
@@ -34,25 +33,23 @@ def read_matlab_hdf5(path: Path, settings: SignalSettings, progress: Progress | 
 
 
 def _run(path: Path, variables: Mapping[str, Any]) -> Run:
-    vectors: Vectors = {}
-    for name, vector in _vectors({k: v for k, v in variables.items() if k[:2] != "__"}, ""):
-        vectors[name] = vector
-        if len(vectors) > MOST_COLUMNS:
-            raise InputError(f"{path} has over {MOST_COLUMNS:,} vectors; save fewer")
+    found = _vectors({k: v for k, v in variables.items() if k[:2] != "__"}, "")
+    if len(vectors := dict(islice(found, MOST_COLUMNS + 1))) > MOST_COLUMNS:
+        raise InputError(f"{path} has over {MOST_COLUMNS:,} vectors; save fewer")
     if not vectors:
         raise InputError(
             f"{path} holds no vector of numbers. Only MATLAB can read its tables, timetables and "
             "time series: save table2struct(T, 'ToScalar', true), or use writetable"
         )
     clocks = [name for name, each in vectors.items() if looks_like_time(name) and rises(each)]
-    groups: dict[str | int, Vectors] = {}
+    groups: dict[str | int, dict[str, NDArray[Any]]] = {}
     for name, vector in vectors.items():
         fitting = [clock for clock in clocks if len(vectors[clock]) == len(vector)]
         clock = max(fitting, key=lambda each: _kinship(each, name), default=len(vector))
         groups.setdefault(clock, {})[name] = vector
     sheets: list[Sheet] = []
     for index, (key, group) in enumerate(groups.items()):
-        name = _common_start(*group).strip("._[").rpartition(".")[2]
+        name = commonprefix([*group]).strip("._[").rpartition(".")[2]  # noqa: RUF071
         if not name or name in [sheet.name for sheet in sheets]:
             name = f"group{index + 1}"
         if isinstance(key, str):
@@ -64,12 +61,7 @@ def _run(path: Path, variables: Mapping[str, Any]) -> Run:
 
 def _kinship(clock: str, name: str) -> tuple[bool, int, int]:
     """Rank a time for a vector: itself, then by the start of its name, then the shortest."""
-    return clock == name, len(_common_start(clock, name)), -len(clock)
-
-
-def _common_start(*names: str) -> str:
-    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
-    return "".join(letters[0] for letters in shared)
+    return clock == name, len(commonprefix([clock, name])), -len(clock)  # noqa: RUF071
 
 
 def _vectors(value: Any, name: str) -> Iterator[tuple[str, NDArray[Any]]]:

@@ -12,6 +12,12 @@ from uncertain_dynamics.signals.types import Reading
 Progress = Callable[[float], None]
 
 
+def note_once(notes: list[str], *lines: str) -> None:
+    """Add the lines that the notes lack, since a source may be read several times."""
+    known = set(notes)
+    notes += [line for line in dict.fromkeys(lines) if line not in known]
+
+
 @dataclass(frozen=True)
 class Recording:
     """An opened source.

@@ -1,29 +1,56 @@
-"""Several runs of one vehicle as one recording, with a gap between each and the next."""
+"""The runs of one vehicle as one recording, with a gap between each and the next."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.recordings.recording import Recording
+from uncertain_dynamics.recordings.files import Found
+from uncertain_dynamics.recordings.recording import Recording, note_once
 from uncertain_dynamics.recordings.sheets.headings import listed
+from uncertain_dynamics.recordings.sheets.reader import open_sheets
+from uncertain_dynamics.recordings.sheets.sheet import Run
 from uncertain_dynamics.recordings.sheets.stamps import segment_gap
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND, Reading, nanoseconds
 from uncertain_dynamics.signals.wiring import Wiring
-
-Opener = Callable[[SignalSettings], Recording]
 
 _FIRST_DATE = 10**9 * SECOND  # 2001: an earlier stamp counts from a boot or a start
 _SAME_CLOCK = 3600 * SECOND
 _LEAST_GAP = 10.0  # s
 
 
-def join_runs(
-    name: str, opened: Sequence[tuple[Recording, Opener]], settings: SignalSettings
-) -> Recording:
-    """Join runs, each given with a way to open it again. Those with dates go in their order."""
+def open_found(found: Found, settings: SignalSettings) -> Recording:
+    """Read runs with these settings."""
+    opened, errors = {}, []
+    for run in found.runs:
+        try:
+            opened[run] = _open_run(run, settings)
+        except InputError as error:
+            if not run.optional:
+                raise
+            errors.append(f"left out: {error}")
+    if not opened:
+        raise InputError("; ".join([*errors, *found.notes]).removeprefix("left out: "))
+    first, *others = opened.values()
+    recording = _joined(found.name, opened, settings) if others else first
+    recording.notes[:0] = found.notes + errors
+    return replace(recording, files=found.files)
+
+
+def _open_run(run: Run, settings: SignalSettings) -> Recording:
+    if run.sheets:
+        return open_sheets(run, settings)
+    # Imported here, since rosbags takes a while.
+    from uncertain_dynamics.recordings.bag.reader import open_bag
+
+    return open_bag(run.paths[0], settings)
+
+
+def _joined(name: str, opened: dict[Run, Recording], settings: SignalSettings) -> Recording:
+    """Runs with dates go in the order of those."""
     runs, implied = _agreeing(opened, settings)
     wiring = Wiring(settings.replace(**implied))
     starts = {id(run): _start(run, wiring.lead) for run in runs}
@@ -39,7 +66,7 @@ def join_runs(
         for run in runs:
             start = starts[id(run)]
             if end is not None and dated and start < end - shift - SECOND:
-                _add_once(notes, _overlap(previous, run))
+                note_once(notes, _overlap(previous, run))
             # The parts of a split log follow on as they are.
             if end is None or not dated or start + shift <= end:
                 shift = 0 if end is None else -((start - end - gap) // SECOND) * SECOND
@@ -50,7 +77,7 @@ def join_runs(
                     end = max(end, stamp)
                 yield reading._replace(stamp=stamp) if shift else reading
             dropped.update(run.dropped)
-            _add_once(notes, *_notes_of(runs))
+            note_once(notes, *_notes_of(runs))
             previous = run
 
     notes += _notes_of(runs)
@@ -65,10 +92,10 @@ def join_runs(
 
 
 def _agreeing(
-    opened: Sequence[tuple[Recording, Opener]], settings: SignalSettings
+    opened: dict[Run, Recording], settings: SignalSettings
 ) -> tuple[list[Recording], dict[str, Any]]:
     """Open again those runs that settle something in another way than the rest."""
-    runs = [run for run, _ in opened]
+    runs = list(opened.values())
     settled = [settings.replace(**run.implied) for run in runs]
     # The run that needed most channels has the sensors at their own rates, or the most outputs.
     index = max(range(len(runs)), key=lambda at: len(settled[at].channels))
@@ -76,7 +103,7 @@ def _agreeing(
     if any(each.acceleration == "differentiate" for each in settled):
         implied["acceleration"] = "differentiate"
     common = settings.replace(**implied)
-    for at, (run, own) in enumerate(zip(runs, settled, strict=True)):
+    for at, ((files, run), own) in enumerate(zip(opened.items(), settled, strict=True)):
         if own.model_dump() == common.model_dump():
             continue
         for key in ("velocities", "thrusters"):
@@ -85,8 +112,8 @@ def _agreeing(
                     f"{run.name} has the {key} {listed(getattr(own, key))}, but {runs[index].name} "
                     f"has {listed(getattr(common, key))}; list those to use under {key}"
                 )
-        runs[at] = opened[at][1](common)
-        _add_once(runs[at].notes, *run.notes)
+        runs[at] = _open_run(files, common)
+        note_once(runs[at].notes, *run.notes)
         if _layout(common.replace(**runs[at].implied)) != _layout(common):
             raise InputError(
                 f"{run.name} and {runs[index].name} hold their signals in different ways; "
@@ -121,8 +148,3 @@ def _notes_of(runs: Sequence[Recording]) -> list[str]:
     counts = Counter(chain.from_iterable(set(run.notes) for run in runs))
     lines = (n if counts[n] == len(runs) else f"{r.name}: {n}" for r in runs for n in r.notes)
     return list(dict.fromkeys(lines))
-
-
-def _add_once(notes: list[str], *lines: str) -> None:
-    known = set(notes)
-    notes += [line for line in lines if line not in known]

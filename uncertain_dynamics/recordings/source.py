@@ -2,17 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
 
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.dagon import find_dagon
 from uncertain_dynamics.recordings.files import Found, find_runs, paths_of
 from uncertain_dynamics.recordings.recording import Progress, Recording
-from uncertain_dynamics.recordings.runs import join_runs
-from uncertain_dynamics.recordings.sheets.reader import open_sheets
-from uncertain_dynamics.recordings.sheets.sheet import Run
+from uncertain_dynamics.recordings.runs import open_found
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.simulation.mission import SENSOR_RATE, mission
 
@@ -54,37 +50,11 @@ def find_source(
     return find_runs(paths, settings, progress)
 
 
-def open_found(found: Found, settings: SignalSettings) -> Recording:
-    """Read runs with these settings."""
-    opened, notes, errors = [], list(found.notes), []
-    for run in found.runs:
-        try:
-            opened.append((_open_run(run, settings), partial(_open_run, run)))
-        except InputError as error:
-            if not run.optional:
-                raise
-            errors.append(f"left out: {error}")
-    if not opened:
-        raise InputError("; ".join([*errors, *notes]).removeprefix("left out: "))
-    recording = opened[0][0] if len(opened) == 1 else join_runs(found.name, opened, settings)
-    recording.notes[:0] = notes + errors
-    return replace(recording, files=found.files)
-
-
 def _names(source: Source) -> list[str]:
     parts = [source] if isinstance(source, str | os.PathLike) else source
     if not isinstance(parts, Sequence) or not all(isinstance(p, str | os.PathLike) for p in parts):
         raise InputError(f"a source is a path or a list of paths, not {type(source).__name__}")
     return [os.fspath(part) for part in parts]
-
-
-def _open_run(run: Run, settings: SignalSettings) -> Recording:
-    if run.sheets:
-        return open_sheets(run, settings)
-    # Imported here, since rosbags takes a while.
-    from uncertain_dynamics.recordings.bag.reader import open_bag
-
-    return open_bag(run.paths[0], settings)
 
 
 def _simulated(configuration: Configuration) -> Recording:

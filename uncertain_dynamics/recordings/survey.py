@@ -22,19 +22,20 @@ from uncertain_dynamics.recordings.drafts.draft import Draft
 from uncertain_dynamics.recordings.drafts.wiring import draft_wiring, motion_of
 from uncertain_dynamics.recordings.files import Found, holds_velocity
 from uncertain_dynamics.recordings.recording import Progress, Recording
+from uncertain_dynamics.recordings.runs import open_found
 from uncertain_dynamics.recordings.sheets.headings import listed
 from uncertain_dynamics.recordings.sheets.names import implied_names
 from uncertain_dynamics.recordings.sheets.sheet import Run
-from uncertain_dynamics.recordings.source import Source, find_source, open_found, open_source
+from uncertain_dynamics.recordings.source import Source, find_source, open_source
+from uncertain_dynamics.signals.checks.clocks import SAME_CLOCK
 from uncertain_dynamics.signals.screen import Pace
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 from uncertain_dynamics.signals.standard import outlets
-from uncertain_dynamics.signals.types import SECOND
-from uncertain_dynamics.signals.wiring import JOINT_STATE, Wiring
+from uncertain_dynamics.signals.types import JOINT_STATE, SECOND
+from uncertain_dynamics.signals.wiring import Wiring
 
 _HEADERS_CHECKED, _MOST_RUNS = 9, 6
 _LARGEST_MESSAGE = 4096  # bytes: more is an image or a scan
-_OTHER_CLOCK = 5.0  # s
 
 
 @dataclass(frozen=True)
@@ -63,20 +64,13 @@ class _Timing:
     def __init__(self, settings: SignalSettings) -> None:
         self.count = self.gaps = self.longest = self.span = 0
         self.lags: list[float] = []
-        self._pace = Pace(settings)
-        self._last: int | None = None
+        self.pace = Pace(settings)
 
     def add(self, time: int) -> None:
-        if self._last is not None and (interval := time - self._last) > 0:
-            self.gaps += bool(self.span) and self._pace.is_gap(interval)
-            self._pace.note(interval)
-            self.longest, self.span = max(self.longest, interval), self.span + interval
-        self._last = time
+        interval, is_gap = self.pace.advance(time)
+        self.gaps += bool(self.span) and is_gap
+        self.longest, self.span = max(self.longest, interval), self.span + max(interval, 0)
         self.count += 1
-
-    def start_run(self) -> None:
-        """The time between two runs is no silence."""
-        self._last = None
 
     def topic(self, name: str, kind: str) -> Topic:
         rate = (self.count - 1) * SECOND / self.span if self.span else None
@@ -150,7 +144,7 @@ def _survey_bags(
     unreadable, blocks = dict[str, str](), set[float]()
     for index, (storage, decoder) in enumerate(zip(storages, decoders, strict=True)):
         for stream in storage.streams:
-            timings[stream.topic, stream.type].start_run()
+            timings[stream.topic, stream.type].pace.last = None  # No silence parts two runs.
         for count, raw in enumerate(storage.messages()):
             timing = timings[raw.stream.topic, raw.stream.type]
             timing.add(raw.time)
@@ -183,7 +177,7 @@ def _survey_bags(
         lag = lags[entry["topic"]]
         if name in ANGLES and entry["topic"] in moving and "orientation." in entry["field"]:
             del draft.channels[name]  # It is read without being asked for.
-        elif moving and lag is not None and abs(lag - (lags[moving[0]] or 0)) > _OTHER_CLOCK:
+        elif moving and lag is not None and abs(lag - (lags[moving[0]] or 0)) > SAME_CLOCK / SECOND:
             entry["stamp"] = "receive"
     return topics, draft
 

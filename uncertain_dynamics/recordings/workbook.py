@@ -32,6 +32,8 @@ def read_workbook(path: Path, settings: SignalSettings, progress: Progress | Non
         else:
             parts[key] = lines
             run.sheets.append(TextSheet(table, name))
+    if run.notes and not run.sheets:
+        raise InputError("; ".join(run.notes).replace("left out: ", ""))
     for sheet in run.sheets * (len(run.sheets) == 1):
         sheet.name = path.stem
     return run

@@ -16,9 +16,9 @@ _SPELLINGS: dict[Unit, str] = {
 }
 
 
-def is_pulse(value: float) -> bool:
-    """Whether a value could be a servo's pulse width in µs."""
-    return 800 <= value <= 2200
+def is_pulse(value: float, margin: float = 0.0) -> bool:
+    """Whether a value could be a servo's pulse width in µs, or is within `margin` of one."""
+    return 800 - margin <= value <= 2200 + margin
 
 
 def stated_unit(name: str, unit: str = "") -> Unit | None:

@@ -7,10 +7,10 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
 from uncertain_dynamics.signals.attitude import has_attitude, rotation, rounded
-from uncertain_dynamics.signals.reading.signal import is_sentinel_vector
+from uncertain_dynamics.signals.reading.signal import Signal, is_sentinel_vector
 from uncertain_dynamics.signals.settings import ANGULAR, LINEAR, SignalSettings
 from uncertain_dynamics.signals.types import Reading, Triple, nanoseconds
-from uncertain_dynamics.signals.wiring import Signal, Wiring
+from uncertain_dynamics.signals.wiring import Wiring
 
 MIRRORED = {"v", "w", "q", "r", "vdot", "wdot", "qdot", "rdot", "pitch", "yaw"}
 _HISTORY = 2000  # readings, which outlast a sensor's latency

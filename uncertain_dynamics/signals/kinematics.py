@@ -10,11 +10,11 @@ import numpy as np
 from uncertain_dynamics.core.arrays import LARGEST_VALUE
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.attitude import ATTITUDE_REACH, angle_rates, rotation, turn
-from uncertain_dynamics.signals.reading.signal import is_sentinel_vector
+from uncertain_dynamics.signals.reading.signal import Signal, is_sentinel_vector
 from uncertain_dynamics.signals.screen import JITTER, JUMP_RATIO, LONGEST_REPEAT, Pace, UsualStep
 from uncertain_dynamics.signals.settings import ANGULAR, LINEAR
 from uncertain_dynamics.signals.types import BACKLOG, SECOND, Reading, Triple
-from uncertain_dynamics.signals.wiring import Signal, Wiring
+from uncertain_dynamics.signals.wiring import Wiring
 
 _HALF_WINDOW = SECOND // 10  # Averages a fast pose's noise, and is short beside a vehicle's motion.
 _LEAST_DETERMINANT = 0.1  # Below it, the measured axes say too little about the body's.
@@ -140,20 +140,16 @@ class _Differentiator:
             if signal.channel.differentiate
         }
         self._waiting: deque[Reading] = deque(maxlen=BACKLOG)
-        self._last: int | None = None
 
     def push(self, reading: Reading) -> list[Reading]:
-        interval = SECOND if self._last is None else reading.stamp - self._last
-        if -JITTER < interval <= 0:
+        if self._pace.last is not None and 0 <= self._pace.last - reading.stamp < JITTER:
             return []  # late, or a duplicate
+        interval, is_gap = self._pace.advance(reading.stamp)
         jumps = [curve.jumps(reading.values[place]) for place, curve in self._curves.items()]
-        if self._last is None or interval < 0 or self._pace.is_gap(interval) or any(jumps):
+        if interval < 0 or is_gap or any(jumps):
             self._waiting.clear()
             for curve in self._curves.values():
                 curve.points.clear()
-        if self._last is not None and interval > 0:
-            self._pace.note(interval)
-        self._last = reading.stamp
         for place, curve in self._curves.items():
             curve.add(reading.stamp, reading.values[place])
         self._waiting.append(reading)

@@ -20,13 +20,12 @@ class Matcher:
     def __init__(self, wiring: Wiring) -> None:
         self.matched = 0
         self.dropped: Counter[str] = Counter()
+        self.pace = Pace(wiring.settings)  # of the matched stamps
         self._wiring = wiring
         self._topics = len({signal.topic for signal in wiring.signals})
-        self._pace = Pace(wiring.settings)
         self._motion = MatchedMotion(wiring)
         self._pending: dict[int, dict[str, Reading]] = {}
         self.spoiled: deque[int] = deque(maxlen=_MOST_PENDING)
-        self.previous: int | None = None
 
     def interrupt(self, reading: Reading, reason: str) -> None:
         """Note a reading that was dropped, so that its partners are not counted too."""
@@ -44,17 +43,14 @@ class Matcher:
         while next(iter(self._pending)) != stamp:
             self._abandon_oldest()
         del self._pending[stamp]
-        if stamp == self.previous:
+        if stamp == self.pace.last:
             self.dropped["duplicate"] += 1
             return
         row = np.empty(len(self._wiring.signals))
         for topic, part in parts.items():
             row[[signal.column for signal in self._wiring.inputs[topic].signals]] = part.values
-        interval = 0 if self.previous is None else stamp - self.previous
-        follows = interval > 0 and not self._pace.is_gap(interval)
-        if interval > 0:
-            self._pace.note(interval)
-        self.previous = stamp
+        interval, is_gap = self.pace.advance(stamp)
+        follows = interval > 0 and not is_gap
         self.matched += 1
         self._motion.rows.note_attitude(parts[self._wiring.lead])
         yield stamp, follows, row, self._motion.push(stamp, row.tolist(), follows)

@@ -20,12 +20,10 @@ class MotionRows:
     """Collects rows of velocities, thrusts and context until a sample takes them."""
 
     def __init__(self, wiring: Wiring) -> None:
-        settings, compass = wiring.settings, wiring.inputs[wiring.compass.topic]
+        compass = wiring.inputs[wiring.compass.topic]
         # A late velocity is read beside a newer attitude than its own.
         self._ahead = nanoseconds(wiring.inputs[wiring.lead].latency - compass.latency)
-        self.thrust = len(settings.velocities)
-        self.context = self.thrust + len(settings.thrusters)
-        self.width = self.context + len(settings.context)
+        self.thrust, self.context, self.width = wiring.edges
         self._rows: deque[tuple[int, Sequence[float], Triple | None]] = deque(maxlen=BACKLOG)
         self._last: tuple[int, Sequence[float], Triple | None] | None = None
         self._attitudes: deque[tuple[int, Triple]] = deque(maxlen=BACKLOG)

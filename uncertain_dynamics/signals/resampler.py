@@ -7,10 +7,11 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
 from uncertain_dynamics.signals.motion import TrackedMotion
+from uncertain_dynamics.signals.reading.signal import Signal
 from uncertain_dynamics.signals.screen import Cadence, Timeline, expiry
 from uncertain_dynamics.signals.tracks import HeldTrack, Track, VelocityTrack
 from uncertain_dynamics.signals.types import SECOND, Motion, Reading, nanoseconds
-from uncertain_dynamics.signals.wiring import Signal, Wiring
+from uncertain_dynamics.signals.wiring import Wiring
 
 # The stamp, whether the row follows on from the last, the values, and the motion since the last.
 Row = tuple[int, bool, Floats, Motion]

@@ -182,7 +182,7 @@ class Sampler:
             return []
         auto = self._wiring.settings.acceleration == "auto"
         self._resample(differentiate=auto and not self._heard.issuperset(self._measured))
-        self._passed_until = self._matcher.previous
+        self._passed_until = self._matcher.pace.last
         return [sample for each in trial for sample in self._pass_on(each)]
 
     def _resample(self, differentiate: bool) -> None:
@@ -195,10 +195,7 @@ class Sampler:
         self.method = f"resampled to {rate:g} Hz, with acceleration {source}"
 
     def _samples(self, rows: Iterable[Row]) -> list[Sample]:
-        settings, samples = self._wiring.settings, []
-        thrust = len(settings.velocities)
-        context = thrust + len(settings.thrusters)
-        acceleration = context + len(settings.context)
+        (thrust, context, acceleration), samples = self._wiring.edges, []
         for stamp, follows, row, motion in rows:
             if self._passed_until is not None:
                 if stamp <= self._passed_until:

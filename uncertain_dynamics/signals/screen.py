@@ -36,8 +36,17 @@ class Pace:
         floor = settings.max_gap or 2 / settings.sample_rate
         self._floor = nanoseconds(min(floor, _LONGEST_INTERVAL / SECOND))
         self._intervals: deque[int] = deque(maxlen=15)
+        self.last: int | None = None  # the stamp that it was last moved to
         self.usual = 0.0  # the median of the recent intervals
         self.longest: float = self._floor  # that is no gap
+
+    def advance(self, stamp: int) -> tuple[int, bool]:
+        """Move to the next stamp. Return the time since the last, or 0, and whether it is a gap."""
+        interval, self.last = 0 if self.last is None else stamp - self.last, stamp
+        is_gap = self.is_gap(interval)
+        if interval > 0:
+            self.note(interval)
+        return interval, is_gap
 
     def note(self, interval: int) -> None:
         """Record the time between two consecutive readings."""
@@ -60,20 +69,18 @@ class Cadence:
 
     def __init__(self, settings: SignalSettings) -> None:
         self._pace = Pace(settings)
-        self._last: tuple[int, object] | None = None
+        self._commands: object = None
         self._span = self._repeats = 0
 
     def lifetime(self, stamp: int, commands: object) -> float:
         """Take the topic's next commands, and return for how long they are known."""
-        pace, last, self._last = self._pace, self._last or (stamp, commands), (stamp, commands)
-        silence = max(round(pace.longest), SECOND)
-        if (interval := stamp - last[0]) > silence:
+        pace, silence = self._pace, max(round(self._pace.longest), SECOND)
+        if (interval := pace.advance(stamp)[0]) > silence:
             self._span = self._repeats = 0
         elif interval > 0:
             self._span += interval
-            self._repeats += commands == last[1]
-        if interval > 0:
-            pace.note(interval)
+            self._repeats += commands == self._commands
+        self._commands = commands
         repeats = self._repeats >= ENOUGH and pace.usual <= SLOWEST_SENSOR
         streams = self._span >= _LONGEST_BURST and pace.usual < JITTER
         return silence if repeats or streams else math.inf

@@ -12,7 +12,11 @@ from uncertain_dynamics.core.arrays import MOST_CHANNELS
 from uncertain_dynamics.core.settings import Settings
 
 LINEAR, ANGULAR, ANGLES = ("u", "v", "w"), ("p", "q", "r"), ("roll", "pitch", "yaw")
+# Each axis, and its field in a Twist.
+AXES = {name: f"linear.{axis}" for name, axis in zip(LINEAR, "xyz", strict=True)}
+AXES |= {name: f"angular.{axis}" for name, axis in zip(ANGULAR, "xyz", strict=True)}
 ARMED = "armed"
+NAME_LISTS = ("velocities", "thrusters", "context")  # the settings that name the signals
 
 # Forward-left-up in an east-north-up world, or forward-right-down in a north-east-down one.
 Frame = Literal["flu", "frd"]

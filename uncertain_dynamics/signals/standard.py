@@ -4,15 +4,16 @@ Whatever types a recording used, its readings go out as Odometry, JointState and
 """
 
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
 
 from uncertain_dynamics.signals.attitude import LEVEL, has_attitude, quaternion_of
 from uncertain_dynamics.signals.reading.pose import ATTITUDE_JOINTS, POSITION_JOINTS
-from uncertain_dynamics.signals.settings import Channel, SignalSettings
-from uncertain_dynamics.signals.types import SECOND, Reading
-from uncertain_dynamics.signals.wiring import ACCEL, AXES, JOINT_STATE, ODOMETRY, Wiring
+from uncertain_dynamics.signals.settings import AXES, Channel, SignalSettings
+from uncertain_dynamics.signals.types import ACCEL, JOINT_STATE, ODOMETRY, SECOND, Reading
+from uncertain_dynamics.signals.wiring import Wiring
 
 _Settings = TypeVar("_Settings", bound=SignalSettings)
 
@@ -29,10 +30,11 @@ class Outlet:
     def fill(self, message: Any, reading: Reading) -> None:
         """Write a reading into a message of `type`, from rclpy or from rosbags."""
         message.header.stamp.sec, message.header.stamp.nanosec = divmod(reading.stamp, SECOND)
+        attitude = reading.attitude if has_attitude(reading.attitude) else None
         if self.type == JOINT_STATE:
             joints = dict(zip(self.names, reading.values, strict=True))
-            if has_attitude(reading.attitude):
-                joints |= zip(ATTITUDE_JOINTS, reading.attitude or (), strict=True)
+            if attitude is not None:
+                joints |= zip(ATTITUDE_JOINTS, attitude, strict=True)
             if reading.position is not None:
                 joints |= zip(POSITION_JOINTS, reading.position, strict=True)
             message.name = list(joints)
@@ -40,15 +42,11 @@ class Outlet:
             return
         if self.type == ODOMETRY:
             turn, place = message.pose.pose.orientation, message.pose.pose.position
-            attitude = reading.attitude if has_attitude(reading.attitude) else None
             turn.w, turn.x, turn.y, turn.z = quaternion_of(attitude or LEVEL)
             place.x, place.y, place.z = reading.position or (0.0, 0.0, 0.0)
         for field, value in zip(self.fields, reading.values, strict=True):
-            *parents, last = field.split(".")
-            target = message
-            for parent in parents:
-                target = getattr(target, parent)
-            setattr(target, last, value)
+            parent, _, last = field.rpartition(".")
+            setattr(attrgetter(parent)(message), last, value)
 
 
 def outlets(wiring: Wiring) -> dict[str, Outlet]:

@@ -7,6 +7,10 @@ from uncertain_dynamics.core.arrays import Floats
 SECOND = 1_000_000_000
 BACKLOG = 20_000  # Bounds the readings or rows that a stage keeps while it waits for a topic.
 
+ODOMETRY = "nav_msgs/msg/Odometry"
+JOINT_STATE = "sensor_msgs/msg/JointState"
+ACCEL = "geometry_msgs/msg/AccelStamped"
+
 Triple = tuple[float, float, float]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any, Literal
 
 from uncertain_dynamics.core.arrays import RejectedError
@@ -12,19 +12,16 @@ from uncertain_dynamics.signals.arming import Arming
 from uncertain_dynamics.signals.attitude import LEVEL
 from uncertain_dynamics.signals.reading.joints import Joints
 from uncertain_dynamics.signals.reading.pose import PoseReader, read_position
-from uncertain_dynamics.signals.reading.signal import (
-    ACCEL,
+from uncertain_dynamics.signals.reading.signal import LOCK_FLAGS, Role, Signal
+from uncertain_dynamics.signals.settings import (
+    ANGLES,
     AXES,
-    JOINT_STATE,
-    LOCK_FLAGS,
-    ODOMETRY,
-    Role,
-    Signal,
+    NAME_LISTS,
+    Channel,
+    Frame,
+    SignalSettings,
 )
-from uncertain_dynamics.signals.settings import ANGLES, Channel, Frame, SignalSettings
 from uncertain_dynamics.signals.types import SECOND, Reading
-
-__all__ = ["ACCEL", "AXES", "JOINT_STATE", "ODOMETRY", "Input", "Signal", "Wiring"]
 
 _HALF_GRAVITY = 4.9  # m/s²
 
@@ -52,6 +49,7 @@ class Wiring:
     pitch and yaw would be; a topic that holds nothing else is an input without signals.
 
     Attributes:
+        edges: The columns of a row at which the thrusts, context and accelerations start.
         in_body_frame: Topics that come from a converted bag, and are differentiated and turned.
         gyro: The rate whose axes are the source's body frame.
         compass: The signal whose axes and latency the attitude has.
@@ -61,6 +59,7 @@ class Wiring:
     def __init__(self, settings: SignalSettings) -> None:
         self.settings = settings
         self.signals = _signals(settings)
+        self.edges = tuple(accumulate(len(getattr(settings, key)) for key in NAME_LISTS))
         self.lead = self.signals[0].topic
         self.attitude = _attitude(settings, self.lead)
         topics = dict.fromkeys(signal.topic for signal in (*self.signals, *self.attitude))

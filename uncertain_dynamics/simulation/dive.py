@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.simulation.autopilot import CONTROL_RATE, Autopilot
-from uncertain_dynamics.simulation.excitation import Dither, with_dither
+from uncertain_dynamics.simulation.excitation import Dither
 from uncertain_dynamics.simulation.manoeuvres import MISSIONS, Mission
 from uncertain_dynamics.simulation.rov import STEP, THRUSTERS, Fault, Rov
 from uncertain_dynamics.simulation.surroundings import Tether, Waves
@@ -162,7 +162,8 @@ class _Flight:
             velocity[:3] = ping
             attitude = rov.attitude + errors[tick, 0, 6:]
             command = self._autopilot.command(next(self._sticks), velocity, attitude, rov.position)
-            command = with_dither(command, offsets[tick], age=0.0, armed=plan.dither > 0)
+            if plan.dither > 0:
+                command = (command + offsets[tick]).clip(-1.0, 1.0)
             commands[tick], pings[tick], currents[tick] = command, ping, rov.current
             states[tick] = rov.trace(command, _STEPS_PER_COMMAND)[:-1]
 

@@ -10,7 +10,6 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.settings import Settings
 
 RAMP = 3.0  # s over which commands fade in and out
-STALE_AFTER = 0.5  # s, after which a controller drops an offset
 
 
 class ExcitationSettings(Settings):
@@ -92,10 +91,3 @@ def ramp(seconds: float | Floats, duration: float | None) -> Floats:
     """Rise from 0 to 1 after 0 s, and fall back to 0 at `duration`, if there is one."""
     left = (math.inf if duration is None else duration) - seconds
     return np.asarray(np.clip(np.minimum(seconds, left) / RAMP, 0, 1))
-
-
-def with_dither(command: Floats, offset: Floats, age: float, armed: bool) -> Floats:
-    """A controller's part: add an offset of `age` seconds to commands that run from -1 to 1."""
-    if armed and abs(age) < STALE_AFTER:
-        return np.asarray(np.minimum(np.maximum(command + offset, -1.0), 1.0))
-    return command

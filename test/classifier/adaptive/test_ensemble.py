@@ -8,15 +8,10 @@ import pytest
 from scipy.signal import lfilter
 from scipy.special import expit
 
+from benchmarks.streams import checkerboard, moving_inputs, noisy
 from uncertain_dynamics import ShiftClassifier
-from uncertain_dynamics.evaluation.classification import shift_streams as streams
 from uncertain_dynamics.evaluation.classification.prequential import in_batches, score_stream
-from uncertain_dynamics.evaluation.classification.shift_streams import (
-    boundary,
-    checkerboard,
-    labelled,
-    rotating,
-)
+from uncertain_dynamics.evaluation.classification.shift_streams import boundary, labelled, rotating
 
 
 def steady(concept, batches, rows=200):
@@ -37,13 +32,13 @@ def test_a_long_stationary_run_is_quiet_and_bounded():
 
 
 def test_noisy_labels_do_not_pass_for_shifts():
-    run = score_stream(ShiftClassifier(), labelled(streams.noisy(0, rows=20, batches=1000)))
+    run = score_stream(ShiftClassifier(), labelled(noisy(0, rows=20, batches=1000)))
     assert len(run.alarms) <= 1
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_covariate_shift_raises_no_alarm_and_hides_no_concept_shift(seed):
-    stream = labelled(streams.moving_inputs(seed))
+    stream = labelled(moving_inputs(seed))
     stream.append((stream[-1][0], 1 - stream[-1][1]))
     assert score_stream(ShiftClassifier(), stream).alarms == [len(stream) - 1]
 

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 
+from benchmarks.streams import checkerboard
 from uncertain_dynamics import ShiftClassifier
 from uncertain_dynamics.classifier.extractors.fitting import train_encoder
-from uncertain_dynamics.evaluation.classification.shift_streams import checkerboard, rotating
+from uncertain_dynamics.evaluation.classification.shift_streams import rotating
 
 MIXING = np.random.default_rng(0).normal(size=(2, 300))
 # More columns than the classifier takes without an extractor, and two causes behind them.

@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from uncertain_dynamics.dynamics.fitting.loss import FEW
 from uncertain_dynamics.dynamics.fitting.rollouts import improved
 from uncertain_dynamics.dynamics.fitting.sensitivity import predicted
 from uncertain_dynamics.dynamics.fitting.training import Revision, trained
+from uncertain_dynamics.dynamics.model.actuators import LOG_LAG, OFFSET
 
 
 @pytest.fixture
@@ -44,6 +46,25 @@ def test_drag_never_adds_energy_even_where_the_data_asks_for_it(fit):
 
     weights = fit.model.weights
     assert weights.ravel()[fit.model.layout.drag_weights(weights.shape[1])].max() == 0
+
+
+def test_a_sluggish_axis_regains_its_pace_in_one_job(fit):
+    weights, terms = fit.model.weights * [[1], [1], [0.02]], fit.prior.terms * [[1], [1], [0.02**2]]
+    sluggish = replace(fit.model, weights=weights), replace(fit.prior, terms=terms)
+
+    learnt = after_job(replace(fit, model=sluggish[0], prior=sluggish[1]))
+
+    assert error(learnt) < 2 * error(fit)
+
+
+def test_a_few_stretches_leave_the_actuators_timing_alone(fit):
+    early = fit.model.actuators - [[0], [0], [0], [1], [0], [0]]
+    fit = replace(fit, model=replace(fit.model, actuators=early))
+
+    few, more = (improved(replace(fit, stretches=fit.stretches[:n])) for n in (FEW - 1, FEW))
+
+    assert (few.model.actuators[[OFFSET, LOG_LAG]] == early[[OFFSET, LOG_LAG]]).all()
+    assert (more.model.actuators[LOG_LAG] > early[LOG_LAG]).all()
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

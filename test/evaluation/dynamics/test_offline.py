@@ -10,7 +10,7 @@ from uncertain_dynamics.cli.common import read_source
 from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.evaluation.dynamics.figures import evaluation_pictures
-from uncertain_dynamics.evaluation.dynamics.health_history import fault_in_words
+from uncertain_dynamics.evaluation.dynamics.health_history import LoggedAlarm
 from uncertain_dynamics.evaluation.dynamics.offline import evaluate, split
 from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
 from uncertain_dynamics.evaluation.dynamics.tables import evaluation_tables
@@ -22,7 +22,7 @@ FAULT_TIME = 170
 def evaluated(source, hold_out, flags=None):
     log, signals, *_ = read_source([str(source)], load_configuration(None, flags or {}))
     learner = DynamicsLearner.for_signals(signals.signal_description(), signals.learner, 0)
-    return evaluate(learner, *split(log, hold_out), with_curve=True), signals
+    return evaluate(learner, signals, *split(log, hold_out), with_curve=True)
 
 
 @pytest.fixture(scope="module")
@@ -33,40 +33,36 @@ def faulty():
 
 
 def test_a_fault_in_the_scored_part_is_named_and_leaves_the_model_as_it_was(faulty):
-    evaluation, signals = faulty
-
-    summary = evaluation.summary(signals)
+    summary = faulty.summary()
 
     (fault,) = summary["faults"]
     assert (fault["cause"], fault["thruster"], fault["scored"]) == ("thruster", "th1", True)
     assert FAULT_TIME < fault["time"] < FAULT_TIME + 15
     assert summary["alarms"] == 0
-    assert evaluation.learner.health().faults == ()
-    assert "before the last change" in str(judge(evaluation, signals, {}).reasons)
+    assert faulty.learner.health().faults == ()
+    assert "before the last change" in str(judge(faulty, {}).reasons)
 
 
 def test_the_learning_curve_falls_to_the_score(faulty):
-    evaluation, _ = faulty
+    curve = faulty.learning_curve
 
-    curve = evaluation.learning_curve
-
-    assert max(curve) == len(evaluation.train)
-    assert curve[max(curve)] == pytest.approx(evaluation.rollouts.score(), rel=0.1)
+    assert max(curve) == len(faulty.train)
+    assert curve[max(curve)] == pytest.approx(faulty.rollouts.score(), rel=0.1)
     assert curve[max(curve)] < curve[min(curve)]
 
 
 def test_a_model_with_time_has_a_figure_of_its_health(faulty):
-    names = [picture.name for picture in evaluation_pictures(*faulty, drift=None)]
+    names = [picture.name for picture in evaluation_pictures(faulty, drift=None)]
 
     assert names == ["motion", "health", "learning_curve"]
-    assert "accelerations alone" not in str(judge(*faulty, {}).reasons)
+    assert "accelerations alone" not in str(judge(faulty, {}).reasons)
 
 
 def test_the_figures_give_units_the_commands_and_a_row_to_each_thruster(faulty, monkeypatch):
     figures = []
     monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
 
-    evaluation_pictures(*faulty, drift=None)
+    evaluation_pictures(faulty, drift=None)
 
     *velocities, commands = figures[0].axes
     assert [panel.get_ylabel() for panel in velocities] == ["u\nm/s", "v\nm/s", "r\nrad/s"]
@@ -80,18 +76,35 @@ def test_the_figures_give_units_the_commands_and_a_row_to_each_thruster(faulty, 
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"cause": "thruster", "thruster": 0}, "port gives 40% of its thrust"),
-        ({"cause": "thruster", "thruster": 1}, "bow is reversed"),
-        ({"cause": "thruster", "thruster": 0, "suspects": (2,)}, "port or aft gives"),
+        ({"cause": "thruster", "thruster": 0}, "port: 40% of its thrust"),
+        ({"cause": "thruster", "thruster": 1}, "bow: reversed"),
+        ({"cause": "thruster", "thruster": 0, "suspects": (2,)}, "of its thrust (or aft,"),
         ({"cause": "supply"}, "battery"),
         ({"cause": "inertia"}, "payload"),
         ({"cause": "external"}, "tether"),
     ],
 )
 def test_each_cause_is_told_in_plain_words(faulty, change, words):
-    health = replace(faulty[0].learner.health(), effectiveness=np.array([0.4, -1, 1]), **change)
+    health = replace(faulty.learner.health(), effectiveness=np.array([0.4, -1, 1]), **change)
 
-    assert words in fault_in_words(health, ["port", "bow", "aft"])
+    told = LoggedAlarm(0, 0, False, health=health).in_words(["port", "bow", "aft"])
+
+    assert words in told
+    assert "since" not in told
+    assert not told.endswith(",")
+
+
+@pytest.mark.parametrize(
+    ("cause", "thruster", "words"),
+    [
+        ("thruster", 1, "bow has changed"),
+        ("drag", None, "the drag has changed"),
+        ("unknown", None, "something has changed"),
+        ("repair", 1, "a fault has gone"),
+    ],
+)
+def test_an_alarm_whose_fault_never_stood_is_told_by_its_cause(cause, thruster, words):
+    assert LoggedAlarm(0, 0, False, cause, thruster).in_words(["port", "bow"]) == words
 
 
 def test_thrusters_that_always_move_together_are_not_fit_to_steer_with(simulated_rows, tmp_path):
@@ -99,17 +112,17 @@ def test_thrusters_that_always_move_together_are_not_fit_to_steer_with(simulated
     header = "u,v,r,th1,th2,th3,th4,th5"
     np.savetxt(tmp_path / "tied.csv", rows, delimiter=",", header=header, comments="")
 
-    evaluation, signals = evaluated(tmp_path / "tied.csv", 0.25)
+    evaluation = evaluated(tmp_path / "tied.csv", 0.25)
 
-    verdict, tied = judge(evaluation, signals, {}), ["th1", "th2", "th4", "th5"]
+    verdict, tied = judge(evaluation, {}), ["th1", "th2", "th4", "th5"]
     assert verdict.fitness == ("good", "poor", "poor")
-    assert evaluation.unidentified(signals)["thrusters"] == tied
+    assert evaluation.unidentified["thrusters"] == tied
     assert verdict.faults == "none found, but th1, th2, th4 and th5 could fail unseen"
     assert "dither on each thruster" in str(verdict.advice)
 
 
 def test_another_log_is_rolled_out_without_a_look_ahead(faulty):
-    learner, log = faulty[0].learner, faulty[0].test
+    learner, log = faulty.learner, faulty.test
     turned = [
         each._replace(motion=each.motion._replace(velocity=-each.motion.velocity))
         for each in log.samples[60:]
@@ -117,7 +130,8 @@ def test_another_log_is_rolled_out_without_a_look_ahead(faulty):
     other = SampledLog([*log.samples[:60], *turned], log.table, log.seconds)
 
     same, changed = (
-        evaluate(learner, log[:0], each, separate_test=True).rollouts for each in (log, other)
+        evaluate(learner, faulty.signals, log[:0], each, separate_test=True).rollouts
+        for each in (log, other)
     )
 
     early = same.windows.time < log.seconds[59]
@@ -125,7 +139,7 @@ def test_another_log_is_rolled_out_without_a_look_ahead(faulty):
     assert changed.paths["learner"][early] == pytest.approx(same.paths["learner"][early])
     # Once the fault is known, rollouts allow for it.
     late = same.windows[-20:]
-    errors = (each.paths["learner"][-20:] for each in (same, faulty[0].rollouts))
+    errors = (each.paths["learner"][-20:] for each in (same, faulty.rollouts))
     assert late.score(next(errors)) < late.score(next(errors)) / 2
 
 
@@ -135,13 +149,13 @@ def test_a_log_that_is_all_gaps_is_learnt_by_its_accelerations(simulated_rows, t
     kept = rows[rows[:, 0] % 6 < 4]
     np.savetxt(tmp_path / "gaps.csv", kept, delimiter=",", header=header, comments="")
 
-    evaluation, signals = evaluated(tmp_path / "gaps.csv", 0.25)
+    evaluation = evaluated(tmp_path / "gaps.csv", 0.25)
 
-    verdict, summary = judge(evaluation, signals, {}), evaluation.summary(signals)
-    assert verdict.grade == "good"
+    verdict, summary = judge(evaluation, {}), evaluation.summary()
+    assert verdict.fitness.predict == "good"
     assert "accelerations alone" in str(verdict.reasons)
     assert summary["r2"] > 0.95
     assert (summary["faults"], summary["unidentified"]) == ([], None)
-    tables = {table.name: table.rows for table in evaluation_tables(evaluation, signals, None)}
+    tables = {table.name: table.rows for table in evaluation_tables(evaluation, None)}
     assert [row["axis"] for row in tables["drag"]] == ["u", "v", "r"]
     assert not tables["health"]

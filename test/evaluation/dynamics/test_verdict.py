@@ -17,7 +17,7 @@ SIGNALS = load_configuration(None)
 def evaluated(data, signals=SIGNALS):
     samples = [Sample(*row) for row in zip(*vars(data).values(), strict=True)]
     learner = DynamicsLearner.for_signals(signals.signal_description(), signals.learner, 0)
-    return evaluate(learner, *split(SampledLog(samples, data), 0.3))
+    return evaluate(learner, signals, *split(SampledLog(samples, data), 0.3))
 
 
 @pytest.fixture(scope="module")
@@ -50,9 +50,9 @@ def scoring(evaluation, **scores):
 def test_the_grade_follows_the_score_and_the_model_without_commands(
     evaluation, score, blind, grade
 ):
-    verdict = judge(scoring(evaluation, learner=score, without_commands=blind), SIGNALS, {})
+    verdict = judge(scoring(evaluation, learner=score, without_commands=blind), {})
 
-    assert verdict.grade == grade
+    assert verdict.fitness.predict == grade
     assert f"{score:.2f} times" in verdict.reasons[0]
     assert verdict.advice or grade == "good"
 
@@ -61,11 +61,11 @@ def test_the_grade_follows_the_score_and_the_model_without_commands(
 def test_the_commands_are_blamed_only_if_no_model_can_use_them(evaluation, least_squares, blamed):
     changed = scoring(evaluation, learner=0.8, without_commands=0.8, fossen=least_squares)
 
-    assert ("do not match" in judge(changed, SIGNALS, {}).reasons[1]) == blamed
+    assert ("do not match" in judge(changed, {}).reasons[1]) == blamed
 
 
 def test_an_axis_that_is_not_predicted_is_named(evaluation):
-    reasons = judge(scoring(evaluation, learner=[0.1, 1, 0.1]), SIGNALS, {}).reasons
+    reasons = judge(scoring(evaluation, learner=[0.1, 1, 0.1]), {}).reasons
 
     assert reasons[1].startswith("The vehicle moves on v, but the model does not predict")
     assert "worse" not in str(reasons)
@@ -73,7 +73,7 @@ def test_an_axis_that_is_not_predicted_is_named(evaluation):
 
 @pytest.mark.parametrize(("scores", "overall"), [([0.1, 1.1, 0.1], False), ([0.5, 3, 0.5], True)])
 def test_a_model_that_is_worse_than_holding_is_said_to_be(evaluation, scores, overall):
-    verdict = judge(scoring(evaluation, learner=scores, without_commands=9), SIGNALS, {})
+    verdict = judge(scoring(evaluation, learner=scores, without_commands=9), {})
 
     assert ("worse than holding" in verdict.reasons[0]) == overall
     assert verdict.reasons[1] == "On v, the model is worse than holding the velocity."
@@ -98,7 +98,7 @@ def test_an_axis_that_swings_unpredicted_is_not_called_still(evaluation, swing):
     )
     changed = scoring(replace(evaluation, rollouts=swinging), learner=[0.1, 0.95, 0.1])
 
-    reasons = str(judge(changed, SIGNALS, {}).reasons)
+    reasons = str(judge(changed, {}).reasons)
 
     assert "moves on v" in reasons
     assert "too little motion" not in reasons
@@ -111,9 +111,9 @@ def test_an_axis_that_holds_only_noise_is_named(simulated_data):
     acceleration = np.hstack([data.acceleration, 4 * np.diff(noise, axis=0)])
     data = replace(data, velocity=velocity, acceleration=acceleration)
 
-    verdict = judge(evaluated(data, signals), signals, {})
+    verdict = judge(evaluated(data, signals), {})
 
-    assert verdict.grade != "poor"
+    assert verdict.fitness.predict != "poor"
     assert "too little motion on w to tell" in verdict.reasons[1]
 
 
@@ -121,29 +121,29 @@ def test_noise_on_every_axis_is_too_little_to_tell(simulated_data):
     velocity, acceleration = np.random.default_rng(0).normal(0, 0.03, (2, 400, 3))
     data = replace(simulated_data[:400], velocity=velocity, acceleration=acceleration)
 
-    verdict = judge(evaluated(data), SIGNALS, {})
+    verdict = judge(evaluated(data), {})
 
-    assert verdict.grade == "poor"
+    assert verdict.fitness.predict == "poor"
     assert "too little motion to tell" in verdict.reasons[0]
 
 
 def test_a_few_seconds_are_too_little_to_tell(evaluation):
-    verdict = judge(replace(evaluation, test=evaluation.test[:33]), SIGNALS, {})
+    verdict = judge(replace(evaluation, test=evaluation.test[:33]), {})
 
-    assert verdict.grade == "poor"
+    assert verdict.fitness.predict == "poor"
     assert "only 8 s were scored" in verdict.reasons[0]
 
 
 def test_many_dropped_samples_are_named_with_their_cause(evaluation):
-    assert "dropped" not in str(judge(evaluation, SIGNALS, {"gap": 20}).reasons)
-    assert "`stale`" in judge(evaluation, SIGNALS, {"gap": 20, "stale": 500}).reasons[-1]
+    assert "dropped" not in str(judge(evaluation, {"gap": 20}).reasons)
+    assert "`stale`" in judge(evaluation, {"gap": 20, "stale": 500}).reasons[-1]
 
 
 def test_going_beyond_what_was_learnt_is_named(evaluation):
     test = evaluation.test
     faster = SampledLog(test.samples, replace(test.table, thrust=test.table.thrust * [1, 3, 1]))
 
-    verdict = judge(replace(scoring(evaluation, learner=0.6), test=faster), SIGNALS, {})
+    verdict = judge(replace(scoring(evaluation, learner=0.6), test=faster), {})
 
     assert any("takes th2 beyond the range" in reason for reason in verdict.reasons)
 
@@ -173,7 +173,7 @@ def test_an_axis_that_is_no_measured_velocity_is_never_good(evaluation, fake, re
         return SampledLog(samples, replace(log.table, velocity=velocity))
 
     good = scoring(evaluation, learner=0.1, without_commands=1)
-    verdict = judge(replace(good, train=spoilt(good.train), test=spoilt(good.test)), SIGNALS, {})
+    verdict = judge(replace(good, train=spoilt(good.train), test=spoilt(good.test)), {})
 
-    assert (judge(good, SIGNALS, {}).grade, verdict.grade) == ("good", "poor")
+    assert (judge(good, {}).fitness.predict, verdict.fitness.predict) == ("good", "poor")
     assert reason in verdict.reasons[1]

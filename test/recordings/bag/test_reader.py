@@ -9,8 +9,7 @@ import pytest
 from recordings.bags import MOTOR_FILES, expected, message, mission, read, record
 
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.signals.types import SECOND, Reading
-from uncertain_dynamics.signals.wiring import ACCEL, JOINT_STATE
+from uncertain_dynamics.signals.types import ACCEL, JOINT_STATE, SECOND, Reading
 
 MOTOR = "acme/msg/Motor"
 WITH_MOTOR = {"thrusters": ["m"], "channels": {"m": {"topic": "motor", "field": "shaft.speed"}}}

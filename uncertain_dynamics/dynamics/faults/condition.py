@@ -3,25 +3,24 @@
 It measures the error of a rollout over each second:
 
     error = H · (x - the x of the rollout) + white noise
-    x     = current, condition, disturbance, wobble, model error
+    x     = current, condition, disturbance, wobble, towing, model error
 
 The current and the condition are random walks. The rest fade, and are there so that the first two
-are not moved by what passes: a tether or a wave, a thrust that varies about its mean, and the
-model's own error along each of the posterior's draws.
+are not moved by what passes: a push or a wave, a thrust that varies about its mean, a tether's drag
+that grows as it is paid out, and the model's own error along each of the posterior's draws.
 """
 
 from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from uncertain_dynamics.checkpoints.codec import given, shaped
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.fitting.buffer import Stretches
 from uncertain_dynamics.dynamics.fitting.fit import DRAWS
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
-from uncertain_dynamics.dynamics.fitting.sea import USUAL_CURRENT, WANDER_MEMORY
+from uncertain_dynamics.dynamics.fitting.sea import USUAL_CURRENT
 from uncertain_dynamics.dynamics.fitting.sensitivity import sensitivity
 from uncertain_dynamics.dynamics.model.integrator import FADING
 from uncertain_dynamics.dynamics.model.terms import Layout
@@ -34,7 +33,8 @@ _BUOYANCY_DRIFT = 0.01  # m/s² in an hour
 _LEAST_WANDER = 0.01  # m/s, where there is a current at all
 _WELL_KNOWN = 0.25  # relative_error; a vaguer part is held, as the model's errors would move it
 _MODEL_ERROR = 2.0  # multiplies the posterior's deviation, which is a little optimistic
-_MODEL_ERROR_MEMORY = 30.0  # s
+_SLOW_FADING = 30.0  # s, of the towing and the model's error
+_TOWING = 3.0  # at full speed, in deviations of the disturbance
 _LEVELS = np.array([[[0.2], [0.05]], [[0.5], [1.0]], [[25.0], [25.0]]])  # least, first, greatest
 _NOISE_MEMORY = 100  # windows
 _OUTLIER = 18.0  # a window's χ², on up to six axes
@@ -91,7 +91,7 @@ class ConditionFilter:
     """
 
     layout: Annotated[Layout, given("layout")]
-    mean: Annotated[Floats, shaped(lambda n: 2 + 2 * n["parts"] + n["velocities"] + DRAWS)]
+    mean: Annotated[Floats, shaped(lambda n: 2 + 2 * (n["parts"] + n["velocities"]) + DRAWS)]
     covariance: Annotated[Floats, shaped("mean", "mean")]
     levels: Annotated[Floats, shaped(2, "velocities")]
     previous: Annotated[Floats, shaped("velocities")]
@@ -100,7 +100,7 @@ class ConditionFilter:
     def first(cls, layout: Layout) -> "ConditionFilter":
         """Return a healthy vehicle in an unknown current."""
         axes, condition = layout.n_velocities, healthy(layout)
-        mean = np.concatenate([np.zeros(2), condition, np.zeros(axes + len(condition) + DRAWS)])
+        mean = np.concatenate([np.zeros(2), condition, np.zeros(2 * axes + len(condition) + DRAWS)])
         covariance, levels = np.zeros((len(mean), len(mean))), np.tile(_LEVELS[1], axes)
         return cls(layout, mean, covariance, levels, np.zeros(axes)).in_new_water()
 
@@ -156,6 +156,7 @@ class ConditionFilter:
             found.by_condition[0] * (not is_still),
             found.by_force[0],
             found.by_condition[0] * wobble,
+            found.by_force[0] * self._towing(posterior, stretch),
             found.by_model[0] @ posterior.fit.draws[:, :-2].T * (_MODEL_ERROR / np.sqrt(DRAWS)),
         ]
         error = stretch.targets[0, 0] - found.predicted[0, 0]
@@ -191,12 +192,16 @@ class ConditionFilter:
         """Take in one window. It `holds` the current and the condition, or `adapts` the levels."""
         (error, slopes, is_still), lasting = window, self.lasting
         fade = np.ones(len(self.mean))
-        fade[lasting:], fade[-DRAWS:] = np.exp(-1 / FADING), np.exp(-1 / _MODEL_ERROR_MEMORY)
+        fade[lasting:] = np.exp(-1 / FADING)
+        fade[-len(error) - DRAWS :] = np.exp(-1 / _SLOW_FADING)
         is_new = self.covariance.diagonal()[lasting:] == 0
         renewed = np.where(is_new, 1, 1 - fade[lasting:] ** 2) * self._fading_variances(posterior)
         mean = fade * self.mean
         covariance = fade[:, None] * self.covariance * fade
-        covariance += block_diag(self._drift(posterior, is_still), np.diag(renewed))
+        sea = posterior.fit.sea
+        covariance[CURRENT, CURRENT] += sea.drift(_LEAST_WANDER * sea.flows) * np.eye(2)
+        covariance[2:lasting, 2:lasting] += self._drift(posterior) * (not is_still)
+        covariance[lasting:, lasting:] += np.diag(renewed)
 
         innovation, shared = error - slopes[:, lasting:] @ mean[lasting:], slopes @ covariance
         white = np.diag(self.levels[0] * posterior.noise_at(seconds=1) ** 2)
@@ -219,20 +224,33 @@ class ConditionFilter:
         step = Step(whitener @ innovation, whitener, slopes, gain, fade, count / inflation)
         return ConditionFilter(self.layout, mean, covariance, levels, latest), step
 
+    def _towing(self, posterior: Posterior, stretch: Stretches) -> Floats:
+        """Return the acceleration from a usual change in a tether's drag, (velocities,).
+
+        It follows the flow, and pulls off centre just as a weak thruster would. The flow along
+        y gives roll and yaw, and that along z gives pitch.
+        """
+        linear, angular = self.layout.places
+        middle = (stretch.start[0] + stretch.targets[0, 0]) / 2
+        relative = middle - linear @ stretch.state[0, -3:]
+        flow = (relative / posterior.model.velocity_scale) @ linear
+        drag = flow * np.linalg.norm(flow)
+        pulls = linear @ drag + angular @ drag[[1, 2, 1]]
+        usual = np.sqrt(self.levels[1]) * posterior.noise_at(seconds=1)
+        return np.asarray(_TOWING * usual * pulls)
+
     def _fading_variances(self, posterior: Posterior) -> Floats:
         disturbance = self.levels[1] * posterior.noise_at(seconds=1) ** 2
-        return np.append(disturbance, np.ones(self.lasting - 2 + DRAWS))
+        return np.append(disturbance, np.ones(len(self.mean) - self.lasting - len(disturbance)))
 
-    def _drift(self, posterior: Posterior, is_still: bool) -> Floats:
-        """Return the covariance that the current and the condition gain in a second."""
+    def _drift(self, posterior: Posterior) -> Floats:
+        """Return the covariance that the condition gains in a second of motion."""
         hourly = _DRIFT**2 * (posterior.relative_error < _WELL_KNOWN)
         hourly[self.layout.mobility], hourly[BUOYANCY] = 0.0, _BUOYANCY_DRIFT**2
         # A battery weakens all thrusters alike.
         supply = _DRIFT * self.condition * (np.arange(len(hourly)) < self.layout.n_thrusters)
         supply *= hourly[: self.layout.n_thrusters].any()
-        condition = (np.diag(hourly) + np.outer(supply, supply)) / 3600 * (not is_still)
-        wander = max(posterior.fit.sea.wander, _LEAST_WANDER * posterior.fit.sea.flows)
-        return np.asarray(block_diag(2 * wander**2 / WANDER_MEMORY * np.eye(2), condition))
+        return np.asarray((np.diag(hourly) + np.outer(supply, supply)) / 3600)
 
     def _fade_common_change(self, condition: Floats) -> None:
         """Undo a little of what every working thruster and the drag have changed by alike.

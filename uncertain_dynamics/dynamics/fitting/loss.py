@@ -16,10 +16,10 @@ from uncertain_dynamics.dynamics.fitting.sensitivity import predicted, sensitivi
 from uncertain_dynamics.dynamics.model.vehicle import VehicleModel
 
 FREEDOM = 8.0  # Student's degrees of freedom
+FEW = 16  # stretches, which show neither the errors' correlation nor the actuators' timing
 _CHUNK = 32  # stretches differentiated at once, to stay in the cache
 _LEAST_NOISE = 1e-3  # scales; no model is exact, even on exact data
 _LEAST_WHITE = 0.002  # of an error's variance counts as independent, or the fit chases fine detail
-_FEW = 32  # stretches. A fit to so few is plain, or it would settle on a poor start.
 _RARELY_SEEN = 0.1  # of the stretches; a horizon that has fewer takes the next one's noise
 _BLOCK = 20.0  # s; errors further apart than this count as independent
 _LEAST_REDUNDANCY = 2.0  # of one stretch's horizons, since a fit's own errors understate it
@@ -75,10 +75,7 @@ class RolloutLoss:
     ) -> None:
         self._buffer, self._epoch = buffer, epoch
         self.error = buffer.targets - predicted(model, buffer)
-        self.noise = robust_rms(self.error, buffer.seen, model.velocity_scale)
-        is_rare = buffer.seen.mean(axis=0) < _RARELY_SEEN
-        self.noise[:-1] = np.where(is_rare[:-1], self.noise[1:], self.noise[:-1])
-        self.correlation = _correlation(buffer.seen * self.error / self.noise, plain)
+        self.noise, self.correlation = _spread(self.error, buffer.seen, model.velocity_scale, plain)
         self._mixing = whiteners(self.noise, self.correlation, buffer.seen)
         self._white = whitened(self._mixing, self.error)
         # The square roots of the weights under which least squares takes a step on Student's loss.
@@ -118,8 +115,7 @@ class RolloutLoss:
 
     def of(self, error: Floats) -> float:
         """Return the loss of other errors on the same stretches, at the same noise."""
-        misfit = np.log1p(whitened(self._mixing, error) ** 2 / FREEDOM)
-        return float((FREEDOM + 1) / 2 * misfit.sum())
+        return float(_student(whitened(self._mixing, error)).sum())
 
     def leverage(self, draws: Floats) -> Floats:
         """Return each stretch's `leverage`, for (n, parameters) draws from the posterior."""
@@ -136,7 +132,7 @@ class RolloutLoss:
         """Return how many errors it takes to make one independent one.
 
         It compares how the gradient varies between blocks of time with what independent errors
-        would give, as the sandwich estimator does.
+        would give, as the sandwich estimator does. The fit has used up one block's freedom.
         """
         clock = self._buffer.clock
         gradients = np.add.reduceat(
@@ -146,15 +142,33 @@ class RolloutLoss:
             np.sum(covariance * self.hessian), 1e-9
         )
         overlap = np.maximum(1 - abs(clock[:, None] - clock) / SECONDS, 0).sum(axis=1)
-        return float(max(varied, _LEAST_REDUNDANCY * overlap.mean()))
+        blocks = max(len(gradients), 2)
+        return float(max(varied, _LEAST_REDUNDANCY * overlap.mean()) * blocks / (blocks - 1))
 
 
-def _correlation(standardised: Floats, plain: bool) -> Floats:
-    """Return that of each axis's (n, horizons, velocities) errors, shrunk toward the identity."""
-    (count, horizons, _), errors = standardised.shape, np.clip(standardised, -3, 3).T
-    errors = errors / np.maximum(np.linalg.norm(errors, axis=2, keepdims=True), 1e-12)
-    kept = 0.0 if plain else max(1 - max((_FEW / count) ** 3, _LEAST_WHITE), 0)
-    return np.where(np.eye(horizons), 1.0, kept * errors @ errors.transpose(0, 2, 1))
+def profile_loss(model: VehicleModel, buffer: Stretches, plain: bool) -> Floats:
+    """Return each axis's negative log likelihood under the noise that suits this very model.
+
+    Unlike `RolloutLoss`, it can compare models that are far apart.
+    """
+    error = buffer.targets - predicted(model, buffer)
+    mixing = whiteners(*_spread(error, buffer.seen, model.velocity_scale, plain), buffer.seen)
+    precisions = np.where(buffer.seen, mixing.diagonal(axis1=2, axis2=3).transpose(0, 2, 1), 1.0)
+    return np.asarray(np.sum(_student(whitened(mixing, error)) - np.log(precisions), axis=(0, 1)))
+
+
+def _student(white: Floats) -> Floats:
+    return np.asarray((FREEDOM + 1) / 2 * np.log1p(white**2 / FREEDOM))
+
+
+def _spread(error: Floats, seen: Floats, scale: Floats, plain: bool) -> tuple[Floats, Floats]:
+    """Return the errors' scale, and their correlation shrunk toward the identity."""
+    noise, is_rare = robust_rms(error, seen, scale), seen.mean(axis=0) < _RARELY_SEEN
+    noise[:-1] = np.where(is_rare[:-1], noise[1:], noise[:-1])
+    errors = np.clip(seen * error / noise, -3, 3).T
+    errors /= np.maximum(np.linalg.norm(errors, axis=2, keepdims=True), 1e-12)
+    kept = 0.0 if plain else max(1 - max((FEW / len(error)) ** 3, _LEAST_WHITE), 0)
+    return noise, np.where(np.eye(len(noise)), 1.0, kept * errors @ errors.transpose(0, 2, 1))
 
 
 def robust_rms(error: Floats, seen: Floats, scale: Floats) -> Floats:

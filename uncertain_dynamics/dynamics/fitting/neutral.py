@@ -11,9 +11,10 @@ import numpy as np
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.fitting.buffer import HORIZONS, PAST, Instants, Stretches
 from uncertain_dynamics.dynamics.model.terms import Layout
+from uncertain_dynamics.signals.commands import PWM_NEUTRAL, is_pulse
 
-PULSE_WIDTHS, _PULSE_NEUTRAL = (700, 2300), 1500.0  # µs
-_USUAL = (0.0, _PULSE_NEUTRAL, 127.5, 1000.0, 50.0, 0.5)  # tried before any other
+_PULSE_MARGIN = 100.0  # µs. Stated limits may be wider than any pulse that is sent.
+_USUAL = (0.0, PWM_NEUTRAL, 127.5, 1000.0, 50.0, 0.5)  # tried before any other
 _OTHERS = 17  # candidates across the commands' range
 _SECOND = 20  # ticks
 _LEAST_ROWS = 3  # for each regressor
@@ -29,10 +30,9 @@ class Neutral(NamedTuple):
 
 def usual_neutral(layout: Layout, low: Floats, high: Floats) -> Floats:
     """Return what was stated, or else 0, or 1500 where the range is that of a pulse width."""
-    is_pulse = (low > PULSE_WIDTHS[0]) & (high < PULSE_WIDTHS[1])
-    return np.where(
-        np.isnan(layout.stated_neutral), is_pulse * _PULSE_NEUTRAL, layout.stated_neutral
-    )
+    pulsed = [all(is_pulse(end, _PULSE_MARGIN) for end in ends) for ends in np.c_[low, high]]
+    usual = np.where(pulsed, PWM_NEUTRAL, 0.0)
+    return np.where(np.isnan(layout.stated_neutral), usual, layout.stated_neutral)
 
 
 def found_neutral(

@@ -75,13 +75,13 @@ class Prior:
 
     def precisions(self, model: VehicleModel) -> list[Floats]:
         """Return the inverse covariance of each axis's weights, and last of the actuators'."""
-        gram, identity = kernel_matrix(model), np.eye(model.layout.n_thrusters)
-        axes = zip(map(ties.tied_precision, self.terms, _ties(model)), self.kernel, strict=True)
-        kinds = (
-            np.linalg.inv(shared**2 + own**2 * identity) for shared, own in ACTUATOR_PRIOR[:, 1:3]
-        )
-        weights = [block_diag(terms, gram / kernel) for terms, kernel in axes]
-        return [*weights, block_diag(*kinds)]
+        (axes, width), terms = model.weights.shape, self.terms.shape[1]
+        weights = np.zeros((axes, width, width))
+        weights[:, :terms, :terms] = list(map(ties.tied_precision, self.terms, _ties(model)))
+        weights[:, terms:, terms:] = kernel_matrix(model) / self.kernel[:, None, None]
+        identity = np.eye(model.layout.n_thrusters)
+        kinds = (shared**2 + own**2 * identity for shared, own in ACTUATOR_PRIOR[:, 1:3])
+        return [*weights, np.linalg.inv(block_diag(*kinds))]
 
     def revised(self, model: VehicleModel, covariances: list[Floats]) -> "Prior":
         """Take one step of evidence maximisation, given each axis's posterior covariance."""

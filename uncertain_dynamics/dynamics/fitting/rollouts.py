@@ -16,13 +16,14 @@ from uncertain_dynamics.dynamics.fitting import prior, sea
 from uncertain_dynamics.dynamics.fitting.buffer import Stretches
 from uncertain_dynamics.dynamics.fitting.descent import Linearised, descended, factor, sampled
 from uncertain_dynamics.dynamics.fitting.fit import DRAWS, Fit
-from uncertain_dynamics.dynamics.fitting.loss import RolloutLoss
+from uncertain_dynamics.dynamics.fitting.loss import FEW, RolloutLoss, profile_loss
 from uncertain_dynamics.dynamics.fitting.regression import AccelerationLoss
 from uncertain_dynamics.dynamics.fitting.sensitivity import predicted
-from uncertain_dynamics.dynamics.model.actuators import LOG_LAG
+from uncertain_dynamics.dynamics.model.actuators import LOG_LAG, OFFSET
 from uncertain_dynamics.dynamics.model.vehicle import Stride, VehicleModel
 
 _STRIDE_ERROR = 0.1  # of the noise, that a longer integration step may add
+_QUICKENING, _MOST_QUICKENINGS = 1.5, 6
 _SURE_OF_STRIDE = 100  # stretches, before which the longest step is not taken
 
 
@@ -71,6 +72,9 @@ def improved(fit: Fit, plain: bool = False) -> Fit:
     )
     bounds = np.hstack([prior.bounds(model), np.tile([[-np.inf], [np.inf]], currents.size)])
     lags = model.actuator_indices(LOG_LAG)
+    if len(buffer) < FEW:  # Quick motion could lock on to the command before last, for good.
+        timing = np.append(lags, model.actuator_indices(OFFSET))
+        bounds[:, timing] = values[timing]
     best, damping, gain = descended(objective, values, bounds, local, fit.damping, lags)
     model, buffer = moved(best)
 
@@ -94,6 +98,29 @@ def improved(fit: Fit, plain: bool = False) -> Fit:
         redundancy=math.sqrt(fit.redundancy * loss.redundancy(covariance)),
         damping=damping,
         gain=gain,
+    )
+
+
+def quickened(fit: Fit, plain: bool = False) -> Fit:
+    """Lower each axis's inertia, which scales all of its weights, for as long as that fits better.
+
+    A fit starts from an infinite inertia, and steady motion does not show it. The prior and the
+    noise adapt to a sluggish model, so Gauss-Newton steps alone would creep out of it.
+    """
+    model, buffer = fit.model, fit.stretches
+    factors, rising = np.ones(len(model.weights)), np.ones(len(model.weights), bool)
+    best = profile_loss(model, buffer, plain)
+    for _ in range(_MOST_QUICKENINGS):
+        tried = np.where(rising, _QUICKENING * factors, factors)
+        loss = profile_loss(replace(model, weights=tried[:, None] * model.weights), buffer, plain)
+        rising &= (best - loss) / fit.redundancy > 1  # a gain of less is chance
+        if not rising.any():
+            break
+        factors, best = np.where(rising, tried, factors), np.where(rising, loss, best)
+    return replace(
+        fit,
+        model=replace(model, weights=factors[:, None] * model.weights),
+        prior=replace(fit.prior, terms=factors[:, None] ** 2 * fit.prior.terms),
     )
 
 

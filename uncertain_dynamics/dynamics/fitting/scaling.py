@@ -9,7 +9,7 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.fitting.buffer import PAST, Instants, Stretches
 from uncertain_dynamics.dynamics.fitting.prior import ACTUATOR_PRIOR, Prior, kernel_matrix
 from uncertain_dynamics.dynamics.fitting.ties import tied
-from uncertain_dynamics.dynamics.model.actuators import CURVATURE, DEAD_BAND, NEUTRAL
+from uncertain_dynamics.dynamics.model.actuators import CURVATURE, DEAD_BAND, LOG_LAG, NEUTRAL
 from uncertain_dynamics.dynamics.model.terms import Kind, Layout
 from uncertain_dynamics.dynamics.model.vehicle import VehicleModel
 
@@ -21,6 +21,7 @@ _KERNEL_WEIGHTS, _INSTANT_KERNEL_WEIGHTS = 420, 630
 _VELOCITY_LENGTHSCALE, _INPUT_LENGTHSCALE = 0.5, 1.3  # scales, RMS over the inputs
 _PROBING_POINTS = 12  # where the terms miss nothing; enough to notice when they begin to
 _AMPLE_TERM, _AMPLE_KERNEL = 4.0, 1.0  # scales per second
+_FIRST_LAG = 0.05  # s; a fit finds a longer lag from a short one, but not the other way round
 _LEAST_SPACING = 0.05  # lengthscales between points
 
 
@@ -30,10 +31,13 @@ def holding_model(
     """Return the model with no weights, whose rollouts hold the velocity."""
     axes, inputs = layout.n_velocities, layout.n_thrusters + layout.n_context
     lengthscales = np.repeat([_VELOCITY_LENGTHSCALE, _INPUT_LENGTHSCALE], [axes, inputs])
+    actuators = np.tile(ACTUATOR_PRIOR[:, :1], layout.n_thrusters)
+    if len(stretches):
+        actuators[LOG_LAG] = np.log(_FIRST_LAG)
     return VehicleModel(
         layout,
         *_scales(layout, neutral, stretches, instants),
-        np.tile(ACTUATOR_PRIOR[:, :1], layout.n_thrusters),
+        actuators,
         np.empty((0, axes + inputs)),
         lengthscales * np.sqrt(axes + inputs),
         np.zeros(layout.kinds.shape),

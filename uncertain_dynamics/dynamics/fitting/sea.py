@@ -31,6 +31,10 @@ class Sea:
         """Whether the data has shown a current."""
         return self.steady > _NONE
 
+    def drift(self, least_wander: float) -> float:
+        """Return the variance that a filter lets each component of the current gain in a second."""
+        return 2 * max(self.wander, least_wander) ** 2 / WANDER_MEMORY
+
     def precision(self, clocks: Floats) -> Floats:
         """Return the inverse covariance of the (epochs, 2) currents at these times, flattened."""
         apart = abs(clocks[:, None] - clocks)

@@ -39,7 +39,7 @@ def predicted(
     model: VehicleModel, stretches: Stretches, horizons: tuple[int, ...] = HORIZONS
 ) -> Floats:
     """Return the velocity at each horizon, (n, horizons, velocities)."""
-    path = _path(model, stretches, _drives(model, stretches, horizons))
+    path = _path(model, stretches, _drives(model, _lanes(stretches), stretches.condition, horizons))
     return _at_horizons(model, path, horizons)
 
 
@@ -56,13 +56,14 @@ def sensitivity(
     """
     layout, count = model.layout, len(stretches)
     axes, thrusters = layout.n_velocities, layout.n_thrusters
-    drives = _drives(model, stretches, horizons)
+    inputs, condition = _lanes(stretches), stretches.condition
+    drives = _drives(model, inputs, condition, horizons)
     path, steps = _path(model, stretches, drives), len(drives)
     middle = np.ascontiguousarray((path[1:] + path[:-1]).transpose(2, 0, 1) / 2)
     local = model.linearised(
         middle.reshape(count * steps, -1),
         drives.transpose(2, 0, 1).reshape(count * steps, -1),
-        np.repeat(stretches.condition, steps, axis=0),
+        np.repeat(condition, steps, axis=0),
     )
     response, at_start = responses(
         layout.slots,
@@ -79,17 +80,15 @@ def sensitivity(
     # and the step that these slopes give is checked against the loss.
     by_model = np.empty((count, rows, model.weights.size + model.actuators.size), np.float32)
     features = local.features.reshape(count, steps, width).astype(np.float32)
-    gains = (stretches.condition[:, layout.mobility] * model.velocity_scale).astype(np.float32)
+    gains = (condition[:, layout.mobility] * model.velocity_scale).astype(np.float32)
     for axis in range(axes):
         pushed = (gains[:, axis, None, None] * response[:, axis]).transpose(0, 2, 1)
         np.matmul(pushed, features, out=by_model[:, :, axis * width : (axis + 1) * width])
-    by_model[:, :, layout.drag_weights(width)] *= stretches.condition[:, DRAG, None, None]
+    by_model[:, :, layout.drag_weights(width)] *= condition[:, DRAG, None, None]
 
-    nudged = [_drives(each, stretches, horizons) for each in nudged_actuators(model)]
-    nudged.append(
-        _drives(model, replace(stretches, condition=stretches.condition + NUDGE), horizons)
-    )
-    change = ((np.array(nudged) - drives) / NUDGE).astype(np.float32).transpose(3, 1, 0, 2)
+    nudged = [_drives(each, inputs, condition, horizons) for each in nudged_actuators(model)]
+    nudged.append(_drives(model, inputs, condition + NUDGE, horizons))
+    change = ((np.array(nudged) - drives) / NUDGE).transpose(3, 1, 0, 2).astype(np.float32, "C")
     by_drive = local.by_drive.astype(np.float32).reshape(count, steps, axes, 1, -1)
     by_drive, last = by_drive.transpose(0, 2, 1, 3, 4), layout.n_drives - thrusters
     by_hull = local.by_hull.reshape(count, steps, axes, 3).transpose(0, 2, 1, 3)
@@ -133,13 +132,16 @@ def _picks(horizons: tuple[int, ...], stride: int) -> Floats:
     return np.asarray(np.maximum(1 - abs(places - np.arange(horizons[-1] // stride + 1)), 0))
 
 
-def _drives(model: VehicleModel, stretches: Stretches, horizons: tuple[int, ...]) -> Floats:
-    return model.drives(
-        stretches.inputs.transpose(1, 2, 0),
-        stretches.condition.T,
-        steps=horizons[-1] // model.stride,
-        ticks_per_step=model.stride,
-    )
+def _lanes(stretches: Stretches) -> Floats:
+    """Return the inputs as the actuators read them, (ticks, inputs, n)."""
+    return np.ascontiguousarray(stretches.inputs.transpose(1, 2, 0))
+
+
+def _drives(
+    model: VehicleModel, inputs: Floats, condition: Floats, horizons: tuple[int, ...]
+) -> Floats:
+    steps = horizons[-1] // model.stride
+    return model.drives(inputs, condition.T, steps, ticks_per_step=model.stride)
 
 
 def _path(model: VehicleModel, stretches: Stretches, drives: Floats) -> Floats:

@@ -16,11 +16,12 @@ from uncertain_dynamics.dynamics.fitting.buffer import (
     Stretches,
 )
 from uncertain_dynamics.dynamics.fitting.fit import FIRST_DAMPING, Fit
+from uncertain_dynamics.dynamics.fitting.loss import FEW
 from uncertain_dynamics.dynamics.fitting.neutral import found_neutral
 from uncertain_dynamics.dynamics.fitting.prior import Prior
 from uncertain_dynamics.dynamics.fitting.recorder import NEW_DIVE
 from uncertain_dynamics.dynamics.fitting.regression import regressed
-from uncertain_dynamics.dynamics.fitting.rollouts import improved, with_longest_stride
+from uncertain_dynamics.dynamics.fitting.rollouts import improved, quickened, with_longest_stride
 from uncertain_dynamics.dynamics.fitting.scaling import is_outgrown
 from uncertain_dynamics.dynamics.fitting.sensitivity import predicted
 from uncertain_dynamics.dynamics.model.actuators import OFFSET
@@ -33,7 +34,7 @@ _DISPLACED = 2 * INSTANTS_PER_STRETCH  # instants, by each new stretch
 _TURNOVER = 0.3  # of the buffer is new before the kernel's points are chosen again
 _SETTLED = 0.03  # A step that lowers the loss by less than this for each stretch is a job's last.
 _STEP_BUDGET = 600  # stretches times steps in one job
-_MOST_STEPS = 8
+_MOST_STEPS, _FOLLOWING_STEPS = 8, 3  # from a poor start, and after a few new stretches
 _WORSE_THAN_HOLDING = 1.05
 _LEARNABLE = 0.8  # of its errors since a change, that a fit may keep without forgetting
 _SUDDEN = 0.15  # A step this large in a thrust or the drag, between stretches, came from an alarm.
@@ -96,13 +97,15 @@ def trained(
         return _restarted(fit, neutral.commands)
     if fit.admitted >= _TURNOVER * size or is_outgrown(fit.model, fit.stretches, fit.instants):
         fit = fit.rebased()
-    steps = min(max(_STEP_BUDGET // max(len(fit.stretches), 1), 1), _MOST_STEPS)
+    count = len(fit.stretches)
+    is_mostly_known = 2 * len(stretches) < count
+    steps = min(max(_STEP_BUDGET // count, 1), _FOLLOWING_STEPS) if is_mostly_known else _MOST_STEPS
     try:
         fit = _settled(fit, steps)
     except np.linalg.LinAlgError:
         return _restarted(fit, neutral.commands)
     # Early data can lead into an optimum that later data does not lead out of.
-    if len(fit.stretches) and _error_shares(fit).max() > _WORSE_THAN_HOLDING:
+    if count >= FEW and _error_shares(fit).max() > _WORSE_THAN_HOLDING:
         return min(
             fit, _restarted(fit, neutral.commands), key=lambda each: _error_shares(each).mean()
         )
@@ -177,7 +180,7 @@ def _after_unknown_change(fit: Fit, onset: float) -> Fit:
 
 def _settled(fit: Fit, most_steps: int, plain: bool = False) -> Fit:
     for _ in range(most_steps):
-        fit = improved(fit, plain) if len(fit.stretches) else regressed(fit)
+        fit = improved(quickened(fit, plain), plain) if len(fit.stretches) else regressed(fit)
         if fit.gain < max(_SETTLED * len(fit.stretches), 0.5):
             break
     return with_longest_stride(fit) if len(fit.stretches) else fit

@@ -1,13 +1,12 @@
 """Figure 2 of Xing & Yau (2024): a boundary that turns by π/4 every ten batches."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from uncertain_dynamics.classifier.shift_classifier import ShiftClassifier
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.evaluation.classification.prequential import score_stream
 from uncertain_dynamics.evaluation.classification.shift_streams import (
     BATCHES,
@@ -18,11 +17,8 @@ from uncertain_dynamics.evaluation.classification.shift_streams import (
     optimal_accuracies,
     rotating,
 )
-from uncertain_dynamics.evaluation.output_folder import OutputFolder
+from uncertain_dynamics.evaluation.plotting import band
 from uncertain_dynamics.evaluation.report import Picture, ResultsPage, Table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _STEPS = range(BATCHES_PER_STEP, BATCHES, BATCHES_PER_STEP)
 _PRESETS = ("paper", "adaptive")
@@ -35,13 +31,8 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def reproduce_rotating_boundary(out: Path, seeds: int) -> dict[str, Any]:
-    """Write the figure, `accuracy.csv`, `results.json` and a page into `out`.
-
-    Returns each method's mean accuracy over batches 1 to 39, and each preset's alarms.
-    """
-    if seeds < 1:
-        raise InputError(f"seeds is {seeds}; give at least 1")
+def rotating_boundary_report(seeds: int) -> ResultsPage:
+    """Draw the figure, and give each method's mean accuracy after batch 0, and the alarms."""
     ShiftClassifier(preset="paper")  # Says what to install, before the oracles' import fails.
     from uncertain_dynamics.evaluation.classification.oracles import WINDOW, oracle_accuracies
 
@@ -71,21 +62,14 @@ def reproduce_rotating_boundary(out: Path, seeds: int) -> dict[str, Any]:
         summary[f"{preset}_other_alarms"] = sum(batch not in _STEPS for batch in batches)
 
     columns = {"batch": np.arange(1, BATCHES)} | means
-    columns |= {f"{method}_two_sigma": band for method, band in bands.items()}
+    columns |= {f"{method}_two_sigma": margin for method, margin in bands.items()}
     rows = [{name: each[at].item() for name, each in columns.items()} for at in range(BATCHES - 1)]
     caption = "Left: four batches. Right: accuracy one batch ahead, with 2σ bands of the mean."
     picture = Picture.of("figure_2", caption, _figure(list(rotating(boundary, 0)), means, bands))
-    ResultsPage("The rotating boundary", summary, [Table("accuracy", rows)], [picture]).write(
-        OutputFolder(out, "reproduce")
-    )
-    return summary
+    return ResultsPage("The rotating boundary", summary, [Table("accuracy", rows)], [picture])
 
 
-def _figure(stream: list[Batch], means: dict[str, Floats], bands: dict[str, Floats]) -> "Figure":
-    from matplotlib.figure import Figure
-
-    from uncertain_dynamics.evaluation.plotting import band
-
+def _figure(stream: list[Batch], means: dict[str, Floats], bands: dict[str, Floats]) -> Figure:
     figure = Figure(figsize=(13, 5.2), layout="constrained")
     halves = figure.add_gridspec(1, 2, width_ratios=(2, 3))
     left, right = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])

@@ -1,4 +1,4 @@
-"""Synthetic two-class streams that shift in known ways, with their true probabilities."""
+"""The paper's two-class stream, which shifts in a known way, with its true probabilities."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
@@ -13,14 +13,6 @@ Concept: TypeAlias = Callable[[Floats], Floats]  # Rows (n, 2) -> P(label 1), (n
 
 BATCHES = 40
 BATCHES_PER_STEP = 10
-_REGIONS = (
-    ((-0.5, 0.0), 0.5),
-    ((0.5, 0.3), 0.5),
-    ((0.0, 0.0), 1.0),
-    ((0.0, -0.6), 0.4),
-    ((0.0, 0.0), 0.2),
-    ((2.0, 0.0), 1.0),
-)
 
 
 class Batch(NamedTuple):
@@ -34,11 +26,6 @@ class Batch(NamedTuple):
 def boundary(points: Floats) -> Floats:
     """σ(10 z₂). Rotated by a, this is the paper's σ(wᵀx) with w = 10 [sin a, cos a]."""
     return np.asarray(expit(10 * points[:, 1]))
-
-
-def checkerboard(points: Floats) -> Floats:
-    """σ(10 sin πz₁ sin πz₂), which no linear or additive model can learn."""
-    return np.asarray(expit(10 * np.sin(np.pi * points).prod(axis=1)))
 
 
 def rotating(
@@ -57,27 +44,11 @@ def rotating(
         sin, cos = np.sin(angle), np.cos(angle)
         inputs = generator.uniform(-1, 1, (rows, 2))
         truth = concept(inputs @ np.array([[cos, sin], [-sin, cos]]))
-        yield _drawn(inputs, truth, generator)
+        yield drawn(inputs, truth, generator)
 
 
-def noisy(seed: int, *, rows: int, batches: int) -> Iterator[Batch]:
-    """Yield a stationary stream, σ(x₁), in which even the best classifier errs on 38% of rows."""
-    generator = np.random.default_rng(seed)
-    for _ in range(batches):
-        inputs = generator.uniform(-1, 1, (rows, 2))
-        yield _drawn(inputs, expit(inputs[:, 0]), generator)
-
-
-def moving_inputs(seed: int) -> Iterator[Batch]:
-    """Yield covariate shift alone: the boundary stays, and the inputs jump, shrink and spread."""
-    generator = np.random.default_rng(seed)
-    for centre, reach in _REGIONS:
-        for _ in range(BATCHES_PER_STEP):
-            inputs = centre + reach * generator.uniform(-1, 1, (200, 2))
-            yield _drawn(inputs, boundary(inputs), generator)
-
-
-def _drawn(inputs: Floats, truth: Floats, generator: np.random.Generator) -> Batch:
+def drawn(inputs: Floats, truth: Floats, generator: np.random.Generator) -> Batch:
+    """Draw each row's label from its true probability."""
     return Batch(inputs, (generator.random(len(inputs)) < truth).astype(np.intp), truth)
 
 

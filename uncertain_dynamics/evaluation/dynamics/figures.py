@@ -23,9 +23,7 @@ _COMMAND_UNITS = {"pwm": "µs", "newton": "N", "fraction": "of full", None: "as 
 _STRIP = 0.4  # inches for each command
 
 
-def evaluation_pictures(
-    evaluation: Evaluation, signals: SignalSettings, drift: Drift | None
-) -> list[Picture]:
+def evaluation_pictures(evaluation: Evaluation, drift: Drift | None) -> list[Picture]:
     """Return the figures that apply."""
     pictures = []
     if rollouts := evaluation.rollouts:
@@ -34,7 +32,7 @@ def evaluation_pictures(
             "from there gets only the commands, which are drawn below. Its band should hold 90% "
             "of the motion."
         )
-        figure = _motion(rollouts, evaluation.test.motion, signals)
+        figure = _motion(rollouts, evaluation.test.motion, evaluation.signals)
         pictures.append(Picture.of("motion", caption, figure, leads=True))
     if evaluation.history.moments:
         caption = (
@@ -42,8 +40,8 @@ def evaluation_pictures(
             "current in the world frame. A loss that stays in the orange zone would not be named. "
             "Bands are one standard deviation, red lines are alarms, and grey is the scored part."
         )
-        figure = _health(evaluation, signals)
-        pictures.append(Picture.of("health", caption, figure, bool(evaluation.history.alarms)))
+        leads = bool(evaluation.history.alarms)
+        pictures.append(Picture.of("health", caption, _health(evaluation), leads))
     if drift:
         caption = (
             "Dead reckoning with the linear velocities hidden. Lines are medians, and each dot is "
@@ -122,14 +120,14 @@ def _commands(panel: Axes, seconds: Floats, commands: Floats, signals: SignalSet
     panel.set(xlabel="time, s", ylim=(0.5 - len(labels), 0.5))
 
 
-def _health(evaluation: Evaluation, signals: SignalSettings) -> Figure:
+def _health(evaluation: Evaluation) -> Figure:
     times, scored, healths, currents = zip(*evaluation.history.moments, strict=True)
     # Another log is drawn after the learnt one.
     offset = evaluation.train.seconds.max(initial=0) * evaluation.separate_test
     seconds = np.array(times) + offset * np.array(scored)
-    alarms, count = evaluation.history.alarms, len(signals.thrusters)
+    alarms, thrusters = evaluation.history.alarms, evaluation.signals.thrusters
     has_payload = any(alarm.cause == "inertia" for alarm in alarms)
-    figure, panels = panels_of(count + 3 + has_payload, 1, 10.5, 0.85)
+    figure, panels = panels_of(len(thrusters) + 3 + has_payload, 1, 10.5, 0.85)
     time = _broken_at_gaps(seconds)[0]
 
     def series(items: Sequence[Any], field: str) -> Floats:
@@ -142,14 +140,12 @@ def _health(evaluation: Evaluation, signals: SignalSettings) -> Figure:
         100 * series(healths, field).T
         for field in ("effectiveness", "effectiveness_std", "detectable")
     )
-    for panel, name, share, std, loss in zip(
-        panels, signals.thrusters, shares, stds, losses, strict=False
-    ):
+    for panel, name, share, std, loss in zip(panels, thrusters, shares, stds, losses, strict=False):
         panel.fill_between(time, 100 - loss, 100, color="C1", alpha=0.2, linewidth=0)
         draw(panel, share, std)
         panel.set_ylim(min(np.nanmin(share), 0) - 10, max(np.nanmax(share), 120) + 10)
         _label(panel, name, "% of healthy")
-    drag, buoyancy, *inertia, current = panels[count:]
+    drag, buoyancy, *inertia, current = panels[len(thrusters) :]
     draw(drag, share := 100 * series(healths, "drag"), 100 * series(healths, "drag_std"))
     drag.set_ylim(0, max(200, 1.1 * np.nanmax(share)))
     _label(drag, "drag", "% of healthy")

@@ -4,31 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from uncertain_dynamics.decision.health_text import describe_fault
 from uncertain_dynamics.dynamics.faults.health import Current, Health
 from uncertain_dynamics.dynamics.interface import Update
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.signals.types import SECOND, Sample
 
 _INTERVAL = 2.0  # s between entries
-_CAUSES = {
-    "thruster": "a thruster has changed",
-    "supply": "all thrusters have changed alike, as with a weak battery",
-    "inertia": "the inertia has changed, as with a payload",
-    "drag": "the drag has changed",
-    "buoyancy": "the buoyancy has changed",
-    "external": "an outside force acts, as from a snagged tether, the bottom or the deck",
-    "repair": "a fault has gone",
-    "unknown": "something unexplained has changed",
-}
-
-
-def fault_in_words(health: Health, thrusters: Sequence[str]) -> str:
-    """Return the standing fault, such as "port gives 40% of its thrust"; empty without one."""
-    if health.thruster is None:
-        return _CAUSES[health.cause] if health.cause else ""
-    name = " or ".join(thrusters[index] for index in (health.thruster, *health.suspects))
-    share = health.effectiveness[health.thruster]
-    return f"{name} is reversed" if share < 0 else f"{name} gives {share:.0%} of its thrust"
+_SUBJECTS = {"supply": "the power supply", "external": "the outside force", "unknown": "something"}
 
 
 @dataclass(frozen=True)
@@ -52,9 +35,11 @@ class LoggedAlarm:
     def in_words(self, thrusters: Sequence[str]) -> str:
         """Return what it found."""
         if self.health:
-            return fault_in_words(self.health, thrusters)
-        is_named = self.cause == "thruster" and self.thruster is not None
-        return f"{thrusters[self.thruster or 0]} has changed" if is_named else _CAUSES[self.cause]
+            return describe_fault(self.health, thrusters, dated=False)
+        if self.cause == "thruster" and self.thruster is not None:
+            return f"{thrusters[self.thruster]} has changed"
+        subject = _SUBJECTS.get(self.cause, f"the {self.cause}")
+        return "a fault has gone" if self.cause == "repair" else f"{subject} has changed"
 
 
 class Moment(NamedTuple):

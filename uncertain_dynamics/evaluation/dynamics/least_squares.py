@@ -5,7 +5,6 @@ so that a change to the learner never moves what it is compared with.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -18,22 +17,6 @@ RowFunction: TypeAlias = Callable[[Floats, Floats, Floats], Floats]
 
 # In units of one row's mean square per term, so that it means the same in any units.
 _RIDGE = 1.0
-
-
-@dataclass(frozen=True)
-class Statistics:
-    """The sums FᵀF, (terms, terms), and FᵀY, (terms, outputs), over terms F and targets Y."""
-
-    gram: Floats
-    moment: Floats
-
-    @classmethod
-    def of(cls, terms: Floats, targets: Floats) -> "Statistics":
-        """Return the sums over these rows."""
-        return cls(terms.T @ terms, terms.T @ targets)
-
-    def __add__(self, other: "Statistics") -> "Statistics":
-        return Statistics(self.gram + other.gram, self.moment + other.moment)
 
 
 def linear_terms(velocity: Floats, thrust: Floats, context: Floats) -> Floats:
@@ -49,16 +32,16 @@ def quadratic_terms(velocity: Floats, thrust: Floats, context: Floats) -> Floats
     return np.hstack([linear, (linear * np.abs(linear))[:, 1:], products])
 
 
-def ridge_weights(sums: Statistics, count: int) -> Floats:
-    """Return (terms, outputs) from the sums over `count` rows. An all-zero term gets no weight."""
-    mean_squares = np.diag(sums.gram) / max(count, 1)
+def ridge_weights(gram: Floats, moment: Floats, count: int) -> Floats:
+    """Return (terms, outputs) from FᵀF and FᵀY of `count` rows. An all-zero term gets no weight."""
+    mean_squares = np.diag(gram) / max(count, 1)
     prior = np.diag(_RIDGE * np.where(mean_squares > 0, mean_squares, 1))
-    return np.asarray(np.linalg.solve(sums.gram + prior, sums.moment), np.float64)
+    return np.asarray(np.linalg.solve(gram + prior, moment), np.float64)
 
 
 def ridge(terms: Floats, targets: Floats) -> Floats:
     """Return the (terms, outputs) weights for (n, terms) and (n, outputs) rows."""
-    return ridge_weights(Statistics.of(terms, targets), len(terms))
+    return ridge_weights(terms.T @ terms, terms.T @ targets, len(terms))
 
 
 def fitted(terms: RowFunction, data: Dataset) -> RowFunction:

@@ -68,6 +68,7 @@ class Evaluation:
     """
 
     learner: DynamicsLearner
+    signals: SignalSettings
     train: SampledLog
     test: SampledLog
     separate_test: bool
@@ -86,43 +87,48 @@ class Evaluation:
         has_some = self.learner.ready and self.learner.settings.model == "gp"
         return self.learner.coefficients() if has_some else None
 
-    def undetermined(self, signals: SignalSettings) -> list[Undetermined]:
-        """Return what needs more motion, as far as the model can tell."""
-        if not self.coefficients:
-            return []
-        names = signals.velocities, signals.thrusters
-        return find_undetermined(self.learner, self.coefficients, *names)
+    @cached_property
+    def undetermined(self) -> list[Undetermined]:
+        """What needs more motion, as far as the model can tell."""
+        names = self.signals.velocities, self.signals.thrusters
+        return (
+            find_undetermined(self.learner, self.coefficients, *names) if self.coefficients else []
+        )
 
-    def unidentified(self, signals: SignalSettings) -> dict[str, list[str]] | None:
-        """Return the `axes` and `thrusters` whose drag or effect is unknown; None without time."""
+    @property
+    def unidentified(self) -> dict[str, list[str]] | None:
+        """The `axes` and `thrusters` whose drag or effect is unknown; None without time."""
         if not self.learner.timed:
             return None
         return {
-            kind: [each.name for each in self.undetermined(signals) if each.quantity == quantity]
+            kind: [each.name for each in self.undetermined if each.quantity == quantity]
             for kind, quantity in (("axes", "drag"), ("thrusters", "effect"))
         }
 
-    def detectable(self, signals: SignalSettings) -> dict[str, float]:
-        """Return each thruster's least loss that would be named: its median in the scored part."""
+    @property
+    def detectable(self) -> dict[str, float]:
+        """Each thruster's least loss that would be named: its median in the scored part."""
         losses = [each.health.detectable for each in self.history.moments if each.scored]
         usual = np.median(losses or [self.learner.health().detectable], axis=0)
-        return dict(zip(signals.thrusters, usual.tolist(), strict=True))
+        return dict(zip(self.signals.thrusters, usual.tolist(), strict=True))
 
-    def faults(self, signals: SignalSettings) -> list[dict[str, Any]]:
-        """Return every alarm, with its thruster's name."""
+    @property
+    def faults(self) -> list[dict[str, Any]]:
+        """Every alarm, with its thruster's name."""
+        names = self.signals.thrusters
         return [
             {
                 "time": alarm.time,
                 "stamp": alarm.stamp,
                 "scored": alarm.scored,
                 "cause": alarm.cause,
-                "thruster": None if alarm.thruster is None else signals.thrusters[alarm.thruster],
-                "summary": alarm.in_words(signals.thrusters),
+                "thruster": None if alarm.thruster is None else names[alarm.thruster],
+                "summary": alarm.in_words(names),
             }
             for alarm in self.history.alarms
         ]
 
-    def summary(self, signals: SignalSettings) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
         """Return the scores. Lists have an entry for each velocity."""
         measured, predicted = self.test.table.acceleration, self.prediction.mean
         return self._rollout_summary() | {
@@ -136,10 +142,10 @@ class Evaluation:
             "learnt": len(self.train),
             "accepted": self.accepted,
             "alarms": sum(not alarm.scored for alarm in self.history.alarms),
-            "faults": self.faults(signals),
-            "unidentified": self.unidentified(signals),
-            "undetermined": [each._asdict() for each in self.undetermined(signals)],
-            "detectable": self.detectable(signals),
+            "faults": self.faults,
+            "unidentified": self.unidentified,
+            "undetermined": [each._asdict() for each in self.undetermined],
+            "detectable": self.detectable,
         }
 
     def _rollout_summary(self) -> dict[str, Any]:
@@ -178,6 +184,7 @@ def split(log: SampledLog, hold_out: float) -> tuple[SampledLog, SampledLog]:
 
 def evaluate(
     learner: DynamicsLearner,
+    signals: SignalSettings,
     train: SampledLog,
     test: SampledLog,
     *,
@@ -197,6 +204,8 @@ def evaluate(
         for count, sample in enumerate(train.samples, start=1):
             was_ready = learner.ready
             update = learner.learn_sample(sample)
+            if count == len(train):
+                learner.catch_up()
             history.note(learner, sample, update, float(train.seconds[count - 1]), scored=False)
             accepted += bool(update.accepted)
             if was_ready:
@@ -219,6 +228,7 @@ def evaluate(
         rollouts = Rollouts(windows, paths | baselines.rollouts(seen, windows, limit), std)
     return Evaluation(
         learner,
+        signals,
         train,
         test,
         separate_test,

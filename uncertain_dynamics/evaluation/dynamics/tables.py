@@ -11,16 +11,13 @@ from uncertain_dynamics.evaluation.dynamics.coefficient_tables import coefficien
 from uncertain_dynamics.evaluation.dynamics.offline import Evaluation, Rollouts
 from uncertain_dynamics.evaluation.report import Table
 from uncertain_dynamics.navigation.drift import Drift
-from uncertain_dynamics.signals.settings import SignalSettings
 
 _Rows = list[dict[str, Any]]
 
 
-def evaluation_tables(
-    evaluation: Evaluation, signals: SignalSettings, drift: Drift | None
-) -> list[Table]:
+def evaluation_tables(evaluation: Evaluation, drift: Drift | None) -> list[Table]:
     """Return every table, in the order of the page."""
-    axes, rollouts, coefficients = signals.velocities, evaluation.rollouts, evaluation.coefficients
+    axes, rollouts = evaluation.signals.velocities, evaluation.rollouts
     curve = [{"samples": n, "rollout_score": x} for n, x in evaluation.learning_curve.items()]
     return [
         Table(
@@ -32,12 +29,12 @@ def evaluation_tables(
         ),
         Table(
             "faults",
-            evaluation.faults(signals),
+            evaluation.faults,
             "Every alarm. 'time' is in seconds since the log's start, and 'stamp' is on its clock.",
         ),
         Table(
             "undetermined",
-            [each._asdict() for each in evaluation.undetermined(signals)],
+            [each._asdict() for each in evaluation.undetermined],
             "What the dive did not determine, and the manoeuvre that would settle it.",
         ),
         Table(
@@ -47,10 +44,10 @@ def evaluation_tables(
             "navigator and for holding the velocity, beside the distance travelled and the "
             "coverage of the navigator's 90% band.",
         ),
-        *(coefficient_tables(coefficients) if coefficients else []),
+        *(coefficient_tables(evaluation.coefficients) if evaluation.coefficients else []),
         Table(
             "identification",
-            _identification(evaluation, signals),
+            _identification(evaluation),
             "Whether the motion determines each axis's drag and each thruster's effect within 20%.",
             folded=True,
         ),
@@ -61,7 +58,7 @@ def evaluation_tables(
             "the least-squares fit above.",
             folded=True,
         ),
-        Table("health", _health(evaluation, signals.thrusters)),
+        Table("health", _health(evaluation)),
         Table("rollouts", _errors_by_horizon(rollouts, axes) if rollouts else []),
         Table("learning_curve", curve),
         Table("predictions", _predictions(evaluation, axes)),
@@ -80,8 +77,9 @@ def _rollout_scores(rollouts: Rollouts, axes: Sequence[str]) -> _Rows:
     ]
 
 
-def _identification(evaluation: Evaluation, signals: SignalSettings) -> _Rows:
-    if (unknown := evaluation.unidentified(signals)) is None:
+def _identification(evaluation: Evaluation) -> _Rows:
+    unknown, signals = evaluation.unidentified, evaluation.signals
+    if unknown is None:
         return []
     return [
         {"name": name, "state": "needs more motion" if name in unknown[kind] else "identified"}
@@ -90,10 +88,10 @@ def _identification(evaluation: Evaluation, signals: SignalSettings) -> _Rows:
     ]
 
 
-def _health(evaluation: Evaluation, thrusters: Sequence[str]) -> _Rows:
+def _health(evaluation: Evaluation) -> _Rows:
     return [
         {"seconds": time, "scored": scored, "drag": health.drag, "buoyancy": health.buoyancy}
-        | _by_axis("effectiveness", thrusters, health.effectiveness)
+        | _by_axis("effectiveness", evaluation.signals.thrusters, health.effectiveness)
         | _by_axis("current", "xyz", current.mean)
         for time, scored, health, current in evaluation.history.moments
     ]

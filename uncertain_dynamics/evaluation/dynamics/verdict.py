@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from uncertain_dynamics.decision.health_text import describe_fault
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
-from uncertain_dynamics.evaluation.dynamics.health_history import fault_in_words
 from uncertain_dynamics.evaluation.dynamics.log_checks import (
     Reason,
     check_log,
@@ -25,7 +25,7 @@ from uncertain_dynamics.evaluation.fitness import (
     fitness_of,
     grade_of,
 )
-from uncertain_dynamics.signals.settings import ANGULAR, SignalSettings
+from uncertain_dynamics.signals.settings import ANGULAR
 
 _WORSE = 1.005  # the least score that reads as over 1
 _COMMANDS_MARGIN = 1.1  # A model without the commands must score worse by this factor.
@@ -61,23 +61,15 @@ class Verdict:
     reasons: list[str]
     advice: list[str]
 
-    @property
-    def grade(self) -> Grade:
-        """That of the predictions."""
-        return self.fitness.predict
-
 
 def judge(
-    evaluation: Evaluation,
-    signals: SignalSettings,
-    dropped: Mapping[str, int],
-    problems: Sequence[str] = (),
+    evaluation: Evaluation, dropped: Mapping[str, int], problems: Sequence[str] = ()
 ) -> Verdict:
     """Grade the learner by its rollouts, its error bars, and the faults that it could see.
 
     `dropped` counts what the logs lost, by reason, and `problems` are what the sampler found.
     """
-    rollouts, axes = evaluation.rollouts, signals.velocities
+    rollouts, axes = evaluation.rollouts, evaluation.signals.velocities
     grade: Grade = "poor"
     if too_little := _too_little_motion(evaluation, axes):
         findings = [too_little]
@@ -88,36 +80,35 @@ def judge(
         unused_commands = list(_unused_commands(rollouts))
         unmeasured = list(false_velocities([evaluation.train, evaluation.test], axes))
         findings = [_headline(rollouts), *unmeasured, *unused_commands, *_axes(rollouts, axes)]
-        findings += [*_changes(evaluation, signals), *_undetermined(evaluation, signals)]
-        findings += [*_unwatched(evaluation, signals), *_contradictions(evaluation)]
+        for check in (_changes, _undetermined, _unwatched, _contradictions):
+            findings += check(evaluation)
         if not (unused_commands or unmeasured):
             grade = grade_of(rollouts.score())
     findings += _learnt_without_time(evaluation.learner)
     findings += [Reason(f"The sampler reports: {problem}.") for problem in problems]
     checked = [evaluation.train] + [evaluation.test] * evaluation.separate_test
     for log in filter(len, checked):
-        findings += check_log(log.table, axes, signals.thrusters)
+        findings += check_log(log.table, axes, evaluation.signals.thrusters)
     findings += _losses(dropped, len(evaluation.train) + len(evaluation.test))
     if grade != "good" and len(evaluation.train):
-        findings += _experience(evaluation, axes + signals.thrusters + signals.context)
+        findings += _experience(evaluation)
     advice = [finding.advice for finding in findings if finding.advice]
     if grade != "good" and not advice:
         advice = ["Record a longer and more varied dive, and check the wiring with `inspect`."]
     reasons = [finding.text for finding in findings]
     return Verdict(
-        _fitness(grade, evaluation, signals),
-        _faults(evaluation, signals) or _no_fault(evaluation.detectable(signals)),
+        _fitness(grade, evaluation),
+        _faults(evaluation),
         list(dict.fromkeys(reasons)),
         list(dict.fromkeys(advice)),
     )
 
 
-def _fitness(grade: Grade, evaluation: Evaluation, signals: SignalSettings) -> Fitness:
-    found = evaluation.undetermined(signals)
-    unknown = [each.name for each in found if each.quantity in ("drag", "effect")]
+def _fitness(grade: Grade, evaluation: Evaluation) -> Fitness:
+    unknown = [each.name for each in evaluation.undetermined if each.quantity in ("drag", "effect")]
     # Without time, a model may know all of these, but it still knows no lag.
     can_tell = unknown or evaluation.learner.timed
-    return fitness_of(grade, unknown if can_tell else None, evaluation.detectable(signals))
+    return fitness_of(grade, unknown if can_tell else None, evaluation.detectable)
 
 
 def _headline(rollouts: Rollouts) -> Reason:
@@ -212,24 +203,22 @@ def _axes(rollouts: Rollouts, axes: Sequence[str]) -> Iterator[Reason]:
         yield Reason(f"The 90% band is too narrow here: it holds {coverage:.0%} of the rollouts.")
 
 
-def _faults(evaluation: Evaluation, signals: SignalSettings) -> str:
-    """Return the first alarms in words, or else the fault that a saved model came with."""
-    alarms, names = evaluation.history.alarms, signals.thrusters
+def _faults(evaluation: Evaluation) -> str:
+    """Return the first alarms in words, or else a saved model's fault, or what could go unseen."""
+    alarms, names = evaluation.history.alarms, evaluation.signals.thrusters
     told = [f"at {alarm.time:.0f} s, {alarm.in_words(names)}" for alarm in alarms[:_MOST_TOLD]]
     told += [f"and {len(alarms) - _MOST_TOLD} more"] * (len(alarms) > _MOST_TOLD)
-    if not told and (standing := fault_in_words(evaluation.learner.health(), names)):
+    if told:
+        return "; ".join(told)
+    if standing := describe_fault(evaluation.learner.health(), names, dated=False):
         return f"since an earlier dive, {standing}"
-    return "; ".join(told)
-
-
-def _no_fault(detectable: Mapping[str, float]) -> str:
-    unwatched = [name for name, loss in detectable.items() if loss >= 1]
+    unwatched = [name for name, loss in evaluation.detectable.items() if loss >= 1]
     return "none found" + (f", but {listed(unwatched)} could fail unseen" if unwatched else "")
 
 
-def _changes(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Reason]:
+def _changes(evaluation: Evaluation) -> Iterator[Reason]:
     if alarms := evaluation.history.alarms:
-        reason = f"The vehicle changed during the log: {_faults(evaluation, signals)}."
+        reason = f"The vehicle changed during the log: {_faults(evaluation)}."
         if alarms[-1].scored and not evaluation.separate_test:
             yield Reason(
                 f"{reason} The scored model is of the vehicle before the last change.",
@@ -248,19 +237,18 @@ def _changes(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Reason
             )
 
 
-def _undetermined(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Reason]:
-    found = evaluation.undetermined(signals)
+def _undetermined(evaluation: Evaluation) -> Iterator[Reason]:
     for quantity, words in _QUANTITIES.items():
-        alike = [each for each in found if each.quantity == quantity]
+        alike = [each for each in evaluation.undetermined if each.quantity == quantity]
         for each in alike:
             what = words.format(listed([other.name for other in alike]))
             yield Reason(f"The motion does not yet determine {what}.", each.manoeuvre)
 
 
-def _unwatched(evaluation: Evaluation, signals: SignalSettings) -> Iterator[Reason]:
+def _unwatched(evaluation: Evaluation) -> Iterator[Reason]:
     if not evaluation.learner.timed:
         return
-    losses = evaluation.detectable(signals)
+    losses = evaluation.detectable
     advice = "To watch the thrusters better, keep some dither on them during the mission."
     if blind := [name for name, loss in losses.items() if loss >= 1]:
         yield Reason(
@@ -304,7 +292,9 @@ def _losses(dropped: Mapping[str, int], kept: int) -> Iterator[Reason]:
         )
 
 
-def _experience(evaluation: Evaluation, names: Sequence[str]) -> Iterator[Reason]:
+def _experience(evaluation: Evaluation) -> Iterator[Reason]:
+    signals = evaluation.signals
+    names = signals.velocities + signals.thrusters + signals.context
     learnt, scored = evaluation.train.table.inputs, evaluation.test.table.inputs
     if evaluation.resumed:
         learnt = np.vstack([learnt, evaluation.learner.stored])

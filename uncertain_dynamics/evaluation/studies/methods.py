@@ -12,11 +12,7 @@ from uncertain_dynamics.dynamics.ensemble.selection import Offer, squared_distan
 from uncertain_dynamics.dynamics.interface import Observation
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.dynamics.settings import LearnerSettings
-from uncertain_dynamics.evaluation.dynamics.least_squares import (
-    Statistics,
-    quadratic_terms,
-    ridge_weights,
-)
+from uncertain_dynamics.evaluation.dynamics.least_squares import quadratic_terms, ridge_weights
 from uncertain_dynamics.recordings.dataset import Dataset
 
 STRATEGIES = ("fifo", "firo", "riro", "greedy", "threshold", "threshold-greedy")
@@ -139,16 +135,20 @@ class _RecursiveLeastSquares:
 
     def __init__(self, data: Dataset) -> None:
         self.version, self.stored = 0, data[:0].inputs  # The version counts the rows.
-        self._sums = Statistics.of(self._terms(data[:0]), data.acceleration[:0])
+        size = _terms(data[:0]).shape[1]
+        self._gram = np.zeros((size, size))
+        self._moment = np.zeros((size, data.acceleration.shape[1]))
 
     def learn(self, row: Dataset) -> tuple[bool, float]:
-        self._sums += Statistics.of(self._terms(row), row.acceleration)
+        terms = _terms(row)
+        self._gram += terms.T @ terms
+        self._moment += terms.T @ row.acceleration
         self.version += 1
         return True, math.nan
 
     def predict(self, data: Dataset) -> Floats:
-        return self._terms(data) @ ridge_weights(self._sums, self.version)
+        return _terms(data) @ ridge_weights(self._gram, self._moment, self.version)
 
-    @staticmethod
-    def _terms(data: Dataset) -> Floats:
-        return quadratic_terms(data.velocity, data.thrust, data.context)
+
+def _terms(data: Dataset) -> Floats:
+    return quadratic_terms(data.velocity, data.thrust, data.context)

@@ -8,16 +8,13 @@ from typing import Any
 
 from geometry_msgs.msg import TwistWithCovarianceStamped
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from uncertain_dynamics import msg
-from uncertain_dynamics.nodes.runtime.shell import LATCHED, listen_to_statuses
-from uncertain_dynamics.nodes.runtime.status import Status, total_dropped
+from uncertain_dynamics.nodes.runtime.shell import LATCHED, LATEST, listen_to_statuses
+from uncertain_dynamics.nodes.runtime.status import SILENT_AFTER, Status, total_dropped
 
 _REFRESH = 0.25  # seconds
-_SILENT_AFTER = 3.0  # seconds
 _COMPILERS = ("learner", "decision", "navigator")
-_LATEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 @dataclass
@@ -55,8 +52,8 @@ class GraphView:
         listen_to_statuses(node, self._on_status)
         for kind, topic, qos in (
             (msg.Health, "health", LATCHED),
-            (msg.Decision, "decision", _LATEST),
-            (TwistWithCovarianceStamped, "current", _LATEST),
+            (msg.Decision, "decision", LATEST),
+            (TwistWithCovarianceStamped, "current", LATEST),
         ):
             node.create_subscription(kind, topic, partial(self._latest.__setitem__, topic), qos)
 
@@ -66,7 +63,7 @@ class GraphView:
         while time.monotonic() < until:
             self._node.executor.spin_once(timeout_sec=_REFRESH)
         ages = {name: time.monotonic() - at for name, at in self._heard_at.items()}
-        silent = {name: age for name, age in ages.items() if age > _SILENT_AFTER}
+        silent = {name: age for name, age in ages.items() if age > SILENT_AFTER}
         heard = {name: each for name, each in self.statuses.items() if name not in silent}
         present = self._node.get_node_names_and_namespaces()
         here = [name for name, where in present if where == self._node.get_namespace()]

@@ -6,9 +6,8 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
 from uncertain_dynamics.core.paths import PACKAGE
-from uncertain_dynamics.nodes.runtime.status import Status
+from uncertain_dynamics.nodes.runtime.status import SILENT_AFTER, Status
 
-_STALE_AFTER = 3.0  # seconds
 _DROPS_WARN_FOR = 10.0  # seconds
 
 
@@ -38,7 +37,7 @@ class Diagnostics:
             name=f"{PACKAGE}: {self._namespace.rstrip('/')}/{name}", hardware_id=self._namespace
         )
         now = time.monotonic()
-        if status is None or now - self._heard_at[name] > _STALE_AFTER:
+        if status is None or now - self._heard_at[name] > SILENT_AFTER:
             entry.level, entry.message = DiagnosticStatus.STALE, f"no word from the {name} node"
             return entry
         problems = list(status.problems)

@@ -12,9 +12,9 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.runtime.services import serve
 from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.signals.types import SECOND
-from uncertain_dynamics.simulation.excitation import STALE_AFTER, Dither
+from uncertain_dynamics.simulation.excitation import Dither
 
-_LEAST_RATE = 2 / STALE_AFTER  # Hz, so that one lost message does not make the offset stale
+_LEAST_RATE = 4.0  # Hz. A controller drops an offset after 0.5 s, and one message may be lost.
 
 
 class DitherPublisher:

@@ -8,7 +8,7 @@ from uncertain_dynamics import srv
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.evaluation import scores
 from uncertain_dynamics.nodes.runtime.messages import flat
-from uncertain_dynamics.nodes.runtime.services import PollingClient
+from uncertain_dynamics.nodes.runtime.services import BUSY, PollingClient
 from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.recordings.dataset import read_dataset
 from uncertain_dynamics.recordings.source import open_source
@@ -47,7 +47,7 @@ class HeldOut:
 
     def _on_answer(self, future: Any) -> None:
         response = future.result()
-        if len(response.acceleration) != self._measured.size:
+        if len(response.acceleration) != self._measured.size and response.message != BUSY:
             raise InputError(f"monitor.test_file does not fit the learner: {response.message}")
         if response.success:
             predicted = np.array(response.acceleration).reshape(self._measured.shape)

@@ -4,8 +4,6 @@ from array import array
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from uncertain_dynamics import srv
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
@@ -76,13 +74,12 @@ class ModelServices:
     async def _thrust_for(self, request: Any, response: Any) -> None:
         model = self._current().snapshot()
         _conclude(response, model)
-        limits = _limit("low", request.low, model), _limit("high", request.high, model)
         context = request.context if _context(request, model) is not None else None
         found = await self._inverses.run(
             lambda: model.thrust_for(
                 request.velocity,
                 request.acceleration,
-                limits,
+                (request.low, request.high),
                 attitude=model.attitude,
                 context=context,
             )
@@ -100,12 +97,6 @@ def _context(request: Any, model: DynamicsLearner) -> Floats | None:
     if len(request.context) and not model.n_context:
         raise InputError("this learner has no context inputs; leave context empty")
     return rows("context", request.context, model.n_context) if model.n_context else None
-
-
-def _limit(name: str, values: "array[float]", model: DynamicsLearner) -> Floats:
-    if len(values) not in (1, model.n_thrusters):
-        raise InputError(f"{name} has {len(values)} values; give 1 or {model.n_thrusters}")
-    return np.resize(values, model.n_thrusters)
 
 
 def _conclude(response: Any, model: DynamicsLearner) -> None:

@@ -27,7 +27,7 @@ class ModelStore(Generic[_Model]):
     Attributes:
         model: The model in use.
         changed: Set it when the model has learnt, so that the next periodic save happens.
-        problem: Why the latest save failed, if it did.
+        problem: Why the latest save failed, or else empty.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class ModelStore(Generic[_Model]):
         self._worker = shell.worker()
         self.changed = False
         self._saving = 0  # saves whose outcome is not known yet
-        self.problem: str | None = None
+        self.problem = ""
         settings, resumed = shell.configuration, None
         self._folder: CheckpointFolder | None = None
         if settings.checkpoint_dir:
@@ -115,7 +115,7 @@ class ModelStore(Generic[_Model]):
         try:
             if self.changed:
                 await self._save()
-            self.problem = None
+            self.problem = ""
         except InputError as error:
             self.problem = str(error)
             self._shell.warn("checkpoint", self.problem)

@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Twist, TwistStamped
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
-from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, Shell, stamp_of
+from uncertain_dynamics.nodes.runtime.shell import LATEST, LOSSLESS, Shell, stamp_of
 
-_LATEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 _KINDS = {f"geometry_msgs/msg/{kind.__name__}": kind for kind in (TwistStamped, Twist)}
 _SLOWING, _RECOVERY = 0.2, 0.05  # of the speed scale, each second
 
@@ -49,7 +47,7 @@ class Requests:
             if self._subscription:
                 self._node.destroy_subscription(self._subscription)
             # Only the latest counts, and best effort matches any publisher.
-            qos = LOSSLESS if self._shell.configuration.lockstep else _LATEST
+            qos = LOSSLESS if self._shell.configuration.lockstep else LATEST
             self._subscription = self._node.create_subscription(kinds[0], name, self._take, qos)
         self.problem = ""
         if len(offered) > bool(kinds):

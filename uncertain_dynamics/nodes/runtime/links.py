@@ -5,7 +5,7 @@ in between can be lost. Neither end sees the other's state, so both report it.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel
@@ -28,13 +28,10 @@ def links_of(node: Any) -> Links:
     )
 
 
-def unmatched_topics(nodes: Iterable[Links]) -> list[str]:
+def unmatched_topics(nodes: Sequence[Links]) -> list[str]:
     """Return the topics on which one of the nodes has yet to match another."""
-    publishers: list[tuple[str, int]] = []
-    subscriptions: list[tuple[str, int]] = []
-    for links in nodes:
-        publishers += links.publishers
-        subscriptions += links.subscriptions
+    publishers = [end for links in nodes for end in links.publishers]
+    subscriptions = [end for links in nodes for end in links.subscriptions]
     return sorted(_short_of(publishers, subscriptions) | _short_of(subscriptions, publishers))
 
 

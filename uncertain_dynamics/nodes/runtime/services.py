@@ -17,6 +17,7 @@ from uncertain_dynamics.core.worker import Worker
 _Result = TypeVar("_Result")
 _LANE_ROWS = (100, 1000, 10_000, 50_000)  # the most in each lane but the last
 _MOST_PENDING = 16  # in each lane; a request may hold tens of megabytes
+BUSY = f"{_MOST_PENDING} requests of this size are waiting; ask again later"
 
 
 class AsyncWorker:
@@ -61,7 +62,7 @@ class Lanes:
         """Do `job` after earlier requests of about as many rows, or refuse it."""
         worker = self._workers[bisect_left(_LANE_ROWS, rows)]
         if worker.pending >= _MOST_PENDING:
-            raise InputError(f"{_MOST_PENDING} requests of this size are waiting; ask again later")
+            raise InputError(BUSY)
         return await worker.run(job)
 
 

@@ -38,6 +38,7 @@ from uncertain_dynamics.signals.types import SECOND
 # Deep enough for every lockstep step in flight.
 LOSSLESS = QoSProfile(depth=2000)
 LOSSY = QoSProfile(depth=400, reliability=ReliabilityPolicy.BEST_EFFORT)
+LATEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 STATUS_PERIOD = 0.25  # seconds
 # The `header.frame_id` of a replay's samples, and so of the predictions for them.
@@ -95,7 +96,7 @@ class Shell:
         self.node = Node(self.NAME, automatically_declare_parameters_from_overrides=True)
         self.log = self.node.get_logger()
         self.configuration = self.settled(read_configuration(self.node))
-        self._unsaved: str | None = None
+        self._unsaved = ""
         if self.NAME in _KEEP_MODELS and needs_run_folder(self.configuration):
             self._save_in_a_new_folder()
         declare(self.node, self.configuration, self.SETTINGS, self.switches())
@@ -134,7 +135,7 @@ class Shell:
         return {}
 
     def refresh_status(self) -> None:
-        """Bring `status` up to date, just before it is published."""
+        """Bring `status` up to date, just before it is published. Empty problems are left out."""
 
     def on_peer(self, status: Status) -> None:
         """React to another node's status."""
@@ -241,8 +242,8 @@ class Shell:
         """Tell the other nodes now, ahead of the timer."""
         self.status.dropped = dict(self.dropped)
         self.refresh_status()
-        if self._unsaved and self._unsaved not in self.status.problems:
-            self.status.problems.append(self._unsaved)
+        problems = dict.fromkeys([*self.status.problems, self._unsaved])
+        self.status.problems = [problem for problem in problems if problem]
         self.status.clock = self.node.get_clock().now().nanoseconds
         self._status_publisher.publish(String(data=self.status.model_dump_json()))
 

@@ -15,6 +15,7 @@ from uncertain_dynamics.nodes.runtime.links import Links
 
 STATUS_TOPIC = "_status"
 ORDER_TOPIC = "replay/_order"
+SILENT_AFTER = 3.0  # seconds without a status, after which a node counts as lost
 
 # Outside lockstep, messages can be lost, and this much quiet stands in for the rest.
 _QUIET_SECONDS = 1.0

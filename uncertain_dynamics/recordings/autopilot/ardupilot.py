@@ -17,14 +17,7 @@ from uncertain_dynamics.recordings.autopilot.ardupilot_records import (
     DataflashRecords,
     TelemetryRecords,
 )
-from uncertain_dynamics.recordings.autopilot.flight import (
-    SURFACE_TYPES,
-    Flag,
-    Flight,
-    Messages,
-    Origin,
-    named_topics,
-)
+from uncertain_dynamics.recordings.autopilot.flight import ROVER, Flag, Flight, Messages, Origin
 from uncertain_dynamics.recordings.recording import Progress
 from uncertain_dynamics.recordings.sheets.sheet import Run
 from uncertain_dynamics.signals.commands import PWM, PWM_NEUTRAL, is_pulse
@@ -65,88 +58,77 @@ _REBOOT, _PAUSE_AFTER_REBOOT, _LONGEST_DELAY = 5_000_000, 10_000_000, 2_000_000 
 
 def read_dataflash(path: Path, settings: SignalSettings, progress: Progress | None) -> Run:
     """Read a .BIN file, or the .log text that a ground station makes of it."""
-    gathered, surface = _Gathered(_DATAFLASH, settings), False
-    parameters: dict[str, float] = {}
+    flight, parameters = _ArduFlight(_DATAFLASH, settings), dict[str, float]()
     with path.open("rb") as file:
         reader = DataflashLines if file.read(3) == b"FMT" else DataflashRecords
-    log = reader(path, {*gathered.types, "PARM", "MSG"}, progress)
-    for message in log:
+    for message in (log := reader(path, {*flight.wanted, "PARM", "MSG"}, progress)):
         name = message.get_type()
-        if name == "MSG":
-            surface |= "Rover" in str(getattr(message, "Message", ""))
+        if name == "MSG" and "Rover" in str(getattr(message, "Message", "")):
+            flight.vehicle = ROVER
         elif name == "PARM":
             parameters[getattr(message, "Name", "")] = getattr(message, "Value", 0)
-        if name in gathered.types and hasattr(message, "TimeUS"):
-            gathered.add(name, message.TimeUS, message)
-    flight = Flight(path, _DATAFLASH, _FLAGS, gathered.messages(), log.types, log.damaged, surface)
-    flight.slack = _SAME_CYCLE
-    _describe_outputs(flight, parameters)
-    return flight.run(settings)
+        if name in flight.wanted and hasattr(message, "TimeUS"):
+            flight.add(name, message.TimeUS, message)
+    flight.complete(parameters)
+    return flight.run(log, _SAME_CYCLE)
 
 
 def read_telemetry(path: Path, settings: SignalSettings, progress: Progress | None) -> Run:
     """Read a .tlog file. Its vehicle is the first that sends an attitude."""
-    gathered, clock = _Gathered(_TELEMETRY, settings), _BootClock()
+    flight, clock = _ArduFlight(_TELEMETRY, settings), _BootClock()
     parameters: defaultdict[Any, dict[str, float]] = defaultdict(dict)
     kinds: dict[Any, int] = {}
-    vehicles: dict[Any, None] = {}
-    log = TelemetryRecords(path, {*gathered.types, "PARAM_VALUE", "HEARTBEAT"}, progress)
-    for message in log:
+    vehicle, systems = None, set[int]()
+    for message in (log := TelemetryRecords(path, {*flight.wanted, "PARAM_VALUE"}, progress)):
         name, sender = message.get_type(), (message.get_srcSystem(), message.get_srcComponent())
         if name == "PARAM_VALUE":
             parameters[sender][message.param_id] = message.param_value
         elif name == "HEARTBEAT":
             kinds[sender] = message.type
         elif name == "ATTITUDE":
-            vehicles[sender] = None
-        is_ours = sender == next(iter(vehicles), None) and not getattr(message, "port", 0)
-        if name in gathered.types and is_ours:
-            gathered.add(name, clock.stamp(message), message)
-    found, vehicle = gathered.messages(), next(iter(vehicles), None)
-    surface = kinds.get(vehicle) in SURFACE_TYPES
-    flight = Flight(path, _TELEMETRY, _FLAGS, found, log.types, log.damaged, surface)
-    _describe_outputs(flight, parameters[vehicle])
-    if vehicle and len({system for system, _ in vehicles}) > 1:
+            vehicle = vehicle or sender
+            systems.add(sender[0])
+        if name in flight.wanted and sender == vehicle and not getattr(message, "port", 0):
+            flight.add(name, clock.stamp(message), message)
+    flight.vehicle = kinds.get(vehicle)
+    flight.complete(parameters[vehicle])
+    if vehicle and len(systems) > 1:
         flight.notes.append(f"the log has several vehicles; system {vehicle[0]} is read")
-    return flight.run(settings)
+    return flight.run(log)
 
 
-def _describe_outputs(flight: Flight, parameters: Mapping[str, float]) -> None:
-    for number in range(1, 33):
-        name, servo = f"output{number}", f"SERVO{number}"
-        if (function := parameters.get(f"{servo}_FUNCTION")) is not None:
-            flight.driving[name] = function in _DRIVING_FUNCTIONS
-        trim = parameters.get(f"{servo}_TRIM", PWM_NEUTRAL)
-        sign = -1 if parameters.get(f"{servo}_REVERSED") == 1 else 1
-        if is_pulse(trim) and (trim, sign) != (PWM_NEUTRAL, 1):
-            flight.scaling[name] = {"offset": trim, "scale": sign * PWM["scale"], "unit": "pwm"}
-
-
-class _Gathered:
+class _ArduFlight(Flight):
     """Keeps the usual fields of the usual types, and every number of those that channels name."""
 
     def __init__(self, origins: Sequence[Origin], settings: SignalSettings) -> None:
-        self._origins, self._named = origins, named_topics(settings)
-        self.types = {each.message for each in origins} | {f.message for f in _FLAGS} | self._named
+        super().__init__(origins, _FLAGS, settings)
         self._fields: dict[str, list[str]] = {}
         self._rows: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
 
     def add(self, name: str, microseconds: int, message: Any) -> None:
         if name not in self._fields:
-            usual = [field for o in self._origins if o.message == name for field in o.fields]
-            usual += [flag.field for flag in _FLAGS if flag.message == name]
-            fields = message.get_fieldnames() if name in self._named else usual
+            usual = [field for o in self.origins if o.message == name for field in o.fields]
+            usual += [flag.field for flag in self.flags if flag.message == name]
+            fields = message.get_fieldnames() if name in self.named else usual
             numbers = [f for f in fields if isinstance(getattr(message, f, None), int | float)]
             self._fields[name] = numbers
         values = (getattr(message, field, math.nan) for field in self._fields[name])
         self._rows[name].extend([microseconds, *values])
 
-    def messages(self) -> dict[str, Messages]:
-        found = {}
+    def complete(self, parameters: Mapping[str, float]) -> None:
+        """Turn what was added into `messages`, and describe the outputs by the parameters."""
         for name, fields in self._fields.items():
             times, *columns = np.frombuffer(self._rows[name]).reshape(-1, 1 + len(fields)).T
-            found[name] = Messages(times.clip(0, _LATEST), dict(zip(fields, columns, strict=True)))
-        return found
+            values = dict(zip(fields, columns, strict=True))
+            self.messages[name] = Messages(times.clip(0, _LATEST), values)
+        for number in range(1, 33):
+            name, servo = f"output{number}", f"SERVO{number}"
+            if (function := parameters.get(f"{servo}_FUNCTION")) is not None:
+                self.driving[name] = function in _DRIVING_FUNCTIONS
+            trim = parameters.get(f"{servo}_TRIM", PWM_NEUTRAL)
+            sign = -1 if parameters.get(f"{servo}_REVERSED") == 1 else 1
+            if is_pulse(trim) and (trim, sign) != (PWM_NEUTRAL, 1):
+                self.scaling[name] = {"offset": trim, "scale": sign * PWM["scale"], "unit": "pwm"}
 
 
 class _BootClock:

@@ -1,8 +1,7 @@
 """What every autopilot logs, under the same names whatever the format."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from uncertain_dynamics.core.arrays import MOST_CHANNELS
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.autopilot.records import Records
 from uncertain_dynamics.recordings.sheets.headings import Column, listed
 from uncertain_dynamics.recordings.sheets.sheet import Run, Sheet
 from uncertain_dynamics.signals.arming import state_at
@@ -18,7 +18,7 @@ from uncertain_dynamics.signals.commands import PWM
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 
 _FIELDS = {"velocity": "xyz", "rates": "pqr", "attitude": ANGLES}
-SURFACE_TYPES = (10, 11)  # MAV_TYPE: a ground rover or a boat
+ROVER, _BOAT = 10, 11  # values of MAV_TYPE
 
 
 class Messages(NamedTuple):
@@ -30,6 +30,14 @@ class Messages(NamedTuple):
     def where(self, kept: NDArray[Any]) -> "Messages":
         """Return the messages that a mask (n,) keeps."""
         return Messages(self.microseconds[kept], {k: v[kept] for k, v in self.fields.items()})
+
+    def sheet(self, path: Path, name: str) -> Sheet:
+        """Return them as a table, whose first column is the time."""
+        columns = [Column("log time", "us"), *(Column(each, "") for each in self.fields)]
+        arrays = [self.microseconds.astype(np.int64), *self.fields.values()]
+        sheet = Sheet(path, name, columns, arrays)
+        sheet.clock = 0
+        return sheet
 
 
 class Origin(NamedTuple):
@@ -58,40 +66,39 @@ class Flag(NamedTuple):
     event: bool = False
 
 
-@dataclass
 class Flight:
     """A log in SI units and north-east-down axes. Any of its topics may be absent.
 
     Attributes:
         origins: Where the format has each topic. The first that the log has is read.
         flags: Likewise, where it has each state.
+        named: The message types that the user's channels name.
+        wanted: Those, and the types of the origins and the flags.
         messages: What was read, by the format's own names.
-        all_types: Every type in the log.
-        damaged: How many stretches of the file were skipped.
+        vehicle: Its MAV_TYPE, where the log tells.
         driving: Whether each output has a motor or a control surface, where a parameter says.
         scaling: The `offset` and `scale` of the outputs that a parameter trims or reverses.
-        slack: Microseconds by which a bank of outputs may trail the one that it goes with.
     """
 
-    path: Path
-    origins: Sequence[Origin]
-    flags: Sequence[Flag]
-    messages: Mapping[str, Messages]
-    all_types: Iterable[str]
-    damaged: int
-    on_surface: bool
-    driving: dict[str, bool] = field(default_factory=dict)
-    scaling: dict[str, dict[str, Any]] = field(default_factory=dict)
-    slack: int = 0
-    notes: list[str] = field(default_factory=list)
+    def __init__(
+        self, origins: Sequence[Origin], flags: Sequence[Flag], settings: SignalSettings
+    ) -> None:
+        self.origins, self.flags, self._frame = origins, flags, settings.frame
+        self.named = {channel.topic for channel in settings.channels.values() if channel.topic}
+        self.wanted = self.named | {o.message for o in origins} | {f.message for f in flags}
+        self.messages: dict[str, Messages] = {}
+        self.vehicle: int | None = None
+        self.driving: dict[str, bool] = {}
+        self.scaling: dict[str, dict[str, Any]] = {}
+        self.notes: list[str] = []
 
-    def run(self, settings: SignalSettings) -> Run:
-        """Return the sheets, and the channels that read them."""
-        topics = self._topics()
-        if self.damaged:
-            self.notes.insert(0, f"{self.path.name} is damaged; what could be read is used")
+    def run(self, log: Records, slack: int = 0) -> Run:
+        """Return the sheets and their channels. Banks of outputs may be `slack` µs out of step."""
+        topics = self._topics(slack)
+        if log.damaged:
+            self.notes.insert(0, f"{log.path.name} is damaged; what could be read is used")
         channels: dict[str, dict[str, Any]] = {}
-        dropped, as_recorded = Counter(undecodable=self.damaged), settings.frame == "as_recorded"
+        dropped, as_recorded = Counter(undecodable=log.damaged), self._frame == "as_recorded"
         unaided = self._leave_out_unaided(topics, dropped, as_recorded)
         if topics.keys() >= {"velocity", "attitude"}:
             for axis, name in zip("uvw", "xyz", strict=True):
@@ -101,7 +108,7 @@ class Flight:
         for topic in filter(topics.get, ["rates", "attitude"]):
             channels |= {name: {"topic": topic, "field": name} for name in _FIELDS[topic]}
         channels = {n: each | {"axes": "frd"} for n, each in channels.items() if n not in unaided}
-        axes = [axis for axis in ("uvr" if self.on_surface else "uvwpqr") if axis in channels]
+        axes = [a for a in ("uvr" if self.vehicle in (ROVER, _BOAT) else "uvwpqr") if a in channels]
         rates = topics["rates"].fields if "rates" in topics else {}
         if unset := [axis for axis in axes if axis in rates and not rates[axis].any()]:
             self.notes.append(f"{listed(unset)} left out of the default axes, as never set")
@@ -115,10 +122,10 @@ class Flight:
             thrusters = thrusters or self._in_use(fields)
         defaults = {"velocities": axes, "thrusters": thrusters, "channels": channels}
         defaults["unaided"] = unaided
-        topics |= {k: v for k, v in self.messages.items() if k in named_topics(settings)}
-        self._leave_out_disarmed(topics, dropped)
-        sheets = [self._sheet(name, messages) for name, messages in topics.items()]
-        return Run([self.path], sheets, defaults, self.notes, sorted(self.all_types), +dropped)
+        topics |= {k: v for k, v in self.messages.items() if k in self.named}
+        self._leave_out_disarmed(log.path, topics, dropped)
+        sheets = [messages.sheet(log.path, name) for name, messages in topics.items()]
+        return Run([log.path], sheets, defaults, self.notes, sorted(log.types), +dropped)
 
     def _holds(self, state: str, times: NDArray[Any]) -> NDArray[Any]:
         """Return whether a state holds at these times (n,). It does, where nothing tells."""
@@ -146,17 +153,19 @@ class Flight:
         topics["velocity"], dropped["invalid"] = topics["velocity"].where(aided), int(sum(~aided))
         return []
 
-    def _leave_out_disarmed(self, topics: dict[str, Messages], dropped: Counter[str]) -> None:
+    def _leave_out_disarmed(
+        self, path: Path, topics: dict[str, Messages], dropped: Counter[str]
+    ) -> None:
         armed = {name: self._holds("armed", each.microseconds) for name, each in topics.items()}
         if armed and not any(mask.any() for mask in armed.values()):
-            raise InputError(f"{self.path}: the vehicle is disarmed throughout; give a dive's log")
+            raise InputError(f"{path}: the vehicle is disarmed throughout; give a dive's log")
         if not all(mask.all() for mask in armed.values()):
             first = next(iter(armed.values()))
             self.notes.append(f"the vehicle is disarmed for {1 - first.mean():.0%} of the log")
             dropped["disarmed"] = int(sum(~first))
             topics |= {name: topics[name].where(mask) for name, mask in armed.items()}
 
-    def _topics(self) -> dict[str, Messages]:
+    def _topics(self, slack: int) -> dict[str, Messages]:
         topics, banks = dict[str, Messages](), dict[str, list[Messages]]()
         for topic, message, names, scale, first in self.origins:
             if message not in self.messages:
@@ -169,14 +178,7 @@ class Flight:
             elif topic not in topics and fields.keys() >= {*names}:
                 pairs = zip(_FIELDS[topic], names, strict=True)
                 topics[topic] = Messages(times, {new: fields[old] * scale for new, old in pairs})
-        return topics | {topic: _joined(each, self.slack) for topic, each in banks.items()}
-
-    def _sheet(self, name: str, messages: Messages) -> Sheet:
-        columns = [Column("log time", "us"), *(Column(each, "") for each in messages.fields)]
-        arrays = [messages.microseconds.astype(np.int64), *messages.fields.values()]
-        sheet = Sheet(self.path, name, columns, arrays)
-        sheet.clock = 0
-        return sheet
+        return topics | {topic: _joined(each, slack) for topic, each in banks.items()}
 
     def _in_use(self, fields: Mapping[str, NDArray[Any]]) -> list[str]:
         """Return the outputs that drive the vehicle. An unused one reads 0, or stands still."""
@@ -210,8 +212,3 @@ def _joined(banks: Sequence[Messages], slack: int) -> Messages:
             rows = state_at(own_times, rows, times + slack)
         fields |= {name: values[rows] for name, values in own.items()}
     return Messages(times, fields)
-
-
-def named_topics(settings: SignalSettings) -> set[str]:
-    """Return the topics that the user's channels name."""
-    return {channel.topic for channel in settings.channels.values() if channel.topic}

@@ -7,14 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from uncertain_dynamics.recordings.autopilot.flight import (
-    SURFACE_TYPES,
-    Flag,
-    Flight,
-    Messages,
-    Origin,
-    named_topics,
-)
+from uncertain_dynamics.recordings.autopilot.flight import Flag, Flight, Messages, Origin
 from uncertain_dynamics.recordings.autopilot.records import Records
 from uncertain_dynamics.recordings.recording import Progress
 from uncertain_dynamics.recordings.sheets.sheet import Run
@@ -48,31 +41,29 @@ def read_ulog(path: Path, settings: SignalSettings, progress: Progress | None) -
     """Read a .ulg file. A later instance of a topic is called `actuator_outputs_1` and so on."""
     from pyulog import ULog
 
-    named = named_topics(settings)
-    wanted = {*(o.message for o in _ORIGINS), *named, *(name.rpartition("_")[0] for name in named)}
-    wanted |= {flag.message for flag in _FLAGS}
+    flight = Flight(_ORIGINS, _FLAGS, settings)
+    wanted = flight.wanted | {name.rpartition("_")[0] for name in flight.named}
     records, sound = _Records(path, wanted, progress), BytesIO()
     sound.writelines(records)
     sound.seek(0)
     with redirect_stdout(None):  # What pyulog prints would spoil `--json`.
         log = ULog(sound)
-    found = {
+    flight.messages = {
         each.name + (f"_{each.multi_id}" if each.multi_id else ""): Messages(
             each.data["timestamp"], {k: v for k, v in each.data.items() if k != "timestamp"}
         )
         for each in log.data_list
         if "timestamp" in each.data
     }
-    on_surface = log.initial_parameters.get("MAV_TYPE") in SURFACE_TYPES
-    damaged = records.damaged or int(log.file_corruption)
-    flight = Flight(path, _ORIGINS, _FLAGS, found, log.message_formats, damaged, on_surface)
-    for name, (_, fields) in found.items():
+    flight.vehicle = log.initial_parameters.get("MAV_TYPE")
+    records.damaged = records.damaged or int(log.file_corruption)
+    for name, (_, fields) in flight.messages.items():
         if name == "vehicle_attitude" and fields.keys() >= {*_QUATERNION}:
             quaternions = np.column_stack([fields[part] for part in _QUATERNION]).astype(float)
             fields |= zip(ANGLES, attitudes_of(quaternions).T, strict=True)
         elif name.startswith("actuator_"):  # One that is stopped or not in use may be NaN.
             fields |= {k: np.nan_to_num(v) for k, v in fields.items() if k in _OUTPUTS + _CONTROLS}
-    return flight.run(settings)
+    return flight.run(records)
 
 
 class _Records(Records):

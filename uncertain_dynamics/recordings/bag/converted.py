@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from uncertain_dynamics.signals.conversion import PLACE, Entry, entry_of, unspent
-from uncertain_dynamics.signals.settings import ANGLES, ARMED, SignalSettings
+from uncertain_dynamics.signals.settings import ANGLES, ARMED, NAME_LISTS, SignalSettings
 from uncertain_dynamics.signals.standard import outlets, rewired
 from uncertain_dynamics.signals.wiring import Wiring
 
 KEY = "uncertain_dynamics"
-_NAME_LISTS = ("velocities", "thrusters", "context")
 _PLACING = ("frame", "velocity_sensor")
 _READ_BACK = (*PLACE, "stamp", "disabled_value", "neutral")
 
@@ -31,7 +30,7 @@ def remember(settings: SignalSettings, applied: Mapping[str, Entry]) -> str:
     """Describe the signals of a bag that is written with these settings."""
     moved = any(topic != outlet.topic for topic, outlet in outlets(Wiring(settings)).items())
     channels = rewired(settings).channels if moved or applied else {}
-    names = {key: getattr(settings, key) for key in _NAME_LISTS}
+    names = {key: getattr(settings, key) for key in NAME_LISTS}
     entries = {name: entry_of(channel) for name, channel in channels.items()}
     names |= settings.model_dump(include=set(_PLACING), exclude_defaults=True)
     return json.dumps(names | {"channels": entries, "applied": applied})
@@ -50,7 +49,7 @@ def recall(
         written = SignalSettings.parse(memory)
     except (ValueError, LookupError, TypeError, AttributeError):
         return {}, {}
-    unset = {*_NAME_LISTS, *_PLACING} & memory.keys() - settings.model_fields_set
+    unset = {*NAME_LISTS, *_PLACING} & memory.keys() - settings.model_fields_set
     implied: dict[str, Any] = {key: getattr(written, key) for key in unset}
     if written.channels:
         named = settings.replace(**implied, channels={})

@@ -12,12 +12,12 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.bag import converted
 from uncertain_dynamics.recordings.bag.storage import BagStorage
 from uncertain_dynamics.recordings.bag.types import Decoder
-from uncertain_dynamics.recordings.recording import Recording
+from uncertain_dynamics.recordings.recording import Recording, note_once
 from uncertain_dynamics.recordings.sheets.headings import natural_order
 from uncertain_dynamics.signals.kinematics import in_body_frame
 from uncertain_dynamics.signals.settings import ARMED, SignalSettings
-from uncertain_dynamics.signals.types import Reading
-from uncertain_dynamics.signals.wiring import JOINT_STATE, Input, Wiring
+from uncertain_dynamics.signals.types import JOINT_STATE, Reading
+from uncertain_dynamics.signals.wiring import Input, Wiring
 
 _STATES_FOR_NAMES = 200
 
@@ -42,7 +42,7 @@ def open_bag(path: Path, settings: SignalSettings) -> Recording:
 
     def note_joints(wiring: Wiring) -> None:
         if not own_names:  # Names that were made from the joints cannot be mistaken.
-            storage.notes += [note for note in wiring.notes if note not in storage.notes]
+            note_once(storage.notes, *wiring.notes)
 
     def readings() -> Iterator[Reading]:
         wiring = Wiring(settings)  # it remembers the clock, so each pass has its own
@@ -133,8 +133,8 @@ class _Bag:
 
     def routes(self, wiring: Wiring) -> dict[str, list[str]]:
         """Return the wiring's topics that each recorded topic feeds."""
-        found = {topic: self._find(topic) for topic in wiring.inputs}
-        if absent := [f"'{topic}'" for topic, recorded in found.items() if recorded is None]:
+        found = {topic: name for topic in wiring.inputs if (name := self._find(topic)) is not None}
+        if absent := [f"'{topic}'" for topic in wiring.inputs if topic not in found]:
             present = ", ".join(
                 f"{t} ({', '.join(sorted(self.types[t]))})" for t in sorted(self.types)
             )
@@ -145,7 +145,6 @@ class _Bag:
             )
         routes: dict[str, list[str]] = {}
         for topic, recorded in found.items():
-            assert recorded is not None
             self._check(wiring, topic, recorded)
             routes.setdefault(recorded, []).append(topic)
             if recorded.lstrip("/") != topic.lstrip("/"):

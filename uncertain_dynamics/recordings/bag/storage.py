@@ -27,6 +27,7 @@ from uncertain_dynamics.recordings.bag.parts import (
 )
 from uncertain_dynamics.recordings.bag.salvage import RawMessage, Stream, salvage
 from uncertain_dynamics.recordings.bag.zstandard import zstd
+from uncertain_dynamics.recordings.recording import note_once
 from uncertain_dynamics.recordings.sheets.headings import natural_order
 
 
@@ -75,8 +76,7 @@ class BagStorage:
                     continue
                 except Exception:  # rosbags passes on whatever its decoders raise on bad bytes
                     note = f"{part.name} is damaged; the unreadable messages are left out"
-                    if note not in self.notes:
-                        self.notes.append(note)
+                    note_once(self.notes, note)
             for raw in salvage(part.path):
                 if raw.time > reached and (topics is None or raw.stream.topic in topics):
                     yield raw

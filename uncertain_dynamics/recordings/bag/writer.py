@@ -22,7 +22,7 @@ from uncertain_dynamics.signals.conversion import mark
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 from uncertain_dynamics.signals.standard import outlets
 from uncertain_dynamics.signals.types import SECOND, Reading
-from uncertain_dynamics.signals.wiring import ODOMETRY, Wiring
+from uncertain_dynamics.signals.wiring import Wiring
 
 # Version 9 changed how QoS is stored. Players that know it still read version 8.
 _METADATA_VERSION: Literal[8] = 8
@@ -57,8 +57,6 @@ def _write_messages(writer: Writer, recording: Recording, settings: SignalSettin
         message = blank_message(store, outlet.type)
         carried = outlet.names + ANGLES * (topic == wiring.lead)
         message.header.frame_id = mark({name: applied.get(name, {}) for name in carried})
-        if outlet.type == ODOMETRY:
-            message.pose.pose.orientation.w = 1.0
         # With no QoS profile the player offers its default, which is reliable and so suits all.
         connection = writer.add_connection(f"/{outlet.topic}", outlet.type, typestore=store)
         routes[topic] = outlet, connection, message

@@ -6,9 +6,7 @@ from typing import Any
 
 import yaml
 
-from uncertain_dynamics.signals.settings import ANGLES, ARMED
-
-_NAME_LISTS = ("velocities", "thrusters", "context")
+from uncertain_dynamics.signals.settings import ANGLES, ARMED, NAME_LISTS
 
 
 @dataclass
@@ -44,7 +42,7 @@ class Draft:
                 self.channels.pop(name, None)
                 self.remarks.pop(f"channels.{name}", None)
             self.channels[name] = self.channels.get(name, {}) | entry
-        names = {n for key in _NAME_LISTS for n in self.parameters.get(key, ())}
+        names = {n for key in NAME_LISTS for n in self.parameters.get(key, ())}
         names |= {*ANGLES, ARMED, *given.get("channels", {})}
         self.channels = {name: entry for name, entry in self.channels.items() if name in names}
 

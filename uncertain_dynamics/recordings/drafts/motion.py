@@ -11,7 +11,7 @@ from uncertain_dynamics.recordings.drafts.evidence import agreement, driven, siz
 from uncertain_dynamics.recordings.drafts.pose import DERIVED, UNNAMED, Attitude, Option
 from uncertain_dynamics.recordings.drafts.series import Series
 from uncertain_dynamics.recordings.sheets.units import says_degrees
-from uncertain_dynamics.signals.wiring import AXES
+from uncertain_dynamics.signals.settings import AXES
 
 _SPEED = 2  # the rank of a speed, which has no direction
 _CONFIRMED, _CONFIRMED_UNNAMED, _CONTRADICTED = 0.4, 0.15, 0.7  # 1 − R² against the pose

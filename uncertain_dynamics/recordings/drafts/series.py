@@ -21,13 +21,13 @@ from uncertain_dynamics.recordings.sheets.names import is_other_quantity
 from uncertain_dynamics.recordings.sheets.sheet import Run, Sheet
 from uncertain_dynamics.recordings.sheets.stamps import SheetRows, fitted_stamps
 from uncertain_dynamics.recordings.sheets.times import read_times
-from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.screen import SLOWEST_SENSOR
+from uncertain_dynamics.signals.settings import AXES, SignalSettings
 from uncertain_dynamics.signals.types import SECOND
-from uncertain_dynamics.signals.wiring import AXES
 
 BLOCK, RUN_SPACING = 30.0, 2.0**32  # s. The grid is made of whole blocks.
 _MOST_BLOCKS, _MOST_CELLS = 40, 10**7
-_LONGEST_BRIDGE, _LONGEST_READING = 2.5, 2.5  # s
+_SLOWEST = SLOWEST_SENSOR / SECOND
 
 
 class Origin(NamedTuple):
@@ -60,11 +60,11 @@ class Series:
         before = (np.searchsorted(times, grid + 1e-4) - 1).clip(0)
         self.held = np.where(np.isnan(grid), np.nan, self.raw[before])
         steps = np.diff(times, append=np.inf)
-        known = (steps[before] <= max(_LONGEST_BRIDGE, 2 * np.median(steps))) & (grid >= times[0])
+        known = (steps[before] <= max(_SLOWEST, 2 * np.median(steps))) & (grid >= times[0])
         self.values = np.where(known, np.interp(grid, times, self.raw), np.nan)
         self.changes = int(np.count_nonzero(np.diff(self.raw)))
         stands = np.diff(np.r_[times[0], times[1:][np.diff(self.raw) != 0], times[-1]])
-        self.stepped = np.median(stands) > _LONGEST_READING and 3 * len(stands) < len(times)
+        self.stepped = np.median(stands) > _SLOWEST and 3 * len(stands) < len(times)
 
 
 def grid_over(blocks: Iterable[float]) -> Floats:
@@ -94,15 +94,14 @@ def table_series(
         for sheet in run.sheets:
             with _noting(problems, sheet):
                 clock = find_clock(sheet, run.sheets, settings, (), [])
-                sheet.load(clock or [0])
-                if not len(sheet.lines):
-                    raise SheetRows(sheet, clock).unusable()
+                opened = SheetRows(sheet, clock, clock or [0])
                 if clock or len(run.sheets) == 1:
                     counted = (sheet.slots * round(settings.sample_period * SECOND)).tolist()
                     times = read_times(sheet, clock, settings.time_unit, []) if clock else counted
-                    timed[sheet] = clock, times
-        stamps = fitted_stamps([times for _, times in timed.values()], run.name) if timed else []
-        for (sheet, (clock, _)), own in zip(timed.items(), stamps, strict=True):
+                    timed[opened] = times
+        stamps = fitted_stamps([*timed.values()], run.name) if timed else []
+        for opened, own in zip(timed, stamps, strict=True):
+            sheet, clock = opened.sheet, opened.clock
             clocks += [",".join(sheet.names[c] or str(c) for c in clock)] * bool(clock)
             rows = np.flatnonzero(own >= 0)
             rows = rows[:: -1 if np.sign(np.diff(own[rows])).sum() < 0 else 1]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from uncertain_dynamics.core.arrays import MOST_CHANNELS, Floats
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.recordings.drafts import commands
 from uncertain_dynamics.recordings.drafts.draft import Draft
 from uncertain_dynamics.recordings.drafts.evidence import driven, size
@@ -12,8 +12,7 @@ from uncertain_dynamics.recordings.drafts.motion import Motion
 from uncertain_dynamics.recordings.drafts.pose import DERIVED, Option
 from uncertain_dynamics.recordings.drafts.series import Series
 from uncertain_dynamics.recordings.sheets.headings import listed
-from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
-from uncertain_dynamics.signals.wiring import AXES
+from uncertain_dynamics.signals.settings import ANGLES, AXES, SignalSettings
 
 _UNTOLD = "no name or value tells; list them, and give each a field under channels"
 _THRUSTERS_IN_THE_PLANE = 4
@@ -57,7 +56,7 @@ def draft_wiring(series: Sequence[Series], settings: SignalSettings, cause: str 
     if attitude := axes and motion.attitude_for(next(iter(axes.values())).series.topic):
         for name, entry in attitude.entries.items():
             draft.guess(f"channels.{name}", entry, "the attitude")
-    thrusters = commands.names_of(drives, [*AXES, *ANGLES, *settings.context])[:MOST_CHANNELS]
+    thrusters = commands.names_of(drives, [*AXES, *ANGLES, *settings.context])
     draft.guess("thrusters", thrusters, "named like commands, or they lead the motion")
     for key in (key for key in ("velocities", "thrusters") if not draft.parameters[key]):
         draft.ask(key, cause)

@@ -12,9 +12,9 @@ from uncertain_dynamics.recordings.sheets.headings import Column, listed, may_me
 from uncertain_dynamics.recordings.sheets.sheet import Sheet
 from uncertain_dynamics.signals.fields import as_heading
 from uncertain_dynamics.signals.reading.joint_names import JointNames
-from uncertain_dynamics.signals.reading.signal import LOCK_FLAGS
+from uncertain_dynamics.signals.reading.signal import LOCK_FLAGS, Signal
 from uncertain_dynamics.signals.settings import ANGLES
-from uncertain_dynamics.signals.wiring import Signal, Wiring
+from uncertain_dynamics.signals.wiring import Wiring
 
 _QUATERNIONS = ("q", "quat", "quaternion", "orientation")
 

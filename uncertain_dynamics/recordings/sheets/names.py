@@ -13,8 +13,7 @@ from uncertain_dynamics.recordings.sheets.headings import listed, plain
 from uncertain_dynamics.recordings.sheets.sheet import PREVIEW_ROWS, Run, Sheet
 from uncertain_dynamics.signals.commands import PWM
 from uncertain_dynamics.signals.fields import as_field
-from uncertain_dynamics.signals.settings import ANGLES, Channel, SignalSettings
-from uncertain_dynamics.signals.wiring import AXES
+from uncertain_dynamics.signals.settings import ANGLES, AXES, Channel, SignalSettings
 
 _THRUSTER = re.compile(r"(?:th|thr|thrust|thruster)(\d{1,4})(\D.*)?")
 _COMMAND_SUFFIXES = ("cmd", "command", "sp", "setpoint", "ref", "rpm", "pwm", "speed")

@@ -24,8 +24,9 @@ from uncertain_dynamics.recordings.sheets.values import SignalColumn, by_sensor
 from uncertain_dynamics.signals.arming import state_at
 from uncertain_dynamics.signals.fields import as_field
 from uncertain_dynamics.signals.kinematics import in_body_frame
+from uncertain_dynamics.signals.reading.signal import Signal
 from uncertain_dynamics.signals.settings import Channel, SignalSettings
-from uncertain_dynamics.signals.wiring import Signal, Wiring
+from uncertain_dynamics.signals.wiring import Wiring
 
 
 def open_sheets(run: Run, given: SignalSettings) -> Recording:
@@ -87,10 +88,7 @@ def _load(
             columns = {column for place in own.values() for column in place.columns}
             columns |= {c for signal in own if (c := validity_column(sheet, signal)) is not None}
             clock = find_clock(sheet, sheets, settings, columns, notes)
-            sheet.load({*columns, *clock})
-            rows = SheetRows(sheet, clock)
-            if not len(sheet.lines):
-                raise rows.unusable()
+            rows = SheetRows(sheet, clock, columns)
             if not clock and sheet not in needed:
                 raise _untimed(sheet)
             loaded[sheet] = rows

@@ -1,6 +1,6 @@
 """Stamps for a sheet's rows: positive, small enough for a ROS header, and in recorded order."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import deepcopy
 from itertools import pairwise
 
@@ -29,7 +29,7 @@ def segment_gap(settings: SignalSettings, period: float) -> float:
 
 
 class SheetRows:
-    """The rows of a loaded sheet, as one opening of it times and skips them.
+    """A sheet's rows, as one opening of it times and skips them. It loads the `columns`.
 
     Attributes:
         clock: Its time column, or those of seconds and nanoseconds, or none.
@@ -37,10 +37,13 @@ class SheetRows:
         backward: Whether the newest row comes first.
     """
 
-    def __init__(self, sheet: Sheet, clock: tuple[int, ...]) -> None:
+    def __init__(self, sheet: Sheet, clock: tuple[int, ...], columns: Collection[int]) -> None:
+        sheet.load({*clock, *columns})
         self.sheet, self.clock, self.skipped = sheet, clock, deepcopy(sheet.malformed)
         self.stamps: Integers = np.full(len(sheet.lines), UNKNOWN)
         self.backward = False
+        if not len(self.stamps):
+            raise self.unusable()
 
     def check_order(self, used: Integers | Mask, is_lead: bool, notes: list[str]) -> None:
         """Settle `backward` by the rows in use, and refuse a lead whose clock is too coarse."""

@@ -11,6 +11,7 @@ from dateutil import parser
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.recording import note_once
 from uncertain_dynamics.recordings.sheets.headings import plain, words
 from uncertain_dynamics.recordings.sheets.sheet import Sheet
 from uncertain_dynamics.signals.types import SECOND
@@ -102,8 +103,7 @@ def _with_leading_zeros(texts: list[str], notes: list[str]) -> list[str]:
     if any(each[0] == "0" for each in fractions) or all(each[-1] != "0" for each in fractions):
         return texts
     note = "times lack the leading zeros of their fractions, so 1.5 is read as"
-    if (note := f"{note} 1.{'5'.zfill(digits)}") not in notes:
-        notes.append(note)
+    note_once(notes, f"{note} 1.{'5'.zfill(digits)}")
     return [
         head + dot + (tail.zfill(digits) if dot and tail.isdigit() else tail)
         for head, dot, tail in parts

@@ -10,13 +10,12 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.recordings.sheets.headings import plain, words
 from uncertain_dynamics.recordings.sheets.values import SignalColumn
 from uncertain_dynamics.signals.commands import is_pulse, stated_unit
-from uncertain_dynamics.signals.settings import Channel, SignalSettings
+from uncertain_dynamics.signals.settings import ANGULAR, Channel, SignalSettings
 from uncertain_dynamics.signals.types import SECOND
 
 Velocities = Mapping[str, SignalColumn]
 
 _SI_UNITS = {"", "ms", "ms1", "msec", "mps", "rads", "rads1", "radsec", "1s"}
-_RATES = {"roll": "p", "pitch": "q", "yaw": "r"}
 _WINDOW = 2.0  # s: long beside a sensor's noise and delay, and short beside a manoeuvre
 _LEAST_WINDOWS = 100
 _NOISE_MARGIN = 4  # times the variance that the level's own noise leaves unexplained
@@ -84,7 +83,7 @@ def to_radians(angles: Sequence[SignalColumn], velocities: Velocities, notes: li
     # An angle that is differentiated as it is has been said to be in radians.
     plainly = {v.place for v in velocities.values() if v.signal.channel.factor == 1}
     unstated = [column for column in unstated if column.place not in plainly]
-    rates = [velocities.get(_RATES[column.signal.name]) for column in unstated]
+    rates = [velocities.get(ANGULAR[column.signal.column]) for column in unstated]
     known = [Series.of(r) if r and not r.signal.channel.differentiate else None for r in rates]
     if are_degrees([Series.of(column) for column in unstated], known):
         degrees += unstated

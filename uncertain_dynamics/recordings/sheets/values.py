@@ -10,7 +10,7 @@ from uncertain_dynamics.recordings.sheets.columns import Place, validity_column
 from uncertain_dynamics.recordings.sheets.sheet import Mask
 from uncertain_dynamics.recordings.sheets.stamps import SheetRows
 from uncertain_dynamics.signals.attitude import attitudes_of
-from uncertain_dynamics.signals.wiring import Signal
+from uncertain_dynamics.signals.reading.signal import Signal
 
 _SHARED_ROWS = 0.75  # Columns that are filled together this often come from one sensor.
 
@@ -34,7 +34,7 @@ class SignalColumn:
         self.filled: Mask = text | ~np.isnan(raw)
         self._flaws = {
             "missing_value": blank,
-            "not_a_number": text,
+            "not_a_number": text & np.isnan(raw) if signal.role == "armed" else text,
             "invalid": self._invalid(raw),
             "non_finite": ~np.isfinite(self._scaled),
             "out_of_range": np.abs(self._scaled) > LARGEST_VALUE,

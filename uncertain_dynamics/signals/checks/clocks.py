@@ -22,7 +22,6 @@ class _Topic:
 
     def __init__(self, pace: Pace) -> None:
         self.pace = pace
-        self.last: int | None = None
         self.shift = 0
         self.usual_leads: deque[int] = deque(maxlen=31)
         self.odd_leads: deque[int] = deque(maxlen=31)
@@ -32,11 +31,8 @@ class _Topic:
 
     def step_to(self, stamp: int) -> int:
         """Note a stamp. Return the time since the last if it fails to follow on, or else 0."""
-        interval, self.last = 0 if self.last is None else stamp - self.last, stamp
-        stepped = interval < -JITTER or (interval > JITTER and self.pace.is_gap(interval))
-        if interval > 0:
-            self.pace.note(interval)
-        return interval if stepped else 0
+        interval, is_gap = self.pace.advance(stamp)
+        return interval if interval < -JITTER or (interval > JITTER and is_gap) else 0
 
 
 class Clocks:
@@ -92,7 +88,7 @@ class Clocks:
         return JITTER + self._lead.pace.usual
 
     def _follow_lead(self, stamp: int) -> None:
-        before = self._lead.last
+        before = self._lead.pace.last
         if step := self._lead.step_to(stamp):
             for topic in self._topics.values():
                 topic.unexplained -= step
@@ -104,9 +100,9 @@ class Clocks:
     def _undo_earlier_wraps(self, reading: Reading) -> None:
         """A topic that has never agreed with the lead may have wrapped before it was first seen."""
         topic = self._topics[reading.topic]
-        if topic.usual_leads or self._lead.last is None:
+        if topic.usual_leads or self._lead.pace.last is None:
             return
-        lag = self._lead.last - reading.stamp
+        lag = self._lead.pace.last - reading.stamp
         wraps = round(lag / _WRAP)
         if 0 < wraps <= _MOST_WRAPS and abs(lag - wraps * _WRAP) <= self._tolerance:
             topic.shift = wraps * _WRAP
@@ -114,7 +110,7 @@ class Clocks:
 
     def _compare(self, topic: _Topic, stamp: int) -> None:
         topic.unexplained += topic.step_to(stamp)
-        if (now := self._lead.last) is None:
+        if (now := self._lead.pace.last) is None:
             return
         lead = stamp + topic.shift - now
         # While the lead is silent, its last stamp says nothing about the time.

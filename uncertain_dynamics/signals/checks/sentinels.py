@@ -12,7 +12,7 @@ from itertools import pairwise
 from statistics import median
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE
-from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED
+from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED, Signal
 from uncertain_dynamics.signals.screen import (
     ENOUGH,
     JUMP_RATIO,
@@ -21,7 +21,7 @@ from uncertain_dynamics.signals.screen import (
     UsualStep,
 )
 from uncertain_dynamics.signals.types import BACKLOG, SECOND, Reading
-from uncertain_dynamics.signals.wiring import Signal, Wiring
+from uncertain_dynamics.signals.wiring import Wiring
 
 _SPANS_TO_BE_WILD = 3  # beyond the range seen so far
 _LONGEST_FIRST_DOUBT = 20 * SECOND

@@ -10,22 +10,11 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.attitude import rotation
 from uncertain_dynamics.signals.commands import neutral_and_off
 from uncertain_dynamics.signals.fields import FieldPath
-from uncertain_dynamics.signals.settings import ANGLES, ANGULAR, LINEAR, Channel
-from uncertain_dynamics.signals.types import Triple
+from uncertain_dynamics.signals.settings import ANGLES, ANGULAR, AXES, LINEAR, Channel
+from uncertain_dynamics.signals.types import ACCEL, JOINT_STATE, ODOMETRY, Triple
 
 Role = Literal["velocity", "thrust", "context", "acceleration", "attitude", "armed"]
 
-ODOMETRY = "nav_msgs/msg/Odometry"
-JOINT_STATE = "sensor_msgs/msg/JointState"
-ACCEL = "geometry_msgs/msg/AccelStamped"
-AXES = {
-    "u": "linear.x",
-    "v": "linear.y",
-    "w": "linear.z",
-    "p": "angular.x",
-    "q": "angular.y",
-    "r": "angular.z",
-}
 IMPOSSIBLE_SPEED = 10.0  # m/s or rad/s
 # Where DVLs say that they have a lock: Water Linked, marine_acoustic_msgs, Nortek and others.
 LOCK_FLAGS = ("velocity_valid", "beam_velocities_valid", "x_velocity_valid", "bottom_lock")

@@ -1,25 +1,21 @@
-"""Autopilot logs and MATLAB files: ones that the tests write, and real ones."""
+"""The logs of ArduPilot and PX4, sound and damaged."""
 
 import struct
 from fractions import Fraction
 
-import h5py
 import numpy as np
 import pytest
 from pymavlink.dialects.v10 import ardupilotmega as mavlink_1
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from recordings.bags import ROS2, message, record
-from recordings.logs import assert_holds, flight, only, open_table
+from recordings.logs import assert_holds, flight, open_table
 from rosbags.typesys import get_types_from_msg
-from scipy.io import savemat
 
 from uncertain_dynamics import read_log
 from uncertain_dynamics.configuration import Configuration, load_configuration
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.signals.attitude import quaternion_of
 from uncertain_dynamics.signals.settings import SignalSettings
-from uncertain_dynamics.signals.wiring import Wiring
 
 TRUTH = flight(30)
 WORLD = (TRUTH["u"] + 1j * TRUTH["v"]) * np.exp(1j * TRUTH["yaw"])
@@ -340,10 +336,10 @@ def test_outputs_9_and_up_are_read_from_telemetry_that_starts_in_mavlink_1(tmp_p
     assert log.dropped["non_finite"] == 1
 
 
-@pytest.mark.parametrize("name", [*WRITERS, "log.mat"])
+@pytest.mark.parametrize("name", WRITERS)
 @pytest.mark.parametrize("content", [b"", bytes(range(256)) * 4], ids=["empty", "noise"])
 def test_what_is_no_such_log_is_named(tmp_path, name, content):
-    with pytest.raises(InputError, match=r"is no (dataflash|MAVLink|PX4|MATLAB)") as error:
+    with pytest.raises(InputError, match=r"is no (dataflash|MAVLink|PX4)") as error:
         read_log(written(tmp_path / name, [content]))
     assert str(error.value).isprintable()
 
@@ -375,101 +371,3 @@ def test_a_channel_may_name_the_logs_own_message_or_a_mavros_topic(tmp_path):
     log = read_log(path, {"thrusters": list(channels), "channels": channels})
     rows = np.rint((log.times - 1) * 10).astype(int)
     assert log.thrusts == pytest.approx(np.column_stack([1100 + rows, PULSES[rows, 1] - 1000]))
-
-
-SLOW = flight(30, 5)
-MATLAB = {
-    "variables": (TRUTH, {}),
-    "struct": ({"data": TRUTH, "gain": 2.0, "pilot": "Ada"}, {}),
-    "own times": (
-        {
-            "log": {"DVL_time": SLOW["time"], "DVL_x": SLOW["u"]}
-            | {"IMU_time": TRUTH["time"] - 0.05, "IMU_z": TRUTH["r"]}
-            | {"PWM_time": TRUTH["time"], "PWM_1": TRUTH["th1"]}
-        },
-        {"velocities": ["u"], "thrusters": ["PWM_1"], "channels.u.field": "DVL_x"},
-    ),
-    "matrix": (
-        {"t": TRUTH["time"], "nu": np.array([TRUTH["u"], TRUTH["v"]]), "th1": TRUTH["th1"]},
-        {"velocities": ["v"], "channels.v.field": "nu[1]"},
-    ),
-}
-
-
-@pytest.mark.parametrize(("variables", "settings"), MATLAB.values(), ids=MATLAB)
-def test_matlab_vectors_are_columns(tmp_path, variables, settings):
-    savemat(tmp_path / "log.mat", variables)
-    log = read_log(tmp_path / "log.mat", settings)
-    assert_holds(log, TRUTH, tolerance=0.001, least=0.45)
-    assert log.thrusts[:, 0] == pytest.approx(np.sin(0.3 * (log.times - 1)), abs=0.03)
-
-
-def test_matlabs_hdf5_format_is_read(tmp_path):
-    with h5py.File(tmp_path / "log.mat", "w", userblock_size=512) as file:
-        for name, values in only(TRUTH, "time", "u", "th1").items():
-            file.create_dataset(name, data=values[None]).attrs["MATLAB_class"] = np.bytes_("double")
-    with (tmp_path / "log.mat").open("r+b") as file:
-        file.write(b"MATLAB 7.3 MAT-file")
-    assert_holds(read_log(tmp_path / "log.mat"), TRUTH)
-
-
-def fields(**columns):
-    return {name: {"field": column} for name, column in columns.items()}
-
-
-KVLCC2 = fields(u=4, v=5, prop=9) | {
-    name: entry | {"degrees": True} for name, entry in fields(r=6, rudder=8, yaw=3).items()
-}
-VT_AUV = fields(u="v_x", v="v_y", w="v_z", elevator="elevator_angle_output", yaw="yaw_input")
-SIX = list("uvwpqr")
-# The settings; then the axes, the number of thrusters, and the mean of the first axis in the file.
-AS_SAVED = {
-    "ardusub/small.BIN": ({}, SIX[2:], 6, 0.0),
-    "ardusub/small.tlog": ({}, SIX, 8, 0.02),  # while it is armed
-    "px4/sample_log_small.ulg": ({}, SIX[2:], 8, 0.07),  # Its first axis is w.
-    "blueboat": (
-        {
-            "thrusters": ["thr_left", "thr_right"],
-            "channels": fields(u="surge", v="sway", r="yaw_rate"),
-        },
-        ["u", "v", "r"],
-        2,
-        0.225,
-    ),
-    "kvlcc2": ({"thrusters": ["prop", "rudder"], "channels": KVLCC2}, ["u", "v", "r"], 2, 1.0),
-    "nps_usv.mat": (
-        {"velocities": ["u", "r"], "thrusters": ["RCOU_C1", "RCOU_C3"]}
-        | {"channels": fields(u="GPS_Spd", r="IMU_GyrZ")},
-        ["u", "r"],
-        2,
-        0.465,
-    ),
-    "vt_auv": (
-        {"velocities": ["u", "v", "w"], "thrusters": ["elevator"], "channels": VT_AUV},
-        ["u", "v", "w"],
-        1,
-        1.447,
-    ),
-}
-
-
-@pytest.mark.parametrize("name", AS_SAVED)
-def test_real_logs_are_read_as_their_owners_saved_them(data_dir, name):
-    given, axes, thrusters, speed = AS_SAVED[name]
-    recording, settings = open_source(data_dir / "as-saved" / name, Configuration.parse(given))
-    assert (list(settings.velocities), len(settings.thrusters)) == (axes, thrusters)
-    topic = Wiring(settings).lead
-    lead = [reading for reading in recording.readings() if reading.topic == topic]
-    assert np.mean([reading.values[0] for reading in lead]) == pytest.approx(speed, abs=0.02)
-    assert recording.dropped.total() - recording.dropped["disarmed"] < 0.01 * recording.length
-    oriented = np.mean([reading.attitude is not None for reading in lead])
-    assert oriented == 0 if name == "nps_usv.mat" else oriented > 0.9
-
-
-def test_blueboats_accelerometer_columns_are_no_derivatives(data_dir):
-    given = AS_SAVED["blueboat"][0]
-    channels = given["channels"] | fields(udot="surge_dot", vdot="sway_dot", rdot="yaw_acc")
-    settings = SignalSettings.parse(given | {"channels": channels})
-    recording = open_table(data_dir / "as-saved" / "blueboat", settings)
-    assert recording.implied["acceleration"] == "differentiate"
-    assert "'sway_dot' is not the derivative of 'sway'" in " ".join(recording.notes)
