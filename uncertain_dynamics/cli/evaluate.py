@@ -166,8 +166,8 @@ def _read_for(
     learner: "DynamicsLearner", file: Path, sources: list[str], given: "Configuration"
 ) -> common.ReadSource:
     """Read the signals of the model in `file`, and refuse a log that has others."""
-    from uncertain_dynamics.dynamics.learner import NAME_LISTS
     from uncertain_dynamics.evaluation.dynamics.mirroring import mirror_note
+    from uncertain_dynamics.signals.settings import NAME_LISTS
 
     # A model that was made in Python has no names but its axes.
     stored = learner.signals or ({"velocities": learner.axes} if learner.axes else {})
@@ -181,7 +181,7 @@ def _read_for(
 
 def _like(signals: Mapping[str, Any], given: "Configuration") -> "Configuration":
     """Read a model's signals, in its order, frame and rate, unless the user has set others."""
-    from uncertain_dynamics.dynamics.learner import NAME_LISTS
+    from uncertain_dynamics.signals.settings import NAME_LISTS
 
     unset = {*NAME_LISTS, "sample_rate"} - given.model_fields_set
     return given.replace(**{key: signals[key] for key in unset & signals.keys()}).in_frame_of(

@@ -54,13 +54,13 @@ from uncertain_dynamics.dynamics.migration.spline_gp import SplineGP
 from uncertain_dynamics.dynamics.model.actuators import TICK
 from uncertain_dynamics.dynamics.model.terms import AXES, Layout, known_axes
 from uncertain_dynamics.dynamics.settings import DEFAULT_PRESET, LearnerSettings
+from uncertain_dynamics.signals.settings import NAME_LISTS
 from uncertain_dynamics.signals.types import Sample
 
 if TYPE_CHECKING:
     import torch
 
 CHECKPOINT_KIND = "learner"
-NAME_LISTS = ("velocities", "thrusters", "context")
 _MOST_PAST = 2000  # commands, however small the step
 _IDENTIFIED = 0.2  # The relative error of a thruster's effect, or of an axis's drag.
 

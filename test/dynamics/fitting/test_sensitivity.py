@@ -52,14 +52,14 @@ def test_mixed_slopes_are_the_mixture_of_the_plain_ones(case, stride):
     assert np.linalg.norm(mixed - whitened(mixing, plain)) < 1e-4 * np.linalg.norm(mixed)
 
 
-def test_whitened_errors_are_independent_whatever_was_not_seen():
+def test_whitened_errors_are_independent_whatever_was_not_seen_and_the_first_counts_less():
     correlation, noise = 0.8 ** abs(np.subtract.outer(range(4), range(4))), np.arange(1.0, 5)
     seen = np.array([[1.0, 1, 1, 1], [1, 0, 1, 1]])
 
     mixing = whiteners(noise[:, None], correlation[None], seen[:, :, None])[:, 0]
 
     covariance = mixing @ (noise[:, None] * correlation * noise) @ mixing.transpose(0, 2, 1)
-    assert covariance == pytest.approx(seen[:, None] * np.eye(4), abs=1e-9)
+    assert covariance == pytest.approx(seen[:, None] * np.diag([0.36, 1, 1, 1]), abs=1e-9)
 
 
 @pytest.mark.parametrize("count", [1, 8, 19])

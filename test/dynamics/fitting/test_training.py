@@ -10,6 +10,7 @@ from uncertain_dynamics.dynamics.fitting.rollouts import improved
 from uncertain_dynamics.dynamics.fitting.sensitivity import predicted
 from uncertain_dynamics.dynamics.fitting.training import Revision, trained
 from uncertain_dynamics.dynamics.model.actuators import LOG_LAG, OFFSET
+from uncertain_dynamics.dynamics.model.terms import Kind
 
 
 @pytest.fixture
@@ -55,6 +56,20 @@ def test_a_sluggish_axis_regains_its_pace_in_one_job(fit):
     learnt = after_job(replace(fit, model=sluggish[0], prior=sluggish[1]))
 
     assert error(learnt) < 2 * error(fit)
+
+
+def test_the_prior_never_rules_a_thruster_out_of_an_axis_that_another_drives(fit):
+    thrusts = np.flatnonzero(fit.model.layout.kinds[0] == Kind.THRUST)
+    weights = fit.model.weights.copy()
+    weights[0, thrusts] = 10, 0
+    unchanged = [np.diag(each) for each in fit.prior.terms]
+
+    prior = fit.prior.revised(
+        replace(fit.model, weights=weights[:, : len(unchanged[0])], points=fit.model.points[:0]),
+        unchanged,
+    )
+
+    assert np.sqrt(prior.terms[0, thrusts]) == pytest.approx(6, rel=0.1)
 
 
 def test_a_few_stretches_leave_the_actuators_timing_alone(fit):

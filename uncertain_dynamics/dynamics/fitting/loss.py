@@ -20,6 +20,9 @@ FEW = 16  # stretches, which show neither the errors' correlation nor the actuat
 _CHUNK = 32  # stretches differentiated at once, to stay in the cache
 _LEAST_NOISE = 1e-3  # scales; no model is exact, even on exact data
 _LEAST_WHITE = 0.002  # of an error's variance counts as independent, or the fit chases fine detail
+# The first error shows the disturbance that was there at the start, which an autopilot has already
+# answered. So it serves mainly to whiten the later ones, and counts for less itself.
+_FIRST_WEIGHT = 0.6
 _RARELY_SEEN = 0.1  # of the stretches; a horizon that has fewer takes the next one's noise
 _BLOCK = 20.0  # s; errors further apart than this count as independent
 _LEAST_REDUNDANCY = 2.0  # of one stretch's horizons, since a fit's own errors understate it
@@ -37,6 +40,7 @@ def whiteners(noise: Floats, correlation: Floats, seen: Floats) -> Floats:
     partial = ~present.all(axis=2)
     own = np.where(pairs, correlation, identity)[partial]
     result[partial] = np.linalg.inv(np.linalg.cholesky(own))
+    result[:, :, 0] *= _FIRST_WEIGHT
     return np.ascontiguousarray(np.tril(result * pairs) / noise.T[:, None])
 
 

@@ -32,7 +32,10 @@ _DEVIATION = {
 _KERNEL_DEVIATION = 0.03
 _GEOMETRY_ERROR = 0.1  # of an axis's largest thrust weight: the first guess at `ties.py`'s r
 _LEAST_MISPLACED = 0.35  # With less, a wrong geometry shrinks the weights, and they stay shrunk.
-_KIND_COUNT = 1.0  # The usual variance counts as much as this many determined weights.
+_KIND_COUNT = 4.0  # The usual variance counts as much as this many determined weights.
+# Of an axis's largest thrust weight. Thrusters that a mixer drives together would otherwise have
+# all of their effect given to a few, and the rest be sure of having none.
+_LEAST_THRUST = 0.6
 _GUESS_COUNT = 0.2  # The first guess counts as much as this many, within a kind.
 _LOG_BIAS = 1.0  # The logarithm of a normal value's square is lower than its variance's.
 # Of the first guess, for the kinds that every vehicle has and for the rest. Below these, what early
@@ -105,6 +108,9 @@ class Prior:
         )
         usual = np.maximum(usual, guess * np.where(model.layout.kinds < Kind.FIN, *_LEAST_SHARES))
         terms = (squares + _KIND_COUNT * usual) / (determined + _KIND_COUNT)
+        is_thrust = (model.layout.kinds == Kind.THRUST) & ~tied
+        largest = np.max(squares * is_thrust, axis=1, keepdims=True)
+        terms = np.maximum(terms, _LEAST_THRUST**2 * largest * is_thrust)
 
         kernel, gram = self.kernel.copy(), kernel_matrix(model)
         for axis, weights in enumerate(model.weights[:, n_terms:] if len(gram) else []):
