@@ -1,5 +1,6 @@
 """What the learner does with rows that have a time."""
 
+import copy
 import io
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from flights import AXES, fitted, fly, rolled, score, teach
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.dynamics.model.actuators import LOG_LAG, OFFSET
+from uncertain_dynamics.signals.types import Motion, Sample
 from uncertain_dynamics.simulation.dive import dive
 
 CURRENT = (0.2, -0.1)
@@ -100,6 +102,19 @@ def test_the_past_commands_set_the_actuators(boat_learner):
     assert coasting.std is None
     assert abs(coasting.mean[0, 0]) < 0.002
     assert pushed.mean[0, 0] == pytest.approx(0.8 * 0.15 * (1 - np.exp(-2 / 3)), rel=0.15)
+
+
+def test_a_sample_is_predicted_under_the_command_that_its_filter_has_seen_coming(boat_learner):
+    def surge(filtered):
+        learner, still = copy.deepcopy(boat_learner), np.zeros(3)
+        for step in range(40):
+            rows = np.array([step / 4]), still[None], np.full((1, 2), 0.5), np.empty((1, 0))
+            thrust = np.full(2, filtered if step == 39 else 0.5)
+            sample = Sample(step, 0, still, thrust, np.empty(0), still, Motion(*rows, None))
+            update = learner.observe(sample, learn=False)
+        return update.prediction.mean[0]
+
+    assert surge(0.8) > surge(0.5) + 0.05
 
 
 def test_a_burst_of_false_values_washes_out():

@@ -175,8 +175,11 @@ class VehicleEngine:
             self._judge(self.next_stretch)
             self.next_stretch += self._hop
 
-    def observe_timed(self, row: Observation, learn: bool) -> Update:
-        """Predict the instant of the latest recorded row, and tell what is new."""
+    def observe_timed(self, row: Observation, learn: bool, is_filtered: bool) -> Update:
+        """Predict the instant of the latest recorded row, and tell what is new.
+
+        If the row `is_filtered`, its inputs are a mean around the instant, as a sample's are.
+        """
         prediction, time = Prediction.unknown(row.velocity.shape), self.recorder.time
         row = row._replace(attitude=self.recorder.attitude)
         if (forecaster := self.predictor) and not math.isnan(time):
@@ -184,6 +187,8 @@ class VehicleEngine:
             ticks = 2 * round(self.interval / TICK) if self.interval > _SLOW_ROWS else 1
             edges = TICK * np.arange(-PAST, (ticks + 1) // 2 + 1.0)
             inputs = self.recorder.commands_before(edges)
+            if is_filtered and ticks > 1:  # That mean has seen commands that are not yet recorded.
+                inputs[-ticks:] += row.inputs - inputs[-ticks:].mean(axis=0)
             drive = forecaster.drive_after(inputs, ticks) if self.timed else None
             prediction = self._scored(row.picked(None), forecaster, drive).first()
         if learn:

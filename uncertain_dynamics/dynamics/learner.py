@@ -323,7 +323,7 @@ class DynamicsLearner:
         if recording := self._recording(seconds is not None, acceleration is not None):
             assert seconds is not None
             recording.record(seconds, row, learn=True)
-        return self._then_train(self._observe(row, True, recording))
+        return self._then_train(self._observe(row, True, recording, is_filtered=False))
 
     def fit(
         self,
@@ -541,7 +541,7 @@ class DynamicsLearner:
                     recording.record(time, timed_row, learn)
                 else:
                     recording.recorder.interrupt()
-        return self._observe(row, learn, recording)
+        return self._observe(row, learn, recording, is_filtered=True)
 
     def take_job(self) -> Job | None:
         """Return the training that is due, if any. Install each before taking the next."""
@@ -645,8 +645,13 @@ class DynamicsLearner:
         cause = "with so many channels" if self._vehicle else f"with the {self.preset} preset"
         raise InputError(f"{cause} the learner cannot learn from time alone; give accelerations")
 
-    def _observe(self, row: Observation, learn: bool, recording: VehicleEngine | None) -> Update:
-        update = (recording.observe_timed if recording else self._engine.observe)(row, learn)
+    def _observe(
+        self, row: Observation, learn: bool, recording: VehicleEngine | None, is_filtered: bool
+    ) -> Update:
+        if recording:
+            update = recording.observe_timed(row, learn, is_filtered)
+        else:
+            update = self._engine.observe(row, learn)
         if self._migrated and self._predictor is self._migrated:
             return replace(update, prediction=self._migrated.predict(row.picked(None)).first())
         return update

@@ -72,6 +72,15 @@ def test_the_prior_never_rules_a_thruster_out_of_an_axis_that_another_drives(fit
     assert np.sqrt(prior.terms[0, thrusts]) == pytest.approx(6, rel=0.1)
 
 
+def test_kernel_points_that_the_evidence_has_no_use_for_go_in_the_next_job(fit):
+    idle = replace(fit.prior, kernel=np.full(3, 0.005**2))
+    wide = replace(fit, prior=replace(idle, kernel=np.full(3, 0.01))).rebased()
+
+    learnt = after_job(replace(wide, prior=idle))
+
+    assert len(wide.model.points) > 2 * len(learnt.model.points)
+
+
 def test_a_few_stretches_leave_the_actuators_timing_alone(fit):
     early = fit.model.actuators - [[0], [0], [0], [1], [0], [0]]
     fit = replace(fit, model=replace(fit.model, actuators=early))

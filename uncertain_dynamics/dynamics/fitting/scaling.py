@@ -45,8 +45,12 @@ def holding_model(
     )
 
 
-def is_outgrown(model: VehicleModel, stretches: Stretches, instants: Instants) -> bool:
-    """Whether the buffer calls for other scales."""
+def is_outgrown(
+    model: VehicleModel, prior: Prior, stretches: Stretches, instants: Instants
+) -> bool:
+    """Whether the buffer calls for other scales, or has no more use for the kernel's points."""
+    if len(model.points) > _PROBING_POINTS and not prior.wants_kernel:
+        return True
     velocity, centre, scale = _scales(model.layout, model.neutral, stretches, instants)
     ratios = np.append(velocity / model.velocity_scale, scale / model.input_scale)
     moved = abs(centre - model.input_centre) > model.input_scale

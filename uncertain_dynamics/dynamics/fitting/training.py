@@ -95,7 +95,8 @@ def trained(
     has_lead = (fit.model.actuators[OFFSET] < 0).any()  # It was stored by an earlier release.
     if has_lead or (neutral.commands != fit.model.neutral).any():
         return _restarted(fit, neutral.commands)
-    if fit.admitted >= _TURNOVER * size or is_outgrown(fit.model, fit.stretches, fit.instants):
+    is_renewed = fit.admitted >= _TURNOVER * size
+    if is_renewed or is_outgrown(fit.model, fit.prior, fit.stretches, fit.instants):
         fit = fit.rebased()
     count = len(fit.stretches)
     is_mostly_known = 2 * len(stretches) < count
