@@ -32,7 +32,8 @@ def whiteners(noise: Floats, correlation: Floats, seen: Floats) -> Floats:
     """Return what makes each stretch's errors independent, (n, velocities, horizons, horizons).
 
     `noise` is (horizons, velocities), `correlation` (velocities, horizons, horizons) and `seen`
-    (n, horizons, velocities). What was not seen gets a row and a column of zeros.
+    (n, horizons, velocities). What was not seen gets a row and a column of zeros. Each result has a
+    deviation of 1, but for the first horizon's, which has `_FIRST_WEIGHT`.
     """
     present = seen.transpose(0, 2, 1)
     pairs, identity = present[..., None] * present[..., None, :], np.eye(len(noise))
