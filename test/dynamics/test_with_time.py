@@ -197,3 +197,33 @@ def test_the_last_seconds_before_a_gap_are_learnt():
     teach(learner, flight.rows(np.s_[109:]))
 
     assert learner._engine.last_admitted == pytest.approx(9.6 - 5, abs=0.1)
+
+
+def test_a_first_turn_is_learnt_sooner_than_more_of_the_same():
+    def piloted(turning_from):
+        throttles = np.repeat(np.random.default_rng(0).uniform(0.2, 1, 40), 30)
+        commands = iter(np.c_[throttles, throttles * np.sign(turning_from - np.arange(1200))])
+        return fly(110, pilot=lambda *_: next(commands))
+
+    straight, turning = piloted(2000), piloted(850)
+    earlier = DynamicsLearner(3, 2, axes=AXES)
+    teach(earlier, straight.rows(np.s_[:850]))
+    earlier.catch_up()
+    learners = [copy.deepcopy(earlier) for _ in range(2)]
+
+    for learner, flight in zip(learners, (straight, turning), strict=True):
+        teach(learner, flight.rows(np.s_[850:990]))
+
+    assert [each.model_version - earlier.model_version for each in learners] == [0, 1]
+
+
+def test_a_hull_that_has_only_gone_ahead_damps_a_turn_astern_too():
+    rng = np.random.default_rng(0)
+    u, r, command = rng.uniform([0.2, -1, -1], [1, 1, 1], (400, 3)).T
+    accelerations = np.c_[-0.5 * u, command - (0.1 + abs(u)) * r] + rng.normal(0, 0.01, (400, 2))
+
+    learner = DynamicsLearner(2, 1, axes=["u", "r"]).fit(
+        np.c_[u, r], command[:, None], accelerations
+    )
+
+    assert learner.predict([-0.8, 0.5], [0.0]).mean[1] == pytest.approx(-0.45, abs=0.1)

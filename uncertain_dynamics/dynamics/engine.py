@@ -54,8 +54,8 @@ _WAIT = 0.3  # s after a stretch's end, for a slow sensor's next reading
 _HOP, _FIRST_HOP = 2.5, 1.0  # s between starts
 _YOUNG = 110  # stretches, up to which the shorter hop holds
 _GLANCE = 15.0  # s; a stretch this often is taken whatever it holds, to keep the current in view
-_FIRST_STRETCHES, _LEAST_INSTANTS = 3, 32
-_GROWTH = 0.24  # A job is due when this share of the buffer is waiting,
+_LEAST_STRETCHES, _LEAST_INSTANTS = 3, 32  # in a job
+_GROWTH = 0.24  # A job is due when what waits is worth this share of the buffer,
 _LONGEST_WAIT = 90.0  # or after this many seconds.
 _MOST_PENDING = 200  # stretches, if jobs fall behind; newer ones are then skipped
 _MOST_PENDING_INSTANTS = INSTANTS_PER_STRETCH * _MOST_PENDING
@@ -245,8 +245,10 @@ class VehicleEngine:
         due = hurry and len(stretches) + len(instants) > 0
         if len(stretches):
             waited = self.recorder.time + self.recorder.clock_offset - stretches.clock[0]
-            enough = max(_GROWTH * len(fit.stretches), 2) if fit else _FIRST_STRETCHES
-            due |= len(stretches) >= enough or waited > _LONGEST_WAIT or bool(self.revisions)
+            stored = fit.stretches.leverage if fit else np.empty(0)
+            is_news = selection.worth(stretches.leverage, stored) >= _GROWTH * len(stored)
+            due |= is_news and len(stretches) >= _LEAST_STRETCHES
+            due |= waited > _LONGEST_WAIT or bool(self.revisions)
         if len(instants) >= _LEAST_INSTANTS:
             offered = (self.instant_clock - instants.clock[0]) / _HOP
             enough = min(_GROWTH * len(fit.instants), _MOST_PENDING_INSTANTS) if fit else 0

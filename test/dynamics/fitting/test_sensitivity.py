@@ -72,3 +72,12 @@ def test_the_compiled_acceleration_is_the_plain_one(case, count):
 
     assert len(model.points)
     assert pytest.approx(model.acceleration(state, drive, condition), abs=1e-10) == found.T
+
+
+def test_the_slopes_of_an_unstable_model_stay_finite(case):
+    model, buffer = case
+    weights = np.zeros_like(model.weights)
+    np.fill_diagonal(weights, -200)  # far too quick for the step
+    at_rest = replace(buffer, start=0 * buffer.start, current=0 * buffer.current)
+
+    assert np.isfinite(sensitivity(replace(model, weights=weights), at_rest).by_model).all()

@@ -84,5 +84,6 @@ def sampled(hessian: Floats, normals: Floats) -> tuple[Floats, Floats]:
         return normals, hessian
     inverse_factor = lapack.dtrtri(factor(hessian), lower=True, overwrite_c=True)[0]
     draws = normals @ inverse_factor
-    covariance = lapack.dlauum(inverse_factor, lower=True, overwrite_c=True)[0]
-    return draws, covariance + np.tril(covariance, -1).T
+    lower = lapack.dlauum(inverse_factor, lower=True, overwrite_c=True)[0]
+    np.fill_diagonal(lower, lower.diagonal() / 2)
+    return draws, lower + lower.T

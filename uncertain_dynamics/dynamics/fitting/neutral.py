@@ -69,10 +69,11 @@ def _error(layout: Layout, velocity: Floats, demand: Floats, acceleration: Float
     """Return the share of the accelerations' mean square that drag and thrust leave."""
     demand = demand / np.maximum(abs(demand).max(axis=0), 1e-12)
     terms = np.hstack([velocity, velocity * abs(velocity), demand * (0.3 + abs(demand))])
-    shares = []
-    for axis, measured in enumerate(acceleration.T):
-        # Weight and buoyancy are a steady force on heave, roll and pitch.
-        own = np.column_stack([terms, np.full(len(terms), axis in layout.slots[2:5])])
-        left = measured - own @ np.linalg.lstsq(own, measured, rcond=None)[0]
-        shares.append((left @ left + 1e-300) / (measured @ measured + 1e-300))
+    sides = np.column_stack([acceleration, np.ones(len(terms))])
+    left = sides - terms @ np.linalg.lstsq(terms, sides, rcond=None)[0]
+    left, constant = left[:, :-1], left[:, -1]
+    # Weight and buoyancy are a steady force on heave, roll and pitch.
+    is_weighed = np.isin(np.arange(layout.n_velocities), layout.slots[2:5])
+    left -= np.outer(constant, is_weighed * (constant @ left) / (constant @ constant + 1e-12))
+    shares = (np.sum(left**2, axis=0) + 1e-300) / (np.sum(acceleration**2, axis=0) + 1e-300)
     return float(np.exp(np.mean(np.log(shares))))

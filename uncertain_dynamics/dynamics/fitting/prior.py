@@ -7,6 +7,7 @@ nothing about keeps the variance that is usual for its kind on its axis.
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated
 
 import numpy as np
@@ -25,6 +26,7 @@ _DEVIATION = {
     Kind.CORIOLIS: 0.2,
     Kind.RESTORING: 5.0,  # The tilt is not scaled, and is mostly small.
     Kind.THRUST: 0.6,
+    Kind.LIFT: 0.2,
     Kind.FIN: 0.05,
     Kind.COUPLING: 0.05,
     Kind.OTHER: 0.03,
@@ -82,9 +84,7 @@ class Prior:
         weights = np.zeros((axes, width, width))
         weights[:, :terms, :terms] = list(map(ties.tied_precision, self.terms, _ties(model)))
         weights[:, terms:, terms:] = kernel_matrix(model) / self.kernel[:, None, None]
-        identity = np.eye(model.layout.n_thrusters)
-        kinds = (shared**2 + own**2 * identity for shared, own in ACTUATOR_PRIOR[:, 1:3])
-        return [*weights, np.linalg.inv(block_diag(*kinds))]
+        return [*weights, _actuator_precision(model.layout.n_thrusters)]
 
     def revised(self, model: VehicleModel, covariances: list[Floats]) -> "Prior":
         """Take one step of evidence maximisation, given each axis's posterior covariance."""
@@ -122,6 +122,12 @@ class Prior:
 def kernel_matrix(model: VehicleModel) -> Floats:
     """Return the kernel between the model's points, (points, points)."""
     return model.kernel(model.points) + _NUGGET * np.eye(len(model.points))
+
+
+@cache
+def _actuator_precision(thrusters: int) -> Floats:
+    kinds = (shared**2 + own**2 * np.eye(thrusters) for shared, own in ACTUATOR_PRIOR[:, 1:3])
+    return np.asarray(np.linalg.inv(block_diag(*kinds)))
 
 
 def _largest_tied(model: VehicleModel) -> Floats:

@@ -83,12 +83,13 @@ def improved(fit: Fit, plain: bool = False) -> Fit:
     of_weights = normals * (np.arange(len(values)) < model.weights.size)
     both, covariance = sampled(hessian, np.vstack([normals, of_weights]))
     draws, weight_draws = both[:DRAWS], both[DRAWS:, : model.weights.size]
-    of_axes = np.arange(model.weights.size).reshape(model.weights.shape)
+    width = model.weights.shape[1]
+    of_axes = [slice(first, first + width) for first in range(0, model.weights.size, width)]
     return replace(
         instants.judged(draws[:, :size]) if instants else fit,
         model=model,
         stretches=replace(buffer, leverage=loss.leverage(draws)),
-        prior=fit.prior.revised(model, [covariance[np.ix_(own, own)] for own in of_axes]),
+        prior=fit.prior.revised(model, [covariance[own, own] for own in of_axes]),
         sea=waters,
         noise=loss.noise,
         correlation=loss.correlation,

@@ -12,6 +12,9 @@ from uncertain_dynamics.core.arrays import Floats
 
 _NEWEST_SHARE = 0.04  # of the buffer is the latest stretches, which show the present current
 _YIELDING = 0.1  # of the buffer is of less worth than a new piece must be, as leverages go stale
+# Of one new piece, in stored ones. Even a dull piece shows the noise, and no few wild ones should
+# call for a fit each.
+_WORTHS = 0.8, 3.0
 _UNIFORM_RATE = (5**0.5 - 1) / 5  # per s; starts 2.5 s apart get numbers a golden ratio apart
 
 
@@ -32,6 +35,12 @@ def survivors(leverage: Floats, clocks: Floats, capacity: int) -> NDArray[np.int
     worth = priorities(leverage, clocks)
     worth[-_newest(capacity) :] = np.inf
     return np.sort(np.argsort(worth, kind="stable")[max(len(worth) - capacity, 0) :])
+
+
+def worth(leverage: Floats, stored: Floats) -> float:
+    """Return how many stored pieces have as much to teach as some new ones, by their leverages."""
+    usual = max(stored.mean(), 1e-12) if len(stored) else np.inf
+    return float(np.clip(leverage / usual, *_WORTHS).sum())
 
 
 def _newest(capacity: int) -> int:

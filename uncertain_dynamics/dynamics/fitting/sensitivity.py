@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.fitting.buffer import HORIZONS, Stretches
 from uncertain_dynamics.dynamics.model.actuators import N_PARAMETERS
-from uncertain_dynamics.dynamics.model.adjoint import responses
+from uncertain_dynamics.dynamics.model.adjoint import fill_forcing, responses
 from uncertain_dynamics.dynamics.model.integrator import integrate
 from uncertain_dynamics.dynamics.model.vehicle import DRAG, VehicleModel
 
@@ -88,16 +88,11 @@ def sensitivity(
 
     nudged = [_drives(each, inputs, condition, horizons) for each in nudged_actuators(model)]
     nudged.append(_drives(model, inputs, condition + NUDGE, horizons))
-    change = ((np.array(nudged) - drives) / NUDGE).transpose(3, 1, 0, 2).astype(np.float32, "C")
-    by_drive = local.by_drive.astype(np.float32).reshape(count, steps, axes, 1, -1)
-    by_drive, last = by_drive.transpose(0, 2, 1, 3, 4), layout.n_drives - thrusters
     by_hull = local.by_hull.reshape(count, steps, axes, 3).transpose(0, 2, 1, 3)
-    driven = (N_PARAMETERS + 1) * thrusters
+    driven = len(nudged) * thrusters
     forcing = np.zeros((count, axes, steps, driven + 2 * axes + 2), np.float32)
-    forcing[..., :driven] = (
-        by_drive[..., :thrusters] * change[:, None, ..., :thrusters]
-        + by_drive[..., last:] * change[:, None, ..., last:]
-    ).reshape(count, axes, steps, -1)
+    by_drive = np.ascontiguousarray(local.by_drive).reshape(count, steps, axes, -1)
+    fill_forcing(by_drive, drives, np.array(nudged), NUDGE, thrusters, forcing)
     forcing[..., driven + axes : -axes] = by_hull[..., 1:]
     for axis in range(axes):
         forcing[:, axis, :, driven + axis] = by_hull[:, axis, :, 0]

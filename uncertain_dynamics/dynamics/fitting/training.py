@@ -32,9 +32,11 @@ _LOG = logging.getLogger(__name__)
 _TELLING = 80  # stretches, by which the motion should have shown the neutral commands
 _DISPLACED = 2 * INSTANTS_PER_STRETCH  # instants, by each new stretch
 _TURNOVER = 0.3  # of the buffer is new before the kernel's points are chosen again
-_SETTLED = 0.03  # A step that lowers the loss by less than this for each stretch is a job's last.
+# A step is a job's last if it lowers the loss by less than this, for each stretch and each step so
+# far. The noise and the prior move with every step, so small gains could go on for long.
+_SETTLED = 0.03
 _STEP_BUDGET = 600  # stretches times steps in one job
-_MOST_STEPS, _FOLLOWING_STEPS = 8, 3  # from a poor start, and after a few new stretches
+_MOST_STEPS = 8
 _WORSE_THAN_HOLDING = 1.05
 _LEARNABLE = 0.8  # of its errors since a change, that a fit may keep without forgetting
 _SUDDEN = 0.15  # A step this large in a thrust or the drag, between stretches, came from an alarm.
@@ -100,7 +102,7 @@ def trained(
         fit = fit.rebased()
     count = len(fit.stretches)
     is_mostly_known = 2 * len(stretches) < count
-    steps = min(max(_STEP_BUDGET // count, 1), _FOLLOWING_STEPS) if is_mostly_known else _MOST_STEPS
+    steps = min(max(_STEP_BUDGET // count, 1), _MOST_STEPS) if is_mostly_known else _MOST_STEPS
     try:
         fit = _settled(fit, steps)
     except np.linalg.LinAlgError:
@@ -180,9 +182,9 @@ def _after_unknown_change(fit: Fit, onset: float) -> Fit:
 
 
 def _settled(fit: Fit, most_steps: int, plain: bool = False) -> Fit:
-    for _ in range(most_steps):
+    for taken in range(1, most_steps + 1):
         fit = improved(quickened(fit, plain), plain) if len(fit.stretches) else regressed(fit)
-        if fit.gain < max(_SETTLED * len(fit.stretches), 0.5):
+        if fit.gain < max(_SETTLED * taken * len(fit.stretches), 0.5):
             break
     return with_longest_stride(fit) if len(fit.stretches) else fit
 

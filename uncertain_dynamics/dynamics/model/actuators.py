@@ -22,38 +22,42 @@ def delay_stage(offset: float) -> float:
 
 @entry_point
 def actuate(
-    commands: Floats,
+    inputs: Floats,
+    centre: Floats,
+    scale: Floats,
     parameters: Floats,
     effectiveness: Floats,
     state: Floats,
     tick: float,
     ticks_per_command: int,
     ticks_per_step: int,
-    positions: Floats,
-    thrusts: Floats,
+    drives: Floats,
 ) -> None:
     """Advance `state`, and write each step's mean position and thrust.
 
-    The last index of every array but `parameters` counts independent sequences.
+    The last index of every array of three, and of `effectiveness`, counts independent sequences.
 
     Args:
-        commands: (n, thrusters, sequences), scaled. Each holds for `ticks_per_command`.
+        inputs: (n, inputs, sequences), the commands first. Each holds for `ticks_per_command`.
+        centre: (inputs,).
+        scale: (inputs,).
         parameters: (6, thrusters).
         effectiveness: (thrusters, sequences). It scales the thrust, and the position to match.
         state: (2, thrusters, sequences): the delay stage and the lag. NaN means that the first
             command has long been held.
         tick: Seconds.
-        ticks_per_command: See `commands`.
+        ticks_per_command: See `inputs`.
         ticks_per_step: Ticks that make one row of the results.
-        positions: (steps, thrusters, sequences), zeroed. Earlier commands only advance the state.
-        thrusts: The same.
+        drives: (steps, drives, sequences), zeroed. The positions come first and the thrusts last.
+            Earlier commands only advance the state.
     """
-    count, channels, lanes = commands.shape
+    (count, first_thrust, lanes), channels = inputs.shape, len(effectiveness)
     ticks = count * ticks_per_command
-    skipped = ticks - len(positions) * ticks_per_step
+    skipped = ticks - len(drives) * ticks_per_step
     demand, position_share = np.empty(lanes), np.empty(lanes)
     for channel in range(channels):
-        neutral, dead_band = parameters[NEUTRAL, channel], parameters[DEAD_BAND, channel]
+        neutral = centre[channel] + scale[channel] * parameters[NEUTRAL, channel]
+        per_scale, dead_band = 1 / scale[channel], parameters[DEAD_BAND, channel]
         offset, lag = parameters[OFFSET, channel], math.exp(parameters[LOG_LAG, channel])
         curvature, asymmetry = parameters[CURVATURE, channel], parameters[ASYMMETRY, channel]
         stage = delay_stage(offset)
@@ -69,9 +73,9 @@ def actuate(
                 position_share[lane] = share[lane] * gain
         for now in range(ticks):
             if now % ticks_per_command == 0:
-                command = commands[now // ticks_per_command, channel]
+                command = inputs[now // ticks_per_command, channel]
                 for lane in range(lanes):
-                    centred = min(max(command[lane] - neutral, -REACH), REACH)
+                    centred = min(max((command[lane] - neutral) * per_scale, -REACH), REACH)
                     demand[lane] = centred - min(max(centred, -dead_band), dead_band)
             if now == 0:
                 for lane in range(lanes):
@@ -84,7 +88,7 @@ def actuate(
                     lagged[lane] = late + lag_left * (lagged[lane] - late)
                 continue
             step, part = (now - skipped) // ticks_per_step, 1 / ticks_per_step
-            position, thrust = positions[step, channel], thrusts[step, channel]
+            position, thrust = drives[step, channel], drives[step, first_thrust + channel]
             for lane in range(lanes):
                 late = demand[lane] + stage_mean * (delayed[lane] - demand[lane])
                 delayed[lane] = demand[lane] + stage_left * (delayed[lane] - demand[lane])

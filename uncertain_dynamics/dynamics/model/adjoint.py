@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.compiler import entry_point
 
+_LARGEST = 1e12  # An unstable model's response would otherwise overflow single precision.
+
 
 @entry_point
 def responses(
@@ -65,11 +67,45 @@ def responses(
                             adjoint[j, row] += gain * half[i, row]
             for axis in range(axes):
                 for row in range(first, last):
-                    response[stretch, axis, now, row] = step * half[axis, row]
+                    value = step * half[axis, row]
+                    response[stretch, axis, now, row] = min(max(value, -_LARGEST), _LARGEST)
         for component in range(3):
             for row in range(rows):
                 at_start[stretch, component, row] = adjoint[axes + 3 + component, row]
     return response, at_start
+
+
+@entry_point
+def fill_forcing(
+    by_drive: Floats,
+    drives: Floats,
+    nudged: Floats,
+    nudge: float,
+    thrusters: int,
+    forcing: NDArray[np.float32],
+) -> None:
+    """Write the accelerations' slopes by each kind of nudge to each thruster, by the chain rule.
+
+    `by_drive` is (n, steps, velocities, drives), `drives` (steps, drives, n), and `nudged` the same
+    for each kind. They fill the first columns of `forcing`, (n, velocities, steps, columns).
+    """
+    (count, steps, axes, n_drives), kinds = by_drive.shape, len(nudged)
+    first_thrust, change = n_drives - thrusters, np.empty((kinds, n_drives))
+    for now in range(steps):
+        for stretch in range(count):
+            for kind in range(kinds):
+                for drive in range(n_drives):
+                    moved = nudged[kind, now, drive, stretch] - drives[now, drive, stretch]
+                    change[kind, drive] = moved * (1 / nudge)
+            for axis in range(axes):
+                for thruster in range(thrusters):
+                    by_position = by_drive[stretch, now, axis, thruster]
+                    by_thrust = by_drive[stretch, now, axis, first_thrust + thruster]
+                    for kind in range(kinds):
+                        forcing[stretch, axis, now, kind * thrusters + thruster] = (
+                            by_position * change[kind, thruster]
+                            + by_thrust * change[kind, first_thrust + thruster]
+                        )
 
 
 @entry_point

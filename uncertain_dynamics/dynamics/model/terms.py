@@ -20,12 +20,15 @@ AXES = ("u", "v", "w", "p", "q", "r")
 # The products of velocities that Coriolis and Munk forces give a symmetric body (Fossen, ch. 6).
 _CORIOLIS = {
     "u": ("vr", "wq"),
-    "v": ("wp", "ur", "uv"),
-    "w": ("uq", "vp", "uw"),
+    "v": ("wp", "ur"),
+    "w": ("uq", "vp"),
     "p": ("vw", "qr"),
-    "q": ("uw", "pr", "uq"),
-    "r": ("uv", "pq", "ur"),
+    "q": ("uw", "pr"),
+    "r": ("uv", "pq"),
 }
+# The flow along the hull damps these axes, astern as well as ahead. So that term is z·|u| where
+# the layout has one. With z·u, a vehicle that had only gone ahead would seem unstable astern.
+_LIFTED = ("v", "w", "q", "r")
 _RESTORING = {"u": 0, "v": 1, "p": 1, "q": 0}  # The component of the z axis that acts on each.
 _MOST_WEIGHTS = 10_000  # A layout that would have more keeps only drag, bias and thrust.
 _MOST_ROLLED_WEIGHTS = (
@@ -47,9 +50,10 @@ class Kind(IntEnum):
     CORIOLIS = 2
     RESTORING = 3
     THRUST = 4
-    FIN = 5
-    COUPLING = 6
-    OTHER = 7
+    LIFT = 5
+    FIN = 6
+    COUPLING = 7
+    OTHER = 8
 
 
 @dataclass(frozen=True)
@@ -206,6 +210,9 @@ class Layout:
             pairs.append((first, second))
             kinds.append([kind if on is None or axis in on else Kind.COUPLING for axis in axes])
 
+        def is_lift(axis: int, along: int) -> bool:
+            return bool(names and names[axis] in _LIFTED and names[along] == "u")
+
         for axis in axes:
             add(1 + axis, 0, Kind.DRAG, [axis])
         for axis in axes:
@@ -217,9 +224,13 @@ class Layout:
                 product = "".join(sorted((names[one], names[other]), key=AXES.index))
                 on = [axis for axis in axes if product in _CORIOLIS[names[axis]]]
             add(1 + one, 1 + other, Kind.CORIOLIS, on)
+            for axis, along in ((one, other), (other, one)):
+                if count > _MOST_PAIRED and is_lift(axis, along):
+                    kinds[-1][axis] = Kind.LIFT
         if count <= _MOST_PAIRED:
             for one, other in permutations(axes, 2):
-                add(1 + one, 1 + count + other, Kind.COUPLING)  # cross-flow drag
+                # The rest of these are cross-flow drag.
+                add(1 + one, 1 + count + other, Kind.LIFT, [one] if is_lift(one, other) else [])
         # A tilt is a state of the model only where its rate is one.
         for component, rate in enumerate("qp"):
             if names and rate in names:

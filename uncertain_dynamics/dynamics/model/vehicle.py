@@ -178,28 +178,31 @@ class VehicleModel:
         place. Without it, the first command has long been held.
         """
         thrusters, lanes = self.layout.n_thrusters, inputs.shape[2]
-        scaled = (inputs - self.input_centre[:, None]) / self.input_scale[:, None]
-        positions, thrusts = np.zeros((2, steps, thrusters, lanes))
+        drives = np.zeros((steps, self.layout.n_drives, lanes))
         actuate(
-            np.ascontiguousarray(scaled[:, :thrusters]),
+            np.require(inputs, float, "CW"),
+            self.input_centre,
+            self.input_scale,
             self.actuators,
             np.array(condition[:thrusters], order="C"),
             np.full((2, thrusters, lanes), np.nan) if state is None else state,
             tick,
             ticks_per_input,
             ticks_per_step,
-            positions,
-            thrusts,
+            drives,
         )
         if not (self.layout.n_context or self.layout.angles):
-            return np.concatenate([positions, thrusts], axis=1)
+            return drives
+        positions, context, thrusts = np.split(drives, [thrusters, inputs.shape[1]], axis=1)
         starts = len(inputs) * ticks_per_input - ticks_per_step * np.arange(steps, 0, -1)
         if angles := self.layout.angles:  # They have no lag, which would sweep through a wrap.
             rows = (starts[:, None] + np.arange(ticks_per_step)) // ticks_per_input
             turns = np.exp(1j * inputs[:, angles])[rows].mean(axis=1)
             positions[:, angles], thrusts[:, angles] = turns.imag, turns.real
-        context = scaled[(starts + ticks_per_step // 2) // ticks_per_input, thrusters:]
-        return np.concatenate([positions, np.clip(context, -REACH, REACH), thrusts], axis=1)
+        middles = inputs[(starts + ticks_per_step // 2) // ticks_per_input]
+        scaled = (middles - self.input_centre[:, None]) / self.input_scale[:, None]
+        context[:] = np.clip(scaled[:, thrusters:], -REACH, REACH)
+        return drives
 
     def held(self, inputs: Floats, condition: Floats) -> Floats:
         """Return the (n, drives) of (n, inputs) that have long been held, in n conditions."""
@@ -207,20 +210,19 @@ class VehicleModel:
 
     def factors(self, state: Floats, drive: Floats) -> Floats:
         """Return (n, factors) for (n, velocities + 6) states and (n, drives)."""
-        axes, slots = self.layout.n_velocities, self.layout.slots[:3]
-        relative = state[:, :axes].copy()
-        relative[:, slots[slots >= 0]] -= state[:, axes + 3 :][:, slots >= 0]
-        z = np.clip(relative / self.velocity_scale, -REACH, REACH)
+        axes = self.layout.n_velocities
+        relative = state[:, :axes] - state[:, axes + 3 :] @ self.layout.places[0].T
+        z = (relative / self.velocity_scale).clip(-REACH, REACH)
         surge = z[:, self.layout.surge, None]
-        parts = [np.ones_like(surge), z, abs(z), surge * abs(surge), state[:, axes : axes + 3]]
+        parts = [np.ones(surge.shape), z, abs(z), surge * abs(surge), state[:, axes : axes + 3]]
         return np.concatenate([*parts, drive], axis=1)
 
     def kernel(self, inputs: Floats) -> Floats:
         """Return (n, points) for (n, kernel inputs) in scales."""
-        scaled, points = inputs / self.lengthscales, self.equations.points
-        denominator = scaled @ (-2 * points.T)
-        denominator += 1 + np.sum(points**2, axis=1)
-        denominator += np.sum(scaled**2, axis=1)[:, None]
+        scaled, table = inputs / self.lengthscales, self.equations.tables.kernel
+        denominator = scaled @ table[:-1, : len(self.points)]  # |x - p|², multiplied out
+        denominator += table[-1, : len(self.points)]
+        denominator += np.einsum("ni,ni->n", scaled, scaled)[:, None]
         return np.asarray(np.reciprocal(denominator, out=denominator))
 
     def features(self, state: Floats, drive: Floats) -> Floats:
@@ -240,7 +242,7 @@ class VehicleModel:
         own = np.arange(axes)
         own_drag = sum(weights[own, term] * features[:, term] for term in (own, axes + own))
         linear, angular = self.layout.places
-        velocity, vertical, current = np.hsplit(state, [axes, axes + 3])
+        velocity, vertical, current = state[:, :axes], state[:, axes:-3], state[:, -3:]
         spin = _cross_matrix(velocity @ angular)
         carried, turning = (
             np.einsum("nij,nj->ni", spin, each) @ linear.T
@@ -269,7 +271,10 @@ class VehicleModel:
                 toward.reshape(len(state), axes, -1)
                 - (kernel @ on_points)[:, :, None] * inputs[:, None]
             )
-            slopes[:, :, layout.kernel_factors] += 2 / self.lengthscales**2 * steepness
+            steepness *= 2 / self.lengthscales**2
+            by_inputs = slopes[:, :, layout.first_drive : layout.kernel_factors[-1] + 1]
+            slopes[:, :, 1 : 1 + axes] += steepness[:, :, :axes]
+            by_inputs += steepness[:, :, axes:]
         z, own = factors[:, 1 : 1 + axes], np.arange(axes)
         by_z = (
             slopes[:, :, 1 : 1 + axes] + slopes[:, :, 1 + axes : 1 + 2 * axes] * np.sign(z)[:, None]
