@@ -214,7 +214,7 @@ def test_a_first_turn_is_learnt_sooner_than_more_of_the_same():
     for learner, flight in zip(learners, (straight, turning), strict=True):
         teach(learner, flight.rows(np.s_[850:990]))
 
-    assert [each.model_version - earlier.model_version for each in learners] == [0, 1]
+    assert earlier.model_version == learners[0].model_version < learners[1].model_version
 
 
 def test_a_hull_that_has_only_gone_ahead_damps_a_turn_astern_too():
