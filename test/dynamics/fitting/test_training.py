@@ -13,11 +13,6 @@ from uncertain_dynamics.dynamics.model.actuators import LOG_LAG, OFFSET
 from uncertain_dynamics.dynamics.model.terms import Kind
 
 
-@pytest.fixture
-def fit(boat_learner):
-    return boat_learner.forecaster.posterior.fit
-
-
 def after_job(fit, capacity=300, revisions=()):
     return trained(fit, fit.stretches[:0], fit.instants, list(revisions), capacity)
 

@@ -1,0 +1,71 @@
+"""What the data may say of the prior, the noise and the sea."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from uncertain_dynamics.dynamics.fitting import sea
+from uncertain_dynamics.dynamics.fitting.loss import RolloutLoss
+from uncertain_dynamics.dynamics.fitting.prior import Prior
+from uncertain_dynamics.dynamics.fitting.sensitivity import predicted
+from uncertain_dynamics.dynamics.model.terms import Kind
+
+
+def prior_after(model, weights, is_determined):
+    first = Prior.first_guess(model.layout)
+    covariances = [np.diag(each) for each in first.terms * ~is_determined]
+    return first.revised(replace(model, weights=weights, points=model.points[:0]), covariances)
+
+
+def loss_of(model, buffer):
+    return RolloutLoss(model, buffer, np.zeros(len(buffer), int))
+
+
+def test_a_term_that_early_data_has_ruled_out_can_come_back(fit):
+    kinds = fit.model.layout.kinds
+
+    prior = prior_after(fit.model, np.zeros(kinds.shape), np.ones(kinds.shape, bool))
+
+    assert (prior.terms > 0.05 * Prior.first_guess(fit.model.layout).terms).all()
+
+
+def test_an_undetermined_weight_is_given_the_variance_of_the_others_of_its_kind(fit):
+    kinds, rng = fit.model.layout.kinds, np.random.default_rng(0)
+    is_coupling = kinds == Kind.COUPLING
+    unknown = 0, np.flatnonzero(is_coupling[0])[0]
+    is_coupling[unknown] = False
+
+    variances = [
+        prior_after(fit.model, rng.normal(0, 0.1, kinds.shape) * is_coupling, is_coupling).terms
+        for _ in range(30)
+    ]
+
+    assert np.mean(variances, axis=0)[unknown] == pytest.approx(0.01, rel=0.3)
+
+
+def test_a_horizon_that_a_slow_sensor_seldom_shows_takes_the_next_ones_noise(fit):
+    seen = fit.stretches.seen.copy()
+    seen[1:, 0] = 0
+
+    noise = loss_of(fit.model, replace(fit.stretches, seen=seen)).noise
+
+    assert np.array_equal(noise[0], noise[1])
+
+
+def test_errors_that_are_all_one_offset_still_count_as_a_little_independent(fit):
+    buffer = fit.stretches[np.arange(400) % 50]
+    offsets = np.random.default_rng(0).normal(0, 0.02, (400, 1, 3))
+
+    loss = loss_of(fit.model, replace(buffer, targets=predicted(fit.model, buffer) + offsets))
+
+    assert np.linalg.eigvalsh(loss.correlation).min() > 1e-3
+
+
+@pytest.mark.parametrize(("deviations", "flows"), [(3.5, False), (6, True)])
+def test_a_current_needs_strong_evidence(deviations, flows):
+    information = 400 * np.eye(2)
+
+    found = sea.likeliest(np.zeros(1), information, np.array([20.0 * deviations, 0]))
+
+    assert found.flows == flows
