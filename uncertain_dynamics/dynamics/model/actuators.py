@@ -35,7 +35,7 @@ def actuate(
 ) -> None:
     """Advance `state`, and write each step's mean position and thrust.
 
-    The last index of every array of three, and of `effectiveness`, counts independent sequences.
+    The sequences are independent of one another.
 
     Args:
         inputs: (n, inputs, sequences), the commands first. Each holds for `ticks_per_command`.

@@ -180,7 +180,7 @@ class VehicleModel:
         thrusters, lanes = self.layout.n_thrusters, inputs.shape[2]
         drives = np.zeros((steps, self.layout.n_drives, lanes))
         actuate(
-            np.require(inputs, float, "CW"),
+            np.require(inputs, float, ["C", "W"]),
             self.input_centre,
             self.input_scale,
             self.actuators,
