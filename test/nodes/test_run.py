@@ -14,6 +14,7 @@ from ros_harness import CLI, sample, untrained_with_samples
 from uncertain_dynamics import DynamicsLearner, msg
 from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.evaluation import scores
+from uncertain_dynamics.nodes.runtime.leaving import STUCK_LEAVING
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, REPLAY_MARK
 from uncertain_dynamics.recordings.dataset import read_dataset
 from uncertain_dynamics.recordings.source import open_source
@@ -149,6 +150,17 @@ def test_a_signal_ends_every_process(bench, number):
         assert status == 0
         assert "Traceback" not in process.log
         assert "samples" in json.loads(process.output)
+
+
+def test_a_node_that_is_stuck_in_leaving_dds_does_not_fail_the_run(bench):
+    process, children = start_playing(bench)
+    os.kill(children["sampler"], signal.SIGSTOP)
+    process.popen.terminate()
+    bench.wait(lambda: not alive(children["monitor"]))
+    os.kill(children["sampler"], -STUCK_LEAVING)
+    os.kill(children["sampler"], signal.SIGCONT)
+
+    assert bench.finish(process) == 0, process.log
 
 
 def test_a_dead_node_fails_the_run(bench):

@@ -9,6 +9,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from uncertain_dynamics.nodes.main import start_ros
+from uncertain_dynamics.nodes.runtime.leaving import limit_on_leaving
 
 
 @contextmanager
@@ -18,7 +19,7 @@ def observer(name: str, namespace: str) -> Iterator[Node]:
         start_ros([], context := rclpy.Context())
         stack.callback(rclpy.shutdown, context=context)
         node = rclpy.create_node(f"_{name}_{os.getpid()}", namespace=namespace, context=context)
-        stack.callback(node.destroy_node)
+        stack.callback(limit_on_leaving()(node.destroy_node))
         executor = SingleThreadedExecutor(context=context)
         stack.callback(executor.shutdown)
         executor.add_node(node)

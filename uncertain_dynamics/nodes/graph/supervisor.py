@@ -21,6 +21,7 @@ from uncertain_dynamics.nodes.graph.observer import observer
 from uncertain_dynamics.nodes.graph.trace import Trace
 from uncertain_dynamics.nodes.graph.view import Glance, GraphView
 from uncertain_dynamics.nodes.main import PARENT_VARIABLE
+from uncertain_dynamics.nodes.runtime.leaving import STUCK_LEAVING
 from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, stamp_of
 from uncertain_dynamics.nodes.runtime.status import Status
@@ -80,7 +81,7 @@ def supervise(
     unclean = [
         f"the {name} node did not stop cleanly ({_cause(process.returncode)})"
         for name, process in processes.items()
-        if process.returncode not in (0, -signal.SIGTERM)
+        if process.returncode not in (0, -signal.SIGTERM, STUCK_LEAVING)
     ]
     return view.summary(), unclean
 

@@ -4,7 +4,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, ClassVar
 
 from pydantic import ValidationError
@@ -18,6 +18,7 @@ from std_msgs.msg import String
 from uncertain_dynamics import msg
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.nodes.runtime.leaving import limit_on_leaving
 from uncertain_dynamics.nodes.runtime.links import links_of
 from uncertain_dynamics.nodes.runtime.parameters import declare, read_configuration
 from uncertain_dynamics.nodes.runtime.run_folder import (
@@ -161,7 +162,9 @@ class Shell:
         """Release the node."""
         for worker in self._workers:
             worker.close()
-        self.node.destroy_node()
+        # A failure must not pass for a node that was only stuck.
+        with nullcontext() if self.exit_status else limit_on_leaving():
+            self.node.destroy_node()
 
     def worker(self) -> AsyncWorker:
         """Return a new thread for slow work, which ends with the node."""
