@@ -149,6 +149,8 @@ class ConditionFilter:
         """Roll the model out over one window, in this current and condition."""
         stretch = replace(stretch, current=self.current[None], condition=self.condition[None])
         found, seen = sensitivity(posterior.model, stretch, WINDOW), stretch.seen[0, 0]
+        # An axis that swings is always predicted a little better with more drag, above all in waves.
+        found.by_condition[0, np.isin(range(len(seen)), self.layout.slots[3:5]), DRAG] = 0
         wobble = posterior.fit.scatter * (np.arange(self.lasting - 2) < self.lasting - 3)
         slopes = [
             # Until it has turned, the model has the current in it and cannot tell it apart.
@@ -212,6 +214,9 @@ class ConditionFilter:
         whitener /= np.sqrt(inflation)
         gain = shared.T @ whitener.T @ whitener
         gain[:lasting] *= not holds
+        if (yaw := self.layout.slots[5]) >= 0:
+            # On the other axes a tether adds drag as it is paid out, and waves seem to.
+            gain[lasting + DRAG] *= np.arange(len(error)) == yaw
         kept = np.eye(len(gain)) - gain @ slopes
         covariance = kept @ covariance @ kept.T + gain @ (white + (inflation - 1) * total) @ gain.T
         mean += gain @ innovation
