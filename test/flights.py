@@ -23,7 +23,7 @@ class Flight(NamedTuple):
 
 
 def fly(seconds, seed=0, lag=0.3, delay=0.0, current=(0, 0), noise=0.003, change=None, pilot=None):
-    """Rows at 10 Hz. `change(time)` gives the two thrusters' gains and the factor on drag."""
+    """Rows at 10 Hz. `change(time)` gives the thrusters' gains, and the factor(s) on drag."""
     rng = np.random.default_rng(seed)
     levels = rng.uniform(-0.8, 1, (int(seconds) + 1, 2))
     u = v = r = yaw = port = starboard = 0.0
@@ -36,6 +36,7 @@ def fly(seconds, seed=0, lag=0.3, delay=0.0, current=(0, 0), noise=0.003, change
             measured = np.array([u, v, r]) + flow + rng.normal(0, noise, 3)
             command = pilot(measured, yaw) if pilot else levels[int(time / 3)]
             gains = change(time) if change else (1, 1, 1)
+            on_u, on_v, on_r = np.broadcast_to(gains[2], 3).tolist()
             rows.append([round(time, 2), *measured, *command, 0, 0, yaw])
         sent.append((float(command[0]), float(command[1])))
         late = sent[max(tick - round(delay / _STEP), 0)]
@@ -43,9 +44,9 @@ def fly(seconds, seed=0, lag=0.3, delay=0.0, current=(0, 0), noise=0.003, change
         starboard += (late[1] - starboard) * _STEP / lag
         left, right = gains[0] * port * abs(port), gains[1] * starboard * abs(starboard)
         u, v, r = (
-            u + _STEP * (0.4 * (left + right) + v * r - gains[2] * (0.2 + 0.6 * abs(u)) * u),
-            v + _STEP * (-0.7 * u * r - gains[2] * (0.4 + abs(v)) * v),
-            r + _STEP * (0.5 * (right - left) - gains[2] * (0.7 + abs(r)) * r),
+            u + _STEP * (0.4 * (left + right) + v * r - on_u * (0.2 + 0.6 * abs(u)) * u),
+            v + _STEP * (-0.7 * u * r - on_v * (0.4 + abs(v)) * v),
+            r + _STEP * (0.5 * (right - left) - on_r * (0.7 + abs(r)) * r),
         )
         yaw += _STEP * r
     time, velocity, thrust, attitude = np.hsplit(np.array(rows), [1, 4, 6])

@@ -1,8 +1,10 @@
-"""A tether at the stern pulls just where the stern thruster pushes. It must not get it blamed."""
+"""A tether drags like the hull, and pulls where the stern thruster pushes. Neither is blamed."""
 
 import numpy as np
+import pytest
 from scipy.signal import lfilter
 
+from flights import alarm_times, fly
 from uncertain_dynamics import DynamicsLearner
 
 ONSET = 300
@@ -37,3 +39,11 @@ def test_a_weak_stern_thruster_is_still_named_at_once():
 
     assert (alarm.cause, alarm.thruster) == ("thruster", 1)
     assert ONSET < alarm.time < ONSET + 10
+
+
+def test_a_tether_that_is_paid_out_slowly_is_no_fouling(boat_learner):
+    def paying_out(time):
+        return 1, 1, (1 + time / 2000, 1 + time / 2000, 1)
+
+    assert alarm_times(boat_learner, fly(300, 4, current=(0.2, -0.1), change=paying_out)) == []
+    assert boat_learner.health().drag == pytest.approx(1, abs=0.008)
