@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import maximum_filter1d, median_filter
 
 from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
@@ -22,7 +22,7 @@ _WILD, _LEAST_WILD = 5.0, 0.06  # deviations, and scales
 _LASTING, _AMONG = 5, 20  # wild windows
 _OVER = 1  # wild window among half as many
 _TELLING = 30  # windows, before which the two are not told apart
-_TO_AND_FRO = 3  # wild windows that an opposite one cancels, as waves come in uneven groups
+_SWING, _BACK = 4, 0.5  # A wave pushes back within so many windows, with this share of its push.
 _CHANGED = 0.4  # of the windows are wild on an axis of a changed vehicle
 _HEAVING = 0.12  # of the windows are wild upward, and as many downward, in waves
 _MOVING, _TRAVELLING = 0.3, 0.25  # of an axis's usual speed; of the largest scale
@@ -45,18 +45,16 @@ class Restraint:
         self, posterior: Posterior, error: Floats, usual: Floats, has_suspect: bool
     ) -> "Restraint":
         """Add a window's error, given its `usual` size. A suspect gets time to be named."""
-        layout = posterior.model.layout
         limit = np.maximum(_WILD * usual, _LEAST_WILD * posterior.model.velocity_scale)
         errors = np.vstack([self.errors[1 - OLDEST :], error / limit])
+        unswung = _without_waves(errors, posterior.model.layout)
         if self.age:
-            lasts = _wild_counts(errors[-_AMONG // 2 :], layout).max() > _OVER
+            lasts = np.sum(abs(unswung[-_AMONG // 2 :]).max(axis=1) > 1) > _OVER
             return Restraint(errors, self.age + 1) if lasts else Restraint(errors[:0])
-        # A wave turns within three windows, and a sensor's glitch is undone.
-        lasting = median_filter(errors, size=(3, 1), origin=(1, 0), mode="constant")
+        # A glitch of a sensor is undone within three windows, as is a short wave on any axis.
+        lasting = median_filter(unswung, size=(3, 1), origin=(1, 0), mode="constant")
         wild = abs(lasting[-_AMONG:]).max(axis=1) > 1
-        begins = wild[-1] and _wild_counts(lasting[-_AMONG:], layout).max() >= _LASTING * (
-            1 + has_suspect
-        )
+        begins = wild[-1] and wild.sum() >= _LASTING * (1 + has_suspect)
         return Restraint(errors, int(len(wild) - wild.argmax() + 1) * bool(begins))
 
     def holds_in_place(self, posterior: Posterior, windows: Stretches) -> bool:
@@ -80,7 +78,7 @@ class Restraint:
         if count < min(max(_TELLING, 2.5 * size), OLDEST):
             return False
         errors, latest = self.errors[-count:], windows[-count:]
-        wild = _wild_counts(errors, model.layout) > _CHANGED * count
+        wild = np.mean(abs(_without_waves(errors, model.layout)) > 1, axis=0) > _CHANGED
         # An autopilot answers waves, and so their errors follow the commands too.
         heave = errors @ model.layout.places[0][:, 2]
         if min(np.mean(heave > 1), np.mean(heave < -1)) > _HEAVING or not wild.any():
@@ -98,11 +96,8 @@ class Restraint:
         return bool(np.sum(left**2) / freedom < (1 - _EXPLAINED) * np.sum(effects**2))
 
 
-def _wild_counts(errors: Floats, layout: Layout) -> Floats:
-    """Return how many of (windows, velocities) errors are wild on each axis.
-
-    Waves push to and fro on every axis but yaw. There, errors of the rarer sign count against.
-    """
-    fewer, more = np.sort([np.sum(errors > 1, axis=0), np.sum(errors < -1, axis=0)], axis=0)
-    feels_waves = np.isin(range(layout.n_velocities), layout.slots[:5])
-    return np.asarray(more + fewer * np.where(feels_waves, -_TO_AND_FRO, 1))
+def _without_waves(errors: Floats, layout: Layout) -> Floats:
+    """Return (windows, velocities) errors with 0 for those that go to and fro, unless in yaw."""
+    up, down = maximum_filter1d([errors, -errors], 2 * _SWING + 1, axis=1)
+    is_swing = np.where(errors > 0, down, up) > _BACK * abs(errors)
+    return np.where(is_swing & np.isin(range(layout.n_velocities), layout.slots[:5]), 0.0, errors)
