@@ -5,6 +5,7 @@ import pytest
 
 from flights import Flight, alarm_times, fly, score, teach
 from uncertain_dynamics import DynamicsLearner
+from uncertain_dynamics.dynamics.faults.restraint import Restraint
 
 CURRENT = (0.2, -0.1)
 
@@ -125,3 +126,13 @@ def test_a_tether_that_goes_slack_and_taut_again_is_one_alarm(boat_learner):
 
     assert causes == ["external", None, "external"]
     assert len(alarms) == 1
+
+
+def test_wild_errors_are_an_outside_force_once_their_suspect_has_fallen_away(boat_learner):
+    posterior, restraint = boat_learner._engine.posterior, Restraint(np.empty((0, 3)))
+    usual = np.full(3, 0.01)
+    for surge in [1.0] * 7 + [0.0] * 2:
+        restraint = restraint.after(posterior, np.array([surge, 0, 0]), usual, has_suspect=True)
+    assert not restraint.age
+
+    assert restraint.after(posterior, np.zeros(3), usual, has_suspect=False).age == 10

@@ -18,7 +18,7 @@ def test_waves_that_push_to_and_fro_are_no_outside_force(rov_learner):
     assert alarms_after(rov_learner, 80, mission="piloting", waves=0.5, seed=2) == []
 
 
-@pytest.mark.parametrize("sea", [{"waves": 1.0, "seed": 7}, {"waves": 0.5, "tether": 2, "seed": 2}])
+@pytest.mark.parametrize("sea", [{"waves": 1.5, "seed": 3}, {"waves": 0.5, "tether": 2, "seed": 2}])
 def test_an_autopilot_that_answers_waves_is_no_other_vehicle(rov_learner, sea):
     assert "unknown" not in alarms_after(rov_learner, 110, mission="survey", **sea)
     assert rov_learner._engine.posterior.fit.stretches.clock[0] < 300  # The calm dive is kept.

@@ -277,6 +277,8 @@ class Monitor:
         if not confirmation.cause:
             return None
         self._restart(self.estimate)
+        if not self.restraint.age:  # Its errors now have their cause.
+            self.restraint = Restraint(self.pushed[:0])
         is_current = confirmation.cause == "current"
         return Revision(confirmation.onset, self.estimate.condition, new_water=is_current)
 

@@ -48,13 +48,13 @@ class Restraint:
         limit = np.maximum(_WILD * usual, _LEAST_WILD * posterior.model.velocity_scale)
         errors = np.vstack([self.errors[1 - OLDEST :], error / limit])
         unswung = _without_waves(errors, posterior.model.layout)
+        lasts = np.sum(abs(unswung[-_AMONG // 2 :]).max(axis=1) > 1) > _OVER
         if self.age:
-            lasts = np.sum(abs(unswung[-_AMONG // 2 :]).max(axis=1) > 1) > _OVER
             return Restraint(errors, self.age + 1) if lasts else Restraint(errors[:0])
         # A glitch of a sensor is undone within three windows, as is a short wave on any axis.
         lasting = median_filter(unswung, size=(3, 1), origin=(1, 0), mode="constant")
         wild = abs(lasting[-_AMONG:]).max(axis=1) > 1
-        begins = wild[-1] and wild.sum() >= _LASTING * (1 + has_suspect)
+        begins = lasts and wild.sum() >= _LASTING * (1 + has_suspect)
         return Restraint(errors, int(len(wild) - wild.argmax() + 1) * bool(begins))
 
     def holds_in_place(self, posterior: Posterior, windows: Stretches) -> bool:
