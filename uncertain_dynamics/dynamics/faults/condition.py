@@ -39,7 +39,7 @@ _LEVELS = np.array([[[0.2], [0.05]], [[0.5], [1.0]], [[25.0], [25.0]]])  # least
 _NOISE_MEMORY = 100  # windows
 _OUTLIER = 18.0  # a window's χ², on up to six axes
 _RIDGE = 0.05  # s²
-_INERTIA_MEMORY = 30  # windows
+_EXPECTATION = 0.1  # the variance with which each window also measures the expected condition
 
 
 class Window(NamedTuple):
@@ -145,6 +145,18 @@ class ConditionFilter:
         """Forget the model's error, since a new fit has other draws."""
         return self.told(np.s_[-DRAWS:], np.zeros(DRAWS), np.eye(DRAWS))
 
+    def eased_toward(self, expected: Floats) -> "ConditionFilter":
+        """Move thrusts and drag toward an `expected` condition, as far as they are in doubt.
+
+        Commands that only answer the sea or the sensors' noise seem to do too little. That always
+        pushes the same way, and in an hour would show a sound thruster as half dead.
+        """
+        parts = np.r_[: self.layout.n_thrusters, len(expected) + DRAG]
+        mean, doubt = self.mean.copy(), self.covariance[np.ix_(2 + parts, 2 + parts)]
+        total = doubt + _EXPECTATION * np.eye(len(parts))
+        mean[2 + parts] += doubt @ np.linalg.solve(total, (expected - self.condition)[parts])
+        return replace(self, mean=mean)
+
     def measured(self, posterior: Posterior, stretch: Stretches, is_still: bool) -> Window:
         """Roll the model out over one window, in this current and condition."""
         stretch = replace(stretch, current=self.current[None], condition=self.condition[None])
@@ -220,7 +232,6 @@ class ConditionFilter:
         kept = np.eye(len(gain)) - gain @ slopes
         covariance = kept @ covariance @ kept.T + gain @ (white + (inflation - 1) * total) @ gain.T
         mean += gain @ innovation
-        self._fade_common_change(mean[2:lasting])
 
         latest = np.clip(innovation / np.sqrt(total.diagonal()), -2, 2) * (error != 0)
         size, persistence = (latest**2 - 0.92) * (error != 0), latest * self.previous
@@ -256,13 +267,3 @@ class ConditionFilter:
         supply = _DRIFT * self.condition * (np.arange(len(hourly)) < self.layout.n_thrusters)
         supply *= hourly[: self.layout.n_thrusters].any()
         return np.asarray((np.diag(hourly) + np.outer(supply, supply)) / 3600)
-
-    def _fade_common_change(self, condition: Floats) -> None:
-        """Undo a little of what every working thruster and the drag have changed by alike.
-
-        In steady motion only the sensors' noise suggests that, and it always pushes the same way.
-        """
-        parts = np.r_[: self.layout.n_thrusters, DRAG]
-        change = condition[parts][condition[parts] > 0.75] - 1
-        if len(change) > 1:
-            condition[parts] *= 1 - np.clip(0, change.min(), change.max()) / _INERTIA_MEMORY

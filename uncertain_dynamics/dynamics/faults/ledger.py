@@ -119,6 +119,11 @@ class Ledger:
                 return fault
         return None
 
+    def expected(self, condition: Floats) -> Floats:
+        """Return the healthy condition, but this one on the parts that have a standing fault."""
+        faulty = [part for e in self.entries if e.stands for part in self.parts(*e.fault)]
+        return np.where(np.isin(range(len(condition)), faulty), condition, self.baseline)
+
     def acknowledged(self) -> "Ledger":
         """Mark every alarm as seen."""
         return replace(self, entries=tuple(replace(e, acknowledged=True) for e in self.entries))

@@ -186,7 +186,9 @@ class Monitor:
 
         A vehicle that `is_parked` is still, with its thrusters idle. What holds it is no news.
         """
-        self.watched += not is_still
+        if not is_still:
+            self.watched += 1
+            self.filter = self.filter.eased_toward(self.ledger.expected(self.filter.condition))
         self.windows, before = self.windows[1 - OLDEST :] + stretch, self.filter
         holds, onsets, point = self.is_restrained(posterior), self.onsets, self.estimate
         first: Window | None = None
