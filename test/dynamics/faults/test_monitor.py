@@ -173,6 +173,20 @@ def test_slow_fouling_is_followed(boat_learner):
     assert boat_learner.health().drag == pytest.approx(1.2, abs=0.07)
 
 
+@pytest.mark.parametrize(("is_faulty", "later"), [(False, 1.0), (True, 0.8)])
+def test_an_idle_thruster_eases_back_to_healthy_unless_its_fault_stands(
+    boat_learner, is_faulty, later
+):
+    monitor = boat_learner._engine.monitor
+    monitor.filter = monitor.filter.told([3], np.array([0.8]), np.array([[0.01]]))
+    if is_faulty:
+        monitor.ledger = monitor.ledger.with_alarm(Entry(100.0, 95.0, "thruster", 1))
+
+    teach(boat_learner, fly(40, current=CURRENT, pilot=lambda *_: (0.6, 0)))
+
+    assert boat_learner.health().effectiveness[1] == pytest.approx(later, abs=0.03)
+
+
 def test_an_unused_thruster_is_said_to_be_unknown():
     flight = fly(60)
     thrust = np.column_stack([flight.thrust, np.zeros(len(flight.time))])

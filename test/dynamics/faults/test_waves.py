@@ -1,10 +1,8 @@
 """A vehicle that was learnt in calm water goes to sea."""
 
-import numpy as np
 import pytest
 
 from flights import Flight, teach
-from uncertain_dynamics.dynamics.model.vehicle import DRAG
 from uncertain_dynamics.simulation.dive import dive
 
 
@@ -22,13 +20,3 @@ def test_waves_that_push_to_and_fro_are_no_outside_force(rov_learner):
 def test_an_autopilot_that_answers_waves_is_no_other_vehicle(rov_learner, sea):
     assert "unknown" not in alarms_after(rov_learner, 110, mission="survey", **sea)
     assert rov_learner._engine.posterior.fit.stretches.clock[0] < 300  # The calm dive is kept.
-
-
-def test_roll_and_pitch_say_nothing_of_the_drag(rov_learner):
-    alarms_after(rov_learner, 8, mission="piloting", dither=0.2)
-    engine = rov_learner._engine
-    estimate, stretch = engine.monitor.estimate, engine.monitor.windows[-1:]
-
-    window = estimate.measured(engine.posterior, stretch, is_still=False)
-
-    assert np.flatnonzero(window.slopes[:, estimate.lasting + DRAG]).tolist() == [0, 1, 2, 5]

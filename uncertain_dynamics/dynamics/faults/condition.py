@@ -161,8 +161,6 @@ class ConditionFilter:
         """Roll the model out over one window, in this current and condition."""
         stretch = replace(stretch, current=self.current[None], condition=self.condition[None])
         found, seen = sensitivity(posterior.model, stretch, WINDOW), stretch.seen[0, 0]
-        # An axis that swings is always predicted a little better with more drag.
-        found.by_condition[0, np.isin(range(len(seen)), self.layout.slots[3:5]), DRAG] = 0
         wobble = posterior.fit.scatter * (np.arange(self.lasting - 2) < self.lasting - 3)
         slopes = [
             # Until it has turned, the model has the current in it and cannot tell it apart.
