@@ -182,7 +182,7 @@ def test_an_idle_thruster_eases_back_to_healthy_unless_its_fault_stands(
     if is_faulty:
         monitor.ledger = monitor.ledger.with_alarm(Entry(100.0, 95.0, "thruster", 1))
 
-    teach(boat_learner, fly(40, current=CURRENT, pilot=lambda *_: (0.6, 0)))
+    teach(boat_learner, fly(130, current=CURRENT, pilot=lambda *_: (0.6, 0)))
 
     assert boat_learner.health().effectiveness[1] == pytest.approx(later, abs=0.03)
 

@@ -39,7 +39,7 @@ _LEVELS = np.array([[[0.2], [0.05]], [[0.5], [1.0]], [[25.0], [25.0]]])  # least
 _NOISE_MEMORY = 100  # windows
 _OUTLIER = 18.0  # a window's χ², on up to six axes
 _RIDGE = 0.05  # s²
-_EXPECTATION = 0.1  # the variance with which each window also measures the expected condition
+_EXPECTATION = 0.5  # the variance with which each window also measures the expected condition
 
 
 class Window(NamedTuple):
