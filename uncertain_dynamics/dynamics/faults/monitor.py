@@ -164,7 +164,7 @@ class Monitor:
         revision = self._confirmed() if self.confirmation else None
         self._restart(self.filter.in_new_water())
         self.ledger, self.windows = self.ledger.in_new_dive(), self.windows[:0]
-        self.restraint, self.pushed = Restraint(self.pushed[:0]), np.zeros_like(self.pushed)
+        self.restraint, self.pushed = self.restraint.cleared(), np.zeros_like(self.pushed)
         return revision
 
     def take_over(self, current: tuple[Floats, Floats] | None) -> None:
@@ -280,7 +280,7 @@ class Monitor:
             return None
         self._restart(self.estimate)
         if not self.restraint.age:  # Its errors now have their cause.
-            self.restraint = Restraint(self.pushed[:0])
+            self.restraint = self.restraint.cleared()
         is_current = confirmation.cause == "current"
         return Revision(confirmation.onset, self.estimate.condition, new_water=is_current)
 
@@ -320,7 +320,7 @@ class Monitor:
         self.ledger = self.ledger.renamed("unknown", None, (), self.filter.condition)
         self.ledger, self.watched = self.ledger.without("external"), 0
         self._restart(self.filter)
-        self.restraint = Restraint(self.pushed[:0])
+        self.restraint = self.restraint.cleared()
         return False, Revision(onset, self.filter.condition, forget=True)
 
     def _end_old_fault(self, time: float) -> tuple[bool, Revision] | None:

@@ -41,6 +41,10 @@ class Restraint:
     errors: Annotated[Floats, shaped(None, "velocities")]
     age: int = 0
 
+    def cleared(self) -> "Restraint":
+        """Return one with no errors, which does not act."""
+        return Restraint(self.errors[:0])
+
     def after(
         self, posterior: Posterior, error: Floats, usual: Floats, has_suspect: bool
     ) -> "Restraint":
@@ -50,7 +54,7 @@ class Restraint:
         unswung = _without_waves(errors, posterior.model.layout)
         lasts = np.sum(abs(unswung[-_AMONG // 2 :]).max(axis=1) > 1) > _OVER
         if self.age:
-            return Restraint(errors, self.age + 1) if lasts else Restraint(errors[:0])
+            return Restraint(errors, self.age + 1) if lasts else self.cleared()
         # A glitch of a sensor is undone within three windows, as is a short wave on any axis.
         lasting = median_filter(unswung, size=(3, 1), origin=(1, 0), mode="constant")
         wild = abs(lasting[-_AMONG:]).max(axis=1) > 1
