@@ -70,3 +70,21 @@ def test_a_payload_must_show_on_the_linear_axes(posterior, losses, is_fault):
     found = onsets.diagnosis(posterior, estimate, 1.0, np.zeros(8))
 
     assert (found.cause, found.margin >= 1) == ("inertia", is_fault)
+
+
+@pytest.mark.parametrize(("size", "windows", "is_fault"), [(0.7, 60, False), (2.6, 8, True)])
+def test_a_payload_must_show_in_manoeuvres_and_not_only_at_a_hover(
+    posterior, size, windows, is_fault
+):
+    estimate = ConditionFilter.first(posterior.model.layout)
+    onsets = Onsets.none(estimate)
+    for index in range(windows):
+        slopes = np.zeros((3, len(estimate.mean)))
+        slopes[:, 4:7] = size * (-1.0) ** index * np.diag(posterior.noise_at(1))
+        window = Window(-slopes[:, 4:7] @ np.full(3, 0.5), slopes, False)
+        estimate, step = estimate.after(posterior, window, False, False)
+        onsets, _ = onsets.after(step)
+
+    found = onsets.diagnosis(posterior, estimate, 1.0, np.zeros(8))
+
+    assert (found.cause, found.margin >= 1) == ("inertia", is_fault)

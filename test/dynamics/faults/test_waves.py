@@ -20,3 +20,7 @@ def test_waves_that_push_to_and_fro_are_no_outside_force(rov_learner):
 def test_an_autopilot_that_answers_waves_is_no_other_vehicle(rov_learner, sea):
     assert "unknown" not in alarms_after(rov_learner, 110, mission="survey", **sea)
     assert rov_learner._engine.posterior.fit.stretches.clock[0] < 300  # The calm dive is kept.
+
+
+def test_what_the_filter_puts_down_to_waves_is_no_outside_force(rov_learner):
+    assert alarms_after(rov_learner, 80, mission="survey", waves=1, seed=2) == []

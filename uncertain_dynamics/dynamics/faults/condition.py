@@ -3,11 +3,12 @@
 It measures the error of a rollout over each second:
 
     error = H · (x - the x of the rollout) + white noise
-    x     = current, condition, disturbance, wobble, towing, model error
+    x     = current, condition, disturbance, waves, wobble, towing, model error
 
 The current and the condition are random walks. The rest fade, and are there so that the first two
-are not moved by what passes: a push or a wave, a thrust that varies about its mean, a tether's drag
-that grows as it is paid out, and the model's own error along each of the posterior's draws.
+are not moved by what passes: a push, an error that swings to and fro, a thrust that varies about
+its mean, a tether's drag that grows as it is paid out, and the model's own error along each of the
+posterior's draws.
 """
 
 from dataclasses import dataclass, replace
@@ -35,8 +36,13 @@ _WELL_KNOWN = 0.25  # relative_error; a vaguer part is held, as the model's erro
 _MODEL_ERROR = 2.0  # multiplies the posterior's deviation, which is a little optimistic
 _SLOW_FADING = 30.0  # s, of the towing and the model's error
 _TOWING = 3.0  # at full speed, in deviations of the disturbance
-_LEVELS = np.array([[[0.2], [0.05]], [[0.5], [1.0]], [[25.0], [25.0]]])  # least, first, greatest
-_NOISE_MEMORY = 100  # windows
+_WAVE_PERIODS = 3.0, 6.0, 6.5  # s: least, usual, greatest. A longer one would hide a fault's onset.
+_WAVE_FADING = 9.5  # s
+_WAVE_TUNING = 0.03  # by which a window moves the logarithm of the period
+# The least, first and greatest level of the white noise, the disturbance and the waves.
+_LEVELS = np.array([[0.2, 0.05, 0.03], [0.5, 1.0, 0.03], [25.0, 25.0, 1e4]])[..., None]
+_LEVEL_MEMORY = np.array([[100], [100], [2.5]])  # windows; waves come with a few metres' ascent
+_WAVE_SIZE = 0.15  # how much the innovations' size counts for the waves, beside their phase
 _OUTLIER = 18.0  # a window's χ², on up to six axes
 _RIDGE = 0.05  # s²
 _EXPECTATION = 0.5  # the variance with which each window also measures the expected condition
@@ -68,7 +74,7 @@ class Step(NamedTuple):
         whitener: (velocities, velocities), the inverse root of its covariance.
         slopes: (velocities, states).
         gain: (states, velocities).
-        fade: (states,), what each state kept of itself before the window.
+        transition: (states, states), F, from the window before.
         expected: The innovation's sum of squares if nothing has changed.
     """
 
@@ -76,7 +82,7 @@ class Step(NamedTuple):
     whitener: Floats
     slopes: Floats
     gain: Floats
-    fade: Floats
+    transition: Floats
     expected: float
 
 
@@ -85,29 +91,43 @@ class ConditionFilter:
     """The filter's state.
 
     Attributes:
-        levels: The variances of the white noise and of the disturbance, in units of that of the
-            fit's errors after a second. They follow the innovations' size and their correlation.
+        levels: The variances of the white noise, the disturbance and the waves, in units of that
+            of the fit's errors after a second. They follow the innovations' size and correlation.
+        periods: The waves' on each axis, in s. They follow the innovations' phase.
         previous: The last innovation on each axis, in deviations.
     """
 
     layout: Annotated[Layout, given("layout")]
-    mean: Annotated[Floats, shaped(lambda n: 2 + 2 * (n["parts"] + n["velocities"]) + DRAWS)]
+    mean: Annotated[Floats, shaped(lambda n: 2 + 2 * n["parts"] + 4 * n["velocities"] + DRAWS)]
     covariance: Annotated[Floats, shaped("mean", "mean")]
-    levels: Annotated[Floats, shaped(2, "velocities")]
+    levels: Annotated[Floats, shaped(3, "velocities")]
+    periods: Annotated[Floats, shaped("velocities")]
     previous: Annotated[Floats, shaped("velocities")]
 
     @classmethod
     def first(cls, layout: Layout) -> "ConditionFilter":
         """Return a healthy vehicle in an unknown current."""
         axes, condition = layout.n_velocities, healthy(layout)
-        mean = np.concatenate([np.zeros(2), condition, np.zeros(2 * axes + len(condition) + DRAWS)])
+        mean = np.concatenate([np.zeros(2), condition, np.zeros(4 * axes + len(condition) + DRAWS)])
         covariance, levels = np.zeros((len(mean), len(mean))), np.tile(_LEVELS[1], axes)
-        return cls(layout, mean, covariance, levels, np.zeros(axes)).in_new_water()
+        periods = np.full(axes, _WAVE_PERIODS[1])
+        return cls(layout, mean, covariance, levels, periods, np.zeros(axes)).in_new_water()
 
     @property
     def lasting(self) -> int:
         """The number of states that do not fade. The disturbance comes next."""
         return 2 + self.layout.sizes["parts"]
+
+    @property
+    def _waves(self) -> slice:
+        """The states of the waves' error on each axis, and then of the same a quarter turn on."""
+        axes = self.layout.n_velocities
+        return slice(self.lasting + axes, self.lasting + 3 * axes)
+
+    @property
+    def wave_error(self) -> Floats:
+        """(velocities,), the part of the latest window's error that swings to and fro."""
+        return self.mean[self._waves][: self.layout.n_velocities]
 
     @property
     def current(self) -> Floats:
@@ -137,7 +157,7 @@ class ConditionFilter:
     def in_new_water(self) -> "ConditionFilter":
         """Forget the current and all that fades."""
         count = len(self.mean) - self.lasting
-        variances = np.diag(np.arange(count) >= self.layout.n_velocities).astype(float)
+        variances = np.diag(np.arange(count) >= 3 * self.layout.n_velocities).astype(float)
         calm = self.told(np.s_[-count:], np.zeros(count), variances)
         return calm.told(CURRENT, np.zeros(2), USUAL_CURRENT**2 * np.eye(2))
 
@@ -167,6 +187,7 @@ class ConditionFilter:
             found.by_current[0] * posterior.has_turned,
             found.by_condition[0] * (not is_still),
             found.by_force[0],
+            np.eye(len(seen), 2 * len(seen)),
             found.by_condition[0] * wobble,
             found.by_force[0] * self._towing(posterior, stretch),
             found.by_model[0] @ posterior.fit.draws[:, :-2].T * (_MODEL_ERROR / np.sqrt(DRAWS)),
@@ -186,7 +207,10 @@ class ConditionFilter:
         return np.asarray(np.sqrt(posterior.noise_at(seconds=1) ** 2 + known + of_model))
 
     def disturbance(self, window: Window) -> tuple[Floats, Floats]:
-        """Return the steady acceleration that does what all fading states do, and its deviation."""
+        """Return the steady acceleration that does what the fading states do, and its deviation.
+
+        The waves are left out, since they will have turned before a rollout or a command is over.
+        """
         fading, axes = np.s_[self.lasting :], len(window.error)
         slopes = window.slopes[:, fading]
         size = np.sqrt(np.maximum(self.covariance.diagonal()[fading][:axes], 1e-24))[:, None]
@@ -194,7 +218,7 @@ class ConditionFilter:
         # An axis that swings may come back within the window, and an exact inverse would blow up.
         damped = response.T @ response + _RIDGE * np.eye(axes)
         into = size * np.linalg.solve(damped, response.T @ (slopes / size))
-        into[:, :axes] = np.eye(axes)
+        into[:, : 3 * axes] = np.eye(axes, 3 * axes)
         variance = np.sum(into @ self.covariance[fading, fading] * into, axis=1)
         return into @ self.mean[fading], np.sqrt(np.maximum(variance, 0))
 
@@ -203,19 +227,9 @@ class ConditionFilter:
     ) -> tuple["ConditionFilter", Step]:
         """Take in one window. It `holds` the current and the condition, or `adapts` the levels."""
         (error, slopes, is_still), lasting = window, self.lasting
-        fade = np.ones(len(self.mean))
-        fade[lasting:] = np.exp(-1 / FADING)
-        fade[-len(error) - DRAWS :] = np.exp(-1 / _SLOW_FADING)
-        is_new = self.covariance.diagonal()[lasting:] == 0
-        renewed = np.where(is_new, 1, 1 - fade[lasting:] ** 2) * self._fading_variances(posterior)
-        mean = fade * self.mean
-        covariance = fade[:, None] * self.covariance * fade
-        sea = posterior.fit.sea
-        covariance[CURRENT, CURRENT] += sea.drift(_LEAST_WANDER * sea.flows) * np.eye(2)
-        covariance[2:lasting, 2:lasting] += self._drift(posterior) * (not is_still)
-        covariance[lasting:, lasting:] += np.diag(renewed)
-
+        transition, mean, covariance = self._predicted(posterior, is_still)
         innovation, shared = error - slopes[:, lasting:] @ mean[lasting:], slopes @ covariance
+        of_waves = covariance.diagonal()[self._waves][: len(error)]
         white = np.diag(self.levels[0] * posterior.noise_at(seconds=1) ** 2)
         total, count = shared @ slopes.T + white, np.count_nonzero(error)
         whitener = np.linalg.inv(np.linalg.cholesky(total))
@@ -225,18 +239,56 @@ class ConditionFilter:
         gain = shared.T @ whitener.T @ whitener
         gain[:lasting] *= not holds
         if (yaw := self.layout.slots[5]) >= 0:
-            # On the other axes a tether adds drag as it is paid out, and waves seem to.
+            # On the other axes a tether adds drag as it is paid out.
             gain[lasting + DRAG] *= np.arange(len(error)) == yaw
         kept = np.eye(len(gain)) - gain @ slopes
         covariance = kept @ covariance @ kept.T + gain @ (white + (inflation - 1) * total) @ gain.T
-        mean += gain @ innovation
 
         latest = np.clip(innovation / np.sqrt(total.diagonal()), -2, 2) * (error != 0)
-        size, persistence = (latest**2 - 0.92) * (error != 0), latest * self.previous
-        trend = np.array([size - persistence, size + persistence]) * (adapts and not is_still)
-        levels = np.clip(self.levels * np.exp(trend / _NOISE_MEMORY), _LEVELS[0], _LEVELS[2])
-        step = Step(whitener @ innovation, whitener, slopes, gain, fade, count / inflation)
-        return ConditionFilter(self.layout, mean, covariance, levels, latest), step
+        levels, periods = self._adapted(
+            latest, mean[self._waves], of_waves / total.diagonal(), adapts and not is_still
+        )
+        mean += gain @ innovation
+        step = Step(whitener @ innovation, whitener, slopes, gain, transition, count / inflation)
+        return ConditionFilter(self.layout, mean, covariance, levels, periods, latest), step
+
+    def _adapted(
+        self, latest: Floats, swing: Floats, wave_share: Floats, adapts: bool
+    ) -> tuple[Floats, Floats]:
+        """Return the levels and periods that would have made the `latest` innovation likelier.
+
+        `swing` is the waves' predicted states, and `wave_share` their share of its variance.
+        """
+        size, persistence = (latest**2 - 0.92) * (latest != 0), latest * self.previous
+        swing = swing.reshape(2, -1)
+        in_phase, late = latest * swing / np.maximum(np.hypot(*swing), 1e-30)
+        trend = np.array([size - persistence, size + persistence, in_phase])
+        trend[:2] *= adapts
+        trend[2] += _WAVE_SIZE * size * wave_share
+        levels = np.clip(self.levels * np.exp(trend / _LEVEL_MEMORY), _LEVELS[0], _LEVELS[2])
+        least, usual, greatest = _WAVE_PERIODS
+        periods = self.periods * np.exp(_WAVE_TUNING * (late + np.log(usual / self.periods)))
+        return levels, periods.clip(least, greatest)
+
+    def _predicted(self, posterior: Posterior, is_still: bool) -> tuple[Floats, Floats, Floats]:
+        """Return F, and the mean and covariance a second later."""
+        axes, lasting, sea = self.layout.n_velocities, self.lasting, posterior.fit.sea
+        fading = np.full(len(self.mean), FADING)
+        fading[:lasting], fading[self._waves] = np.inf, _WAVE_FADING
+        fading[-axes - DRAWS :] = _SLOW_FADING
+        transition, turn = np.diag(np.exp(-1 / fading)), 2 * np.pi / self.periods
+        cosine, sine = np.diag(np.cos(turn)), np.diag(np.sin(turn))
+        transition[self._waves, self._waves] @= np.block([[cosine, -sine], [sine, cosine]])
+
+        variances = np.ones(len(self.mean) - lasting)
+        variances[: 3 * axes] = np.ravel(self.levels[[1, 2, 2]] * posterior.noise_at(1) ** 2)
+        is_new = self.covariance.diagonal()[lasting:] == 0
+        renewed = np.where(is_new, 1, 1 - np.exp(-2 / fading[lasting:])) * variances
+        covariance = transition @ self.covariance @ transition.T
+        covariance[CURRENT, CURRENT] += sea.drift(_LEAST_WANDER * sea.flows) * np.eye(2)
+        covariance[2:lasting, 2:lasting] += self._drift(posterior) * (not is_still)
+        covariance[lasting:, lasting:] += np.diag(renewed)
+        return transition, transition @ self.mean, covariance
 
     def _towing(self, posterior: Posterior, stretch: Stretches) -> Floats:
         """Return the acceleration from a usual change in a tether's drag, (velocities,).
@@ -252,10 +304,6 @@ class ConditionFilter:
         pulls = linear @ drag + angular @ drag[[1, 2, 1]]
         usual = np.sqrt(self.levels[1]) * posterior.noise_at(seconds=1)
         return np.asarray(_TOWING * usual * pulls)
-
-    def _fading_variances(self, posterior: Posterior) -> Floats:
-        disturbance = self.levels[1] * posterior.noise_at(seconds=1) ** 2
-        return np.append(disturbance, np.ones(len(self.mean) - self.lasting - len(disturbance)))
 
     def _drift(self, posterior: Posterior) -> Floats:
         """Return the covariance that the condition gains in a second of motion."""
