@@ -225,9 +225,14 @@ def test_a_model_that_was_learnt_with_another_scale_gets_a_note(simulated_rows, 
     scaled = ["--set", "channels.th2.scale=0.01", "--out", str(tmp_path)]
     app(["evaluate", log, *scaled], standalone_mode=False)
 
-    app(["evaluate", log, "--model", str(tmp_path / "learner.ckpt")], standalone_mode=False)
+    capsys.readouterr()
 
-    assert "the scale of th2 is 1, but was 0.01" in capsys.readouterr().err
+    model = ["--model", str(tmp_path / "learner.ckpt")]
+    app(["evaluate", log, *model, "--json"], standalone_mode=False)
+
+    printed, note = capsys.readouterr(), "the scale of th2 is 1, but was 0.01"
+    assert note in printed.err
+    assert any(note in each for each in json.loads(printed.out)["notes"])
 
 
 @pytest.mark.parametrize(

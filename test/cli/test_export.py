@@ -68,6 +68,21 @@ def test_the_yaml_holds_the_coefficients_under_the_users_names(call, checkpoint,
     assert list(document["explained"]) == NAMES["velocities"]
 
 
+@pytest.mark.parametrize("name", ["model.h", "model.yaml"])
+def test_an_export_states_its_frame_and_how_commands_are_scaled(call, rov_learner, tmp_path, name):
+    second = NAMES["thrusters"][1]
+    scaling = {f"offset of {second}": 1500.0, f"scale of {second}": -0.0025}
+    rov_learner.signals = NAMES | scaling | {"frame": "frd"}
+    rov_learner.save(checkpoint := tmp_path / "learner.ckpt")
+
+    call("export", checkpoint, tmp_path / name)
+
+    text = (tmp_path / name).read_text("utf-8")
+    assert "y to starboard and z down" in text
+    assert "thrust[1] is (raw - 1500) * -0.0025" in text
+    assert "thrust[0] is" not in text
+
+
 def test_a_geometry_given_later_puts_si_units_in_the_yaml(call, rov_learner, tmp_path):
     rov_learner.signals = {"thrusters": list(rov.THRUSTERS)}
     rov_learner.save(checkpoint := tmp_path / "learner.ckpt")

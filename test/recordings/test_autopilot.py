@@ -218,6 +218,16 @@ def test_the_bluerov2_profile_reads_both_logs_and_mavros_alike(tmp_path):
             np.testing.assert_allclose(*rows, atol=1e-5)
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_motor_that_the_configuration_leaves_out_is_named(tmp_path, count):
+    places = {f"m{n}": {"topic": "mavros/rc/out", "field": f"channels[{n}]"} for n in range(count)}
+    given = {"thrusters": list(places), "channels": places}
+
+    log = read_log(written(tmp_path / "log.BIN", WRITERS["log.BIN"]()), given)
+
+    assert ("also driven by output2," in " ".join(log.notes)) == (count == 1)
+
+
 @pytest.mark.parametrize("name", ALL_WRITERS)
 def test_an_autopilots_log_needs_no_configuration(tmp_path, name):
     log = read_log(written(tmp_path / name, ALL_WRITERS[name]()))

@@ -158,7 +158,7 @@ def _read_to_score(
     for key, value in read.configuration.signal_description().items():
         # This is no error, since another log may need other scales to give the same units.
         if key.startswith(("scale", "offset")) and stored.get(key, value) != value:
-            common.note(f"the {key} is {value:g}, but was {stored[key]:g} when {file} was learnt")
+            _warn(read, f"the {key} is {value:g}, but was {stored[key]:g} when {file} was learnt")
     return learner, read
 
 
@@ -175,8 +175,14 @@ def _read_for(
     signals = read.configuration.signal_description()
     learner.require_signals({key: signals[key] for key in (*NAME_LISTS, "frame")}, file)
     if mirrored := mirror_note(learner, read.log.table, read.configuration):
-        common.note(mirrored)
+        _warn(read, mirrored)
     return read
+
+
+def _warn(read: common.ReadSource, note: str) -> None:
+    """Say it now, and again in the result."""
+    common.note(note)
+    read.recording.notes.append(note)
 
 
 def _like(signals: Mapping[str, Any], given: "Configuration") -> "Configuration":

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from uncertain_dynamics.dynamics.learner import DynamicsLearner
 
 _HEADER_DT = 0.1  # s
+_FRAMES = {
+    "flu": "The body's axes are x ahead, y to port and z up.",
+    "frd": "The body's axes are x ahead, y to starboard and z down.",
+}
+_ARGUMENTS = {"velocity": "velocities", "thrust": "thrusters", "context": "context"}
 
 
 def export(
@@ -57,17 +62,33 @@ def export(
             raise InputError(f"{config} has no `geometry`")
         learner = learner.with_geometry([as_entry(each) for each in geometry])
     write_result(target, write(learner, dt, target), "export")
+    for line in _conventions(learner):
+        common.note(line)
     if fault := describe_fault(learner.health(), learner.names["thrusters"]):
         subject = "leaves out" if write is _sdf else "is of a vehicle with"
         common.note(f"the export {subject} a standing fault: {fault}")
     common.show({"file": str(target), "timed": learner.timed, **learner.names}, as_json)
 
 
+def _conventions(learner: "DynamicsLearner") -> list[str]:
+    """Say which axes the model has, and how each raw input was scaled, where it was."""
+    signals, names = learner.signals or {}, learner.names
+    lines = [words for frame, words in _FRAMES.items() if frame == signals.get("frame")]
+    for argument, kind in _ARGUMENTS.items():
+        for index, name in enumerate(names[kind]):
+            offset, scale = signals.get(f"offset of {name}", 0), signals.get(f"scale of {name}", 1)
+            if (offset, scale) != (0, 1):
+                lines.append(f"{argument}[{index}] is (raw - {offset:.9g}) * {scale:.9g}")
+    return lines
+
+
 def _header(learner: "DynamicsLearner", dt: float | None, file: Path) -> bytes:
     from uncertain_dynamics.dynamics.export.c_header import to_header
 
     step = _HEADER_DT if dt is None else dt
-    return to_header(learner.description, step, file.stem, learner.names).encode()
+    return to_header(
+        learner.description, step, file.stem, learner.names, _conventions(learner)
+    ).encode()
 
 
 def _casadi(learner: "DynamicsLearner", dt: float | None, _: Path) -> bytes:
@@ -90,7 +111,7 @@ def _yaml(learner: "DynamicsLearner", dt: float | None, _: Path) -> bytes:
     if dt is not None:
         raise InputError("coefficients have no time step; leave out --dt")
     health = learner.health() if learner.timed else None
-    return to_yaml(learner.coefficients(), health, learner.names).encode()
+    return to_yaml(learner.coefficients(), health, learner.names, _conventions(learner)).encode()
 
 
 def _sdf(learner: "DynamicsLearner", dt: float | None, _: Path) -> bytes:

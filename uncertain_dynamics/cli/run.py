@@ -140,9 +140,10 @@ def _reasons(summary: dict[str, Any]) -> Iterator[str]:
         )
     if "track_error" in summary:
         yield (
-            f"Since any fault, it kept within {summary['track_error']:.2f} m RMS of its track, "
-            f"and its twin with a frozen model within {summary['frozen_track_error']:.2f} m. "
-            f"It commanded {summary['power_over_frozen']:.0%} of the twin's power."
+            f"It kept within {1000 * summary['track_error']:.0f} mm RMS of its track, and a copy "
+            f"with a frozen model within {1000 * summary['frozen_track_error']:.0f} mm. It took "
+            f"{summary['power_over_frozen']:.0%} of the copy's power. After a fault, these figures "
+            "count from the fault."
         )
     dropped = ", ".join(f"{count:,} as `{why}`" for why, count in summary["dropped"].items())
     yield f"{summary['samples']:,} samples came in." + (f" Dropped: {dropped}." if dropped else "")

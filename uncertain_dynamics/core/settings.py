@@ -61,7 +61,7 @@ def _explain(group: type[Settings], error: ValidationError) -> str:
             if part in group.model_fields:
                 group = subgroup(group.model_fields[part].annotation) or group
         known = dict(_paths(group))
-        if close := get_close_matches(path[-1], known, n=1):
+        if close := get_close_matches(path[-1], known, n=1, cutoff=0.7):
             return f"unknown setting '{name}'; did you mean '{known[close[0]]}'?"
         return f"unknown setting '{name}'; use {', '.join(group.model_fields)}"
     if first["type"] == "value_error":

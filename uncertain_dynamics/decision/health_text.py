@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from uncertain_dynamics.dynamics.faults.health import Health
 
-_FIRST_DATE = 1e9  # seconds; a smaller stamp counts from a boot or a simulation's start
+FIRST_DATE = 1e9  # seconds; a smaller stamp counts from a boot or a simulation's start
 _SERIOUS_LOSS = 0.5  # of a thrust
 
 
@@ -40,7 +40,7 @@ def describe_unwatched(health: Health, thrusters: Sequence[str]) -> str:
 
 
 def _clock(stamp: float) -> str:
-    is_date = stamp > _FIRST_DATE
+    is_date = stamp > FIRST_DATE
     return time.strftime("%H:%M", time.localtime(stamp)) if is_date else f"{stamp:.0f} s"
 
 

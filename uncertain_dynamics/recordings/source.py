@@ -96,7 +96,7 @@ def _simulated_rov(configuration: Configuration) -> Recording:
             "velocities": axes,
             "thrusters": thrusters,
             "acceleration": "differentiate",
-            "channels": {name: {"hold": True} for name in thrusters},
+            "channels": {name: {"hold": True, "neutral": 0.0} for name in thrusters},
         },
         length=2 * round(duration * plan.rate),
         readings=lambda: readings(duration, plan, axes),

@@ -177,3 +177,8 @@ def test_an_axis_that_is_no_measured_velocity_is_never_good(evaluation, fake, re
 
     assert (judge(good, {}).fitness.predict, verdict.fitness.predict) == ("good", "poor")
     assert reason in verdict.reasons[1]
+
+
+@pytest.mark.parametrize(("cause", "is_defect"), [("disarmed", False), ("invalid", True)])
+def test_time_spent_disarmed_needs_no_mending(evaluation, cause, is_defect):
+    assert ("Mend" in str(judge(evaluation, {cause: 10**6}).advice)) == is_defect

@@ -68,6 +68,16 @@ def test_names_are_drawn_as_text(tmp_path):
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize(("first", "minute"), [(15, 0.75), (1_700_000_000, 0.5)])
+def test_time_counts_as_in_the_label_of_a_fault_unless_it_is_a_date(bottom_lines, first, minute):
+    trace = Trace()
+    for second in LAP:
+        predict(trace, first + second)
+    trace.add_alarm((first + 30) * SECOND)
+
+    assert bottom_lines(trace)["alarm: the vehicle has changed"][0] == pytest.approx(minute)
+
+
 def test_a_weak_thruster_is_drawn_from_when_it_was_heard_and_is_named(monkeypatch, tmp_path):
     trace, figures = Trace(), []
     monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))

@@ -42,7 +42,7 @@ _PAGE = Template("""\
  *              NULL: the command has long been held
  *
  * An argument with 0 values is ignored, and may be NULL. So may an output that is not wanted.
- */
+$remarks */
 #ifndef ${NAME}_UNCERTAIN_DYNAMICS_H
 #define ${NAME}_UNCERTAIN_DYNAMICS_H
 
@@ -57,7 +57,11 @@ $functions
 
 
 def to_header(
-    description: Description, dt: float, stem: str, names: Mapping[str, Sequence[str]]
+    description: Description,
+    dt: float,
+    stem: str,
+    names: Mapping[str, Sequence[str]],
+    remarks: Sequence[str] = (),
 ) -> str:
     """Return the header. Its own names start with `stem`, as far as C allows."""
     name = "_".join(re.findall("[A-Za-z0-9]+", stem))
@@ -79,6 +83,7 @@ def to_header(
     return _PAGE.substitute(
         name=name,
         NAME=name.upper(),
+        remarks="".join(f" * {line}\n" for line in remarks),
         macros="\n".join(f"#define {name.upper()}_{key} {size}" for key, size in macros.items()),
         functions="\n\n".join([*lookups, *writer.tables.values(), *writer.functions]),
     )

@@ -1,6 +1,7 @@
 """A model's coefficients as YAML."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import yaml
@@ -28,7 +29,9 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
-def to_yaml(coefficients: Coefficients, health: Health | None, names: Names) -> str:
+def to_yaml(
+    coefficients: Coefficients, health: Health | None, names: Names, remarks: Sequence[str]
+) -> str:
     """Return the document. Only rows with a time give a health."""
     document: dict[str, Any] = {"channels": names}
     if health:
@@ -37,6 +40,7 @@ def to_yaml(coefficients: Coefficients, health: Health | None, names: Names) -> 
             "effectiveness_std": list(health.effectiveness_std),
         } | {key: getattr(health, key) for key in ("drag", "drag_std", "buoyancy", "buoyancy_std")}
     heading = _HEADING + _SI_HEADING * bool(coefficients.inertia)
+    heading += "".join(f"# {line}\n" for line in remarks)
     return heading + yaml.dump(
         document | coefficients.as_dict(),
         Dumper=_Dumper,

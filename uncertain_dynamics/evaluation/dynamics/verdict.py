@@ -90,7 +90,7 @@ def judge(
     for log in filter(len, checked):
         findings += check_log(log.table, axes, evaluation.signals.thrusters)
     findings += _losses(dropped, len(evaluation.train) + len(evaluation.test))
-    if grade != "good" and len(evaluation.train):
+    if grade != "good" and len(evaluation.train) and evaluation.learner.ready:
         findings += _experience(evaluation)
     advice = [finding.advice for finding in findings if finding.advice]
     if grade != "good" and not advice:
@@ -283,6 +283,7 @@ def _learnt_without_time(learner: DynamicsLearner) -> Iterator[Reason]:
 
 
 def _losses(dropped: Mapping[str, int], kept: int) -> Iterator[Reason]:
+    dropped = {cause: count for cause, count in dropped.items() if cause != "disarmed"}
     if (lost := sum(dropped.values())) > _MANY_DROPPED * kept:
         cause = max(dropped, key=lambda reason: dropped[reason])
         yield Reason(

@@ -13,6 +13,7 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.extras import require
 from uncertain_dynamics.core.outputs import require_replaceable, write_result
+from uncertain_dynamics.decision.health_text import FIRST_DATE
 from uncertain_dynamics.evaluation import scores
 from uncertain_dynamics.signals.types import SECOND
 
@@ -95,8 +96,9 @@ class Trace:
         """
         from matplotlib.figure import Figure
 
-        # Time runs on through a loop or a reset.
-        steps = np.diff(self._stamps, prepend=self._stamps[0])
+        # Time counts as in a fault's label, unless that is a date. It runs on through a reset.
+        origin = self._stamps[0] if self._stamps[0] > FIRST_DATE * SECOND else 0
+        steps = np.diff(self._stamps, prepend=origin)
         minutes = np.cumsum(np.maximum(steps, 0)) / SECOND / 60
         measured, predicted, std = np.array(self._rows).transpose(1, 0, 2)
         row_of = self._row_finder()

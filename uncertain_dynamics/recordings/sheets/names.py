@@ -49,6 +49,13 @@ def implied_names(run: Run, settings: SignalSettings, notes: list[str]) -> dict[
         implied["channels"] = {n: c for n, c in settings.channels.items() if n not in unaided}
     named = settings.replace(**implied)
     channels = _with_defaults(named, run.defaults.get("channels", {}))
+    read = {channels[name].field for name in named.thrusters + named.context if name in channels}
+    motors = run.defaults.get("thrusters", ())
+    if read & set(motors) and (unread := [name for name in motors if name not in read]):
+        notes.append(
+            f"the vehicle is also driven by {listed(unread)}, which the configuration leaves out; "
+            "list every thruster, as bluerov2-heavy does for eight"
+        )
     channels = _with_plain_columns(named, channels)
     return implied | ({"channels": channels} if channels != settings.channels else {})
 
