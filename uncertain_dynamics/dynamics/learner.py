@@ -170,7 +170,7 @@ class DynamicsLearner:
 
     @property
     def disturbance(self) -> Disturbance:
-        """The acceleration that the model does not explain now, as from a tether or a wave."""
+        """The acceleration that the model does not explain now, as from a tether or the wind."""
         return self._monitor.disturbance(self._timed)
 
     def health(self) -> Health:

@@ -218,7 +218,9 @@ class Monitor:
         self.pushed = np.array(self.estimate.disturbance(window))
         if self.watched <= _FIRST_WINDOWS:
             return False, None
-        left = self.estimate.shifted(window, before).error - self.estimate.wave_error
+        left = self.estimate.shifted(window, before).error
+        # Waves begin no restraint. Once one acts, errors that swing may be a changed vehicle's.
+        left -= self.estimate.wave_error * (not self.restraint.age)
         left *= (window.error != 0) * (not is_parked)
         wild = self._weigh_wild(posterior, window._replace(error=left), found, time)
         if wild or alarm or revision or self.confirming or self.restraint.age:

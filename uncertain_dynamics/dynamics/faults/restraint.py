@@ -24,6 +24,7 @@ _OVER = 1  # wild window among half as many
 _TELLING = 30  # windows, before which the two are not told apart
 _SWING, _BACK = 4, 0.5  # A wave pushes back within so many windows, with this share of its push.
 _CHANGED = 0.4  # of the windows are wild on an axis of a changed vehicle
+_HEAVING = 0.12  # of the windows are wild upward, and as many downward, in waves
 _MOVING, _TRAVELLING = 0.3, 0.25  # of an axis's usual speed; of the largest scale
 _EXPLAINED = 0.7  # R², of the errors' changes by those of the thrusts and velocities
 
@@ -81,9 +82,10 @@ class Restraint:
         if count < min(max(_TELLING, 2.5 * size), OLDEST):
             return False
         errors, latest = self.errors[-count:], windows[-count:]
-        # An autopilot answers waves, and so their errors follow the commands too.
         wild = np.mean(abs(_without_waves(errors, model.layout)) > 1, axis=0) > _CHANGED
-        if not wild.any():
+        # An autopilot answers waves, and so their errors follow the commands too.
+        heave = errors @ model.layout.places[0][:, 2]
+        if min(np.mean(heave > 1), np.mean(heave < -1)) > _HEAVING or not wild.any():
             return False
         then, buffer = latest.start[abs(errors).max(axis=1) > 1], posterior.fit.stretches.start
         speed, usual = (np.median(abs(each), axis=0) for each in (then, buffer))
