@@ -112,6 +112,25 @@ class Bench:
     def run(self, *arguments):
         return self.spawn(*CLI, "run", *arguments, "--namespace", self.namespace)
 
+    def play(self, *arguments):
+        """Run a source, held until the test's listeners are matched, so that they miss nothing.
+
+        A replay waits for the nodes of its graph, and these can find the test's node seconds later.
+        """
+        process = self.run(*arguments, "--set", "replay.paused=true")
+
+        def is_heard():
+            nodes = list(self.statuses.values())
+            return (
+                any(each.node == "replay" and each.ready for each in nodes)
+                and all(pid in self.statuses for pid in process.children().values())
+                and not unmatched_topics([*(each.links for each in nodes), links_of(self.node)])
+            )
+
+        self.wait(is_heard)
+        assert self.set_parameter("replay", "replay.paused", False).successful
+        return process
+
     def config(self, **settings):
         file = self.folder / f"config{next(_NUMBERS)}.yaml"
         file.write_text(yaml.safe_dump({"/**": {"ros__parameters": settings or {"seed": 0}}}))

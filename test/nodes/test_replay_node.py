@@ -104,8 +104,9 @@ def test_lockstep_gives_the_learner_the_offline_motion_and_attitude(bench):
     whole = bench.listen(msg.SampleWithMotion, "sample_with_motion")
     predictions = bench.listen(msg.Prediction, "prediction")
 
-    process = bench.run("simulated-rov", "--rate", "max", "--config", config)
+    process = bench.play("simulated-rov", "--rate", "max", "--config", config)
     assert bench.finish(process) == 0, process.log
+    bench.wait(lambda: min(len(predictions), len(whole)) >= len(offline), timeout=10)
 
     assert learner.timed
     assert [list(each.acceleration) for each in predictions] == expected

@@ -106,7 +106,7 @@ def test_a_fixed_rate_plays_to_the_end_with_metrics_fit_for_plotting(bench, simu
     (source := bench.folder / "short.csv").write_text(
         "\n".join(simulated_csv.read_text().splitlines()[:401])
     )
-    process = bench.run(source, "--rate", "20", "--set", "use_sim_time=true", "--json")
+    process = bench.play(source, "--rate", "20", "--set", "use_sim_time=true", "--json")
     summary = summary_of(bench, process)
 
     assert summary["samples"] + sum(summary["dropped"].values()) >= 400
