@@ -18,7 +18,7 @@ from uncertain_dynamics.dynamics.model.vehicle import VehicleModel
 FREEDOM = 8.0  # Student's degrees of freedom
 FEW = 16  # stretches, which show neither the errors' correlation nor the actuators' timing
 _CHUNK = 32  # stretches differentiated at once, to stay in the cache
-_LEAST_NOISE = 1e-3  # scales; no model is exact, even on exact data
+LEAST_NOISE = 1e-3  # scales; no model is exact, even on exact data
 _LEAST_WHITE = 0.002  # of an error's variance counts as independent, or the fit chases fine detail
 # The first error shows the disturbance that was there at the start, which an autopilot has already
 # answered. So it serves mainly to whiten the later ones, and counts for less itself.
@@ -184,4 +184,4 @@ def robust_rms(error: Floats, seen: Floats, scale: Floats) -> Floats:
     size = seen * abs(error)
     size = np.minimum(size, np.minimum(np.quantile(size, 0.99, axis=0), scale))
     variance = np.sum(size**2, axis=0) / np.maximum(seen.sum(axis=0), 1)
-    return np.asarray(np.sqrt(variance + (_LEAST_NOISE * scale) ** 2))
+    return np.asarray(np.sqrt(variance + (LEAST_NOISE * scale) ** 2))

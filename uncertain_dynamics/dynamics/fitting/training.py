@@ -21,6 +21,7 @@ from uncertain_dynamics.dynamics.fitting.neutral import found_neutral
 from uncertain_dynamics.dynamics.fitting.prior import Prior
 from uncertain_dynamics.dynamics.fitting.recorder import NEW_DIVE
 from uncertain_dynamics.dynamics.fitting.regression import regressed
+from uncertain_dynamics.dynamics.fitting.restoring import with_restoring
 from uncertain_dynamics.dynamics.fitting.rollouts import improved, quickened, with_longest_stride
 from uncertain_dynamics.dynamics.fitting.scaling import is_outgrown
 from uncertain_dynamics.dynamics.fitting.sensitivity import predicted
@@ -182,6 +183,8 @@ def _after_unknown_change(fit: Fit, onset: float) -> Fit:
 
 
 def _settled(fit: Fit, most_steps: int, plain: bool = False) -> Fit:
+    if len(fit.stretches) and not fit.admitted:
+        fit = with_restoring(fit, plain)
     for taken in range(1, most_steps + 1):
         fit = improved(quickened(fit, plain), plain) if len(fit.stretches) else regressed(fit)
         if fit.gain < max(_SETTLED * taken * len(fit.stretches), 0.5):
