@@ -66,6 +66,7 @@ ekf: {{ros__parameters: {{frequency: 30}}}}"""
     [
         ("learner: {presett: fifo}", "did you mean 'preset'"),
         ("channels: {u: {topc: dvl}}", "did you mean 'topic'"),
+        ("learner: {weight: 12}", "'learner.weight'; use "),
         ("sample_rate: -1", "'sample_rate' is -1"),
         ("sample_rate: .nan", "finite"),
         ("rate: fast", "neither a positive number nor 'max'"),

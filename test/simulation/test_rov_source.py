@@ -43,6 +43,7 @@ def test_it_plays_the_dive_that_the_settings_describe(kind, fault):
     assert np.array_equal([reading.attitude for reading in odometry], log.attitude)
     assert np.array_equal([each.values for each in readings if each.topic != "odom"], log.commands)
     assert [signal.hold for signal in Wiring(settled).inputs["thrusters"].signals] == [True] * 8
+    assert [settled.channels[name].neutral for name in settled.thrusters] == [0] * 8
     assert list(open_source("simulated-rov", settled)[0].readings()) == readings
 
 

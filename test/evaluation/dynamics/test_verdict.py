@@ -134,6 +134,15 @@ def test_a_few_seconds_are_too_little_to_tell(evaluation):
     assert "only 8 s were scored" in verdict.reasons[0]
 
 
+@pytest.mark.parametrize("is_ready", [True, False])
+def test_nothing_is_said_to_be_learnt_without_a_model(evaluation, is_ready):
+    short = replace(scoring(evaluation, learner=1.0), train=evaluation.train[:20])
+
+    verdict = judge(short if is_ready else replace(short, learner=DynamicsLearner()), {})
+
+    assert ("were learnt" in str(verdict.reasons)) == is_ready
+
+
 def test_many_dropped_samples_are_named_with_their_cause(evaluation):
     assert "dropped" not in str(judge(evaluation, {"gap": 20}).reasons)
     assert "`stale`" in judge(evaluation, {"gap": 20, "stale": 500}).reasons[-1]

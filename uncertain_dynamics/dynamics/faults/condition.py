@@ -115,14 +115,23 @@ class ConditionFilter:
 
     @property
     def lasting(self) -> int:
-        """The number of states that do not fade. The disturbance comes next."""
+        """The number of states that do not fade, which come first."""
         return 2 + self.layout.sizes["parts"]
+
+    @property
+    def push(self) -> slice:
+        """The states of the disturbance."""
+        return slice(self.lasting, self.lasting + self.layout.n_velocities)
 
     @property
     def _waves(self) -> slice:
         """The states of the waves' error on each axis, and then of the same a quarter turn on."""
-        axes = self.layout.n_velocities
-        return slice(self.lasting + axes, self.lasting + 3 * axes)
+        return slice(self.push.stop, self.push.stop + 2 * self.layout.n_velocities)
+
+    @property
+    def _levelled(self) -> slice:
+        """The states whose variance is one of the `levels`. The later ones have a variance of 1."""
+        return slice(self.push.start, self._waves.stop)
 
     @property
     def wave_error(self) -> Floats:
@@ -156,9 +165,9 @@ class ConditionFilter:
 
     def in_new_water(self) -> "ConditionFilter":
         """Forget the current and all that fades."""
-        count = len(self.mean) - self.lasting
-        variances = np.diag(np.arange(count) >= 3 * self.layout.n_velocities).astype(float)
-        calm = self.told(np.s_[-count:], np.zeros(count), variances)
+        fading = np.arange(self.lasting, len(self.mean))
+        variances = np.diag(1.0 * (fading >= self._levelled.stop))
+        calm = self.told(fading.tolist(), np.zeros(len(fading)), variances)
         return calm.told(CURRENT, np.zeros(2), USUAL_CURRENT**2 * np.eye(2))
 
     def for_new_model(self) -> "ConditionFilter":
@@ -211,16 +220,15 @@ class ConditionFilter:
 
         The waves are left out, since they will have turned before a rollout or a command is over.
         """
-        fading, axes = np.s_[self.lasting :], len(window.error)
-        slopes = window.slopes[:, fading]
-        size = np.sqrt(np.maximum(self.covariance.diagonal()[fading][:axes], 1e-24))[:, None]
-        response = slopes[:, :axes] * size.T / size
+        slopes, axes = window.slopes, len(window.error)
+        size = np.sqrt(np.maximum(self.covariance.diagonal()[self.push], 1e-24))[:, None]
+        response = slopes[:, self.push] * size.T / size
         # An axis that swings may come back within the window, and an exact inverse would blow up.
         damped = response.T @ response + _RIDGE * np.eye(axes)
         into = size * np.linalg.solve(damped, response.T @ (slopes / size))
-        into[:, : 3 * axes] = np.eye(axes, 3 * axes)
-        variance = np.sum(into @ self.covariance[fading, fading] * into, axis=1)
-        return into @ self.mean[fading], np.sqrt(np.maximum(variance, 0))
+        into[:, : self.lasting], into[:, self.push], into[:, self._waves] = 0, np.eye(axes), 0
+        variance = np.sum(into @ self.covariance * into, axis=1)
+        return into @ self.mean, np.sqrt(np.maximum(variance, 0))
 
     def after(
         self, posterior: Posterior, window: Window, holds: bool, adapts: bool
@@ -280,10 +288,10 @@ class ConditionFilter:
         cosine, sine = np.diag(np.cos(turn)), np.diag(np.sin(turn))
         transition[self._waves, self._waves] @= np.block([[cosine, -sine], [sine, cosine]])
 
-        variances = np.ones(len(self.mean) - lasting)
-        variances[: 3 * axes] = np.ravel(self.levels[[1, 2, 2]] * posterior.noise_at(1) ** 2)
+        variances = np.ones(len(self.mean))
+        variances[self._levelled] = np.ravel(self.levels[[1, 2, 2]] * posterior.noise_at(1) ** 2)
         is_new = self.covariance.diagonal()[lasting:] == 0
-        renewed = np.where(is_new, 1, 1 - np.exp(-2 / fading[lasting:])) * variances
+        renewed = np.where(is_new, 1, 1 - np.exp(-2 / fading[lasting:])) * variances[lasting:]
         covariance = transition @ self.covariance @ transition.T
         covariance[CURRENT, CURRENT] += sea.drift(_LEAST_WANDER * sea.flows) * np.eye(2)
         covariance[2:lasting, 2:lasting] += self._drift(posterior) * (not is_still)

@@ -303,7 +303,7 @@ class Monitor:
                     self._restart(self.filter)
             return None
         # The filter takes a wild error for an outlier, but this one lasts.
-        force = window.slopes[:, self.filter.lasting :][:, : len(usual)]
+        force = window.slopes[:, self.filter.push]
         self.pushed = np.array(
             [window.error / np.maximum(force.diagonal(), _LEAST_RESPONSE), usual]
         )
