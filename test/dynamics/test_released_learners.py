@@ -12,6 +12,7 @@ import pytest
 from flights import fly, score, teach
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.evaluation import scores
+from uncertain_dynamics.simulation.dive import dive
 
 FOLDER = Path(__file__).parents[1] / "checkpoints"
 EXPECTED = json.loads((FOLDER / "learners.json").read_text())
@@ -79,3 +80,18 @@ def test_a_timed_model_goes_on_learning_in_its_condition(name, gain):
     assert learner.model_version > EXPECTED[name]["version"]
     assert learner.health().thruster == (None if gain == 1 else 0)
     assert score(learner, flights[1]) < 0.08
+
+
+def test_six_axes_answer_as_they_did_and_then_learn_with_the_terms_of_lift():
+    learner, version = opened("six_axes_2"), opened("six_axes_2").model_version
+    velocity, thrust = [-0.3, 0.1, 0.1, 0.1, -0.1, 0.2], np.linspace(-0.3, 0.4, 8)
+    end = [-0.3568728, 0.1176093, 0.2967405, -0.0069607, 0.0104171, 0.3074911]
+    std = [0.0725019, 0.0589623, 0.0248518, 0.156536, 0.186856, 0.1024791]
+
+    assert learner.rollout(velocity, [thrust] * 8).mean[-1] == pytest.approx(end, abs=2e-6)
+    assert learner.predict(velocity, thrust).epistemic_std == pytest.approx(std, abs=2e-6)
+
+    log = dive(40, mission="piloting", seed=1, dither=0.2, rate=10)
+    teach(learner, (log.time, log.velocity, log.commands, log.attitude))
+    assert learner.model_version > version
+    assert learner.rollout_score < 0.5

@@ -217,13 +217,17 @@ def test_a_first_turn_is_learnt_sooner_than_more_of_the_same():
     assert earlier.model_version == learners[0].model_version < learners[1].model_version
 
 
-def test_a_hull_that_has_only_gone_ahead_damps_a_turn_astern_too():
+@pytest.mark.parametrize("others", ["", "vwq", "vwpq"])
+def test_a_hull_that_has_only_gone_ahead_damps_a_turn_astern_too(others):
     rng = np.random.default_rng(0)
     u, r, command = rng.uniform([0.2, -1, -1], [1, 1, 1], (400, 3)).T
     accelerations = np.c_[-0.5 * u, command - (0.1 + abs(u)) * r] + rng.normal(0, 0.01, (400, 2))
 
-    learner = DynamicsLearner(2, 1, axes=["u", "r"]).fit(
-        np.c_[u, r], command[:, None], accelerations
+    rest, noise = rng.normal(0, [[[0.3]], [[0.01]]], (2, 400, len(others)))
+
+    learner = DynamicsLearner(2 + len(others), 1, axes=["u", "r", *others]).fit(
+        np.c_[u, r, rest], command[:, None], np.c_[accelerations, noise - rest]
     )
 
-    assert learner.predict([-0.8, 0.5], [0.0]).mean[1] == pytest.approx(-0.45, abs=0.1)
+    astern = learner.predict([-0.8, 0.5] + [0] * len(others), [0.0])
+    assert astern.mean[1] == pytest.approx(-0.45, abs=0.1)

@@ -12,6 +12,7 @@ from uncertain_dynamics.dynamics.arguments import layout_of
 from uncertain_dynamics.dynamics.engine import VehicleEngine
 from uncertain_dynamics.dynamics.faults.monitor import Monitor
 from uncertain_dynamics.dynamics.fitting.buffer import HORIZONS
+from uncertain_dynamics.dynamics.fitting.prior import Prior
 from uncertain_dynamics.dynamics.interface import Observation
 from uncertain_dynamics.dynamics.migration.spline_gp import SplineGP, solved
 from uncertain_dynamics.dynamics.model.terms import Layout
@@ -111,6 +112,7 @@ def _timed(old: State, blank: State, layout: Layout) -> State:
             None,
             _stretches(fit["buffer"], fit["leverage"], layout),
         )
+        _add_lift(fit, layout)
         fit["instants"], fit["instant_noise"] = blank["instants"], blank["acceleration_variance"]
         fit["weight_draws"] = fit["draws"][:, : fit["model"]["weights"].size]
         fit["noise"], widening = (
@@ -127,6 +129,16 @@ def _timed(old: State, blank: State, layout: Layout) -> State:
         condition = _with_mobility(monitor["estimates"]["mean"][-1, 2:], layout)
         new["revisions"].append({"onset": onset, "condition": condition})
     return new
+
+
+def _add_lift(fit: State, layout: Layout) -> None:
+    """Format 2 had no lift with five or six axes. Those terms come last, and begin at zero."""
+    weights, variances = fit["model"]["weights"], fit["prior"]["terms"]
+    (axes, width), known = weights.shape, variances.shape[1]
+    places = np.full(len(layout.terms) - known, known)
+    fit["model"]["weights"] = np.insert(weights, places, 0.0, axis=1)
+    fit["draws"] = np.insert(fit["draws"], np.ravel(places + width * np.c_[:axes]), 0.0, axis=1)
+    fit["prior"]["terms"] = np.hstack([variances, Prior.first_guess(layout).terms[:, known:]])
 
 
 def _with_mobility(conditions: Floats, layout: Layout, value: float = 1.0) -> Floats:

@@ -26,8 +26,8 @@ _CORIOLIS = {
     "q": ("uw", "pr"),
     "r": ("uv", "pq"),
 }
-# The flow along the hull damps these axes, astern as well as ahead. So that term is z·|u| where
-# the layout has one. With z·u, a vehicle that had only gone ahead would seem unstable astern.
+# The flow along the hull damps these axes, astern as well as ahead. So that term is z·|u|. With
+# z·u, a vehicle that had only gone ahead would seem unstable astern.
 _LIFTED = ("v", "w", "q", "r")
 _RESTORING = {"u": 0, "v": 1, "p": 1, "q": 0}  # The component of the z axis that acts on each.
 _MOST_WEIGHTS = 10_000  # A layout that would have more keeps only drag, bias and thrust.
@@ -224,9 +224,6 @@ class Layout:
                 product = "".join(sorted((names[one], names[other]), key=AXES.index))
                 on = [axis for axis in axes if product in _CORIOLIS[names[axis]]]
             add(1 + one, 1 + other, Kind.CORIOLIS, on)
-            for axis, along in ((one, other), (other, one)):
-                if count > _MOST_PAIRED and is_lift(axis, along):
-                    kinds[-1][axis] = Kind.LIFT
         if count <= _MOST_PAIRED:
             for one, other in permutations(axes, 2):
                 # The rest of these are cross-flow drag.
@@ -255,6 +252,9 @@ class Layout:
             add(context, 0, Kind.THRUST)
             for factor in (context, *thrusts):
                 add(context, factor, Kind.OTHER)
+        if count > _MOST_PAIRED:  # They come last, since checkpoints of format 2 lack them.
+            for axis in (axis for axis in axes if is_lift(axis, self.surge)):
+                add(1 + axis, 1 + count + self.surge, Kind.LIFT, [axis])
         terms, table = np.array(pairs), np.array(kinds, np.int64)
         if table.size > _MOST_WEIGHTS:
             kept = np.isin(table, [Kind.BIAS, Kind.DRAG, Kind.THRUST]).any(axis=1)
