@@ -83,7 +83,8 @@ def test_a_timed_model_goes_on_learning_in_its_condition(name, gain):
 
 
 def test_six_axes_answer_as_they_did_and_then_learn_with_the_terms_of_lift():
-    learner, version = opened("six_axes_2"), opened("six_axes_2").model_version
+    learner = opened("six_axes_2")
+    version = learner.model_version
     velocity, thrust = [-0.3, 0.1, 0.1, 0.1, -0.1, 0.2], np.linspace(-0.3, 0.4, 8)
     end = [-0.3568728, 0.1176093, 0.2967405, -0.0069607, 0.0104171, 0.3074911]
     std = [0.0725019, 0.0589623, 0.0248518, 0.156536, 0.186856, 0.1024791]

@@ -19,7 +19,7 @@ def diagnosed(posterior, loss=0.4, windows=10, twin=0.0, model_error=0.0, usual=
     onsets = Onsets.none(estimate)
     for index in range(-5, windows):
         slopes, push = np.zeros((3, len(estimate.mean))), 0.2 * (-1.0) ** index
-        slopes[:, estimate.lasting :][:, :3] = np.eye(3)
+        slopes[:, estimate.push] = np.eye(3)
         slopes[0, [2, 3, -1]] = push, twin * push, model_error * push
         error = slopes[:, 2] * (1 - loss * (index >= 0) - estimate.condition[0])
         estimate, step = estimate.after(posterior, Window(error, slopes, False), False, False)
@@ -61,7 +61,7 @@ def test_a_payload_must_show_on_the_linear_axes(posterior, losses, is_fault):
     onsets = Onsets.none(estimate)
     for index in range(12):
         slopes = np.zeros((3, len(estimate.mean)))
-        slopes[:, estimate.lasting :][:, :3] = np.eye(3)
+        slopes[:, estimate.push] = np.eye(3)
         slopes[:, 4:7] = 0.3 * (-1.0) ** index * np.eye(3)
         window = Window(-slopes[:, 4:7] @ losses, slopes, False)
         estimate, step = estimate.after(posterior, window, False, False)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from flights import teach
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.dynamics.fitting.restoring import with_restoring
 from uncertain_dynamics.simulation.dive import dive
@@ -15,10 +16,7 @@ from uncertain_dynamics.simulation.rov import _RIGHTING, AXES, INERTIA
 def test_a_minute_on_a_tether_shows_the_restoring_moments(seed):
     log = dive(60, mission="piloting", seed=seed, dither=0.2, tether=2, rate=10)
     learner = DynamicsLearner(6, 8, axes=AXES)
-    for time, *row, attitude in zip(
-        log.time, log.velocity, log.commands, log.attitude, strict=True
-    ):
-        learner.learn_one(*row, time=time, attitude=attitude)
+    teach(learner, (log.time, log.velocity, log.commands, log.attitude))
 
     level, *tilted = (
         learner.predict(np.zeros(6), np.zeros(8), attitude=attitude).mean[3:5]
