@@ -25,6 +25,10 @@ def test_an_autopilot_that_answers_waves_is_no_other_vehicle(rov_learner, sea):
 
 
 def test_what_the_filter_puts_down_to_waves_is_no_outside_force(rov_learner):
+    assert alarms_after(rov_learner, 40, mission="survey", waves=0.5, tether=2, seed=11) == []
+
+
+def test_waves_that_turn_the_hull_are_no_outside_force(rov_learner):
     assert alarms_after(rov_learner, 80, mission="survey", waves=1, seed=2) == []
 
 

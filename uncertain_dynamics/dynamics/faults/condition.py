@@ -213,7 +213,11 @@ class ConditionFilter:
         """Return the deviation of a window's error in motion like the buffer's, (velocities,)."""
         known = window.slopes[:, : self.lasting] ** 2 @ self.covariance.diagonal()[: self.lasting]
         of_model = np.sum(window.slopes[:, -DRAWS:] ** 2, axis=1)
-        return np.asarray(np.sqrt(posterior.noise_at(seconds=1) ** 2 + known + of_model))
+        noise = posterior.noise_at(seconds=1) ** 2
+        # Waves that heave the hull flow across it as fast, and so turn it as a current would.
+        heaving = (self.levels[2] * noise) @ self.layout.places[0][:, 2]
+        of_waves = heaving * np.sum(window.slopes[:, CURRENT] ** 2, axis=1)
+        return np.asarray(np.sqrt(noise + known + of_model + of_waves))
 
     def disturbance(self, window: Window) -> tuple[Floats, Floats]:
         """Return the steady acceleration that does what the fading states do, and its deviation.
