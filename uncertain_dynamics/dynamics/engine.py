@@ -51,8 +51,8 @@ from uncertain_dynamics.dynamics.model.vehicle import frames_or_level
 
 _LOG = logging.getLogger(__name__)
 _WAIT = 0.3  # s after a stretch's end, for a slow sensor's next reading
-_HOP, _FIRST_HOP = 2.5, 1.0  # s between starts
-_YOUNG = 110  # stretches, up to which the shorter hop holds
+_HOP, _FIRST_HOP = 2.5, 1.5  # s between starts
+_YOUNG = 75  # stretches, up to which the shorter hop holds
 _GLANCE = 15.0  # s; a stretch this often is taken whatever it holds, to keep the current in view
 _LEAST_STRETCHES, _LEAST_INSTANTS = 3, 32  # in a job
 _GROWTH = 0.24  # A job is due when what waits is worth this share of the buffer,

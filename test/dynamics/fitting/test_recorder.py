@@ -38,7 +38,7 @@ def test_a_value_that_sticks_during_a_dropout_is_not_a_measurement():
     times = np.arange(80) / 10
     stuck = np.where((times > 3.5) & (times < 5.5), 3.5, times)
     seen = cut(times, stuck, times, start=2.0).seen[0, :, 0]
-    assert SECONDS[seen == 0].tolist() == [1.5, 2, 3]
+    assert SECONDS[seen == 0].tolist() == [1.6, 1.8, 2, 3]
     assert cut(np.arange(100) / 10, np.append(stuck, 8 + times[:20]), np.zeros(100), 4.0) is None
 
 

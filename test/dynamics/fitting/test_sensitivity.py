@@ -42,10 +42,11 @@ def test_each_slope_matches_a_finite_difference(case, part):
 @pytest.mark.parametrize("stride", [1, 5])
 def test_mixed_slopes_are_the_mixture_of_the_plain_ones(case, stride):
     model, buffer = replace(case[0], stride=stride), case[1]
-    mixing = np.tril(np.random.default_rng(0).normal(size=(len(buffer), 6, 10, 10)))
+    count = buffer.targets.shape[1]
+    mixing = np.tril(np.random.default_rng(0).normal(size=(len(buffer), 6, count, count)))
 
     plain, mixed = (
-        sensitivity(model, buffer, mixing=each).by_model.reshape(len(buffer), 10, 6, -1)
+        sensitivity(model, buffer, mixing=each).by_model.reshape(len(buffer), count, 6, -1)
         for each in (None, mixing)
     )
 

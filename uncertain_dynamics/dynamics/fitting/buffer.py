@@ -13,7 +13,10 @@ from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import initial_state
 
 PAST = 40  # ticks of commands before the start, from which the actuators get their state
-HORIZONS = (2, 6, 10, 14, 20, 30, 40, 60, 80, 100)  # ticks from the start to each target
+# Ticks from the start to each target. For two seconds they are closer than an autopilot is quick.
+# Across a longer gap, it answers a push that no earlier error has shown, and the fit learns that.
+CLOSE_HORIZONS = (2, 4, 7, 10, 13, 16, 20, 24, 28, 32, 36, 40)
+HORIZONS = (*CLOSE_HORIZONS, 60, 80, 100)
 SECONDS = HORIZONS[-1] * TICK
 INSTANTS_PER_STRETCH = 10  # that take the same room in the buffer
 

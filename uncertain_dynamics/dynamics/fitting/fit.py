@@ -7,8 +7,8 @@ import numpy as np
 
 from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.fitting.buffer import HORIZONS, Instants, Stretches
-from uncertain_dynamics.dynamics.fitting.prior import Prior
+from uncertain_dynamics.dynamics.fitting.buffer import HORIZONS, PAST, Instants, Stretches
+from uncertain_dynamics.dynamics.fitting.prior import Prior, actuator_precision
 from uncertain_dynamics.dynamics.fitting.scaling import holding_model, rebased
 from uncertain_dynamics.dynamics.fitting.sea import Sea
 from uncertain_dynamics.dynamics.model.terms import Layout
@@ -75,6 +75,13 @@ class Fit:
             weight_draws=none,
             scatter=np.zeros(layout.sizes["parts"]),
         )
+
+    def prior_precisions(self) -> list[Floats]:
+        """Return the prior's inverse covariance of each axis's weights, then of the actuators'."""
+        model = self.model
+        inputs = np.vstack([*self.stretches.inputs[:, PAST::10], self.instants.inputs])
+        commands = (inputs / model.input_scale)[:, : model.layout.n_thrusters]
+        return [*self.prior.precisions(model), actuator_precision(commands)]
 
     def rebased(self) -> "Fit":
         """Return nearly the same fit, with scales and kernel points that suit its buffer."""

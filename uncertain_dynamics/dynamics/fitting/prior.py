@@ -7,7 +7,6 @@ nothing about keeps the variance that is usual for its kind on its axis.
 
 import math
 from dataclasses import dataclass
-from functools import cache
 from typing import Annotated
 
 import numpy as np
@@ -45,6 +44,7 @@ _LOG_BIAS = 1.0  # The logarithm of a normal value's square is lower than its va
 _LEAST_SHARES, _LEAST_KERNEL_DEVIATION = (0.3, 0.1), 0.005
 _NUGGET = 1e-4  # Keeps the kernel matrix invertible.
 _VARIANCES = (1e-10, 1e4)
+_LEAST_DISTINCT = 0.01  # of an actuator's own variance, which even a copy of a command leaves it
 
 # For each parameter of an actuator: its usual value, the deviation that all of a vehicle's
 # actuators share, the deviation of each from the others, its least value and its greatest.
@@ -52,7 +52,7 @@ ACTUATOR_PRIOR = np.array(
     [
         [0.0, 0.02, 0.05, -1.0, 1.0],  # neutral, in scales
         [0.01, 0.1, 0.03, 0.0, 0.6],  # dead band, in scales
-        [0.0, 0.3, 0.1, 0.0, 1.5],  # offset, s
+        [0.0, 0.15, 0.07, 0.0, 1.5],  # offset, s; a false one lets the fit mimic an autopilot
         [math.log(0.25), 1.0, 0.3, math.log(0.02), math.log(4.0)],  # lag, log s
         [0.5, 0.4, 0.25, 0.0, 1.0],  # curvature
         [0.0, 0.15, 0.1, -0.9, 0.9],  # asymmetry
@@ -78,13 +78,13 @@ class Prior:
         """Whether the data has shown anything that the terms miss and the kernel could cover."""
         return bool(self.kernel.max() > (1.5 * _LEAST_KERNEL_DEVIATION) ** 2)
 
-    def precisions(self, model: VehicleModel) -> list[Floats]:
-        """Return the inverse covariance of each axis's weights, and last of the actuators'."""
+    def precisions(self, model: VehicleModel) -> Floats:
+        """Return the inverse covariance of each axis's weights, (velocities, weights, weights)."""
         (axes, width), terms = model.weights.shape, self.terms.shape[1]
         weights = np.zeros((axes, width, width))
         weights[:, :terms, :terms] = list(map(ties.tied_precision, self.terms, _ties(model)))
         weights[:, terms:, terms:] = kernel_matrix(model) / self.kernel[:, None, None]
-        return [*weights, _actuator_precision(model.layout.n_thrusters)]
+        return weights
 
     def revised(self, model: VehicleModel, covariances: list[Floats]) -> "Prior":
         """Take one step of evidence maximisation, given each axis's posterior covariance."""
@@ -124,9 +124,18 @@ def kernel_matrix(model: VehicleModel) -> Floats:
     return model.kernel(model.points) + _NUGGET * np.eye(len(model.points))
 
 
-@cache
-def _actuator_precision(thrusters: int) -> Floats:
-    kinds = (shared**2 + own**2 * np.eye(thrusters) for shared, own in ACTUATOR_PRIOR[:, 1:3])
+def actuator_precision(commands: Floats) -> Floats:
+    """Return the inverse covariance of the actuators' parameters, for (n, thrusters) in scales.
+
+    An actuator may differ from the others as far as its command does: by the share of its variance
+    that theirs leave unexplained. Two that a mixer drives together would otherwise get unlike lags
+    and opposite weights, which is a lead.
+    """
+    centred = commands - commands.mean(axis=0)
+    covariance = centred.T @ centred / len(centred) + 1e-6 * np.eye(commands.shape[1])
+    unexplained = 1 / (covariance.diagonal() * np.linalg.inv(covariance).diagonal())
+    distinct = np.diag(np.maximum(unexplained, _LEAST_DISTINCT))
+    kinds = (shared**2 + own**2 * distinct for shared, own in ACTUATOR_PRIOR[:, 1:3])
     return np.asarray(np.linalg.inv(block_diag(*kinds)))
 
 

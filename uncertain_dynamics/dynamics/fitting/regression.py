@@ -113,7 +113,7 @@ def regressed(fit: Fit) -> Fit:
     # An acceleration that is explained by the command of the same instant has next to no lag.
     lags = model.actuator_indices(LOG_LAG)
     values[lags] = mean[lags] = bounds[0, lags]
-    precisions, edges = fit.prior.precisions(model), width * np.arange(1, len(model.weights) + 1)
+    precisions, edges = fit.prior_precisions(), width * np.arange(1, len(model.weights) + 1)
 
     def toward_prior(new: Floats) -> Floats:
         offsets = np.split(mean - new, edges)

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.fitting.buffer import HORIZONS, PAST, Stretches
+from uncertain_dynamics.dynamics.fitting.buffer import CLOSE_HORIZONS, PAST, Stretches
 from uncertain_dynamics.dynamics.fitting.fit import Fit
 from uncertain_dynamics.dynamics.fitting.loss import LEAST_NOISE, profile_loss
 from uncertain_dynamics.dynamics.fitting.prior import Prior, bounds
@@ -18,7 +18,7 @@ from uncertain_dynamics.dynamics.model.actuators import TICK
 from uncertain_dynamics.dynamics.model.terms import Kind
 from uncertain_dynamics.dynamics.model.vehicle import VehicleModel
 
-_EDGES = np.array([0, *HORIZONS[:5]])  # ticks; later targets are too far apart to follow a swing
+_EDGES = np.array([0, *CLOSE_HORIZONS])  # ticks; later targets are too far apart to follow a swing
 _AMPLE = 50.0  # times the first guess at the main weights, since a pendulum is quick
 
 
