@@ -17,7 +17,7 @@ from uncertain_dynamics.dynamics.model.vehicle import VehicleModel
 
 FREEDOM = 8.0  # Student's degrees of freedom
 FEW = 11  # stretches, which show neither the errors' correlation nor the actuators' timing
-_CHUNK = 32  # stretches differentiated at once, to stay in the cache
+_CHUNK = 16  # stretches differentiated at once, to stay in the cache
 LEAST_NOISE = 1e-3  # scales; no model is exact, even on exact data
 _LEAST_WHITE = 0.002  # of an error's variance counts as independent, or the fit chases fine detail
 # The first error shows the disturbance that was there at the start, which an autopilot has already

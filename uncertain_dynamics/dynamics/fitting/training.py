@@ -10,6 +10,7 @@ from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.fitting import selection
 from uncertain_dynamics.dynamics.fitting.buffer import (
+    HORIZONS,
     INSTANTS_PER_STRETCH,
     SECONDS,
     Instants,
@@ -35,7 +36,7 @@ _DISPLACED = 2 * INSTANTS_PER_STRETCH  # instants, by each new stretch
 _TURNOVER = 0.3  # of the buffer is new before the kernel's points are chosen again
 # A step is a job's last if it lowers the loss by less than this, for each stretch and each step so
 # far. The noise and the prior move with every step, so small gains could go on for long.
-_SETTLED = 0.03
+_SETTLED = 0.003 * len(HORIZONS)
 _STEP_BUDGET = 600  # stretches times steps in one job
 _MOST_STEPS = 8
 _WORSE_THAN_HOLDING = 1.05
