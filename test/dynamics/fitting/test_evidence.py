@@ -44,13 +44,14 @@ def test_an_undetermined_weight_is_given_the_variance_of_the_others_of_its_kind(
     assert np.mean(variances, axis=0)[unknown] == pytest.approx(0.01, rel=0.3)
 
 
-def test_a_horizon_that_a_slow_sensor_seldom_shows_takes_the_next_ones_noise(fit):
+@pytest.mark.parametrize("rare", [1, 3], ids=["as with a slow sensor", "as in an old checkpoint"])
+def test_horizons_that_are_seldom_seen_take_the_noise_of_the_next_that_is_not(fit, rare):
     seen = fit.stretches.seen.copy()
-    seen[1:, 0] = 0
+    seen[1:, :rare] = 0
 
     noise = loss_of(fit.model, replace(fit.stretches, seen=seen)).noise
 
-    assert np.array_equal(noise[0], noise[1])
+    assert (noise[:rare] == noise[rare]).all()
 
 
 def test_errors_that_are_all_one_offset_still_count_as_a_little_independent(fit):

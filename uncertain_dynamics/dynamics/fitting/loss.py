@@ -169,7 +169,8 @@ def _student(white: Floats) -> Floats:
 def _spread(error: Floats, seen: Floats, scale: Floats, plain: bool) -> tuple[Floats, Floats]:
     """Return the errors' scale, and their correlation shrunk toward the identity."""
     noise, is_rare = robust_rms(error, seen, scale), seen.mean(axis=0) < _RARELY_SEEN
-    noise[:-1] = np.where(is_rare[:-1], noise[1:], noise[:-1])
+    for horizon in reversed(range(len(noise) - 1)):
+        noise[horizon] = np.where(is_rare[horizon], noise[horizon + 1], noise[horizon])
     errors = np.clip(seen * error / noise, -3, 3).T
     errors /= np.maximum(np.linalg.norm(errors, axis=2, keepdims=True), 1e-12)
     kept = 0.0 if plain else max(1 - max((FEW / len(error)) ** 3, _LEAST_WHITE), 0)
