@@ -30,7 +30,8 @@ class TrackTrial:
     """Plays sinusoids to learn from, and then asks for a track on `~/cmd_vel`.
 
     The vehicle waits for the command that answers each request, so load changes nothing. A twin
-    flies beside it, at the same advised speed, on the model as it was when the track began.
+    flies beside it, at the same advised speed, on the model as it was when the track began. It meets
+    a fault in the vehicle's own state, since the heading is free and the power depends on it.
     """
 
     def __init__(
@@ -43,7 +44,7 @@ class TrackTrial:
             JointState, "~/commands", self._on_command, LOSSLESS
         )
         self._models = ModelFeed(shell, self._on_model)
-        self._frozen: Controller | None = None
+        self._frozen: DynamicsLearner | None = None
         self._answer: tuple[int, Floats] = -1, np.zeros(3)
         self._sums = np.zeros((3, 2))
         self._story = self._fly()
@@ -75,8 +76,7 @@ class TrackTrial:
         self.resume()
 
     def _on_model(self, learner: DynamicsLearner) -> None:
-        low, _, high = self._shell.configuration.command_range()
-        self._frozen = self._frozen or Controller(learner, (low, high))
+        self._frozen = self._frozen or learner
 
     def _fly(self) -> Iterator[None]:
         """Yield whenever there is something to wait for."""
@@ -92,16 +92,18 @@ class TrackTrial:
         while not self._frozen and flight.seconds < settings.duration:
             self._models.ask()
             yield
-        yield from self._follow_track(flight, deepcopy(flight))
+        yield from self._follow_track(flight)
 
-    def _follow_track(self, flight: Flight, twin: Flight) -> Iterator[None]:
+    def _follow_track(self, flight: Flight) -> Iterator[None]:
+        twin, pilot = deepcopy(flight), None
         scale, period = advised_speed_scale(self._shell.peers), _HELD / SENSOR_RATE
         while flight.seconds < self._shell.configuration.simulation.duration:
             was_damaged, advised = flight.is_damaged, advised_speed_scale(self._shell.peers)
+            pilot = pilot or self._frozen_controller()
             for _ in range(round(_TRACKING_STEP / period)):
                 self._send(odometry := flight.odometry())
                 self._request(odometry.stamp, flight.request())
-                self._steer_twin(twin, scale := eased(scale, advised, period))
+                self._steer_twin(twin, pilot, scale := eased(scale, advised, period))
                 while self._answer[0] != odometry.stamp:
                     yield
                 for index in range(_HELD):
@@ -110,7 +112,7 @@ class TrackTrial:
                     self._obey(flight, odometry.stamp, self._answer[1])
                 self._sums += np.transpose([(1, f.error**2, f.power) for f in (flight, twin)])
             if flight.is_damaged != was_damaged:
-                self._sums[:] = 0
+                self._sums[:], twin, pilot = 0, deepcopy(flight), None
             self._publish_places(odometry.stamp, flight.goal, flight.place, twin.place)
             yield from self._catch_up(flight, _TRACKING_STEP)
 
@@ -124,10 +126,14 @@ class TrackTrial:
         message.twist.linear.x, message.twist.linear.y, message.twist.angular.z = wanted.tolist()
         self._requests.publish(message)
 
-    def _steer_twin(self, twin: Flight, speed_scale: float) -> None:
+    def _frozen_controller(self) -> Controller:
         assert self._frozen
+        low, _, high = self._shell.configuration.command_range()
+        return Controller(self._frozen, (low, high))
+
+    def _steer_twin(self, twin: Flight, pilot: Controller, speed_scale: float) -> None:
         (_, stamp, velocity, attitude, _), wanted = twin.odometry(), twin.request() * speed_scale
-        command = self._frozen.step(wanted, velocity, time=stamp / SECOND, attitude=attitude)
+        command = pilot.step(wanted, velocity, time=stamp / SECOND, attitude=attitude)
         for _ in range(_HELD):
             twin.advance(command.thrust)
 
