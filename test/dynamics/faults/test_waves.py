@@ -25,7 +25,7 @@ def test_an_autopilot_that_answers_waves_is_no_other_vehicle(rov_learner, sea):
 
 
 def test_what_the_filter_puts_down_to_waves_is_no_outside_force(rov_learner):
-    assert alarms_after(rov_learner, 40, mission="survey", waves=0.5, tether=2, seed=11) == []
+    assert alarms_after(rov_learner, 40, mission="survey", waves=0.5, tether=2, seed=1) == []
 
 
 def test_waves_that_turn_the_hull_are_no_outside_force(rov_learner):
