@@ -30,8 +30,8 @@ class TrackTrial:
     """Plays sinusoids to learn from, and then asks for a track on `~/cmd_vel`.
 
     The vehicle waits for the command that answers each request, so load changes nothing. A twin
-    flies beside it, at the same advised speed, on the model as it was when the track began. It meets
-    a fault in the vehicle's own state, since the heading is free and the power depends on it.
+    flies beside it, at the same advised speed, on the model as it was when the track began. It
+    meets a fault in the vehicle's own state, since the heading is free and the power depends on it.
     """
 
     def __init__(
