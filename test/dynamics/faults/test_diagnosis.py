@@ -88,3 +88,22 @@ def test_a_payload_must_show_in_manoeuvres_and_not_only_at_a_hover(
     found = onsets.diagnosis(posterior, estimate, 1.0, np.zeros(8))
 
     assert (found.cause, found.margin >= 1) == ("inertia", is_fault)
+
+
+def with_errors(posterior, error_of):
+    """Each thruster pushes in turn, and `error_of(slopes by the two thrusts, index)` is seen."""
+    estimate = ConditionFilter.first(posterior.model.layout)
+    onsets = Onsets.none(estimate)
+    for index in range(12):
+        slopes = np.zeros((3, len(estimate.mean)))
+        slopes[:, estimate.push] = np.eye(3)
+        slopes[0, 2 + index % 2] = 0.2 * (-1.0) ** (index // 2)
+        window = Window(error_of(slopes[:, 2:4], index), slopes, False)
+        estimate, step = estimate.after(posterior, window, False, False)
+        onsets, _ = onsets.after(step)
+    return onsets.diagnosis(posterior, estimate, 1.0, np.zeros(8))
+
+
+@pytest.mark.parametrize(("left", "cause"), [(0.6, "supply"), (0.25, "force"), (0.0, "force")])
+def test_thrust_that_does_next_to_nothing_blames_no_battery_or_thruster(posterior, left, cause):
+    assert with_errors(posterior, lambda pushes, _: (left - 1) * pushes.sum(axis=1)).cause == cause

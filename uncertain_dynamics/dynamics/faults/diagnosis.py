@@ -41,7 +41,8 @@ CRITERIA = Criteria()
 _USUAL_CHANGE, _USUAL_BUOYANCY, _USUAL_CURRENT = 0.5, 0.3, 0.1  # share, m/s², m/s
 _USUAL_FORCE = 0.3  # scales per second
 _USUAL_PAYLOAD = 0.25, 0.2, 0.1  # of the mobility: on all axes, on the linear ones, and on each
-_LEAST_FACTOR = 0.1  # of the healthy supply, mobility or drag; less is no such change
+_LEAST_FACTOR = 0.4  # of the supply, mobility or drag; with less, something holds the vehicle
+_MOST_NOISE = 3.0  # times the usual variance, as shown by the errors that a change leaves
 # An autopilot's commands cancel what disturbs it, and so seem to do too little on every axis.
 _FEEDBACK = 0.02  # log odds for each window and axis, that this lends to supply, inertia or drag
 _CLOSE = 2.5  # log odds within which another thruster is a suspect
@@ -157,7 +158,10 @@ class Onsets:
         odds = factors + CRITERIA.harmless_odds * np.isin(causes, HARMLESS)
         odds -= causes == "supply"  # It would tie with a thruster that works alone.
         ratios = changes[..., 2 : lasting - 1] / np.maximum(abs(before.condition[:-1]), 1e-9)
-        odds[(ratios.min(axis=2) < _LEAST_FACTOR - 1) & (causes != "thruster")] = -np.inf
+        is_held = (ratios.min(axis=2) < _LEAST_FACTOR - 1) & (causes != "thruster")
+        # Thrust that does next to nothing is evidence of an outside force, the last cause.
+        odds[:, -1] = np.maximum(odds[:, -1], np.where(is_held, odds, -np.inf).max(axis=1))
+        odds[is_held] = -np.inf
         onset, best = np.unravel_index(odds.argmax(), odds.shape)
         own = odds.argmax(axis=0), np.arange(len(causes))
         sizes = abs(changes[own][:, 2:lasting]).max(axis=1)
@@ -173,10 +177,14 @@ class Onsets:
         unexplained = (self.excess[onset] - gains[onset, best]) / max(self.expected[onset], 1e-9)
         feedback = _FEEDBACK * self.expected[onset] * (cause in ("supply", "inertia", "drag"))
         support = trust * (factors[onset, best] - feedback) / CRITERIA.log_odds
-        support /= np.clip(1 + unexplained, 1, 2)
+        support /= np.clip(1 + unexplained, 1, _MOST_NOISE)
         if cause not in HARMLESS:
             part = int(abs(change[2:lasting]).argmax())
-            least = max(_least_change(posterior, cause, part), CRITERIA.usual_changes * usual[best])
+            least = CRITERIA.least_buoyancy if cause == "buoyancy" else CRITERIA.least_change
+            # A thrust's level may be vague where a step in it is plain, so ample odds make up.
+            vague = _model_error(posterior, cause, part)
+            vague /= max(support * (cause == "thruster"), 1) ** 0.5
+            least = max(least, vague, CRITERIA.usual_changes * usual[best])
             support = min(support, sizes[best] / least)
             # Vehicles seldom get better at sea, whereas a model errs both ways.
             gained = (before.condition + change[2:lasting] - 1)[:BUOYANCY]
@@ -237,14 +245,12 @@ def _causes(posterior: Posterior, before: ConditionFilter) -> tuple[np.ndarray, 
     return np.array(causes), roots
 
 
-def _least_change(posterior: Posterior, cause: str, part: int) -> float:
-    """Return by how much a part of the condition must have changed."""
-    if cause == "buoyancy":
-        return CRITERIA.least_buoyancy
+def _model_error(posterior: Posterior, cause: str, part: int) -> float:
+    """Return the change in a part of the condition that could be the model's own error."""
     errors = posterior.relative_error
     error = (
         errors[: posterior.model.layout.n_thrusters].min() if cause == "supply" else errors[part]
     )
     # A model that has seen one speed only can miss the current, and have the drag wrong.
     error *= 2 if cause == "drag" and not posterior.fit.sea.flows else 1
-    return max(CRITERIA.least_change, CRITERIA.model_errors * float(error))
+    return CRITERIA.model_errors * float(error)
