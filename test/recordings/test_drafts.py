@@ -80,6 +80,20 @@ TABLES = {
         DRIVE | POSE | {"surge": 1000 * U, "sway": 1000 * V, "yaw_rate": np.degrees(R)},
         "surge sway yaw_rate th1 th2",
     ),
+    "ahead and to starboard": (
+        DRIVE | {"speed_fwd": U, "speed_stbd": V, "r": R},
+        "speed_fwd speed_stbd r th1 th2",
+    ),
+    "longitudinal and lateral": (
+        DRIVE | {"v_long": U, "v_lat": V} | only(BOAT, "r", "yaw"),
+        "v_long v_lat r th1 th2",
+    ),
+    "knots, and degrees in a minute": (
+        DRIVE
+        | {"surge_kn": U / 0.51444, "sway_kn": V / 0.51444, "rot_deg_min": 60 * np.degrees(R)}
+        | {"heading": np.degrees(BOAT["yaw"]) % 360},
+        "surge_kn sway_kn rot_deg_min th1 th2",
+    ),
     "a gyro that is upside down": (BOAT | {"r": -R}, "u v r th1 th2"),
     "thrusters three times over": (
         MOTION
@@ -116,6 +130,60 @@ def test_the_motion_decides(drafted, tmp_path, columns, expected):
     log = read_log(source, draft)
     truth = np.column_stack([np.interp(log.times, TIME, each) for each in (U, V, R)])
     assert np.abs(log.velocities - truth).mean(axis=0).max() < 0.02
+
+
+@pytest.mark.parametrize("unit", [1, 1e7], ids=["degrees", "MAVLink's integers"])
+def test_latitude_and_longitude_give_the_velocities(drafted, tmp_path, unit):
+    degrees = {"lat": -60 + BOAT["x"] / 111_200, "lon": 10 + BOAT["y"] / 55_600}
+    columns = DRIVE | only(BOAT, "yaw") | {name: unit * each for name, each in degrees.items()}
+    rows = np.transpose([*columns.values()])
+    np.savetxt(tmp_path / "log.csv", rows, "%.9f", ",", header=",".join(columns), comments="")
+    drafted(tmp_path / "log.csv")
+
+    log = read_log(tmp_path / "log.csv", tmp_path / "draft.yaml")
+
+    truth = np.column_stack([np.interp(log.times, TIME, each) for each in (U, V, R)])
+    assert np.abs(log.velocities - truth).mean(axis=0).max() < 0.02
+
+
+def test_a_speed_that_an_autopilot_holds_is_no_copy_of_its_commands(drafted):
+    rng, u, integral, rows = np.random.default_rng(0), 0, 0, []
+    for wanted in np.repeat([0.7, 1.3, 1.0, 0.6, 1.2], 300):
+        measured = rng.normal(u, 0.02)
+        integral += 0.005 * (wanted - measured)
+        rows.append([measured, throttle := 0.4 + 0.6 * (1 - measured) + integral * 8])
+        u += 0.1 * (0.8 * throttle - 0.4 * u * u)
+    surge, throttle = np.transpose(rows)
+
+    found, draft = drafted({"time": TIME, "surge": surge, "throttle": throttle})
+
+    assert draft["velocities"] == ["u"]
+    assert "copies" not in str(found.notes)
+
+
+@pytest.mark.parametrize("has_dvl", [True, False])
+def test_the_rate_of_depth_is_not_taken_for_the_heave_of_a_vehicle_that_pitches(
+    drafted, tmp_path, has_dvl
+):
+    pitch, heave = 0.3 * np.sin(TIME / 5), 0.2 * np.convolve(LEFT, np.ones(10) / 10)[: len(U)]
+    depth = np.cumsum(heave * np.cos(pitch) - U * np.sin(pitch)) / 10
+    columns = DRIVE | {"vel_fwd": U, "vel_stbd": V, "r": R, "pitch": pitch, "depth": depth}
+    columns |= {"elevator": np.cos(TIME / 5), "yaw": BOAT["yaw"]}
+    _, draft = drafted(columns | ({"vel_down": heave} if has_dvl else {}))
+
+    log = read_log(tmp_path / "log.csv", tmp_path / "draft.yaml")
+
+    assert draft["channels"]["w"]["field"] == ("vel_down" if has_dvl else "depth")
+    assert np.abs(log.velocities[:, 2] - np.interp(log.times, TIME, heave)).mean() < 0.01
+
+
+def test_what_a_draft_cannot_show_is_said(drafted):
+    shafts = {"port_rpm": 2000 * LEFT, "stbd_rpm": 2000 * RIGHT}
+    sent = {"port_cmd": np.roll(LEFT, -2), "stbd_cmd": np.roll(RIGHT, -2)}
+    notes = str(drafted(only(BOAT, "time", "r") | shafts | sent)[0].notes)
+
+    assert "hides a motor that stops" in notes
+    assert "Nothing gives the speed ahead" in notes
 
 
 def test_copies_of_the_commands_are_refused(drafted, tmp_path):

@@ -25,14 +25,14 @@ def proposed(series: Sequence[Series]) -> list[Family]:
     """Return the families that may be commands, those whose names tell most first."""
     found: dict[tuple[str, str], Family] = {}
     for each in (s for s in series if s.changes and not np.isin(s.raw, (0, 1)).all()):
-        kind, family, _ = each.meaning
+        kind, family, *_ = each.meaning
         if kind in COMMANDS:
             found.setdefault((kind, family), []).append(each)
         elif not kind and np.mean(np.diff(each.raw) == 0) > 0.5:  # No sensor holds its value so.
             found.setdefault(("", each.topic * ("[" in each.field)), []).append(each)
 
     def doubts(family: Family) -> tuple[int, ...]:
-        kind, name, _ = family[0].meaning
+        kind, name, *_ = family[0].meaning
         order = {"thruster": 0, "output": 0, "force": 1, "surface": 2, "angle": 3}.get(kind, 4)
         # A rudder and an elevator say all that single fins do.
         sent = re.search("cmd|command|setpoint|pwm", name) is not None
@@ -81,6 +81,14 @@ def choose(families: list[Family], velocities: Sequence[Floats], notes: list[str
     gains = [effects(family).sum() for family in named]
     able = (f for f, gain in zip(named, gains, strict=True) if gain >= 0.7 * max(gains) - 0.1)
     chosen = working(first := next(able)) if named else (first := [])
+    is_shaft = bool(first and _SHAFT.search(first[0].field + first[0].unit))
+    for sent in (
+        f for f in kind("command") if is_shaft and f is not first and len(f) == len(first)
+    ):
+        notes.append(
+            "A measured shaft speed hides a motor that stops. To be told of that, and to steer, "
+            f"list what was sent as the thrusters: perhaps {listed([s.label for s in sent], 4)}."
+        )
     for family in (f for f in kind("thruster", "output", "surface", "angle") if f is not first):
         steers = family[0].meaning.quantity in ("surface", "angle")
         alike = [s for s in chosen if not steers or s.meaning.quantity not in ("thruster", "force")]

@@ -72,7 +72,13 @@ def is_copy(velocity: Floats, commands: Floats) -> bool:
     steps = steps[steps.any(axis=1)]  # In a slow log, everything moves on the same few rows.
     earlier, now, later = _at_shifts(steps[:, 0], steps[:, 1:], 1, 0, -1)
     before, level = _at_shifts(velocity, commands, 1, 0)  # Noise hides the steps, but not this.
-    return min(now, later) < min(0.2, earlier / 3) or level < min(0.05, 0.7 * before)
+    if min(now, later) >= min(0.2, earlier / 3):
+        return level < min(0.05, 0.7 * before)
+    # An autopilot copies a sensor's noise into its commands, but not the speed itself.
+    steps[:, 1:] = np.roll(steps[:, 1:], -(later < now), axis=0)
+    steps = steps[np.isfinite(steps).all(axis=1)]
+    misfit, ratio = agreement(commands @ np.linalg.lstsq(steps[:, 1:], steps[:, 0])[0], velocity)
+    return misfit < 0.5 and ratio > 0
 
 
 def follows(series: Floats, velocities: Floats) -> bool:

@@ -20,7 +20,12 @@ _NEVER_SET = 1e-3  # m/s or rad/s: a field that stays under it holds only roundi
 _TO_SETTLE = "a log with a good position and heading, and varied commands, would settle it"
 # A sensor may be turned, and some put r in the place of w. But sway only mimics turning.
 _COULD_BE = dict.fromkeys("uv", "uvw") | dict.fromkeys("pqr", "pqr")
-_UNITS = {"uvw": (1, 0.01, 0.001, 0.51444), "pqr": (1, math.radians(1))}
+# For what a series is read as, the factors by which it may be off, and the entries that mend them.
+_UNITS: dict[str, dict[float, dict[str, float]]] = {
+    "m": {scale: {"scale": scale} for scale in (1, 0.01, 0.001, 0.51444)},
+    "rad": {1: {}, math.radians(1): {"degrees": True}},
+    "degrees": {1: {}, 1 / 60: {"scale": 0.016667}},  # A ship's rate of turn is per minute.
+}
 _USUAL_RATES = np.array([1, 2, 4, 5, 8, 10, 15, 20, 25, 30, 40, 50, 60, 100, 200])  # Hz
 
 
@@ -101,15 +106,15 @@ class Motion:
         for option in (o for o in options if o.rank not in (_SPEED, DERIVED)):
             misfit, ratio = self._against_pose(option)
             named, angular = option.rank < UNNAMED, option.axis in "pqr"
-            unit = min(
-                _UNITS["pqr" if angular else "uvw"], key=lambda u: abs(math.log(abs(u * ratio)))
-            )
+            units = _UNITS["degrees" if "degrees" in option.entry else "rad" if angular else "m"]
+            unit = min(units, key=lambda u: abs(math.log(abs(u * ratio))))
             fits = 0.8 < abs(unit * ratio) < 1.25
             if misfit > (_CONFIRMED if named else _CONFIRMED_UNNAMED) or not (fits or named):
                 continue
-            if fits and unit != 1 and not option.series.unit and not option.vector:
-                entry = option.entry | ({"degrees": True} if angular else {"scale": unit})
-                option = option._replace(entry=entry, values=option.values * unit)
+            if fits and unit != 1 and (angular or not option.series.unit) and not option.vector:
+                option = option._replace(
+                    entry=option.entry | units[unit], values=option.values * unit
+                )
             doubts = (not named) + (option.series.topic != topic) / 2 + bool(option.vector)
             costs.append(((misfit + 0.03) * 2**doubts, option, misfit))
         if not costs:

@@ -20,7 +20,8 @@ _FUSED = re.compile(
     rf"|([lr]|left|right|port|stbd)(pwm|{_THRUSTER}))\b"
 )
 _IDLE = re.compile(
-    r"(?: (?:[cm]?m s|[cm]?ms|mps|m|rad s|rads?|deg s|degs?|degrees|dps))$|^(?:field|b|nu) "
+    r"(?: (?:[cm]?m s|[cm]?ms|mps|m|rad s|rads?|deg s|degs?|degrees|dps|kn|kts?|knots|km ?h))$"
+    r"|^(?:field|b|nu) "
     r"| (?:input|meas|measured|est|hat|filt|filtered|body|b|mid|ned|enu|data|value)\b"
 )
 _OTHER = (
@@ -46,8 +47,11 @@ _COMMANDS = {
     "command": _COMMAND,
 }
 _AXES = {"surge": "u", "sway": "v", "heave": "w", "rot": "r"} | {axis: axis for axis in "uvwpqr"}
+_AHEAD = ("fwd", "forward", "ahead", "longitudinal", "long", "lon")
+_ACROSS = ("stbd", "starboard", "right", "transverse", "lateral", "lat")
 _ANGLES = {"roll": 0, "phi": 0, "pitch": 1, "theta": 1, "yaw": 2, "psi": 2, "heading": 2, "hdg": 2}
 _COMPASS = {"n": 0, "north": 0, "northing": 0, "e": 1, "east": 1, "easting": 1, "d": 2, "down": 2}
+_COMPASS |= {"lat": 0, "latitude": 0, "lon": 1, "lng": 1, "long": 1, "longitude": 1}
 # What a vector is, by the word that is nearest to its x, y or z.
 _VECTORS = {
     rf"(?:{_SPIN})(?: (?:{_RATE}))?|^[wg]": ("p", "q", "r"),
@@ -63,11 +67,13 @@ class Meaning(NamedTuple):
     """`quantity` is an axis, a part of the pose, one of `COMMANDS`, `valid`, `other` or empty.
 
     `family` is what the names of its siblings share. `rank` is 0 for a name that leaves no doubt.
+    `beside_surge` is the axis that it is if a sibling is u. Alone, `speed_stbd` may be a shaft's.
     """
 
     quantity: str = ""
     family: str = ""
     rank: int = 0
+    beside_surge: str = ""
 
 
 def meaning(topic: str, field: str) -> Meaning:
@@ -103,11 +109,14 @@ def _motion(own: str, whole: str) -> Meaning:
     family = " ".join(word for word in whole.split() if word != last)
     if last in _AXES and (len(rest) == 1 or len(last) > 1):
         return Meaning(_AXES[last], family)
+    is_speed = _has(f"{_RATE}|v", own) and not _has(_SPIN, own)
+    if is_speed and last in (*_AHEAD, *_ACROSS):
+        return Meaning("u", family) if last in _AHEAD else Meaning("", family, beside_surge="v")
     if last in _ANGLES or (last == "turn" and is_rate):
         return Meaning((("roll", "pitch", "yaw"), "pqr")[is_rate][_ANGLES.get(last, 2)], family)
     if last in _COMPASS:
-        kinds = ("north", "east", "down") if is_rate or _has("v", own) else ("x", "y", "z")
-        return Meaning(kinds[_COMPASS[last]], family, 1)
+        kinds = ("north", "east", "down") if is_rate or is_speed else ("x", "y", "z")
+        return Meaning(kinds[_COMPASS[last]], family, 1, "w" * (is_speed and last == "down"))
     if last == "depth":
         return Meaning("" if is_rate else "z", family, 1)
     if last in ("x", "y", "z", "w", "0", "1", "2", "3"):

@@ -20,6 +20,7 @@ UNNAMED, DERIVED = 3, 4  # ranks, after those of names
 _SCALES = {"cms": 0.01, "mms": 0.001, "kmh": 0.27778, "fts": 0.3048, "cm": 0.01, "mm": 0.001}
 _SCALES |= dict.fromkeys(("kn", "kt", "kts", "knots"), 0.51444)
 _MOST_POSES = 4
+_LATITUDE, _METRES_PER_DEGREE = "lat(itude)?(deg|degrees)?$", 111_200
 
 
 class Option(NamedTuple):
@@ -66,6 +67,8 @@ class Attitude(NamedTuple):
     def turned(self, vector: Sequence[Series], derive: bool, down: int = 1) -> Iterator[Option]:
         """Yield u, v and w from a position or a velocity in the world frame."""
         scales = [scale_of(each) * sign for each, sign in zip(vector, (1, 1, down), strict=False)]
+        if geodetic := [each for each in vector[:2] if re.search(_LATITUDE, plain(each.field))]:
+            scales[:2] = [_metres_per_unit(each, geodetic[0]) for each in vector[:2]]
         world = np.zeros_like(self.angles)
         for index, (each, scale) in enumerate(zip(vector, scales, strict=True)):
             world[:, index] = (rate if derive else usual)(each.values * scale)
@@ -79,6 +82,15 @@ class Attitude(NamedTuple):
 def scale_of(series: Series) -> float:
     """Return what turns a stated unit of length or speed into SI."""
     return _SCALES.get(plain(series.unit) or plain(series.field.rpartition("_")[2]), 1.0)
+
+
+def _metres_per_unit(angle: Series, latitude: Series) -> float:
+    """Return the scale of a latitude or a longitude, near the place of this log."""
+    if 90 < size(latitude.raw) <= 9000:  # NMEA's degrees and minutes have no sign.
+        return 0.0
+    degree = 1e-7 if size(latitude.raw) > 90 else 1.0  # MAVLink sends integers.
+    narrowing = 1.0 if angle is latitude else np.cos(np.radians(degree * size(latitude.raw)))
+    return float(f"{_METRES_PER_DEGREE * degree * narrowing:.4g}")
 
 
 def scaled(scale: float) -> dict[str, Any]:

@@ -13,7 +13,7 @@ import numpy as np
 from uncertain_dynamics.core.arrays import MOST_CHANNELS, Floats
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.drafts.evidence import STEP
-from uncertain_dynamics.recordings.drafts.names import meaning
+from uncertain_dynamics.recordings.drafts.names import Meaning, meaning
 from uncertain_dynamics.recordings.sheets.clock import find_clock
 from uncertain_dynamics.recordings.sheets.columns import Place
 from uncertain_dynamics.recordings.sheets.headings import natural_order, plain
@@ -81,7 +81,11 @@ def on_grid(points: Mapping[Origin, Any], grid: Floats) -> list[Series]:
     usable = {o: each[(np.abs(each) < 1e12).all(axis=1)] for o, each in arrays.items()}
     # What all topics start with names the vehicle or the trial, and no signal.
     namespace = re.sub(r"[^\W_]*$", "", commonprefix([o.topic for o in usable]))  # noqa: RUF071
-    return [Series(o, each, grid, namespace) for o, each in usable.items() if len(each)]
+    series = [Series(o, each, grid, namespace) for o, each in usable.items() if len(each)]
+    ahead = {each.meaning.family for each in series if each.meaning.quantity == "u"}
+    for each in (s for s in series if s.meaning.beside_surge and s.meaning.family in ahead):
+        each.meaning = Meaning(each.meaning.beside_surge, each.meaning.family)
+    return series
 
 
 def table_series(

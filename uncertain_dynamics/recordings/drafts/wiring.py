@@ -16,6 +16,7 @@ from uncertain_dynamics.signals.settings import ANGLES, AXES, SignalSettings
 
 _UNTOLD = "no name or value tells; list them, and give each a field under channels"
 _THRUSTERS_IN_THE_PLANE = 4
+_LEVEL = 0.1  # rad
 _CLEAR_MOTION, _LEAST_MOTION = 0.05, 0.015  # m/s or rad/s
 
 
@@ -42,20 +43,26 @@ def draft_wiring(series: Sequence[Series], settings: SignalSettings, cause: str 
             axes = {axis: option for axis, option in axes.items() if axis not in idle}
     names = [axis for axis in AXES if axis in axes or axis in settings.channels]
     draft.guess("velocities", names, "the axes that are measured")
+    if names and "u" not in names:
+        draft.notes.append("Nothing gives the speed ahead. If a field does, add it as u.")
     if copies := [each.label for each in motion.copies if each in free]:
         draft.notes.append(f"No velocities, but copies of the commands: {listed(copies)}.")
     signs = {axis: motion.sign(option) for axis, option in axes.items()}
+    attitude = motion.attitude_for(next(iter(axes.values())).series.topic) if axes else None
     for axis, option in axes.items():
         entry = dict(option.entry)
+        # The rate of a depth or a heading is the body's own only while it is level.
+        is_lone = option.rank == DERIVED and not option.vector
+        if is_lone and attitude and max(map(size, attitude.angles.T[:2])) > _LEVEL:
+            entry["frame"] = "world"
         if axis in "uvw" and option.rank < DERIVED and (lock := motion.lock_of(option.series)):
             entry["valid_field"] = lock.field
         # Only a whole pose tells which of two sensors that disagree is upside down.
         if signs.get("v") and signs["v" if axis == "w" else axis] < 0 and axis in "vwqr":
             entry["scale"] = -entry.get("scale", 1.0)
         draft.guess(f"channels.{axis}", entry, found[axis][1])
-    if attitude := axes and motion.attitude_for(next(iter(axes.values())).series.topic):
-        for name, entry in attitude.entries.items():
-            draft.guess(f"channels.{name}", entry, "the attitude")
+    for name, entry in attitude.entries.items() if attitude else ():
+        draft.guess(f"channels.{name}", entry, "the attitude")
     thrusters = commands.names_of(drives, [*AXES, *ANGLES, *settings.context])
     draft.guess("thrusters", thrusters, "named like commands, or they lead the motion")
     for key in (key for key in ("velocities", "thrusters") if not draft.parameters[key]):
