@@ -70,6 +70,35 @@ def fly_pod(seconds, seed=0):
     return Flight(time[:, 0], velocity, thrust, attitude)
 
 
+def fly_torpedo(seconds, seed=0, thrust_left=lambda time: 1):
+    """A hull that never stops, with u, v, w, q and r, a propeller in rpm, and two fins in rad."""
+    rng, rows = np.random.default_rng(seed), []
+    u, v, w, q, r, pitch, yaw, rpm = 1.0, 0, 0, 0, 0, 0, 0, 1000
+    shafts = rng.uniform(800, 1500, int(seconds))
+    fins = rng.uniform(-0.25, 0.25, (int(seconds), 2))
+    for time in np.arange(0, seconds, 0.1):
+        shaft, (rudder, plane) = shafts[int(time / 11)], fins[int(time / 4)] - [0, 0.5 * pitch]
+        rows.append(
+            [time, *rng.normal([u, v, w, q, r], 0.004), shaft, rudder, plane, 0, pitch, yaw]
+        )
+        for _ in range(5):
+            rpm += 0.04 * (shaft - rpm)
+            push = 3e-7 * rpm**2 * thrust_left(time)
+            u, v, w, q, r, pitch, yaw = [u, v, w, q, r, pitch, yaw] + 0.02 * np.array(
+                [
+                    push - 0.2 * u * abs(u) + 2 * (v * r - w * q),
+                    -0.4 * u * (v + r) - 2 * v * abs(v),
+                    -0.4 * u * (w - q) - 2 * w * abs(w),
+                    0.7 * u * u * plane - 1.7 * u * q - 0.7 * np.sin(pitch),
+                    0.7 * u * u * rudder - 1.7 * u * r,
+                    q,
+                    r / np.cos(pitch),
+                ]
+            )
+    time, velocity, thrust, attitude = np.hsplit(np.array(rows), [1, 6, 9])
+    return Flight(time[:, 0], velocity, thrust, attitude)
+
+
 def fitted(flight, **settings):
     learner = DynamicsLearner(3, 2, axes=AXES, **settings)
     return learner.fit(flight.velocity, flight.thrust, times=flight.time, attitudes=flight.attitude)

@@ -30,6 +30,15 @@ def test_shaft_speeds_in_the_range_of_pulse_widths_are_not_taken_for_them():
     assert learner.forecaster.posterior.model.neutral.tolist() == [0, 0]
 
 
+def test_a_thruster_that_only_pushes_ahead_is_centred_like_its_twin(boat_learner):
+    fit = boat_learner.forecaster.posterior.fit
+    inputs = fit.stretches.inputs * [1, 0.4] + [0, 0.5]
+
+    found = found_neutral(fit.model.layout, replace(fit.stretches, inputs=inputs), fit.instants)
+
+    assert (found.commands.tolist(), found.is_sure) == ([0, 0], True)
+
+
 def test_a_stated_neutral_is_used_and_saved():
     flight = fly(12)
     learner = fitted(flight._replace(thrust=np.add([300, 0], flight.thrust)), neutral=[300, None])

@@ -58,11 +58,16 @@ class Term:
 
 @dataclass(frozen=True)
 class Damping:
-    """An axis's drag per unit of inertia and of speed, in 1/s, at a speed at which it cruises."""
+    """An axis's drag per unit of inertia and of speed, in 1/s, at a speed at which it cruises.
+
+    For `rate` the other axes are still. For `under_way` the vehicle also cruises ahead, so that
+    the lift of its hull and fins counts.
+    """
 
     axis: str
     speed: float
     rate: Estimate
+    under_way: Estimate
 
 
 @dataclass(frozen=True)
@@ -183,6 +188,9 @@ def _probed(posterior: Posterior, names: Names) -> tuple[tuple[Damping, ...], tu
     columns = np.concatenate([np.arange(axes), np.tile(axes + np.arange(count), 2)])
     rows = np.tile(np.append(np.zeros(axes), model.input_centre), (len(columns) + 1, 1))
     rows[np.arange(len(columns)), columns] = np.append(speeds, commands)  # The last stays at rest.
+    cruising = rows[[*range(axes), model.layout.surge]]
+    cruising[:, model.layout.surge] = speeds[model.layout.surge]
+    rows = np.vstack([cruising, rows])
     state = initial_state(rows[:, :axes], frames_or_level(None, len(rows)), np.zeros(2)).T
     condition = np.tile(healthy(model.layout), (len(rows), 1))
     found = np.array(
@@ -191,17 +199,21 @@ def _probed(posterior: Posterior, names: Names) -> tuple[tuple[Damping, ...], tu
             for each in (model, *posterior.plausible)
         ]
     )
-    changes = found[:, :-1] - found[:, -1:]
+    changes, lifted = found[:, axes + 1 : -1] - found[:, -1:], found[:, :axes] - found[:, [axes]]
+    lifted[:, model.layout.surge] = changes[:, model.layout.surge]
     means, stds = changes[0], _spread(changes)
 
     def effect(row: int) -> dict[str, Estimate]:
         found = zip(names["velocities"], means[row], stds[row], strict=True)
         return {axis: Estimate(*_judged(mean, std)) for axis, mean, std in found}
 
-    rates = zip(-means.diagonal() / speeds, stds.diagonal() / abs(speeds), strict=True)
+    def rate(of: Floats, axis: int) -> Estimate:
+        rates = -of[:, axis, axis] / speeds[axis]
+        return Estimate(*_judged(rates[0], float(_spread(rates))))
+
     damping = tuple(
-        Damping(axis, speed, Estimate(*_judged(*rate)))
-        for axis, speed, rate in zip(names["velocities"], speeds.tolist(), rates, strict=True)
+        Damping(name, float(speeds[axis]), rate(changes, axis), rate(lifted, axis))
+        for axis, name in enumerate(names["velocities"])
     )
     thrusters = zip(names["thrusters"], commands.T.tolist(), _responses(posterior), strict=True)
     return damping, tuple(

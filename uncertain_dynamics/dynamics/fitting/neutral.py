@@ -1,7 +1,8 @@
 """The command that gives no thrust: as it was stated, or else as the motion shows it.
 
-Commands of both signs are centred on 0. For the rest, each candidate is tried in a regression of
-the acceleration on drag and thrust. With no constant to hide it, a wrong one leaves a larger error.
+Commands of both signs are centred on 0, and so are others of their size. For the rest, each
+candidate is tried in a regression of the acceleration on thrust, drag, turning and a current. With
+no constant to hide it, a wrong one leaves a larger error.
 """
 
 from typing import NamedTuple
@@ -18,7 +19,7 @@ _USUAL = (0.0, PWM_NEUTRAL, 127.5, 1000.0, 50.0, 0.5)  # tried before any other
 _OTHERS = 17  # candidates across the commands' range
 _SECOND = 20  # ticks
 _LEAST_ROWS = 3  # for each regressor
-_CLEARLY_WORSE = 1.25  # times the least mean square
+_CLEARLY_WORSE = 2.0  # times the least product of the axes' mean squares
 
 
 class Neutral(NamedTuple):
@@ -44,7 +45,8 @@ def found_neutral(
     commands = commands[:, :count]
     low, high = np.quantile(commands, [0.02, 0.98], axis=0)
     usual = usual_neutral(layout, low, high)
-    unknown = np.isnan(layout.stated_neutral) & (low >= 0) & (high > low)
+    signed = np.maximum(-low, high)[low < 0].max(initial=0)
+    unknown = np.isnan(layout.stated_neutral) & (high > np.maximum(low, 2 * signed))
     unknown[[*layout.steering, *layout.angles]] = False  # The regression knows no steering.
     first = usual if earlier is None else np.where(unknown, earlier, usual)
     if not unknown.any():
@@ -52,12 +54,15 @@ def found_neutral(
 
     velocity = np.vstack([stretches.start, instants.start])
     acceleration = np.vstack([later - stretches.start, instants.acceleration])
-    if len(velocity) < _LEAST_ROWS * (2 * layout.n_velocities + count):
+    turning = np.cross(velocity @ layout.places[0], velocity @ layout.places[1])
+    heading = np.vstack([stretches.frame, instants.frame])[:, 0, :2]
+    others = np.hstack([velocity, velocity * abs(velocity), turning, heading])
+    if len(velocity) < _LEAST_ROWS * (others.any(axis=0).sum() + count):
         return Neutral(first, False)
     values = (*_USUAL, *np.linspace(low[unknown].min(), high[unknown].max(), _OTHERS))
     # A candidate far above a thruster's commands is meant for another kind of actuator.
     candidates = [first, *(np.where(unknown, each * (high > each / 2), usual) for each in values)]
-    errors = np.array([_error(layout, velocity, commands - at, acceleration) for at in candidates])
+    errors = np.array([_error(layout, others, commands - at, acceleration) for at in candidates])
     is_possible = errors <= _CLEARLY_WORSE * errors.min()
     is_usual = is_possible[: 1 + len(_USUAL)]
     best = candidates[int(is_usual.argmax() if is_usual.any() else errors.argmin())]
@@ -65,10 +70,13 @@ def found_neutral(
     return Neutral(best, bool(apart.max() < 0.5))
 
 
-def _error(layout: Layout, velocity: Floats, demand: Floats, acceleration: Floats) -> float:
-    """Return the share of the accelerations' mean square that drag and thrust leave."""
+def _error(layout: Layout, others: Floats, demand: Floats, acceleration: Floats) -> float:
+    """Return the product of the shares of each acceleration that thrust and `others` leave.
+
+    A mean would hide what only one axis shows, as with a torpedo's propeller.
+    """
     demand = demand / np.maximum(abs(demand).max(axis=0), 1e-12)
-    terms = np.hstack([velocity, velocity * abs(velocity), demand * (0.3 + abs(demand))])
+    terms = np.hstack([others, demand * (0.3 + abs(demand))])
     sides = np.column_stack([acceleration, np.ones(len(terms))])
     left = sides - terms @ np.linalg.lstsq(terms, sides, rcond=None)[0]
     left, constant = left[:, :-1], left[:, -1]
@@ -76,4 +84,4 @@ def _error(layout: Layout, velocity: Floats, demand: Floats, acceleration: Float
     is_weighed = np.isin(np.arange(layout.n_velocities), layout.slots[2:5])
     left -= np.outer(constant, is_weighed * (constant @ left) / (constant @ constant + 1e-12))
     shares = (np.sum(left**2, axis=0) + 1e-300) / (np.sum(acceleration**2, axis=0) + 1e-300)
-    return float(np.exp(np.mean(np.log(shares))))
+    return float(np.prod(shares))
