@@ -6,11 +6,14 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
+from flights import fly
 from uncertain_dynamics.cli.common import read_source
 from uncertain_dynamics.configuration import load_configuration
+from uncertain_dynamics.dynamics.fitting.neutral import Neutral
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.evaluation.dynamics import undetermined
 from uncertain_dynamics.evaluation.dynamics.figures import evaluation_pictures
-from uncertain_dynamics.evaluation.dynamics.health_history import LoggedAlarm
+from uncertain_dynamics.evaluation.dynamics.health_history import HealthHistory, LoggedAlarm
 from uncertain_dynamics.evaluation.dynamics.offline import evaluate, split
 from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
 from uncertain_dynamics.evaluation.dynamics.tables import evaluation_tables
@@ -100,11 +103,58 @@ def test_each_cause_is_told_in_plain_words(faulty, change, words):
         ("thruster", 1, "bow has changed"),
         ("drag", None, "the drag has changed"),
         ("unknown", None, "something has changed"),
-        ("repair", 1, "a fault has gone"),
+        ("repair", 1, "bow works again"),
+        ("repair", None, "a fault has gone"),
     ],
 )
 def test_an_alarm_whose_fault_never_stood_is_told_by_its_cause(cause, thruster, words):
     assert LoggedAlarm(0, 0, False, cause, thruster).in_words(["port", "bow"]) == words
+
+
+@pytest.mark.parametrize(
+    ("stamp", "words"),
+    [
+        (424.3, "at 424 s"),
+        (604, "at 424 s, which is 604 s on the log's clock"),
+        (20_000 * 86_400 + 37_504, "at 424 s, which is 10:25:04 on the log's clock"),
+    ],
+)
+def test_an_alarm_can_be_found_on_the_clock_of_its_log(stamp, words):
+    assert LoggedAlarm(424, stamp, False).when() == words
+
+
+def test_a_repair_is_no_fault(faulty):
+    history = HealthHistory([LoggedAlarm(4, 4, True, "repair", 0)], faulty.history.moments[:1])
+
+    verdict = judge(replace(faulty, history=history), {})
+
+    assert verdict.faults.startswith("none found")
+    assert "at 4 s, th1 works again" in str(verdict.reasons)
+    assert "Inspect the vehicle" not in str(verdict.advice)
+
+
+def judged(tmp_path, flight, **flags):
+    rows = np.c_[flight.time, flight.velocity, flight.thrust]
+    np.savetxt(tmp_path / "log.csv", rows, "%.5f", ",", header="time,u,v,r,th1,th2", comments="")
+    return judge(evaluated(tmp_path / "log.csv", 0.2, {"thrusters": ["th1", "th2"]} | flags), {})
+
+
+@pytest.mark.parametrize("gain", [0, 0.5])
+def test_a_thruster_that_is_dead_from_the_start_is_a_fault(tmp_path, gain):
+    verdict = judged(tmp_path, fly(120, change=lambda _: (1, gain, 1)))
+
+    assert (verdict.faults == "the commands of th2 move nothing") == (gain == 0)
+
+
+@pytest.mark.parametrize("is_stated", [False, True])
+def test_a_neutral_that_is_a_guess_is_not_fit_to_steer_with(tmp_path, monkeypatch, is_stated):
+    monkeypatch.setattr(undetermined, "found_neutral", lambda *_: Neutral(None, is_sure=False))
+    flight = fly(120)
+    flags = {f"channels.th{n}.neutral": 50 for n in (1, 2) if is_stated}
+
+    verdict = judged(tmp_path, flight._replace(thrust=50 + 50 * flight.thrust), **flags)
+
+    assert (verdict.fitness.steer == "poor") == ("`neutral`" in str(verdict.advice)) != is_stated
 
 
 def test_thrusters_that_always_move_together_are_not_fit_to_steer_with(simulated_rows, tmp_path):

@@ -17,7 +17,7 @@ def coefficient_tables(coefficients: Coefficients) -> list[Table]:
     """Return the drag, the thrusters and the current for the page, and every term for a file."""
     drag = [
         {"axis": each.axis, "speed": each.speed, "explained": coefficients.explained[each.axis]}
-        | _columns({"drag": each.rate})
+        | _columns({"drag": each.rate, "under_way": each.under_way})
         for each in coefficients.damping
     ]
     effects = [
@@ -41,8 +41,9 @@ def coefficient_tables(coefficients: Coefficients) -> list[Table]:
         Table(
             "drag",
             drag,
-            "The healthy vehicle's drag per unit of inertia and of speed, in 1/s, at a speed at "
-            "which it cruises. 'explained' is the share of the motion that the physical terms "
+            "The healthy vehicle's drag per unit of inertia and of speed, in 1/s, at this speed "
+            "with the other axes still. 'under way' is the same while it cruises ahead, with the "
+            "lift of hull and fins. 'explained' is the share of the motion that the physical terms "
             "explain without the kernel. Error bars are one standard deviation. In all tables, "
             "a value in brackets is undetermined.",
         ),

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from time import gmtime, strftime
 from typing import NamedTuple
 
-from uncertain_dynamics.decision.health_text import describe_fault
+from uncertain_dynamics.decision.health_text import FIRST_DATE, describe_fault
 from uncertain_dynamics.dynamics.faults.health import Current, Health
 from uncertain_dynamics.dynamics.interface import Update
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
@@ -19,7 +20,7 @@ class LoggedAlarm:
     """An alarm's place in a log, and the cause that the learner settled on.
 
     Attributes:
-        time: Seconds since the start of its log.
+        time: Seconds since the first sample of its log.
         stamp: The same moment on the log's own clock, s.
         scored: Whether it came in the scored part, and not in the learnt one.
         health: The last in which it stood.
@@ -32,12 +33,21 @@ class LoggedAlarm:
     thruster: int | None = None
     health: Health | None = None
 
+    def when(self) -> str:
+        """Return its time, and the log's own if that differs, as after minutes on deck."""
+        if abs(self.stamp - self.time) < _INTERVAL:
+            return f"at {self.stamp:.0f} s"
+        is_date = self.stamp > FIRST_DATE
+        clock = strftime("%H:%M:%S", gmtime(self.stamp)) if is_date else f"{self.stamp:.0f} s"
+        return f"at {self.time:.0f} s, which is {clock} on the log's clock"
+
     def in_words(self, thrusters: Sequence[str]) -> str:
         """Return what it found."""
         if self.health:
             return describe_fault(self.health, thrusters, dated=False)
-        if self.cause == "thruster" and self.thruster is not None:
-            return f"{thrusters[self.thruster]} has changed"
+        if self.thruster is not None:
+            change = "works again" if self.cause == "repair" else "has changed"
+            return f"{thrusters[self.thruster]} {change}"
         subject = _SUBJECTS.get(self.cause, f"the {self.cause}")
         return "a fault has gone" if self.cause == "repair" else f"{subject} has changed"
 

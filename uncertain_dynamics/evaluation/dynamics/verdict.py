@@ -16,6 +16,7 @@ from uncertain_dynamics.evaluation.dynamics.log_checks import (
 )
 from uncertain_dynamics.evaluation.dynamics.offline import Evaluation, Rollouts
 from uncertain_dynamics.evaluation.dynamics.rollout_score import HORIZON
+from uncertain_dynamics.evaluation.dynamics.undetermined import INERT
 from uncertain_dynamics.evaluation.fitness import (
     GOOD_UP_TO,
     POOR_FROM,
@@ -45,6 +46,7 @@ _QUANTITIES = {
     "effect": "the effect of {}",
     "lag": "the lag of {}",
     "current": "the current",
+    "neutral": "which command of {} gives no thrust",
 }
 
 
@@ -105,7 +107,7 @@ def judge(
 
 
 def _fitness(grade: Grade, evaluation: Evaluation) -> Fitness:
-    unknown = [each.name for each in evaluation.undetermined if each.quantity in ("drag", "effect")]
+    unknown = [e.name for e in evaluation.undetermined if e.quantity not in ("lag", "current")]
     # Without time, a model may know all of these, but it still knows no lag.
     can_tell = unknown or evaluation.learner.timed
     return fitness_of(grade, unknown if can_tell else None, evaluation.detectable)
@@ -205,21 +207,30 @@ def _axes(rollouts: Rollouts, axes: Sequence[str]) -> Iterator[Reason]:
 
 def _faults(evaluation: Evaluation) -> str:
     """Return the first alarms in words, or else a saved model's fault, or what could go unseen."""
-    alarms, names = evaluation.history.alarms, evaluation.signals.thrusters
-    told = [f"at {alarm.time:.0f} s, {alarm.in_words(names)}" for alarm in alarms[:_MOST_TOLD]]
-    told += [f"and {len(alarms) - _MOST_TOLD} more"] * (len(alarms) > _MOST_TOLD)
-    if told:
-        return "; ".join(told)
-    if standing := describe_fault(evaluation.learner.health(), names, dated=False):
+    history, names = evaluation.history, evaluation.signals.thrusters
+    if any(alarm.cause != "repair" for alarm in history.alarms):
+        return _alarms(evaluation)
+    health = history.moments[-1].health if history.moments else evaluation.learner.health()
+    if standing := describe_fault(health, names, dated=False):
         return f"since an earlier dive, {standing}"
+    if inert := [each.name for each in evaluation.undetermined if each.manoeuvre == INERT]:
+        return f"the commands of {listed(inert)} move nothing"
     unwatched = [name for name, loss in evaluation.detectable.items() if loss >= 1]
     return "none found" + (f", but {listed(unwatched)} could fail unseen" if unwatched else "")
 
 
+def _alarms(evaluation: Evaluation) -> str:
+    alarms, names = evaluation.history.alarms, evaluation.signals.thrusters
+    told = [f"{alarm.when()}, {alarm.in_words(names)}" for alarm in alarms[:_MOST_TOLD]]
+    return "; ".join(told + [f"and {len(alarms) - _MOST_TOLD} more"] * (len(alarms) > _MOST_TOLD))
+
+
 def _changes(evaluation: Evaluation) -> Iterator[Reason]:
     if alarms := evaluation.history.alarms:
-        reason = f"The vehicle changed during the log: {_faults(evaluation)}."
-        if alarms[-1].scored and not evaluation.separate_test:
+        reason = f"The vehicle changed during the log: {_alarms(evaluation)}."
+        if all(alarm.cause == "repair" for alarm in alarms):
+            yield Reason(f"The fault of an earlier dive has gone: {_alarms(evaluation)}.")
+        elif alarms[-1].scored and not evaluation.separate_test:
             yield Reason(
                 f"{reason} The scored model is of the vehicle before the last change.",
                 "Inspect the vehicle. To judge the model, score a log without a change.",
@@ -238,8 +249,11 @@ def _changes(evaluation: Evaluation) -> Iterator[Reason]:
 
 
 def _undetermined(evaluation: Evaluation) -> Iterator[Reason]:
+    inert = [each for each in evaluation.undetermined if each.manoeuvre == INERT]
+    for each in inert:
+        yield Reason(f"The command of {each.name} varies, but moves none of the axes.", INERT)
     for quantity, words in _QUANTITIES.items():
-        alike = [each for each in evaluation.undetermined if each.quantity == quantity]
+        alike = [e for e in evaluation.undetermined if e.quantity == quantity and e not in inert]
         for each in alike:
             what = words.format(listed([other.name for other in alike]))
             yield Reason(f"The motion does not yet determine {what}.", each.manoeuvre)
