@@ -217,3 +217,18 @@ def test_a_home_in_which_ros_cannot_log_is_named(bench):
     assert bench.finish(process) == 1
     assert "set ROS_HOME" in process.log
     assert "Traceback" not in process.log
+
+
+def test_the_summary_has_what_the_nodes_did_though_run_never_heard_it(bench, simulated_csv):
+    folder = bench.folder / "models"
+    arguments = ["--no-decision", "--checkpoint-dir", folder, "--set", "checkpoint_period=0.3"]
+    process = bench.run(simulated_csv, "--set", "replay.loop=true", "--json", *arguments)
+    bench.wait(lambda: "replay" in process.children())  # the last to start
+    process.popen.send_signal(signal.SIGSTOP)
+    try:
+        bench.wait((folder / "last-good.ckpt").exists)
+    finally:
+        process.popen.send_signal(signal.SIGTERM)
+        process.popen.send_signal(signal.SIGCONT)
+
+    assert summary_of(bench, process)["samples"] > 0

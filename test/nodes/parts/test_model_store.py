@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import signal
 import sys
 from functools import partial
@@ -101,8 +100,6 @@ def test_a_failed_last_save_fails_the_run_and_a_good_model_was_kept(bench, simul
     arguments = ["--no-decision", "--checkpoint-dir", folder, "--set", "checkpoint_period=0.3"]
     process = bench.run(simulated_csv, "--set", "replay.loop=true", "--json", *arguments)
     bench.wait((folder / "last-good.ckpt").exists)
-    # The summary has only what `run` has heard, and DDS can take seconds to match it with a node.
-    bench.wait(lambda: re.search(r"[1-9][\d,]* samples \|", process.log))
     moved = folder.rename(bench.folder / "unplugged")
     bench.wait(lambda: "cannot save" in process.log)
 

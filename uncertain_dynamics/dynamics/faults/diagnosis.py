@@ -7,6 +7,7 @@ is a prior δ = L · N(0, I). With J = Σ μᵀμ and g = Σ μᵀ · innovation
     (bᵀ M⁻¹ b - log |M|) / 2,    where M = I + Lᵀ J L and b = Lᵀ g.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
@@ -183,8 +184,8 @@ class Onsets:
             least = CRITERIA.least_buoyancy if cause == "buoyancy" else CRITERIA.least_change
             # A thrust's level may be vague where a step in it is plain, so ample odds make up.
             vague = _model_error(posterior, cause, part)
-            vague /= max(support * (cause == "thruster"), 1) ** 0.5
-            least = max(least, vague, CRITERIA.usual_changes * usual[best])
+            vague /= math.sqrt(max(support, 1)) if cause == "thruster" else 1
+            least = max(least, vague, CRITERIA.usual_changes * float(usual[best]))
             support = min(support, sizes[best] / least)
             # Vehicles seldom get better at sea, whereas a model errs both ways.
             gained = (before.condition + change[2:lasting] - 1)[:BUOYANCY]

@@ -22,7 +22,7 @@ from uncertain_dynamics.nodes.graph.trace import Trace
 from uncertain_dynamics.nodes.graph.view import Glance, GraphView
 from uncertain_dynamics.nodes.main import PARENT_VARIABLE
 from uncertain_dynamics.nodes.runtime.leaving import STUCK_LEAVING
-from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE
+from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE, statuses_left
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, stamp_of
 from uncertain_dynamics.nodes.runtime.status import Status
 
@@ -42,6 +42,7 @@ def supervise(
     """
     processes: dict[str, subprocess.Popen[bytes]] = {}
     stop_requests: list[int] = []
+    last_words: list[Status] = []
 
     def is_ours(status: Status) -> bool:
         return status.node in processes and status.process == processes[status.node].pid
@@ -52,6 +53,7 @@ def supervise(
             stack.callback(signal.signal, number, before)
         folder = Path(stack.enter_context(TemporaryDirectory()))
         relays = stack.enter_context(ThreadPoolExecutor(len(graph.nodes)))
+        stack.callback(lambda: last_words.extend(statuses_left(folder)))
         stack.callback(_stop, processes)
 
         def start(name: str) -> None:
@@ -77,6 +79,7 @@ def supervise(
                 log(f"{death}; starting it again")
                 time.sleep(RESPAWN_DELAY)
                 start(name)
+    view.statuses |= {each.node: each for each in last_words if is_ours(each)}
     # A node that is still loading Python has no handler for SIGTERM yet, and nothing to lose.
     unclean = [
         f"the {name} node did not stop cleanly ({_cause(process.returncode)})"

@@ -1,10 +1,12 @@
-"""What an operator has set while a node runs. It outlives a respawn, but not the graph's run."""
+"""What outlives a node's process, but not the graph's run: its switches, and its last status."""
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from uncertain_dynamics.core.outputs import write_atomically
+from uncertain_dynamics.nodes.runtime.status import Status
 
 # Names a folder that launch or `run` makes for one run, and removes after it.
 RUN_VARIABLE = "UNCERTAIN_DYNAMICS_RUN"
@@ -25,6 +27,18 @@ def remember(subject: str, switch: str, value: bool) -> str | None:
         except OSError as error:
             return f"{switch} will not outlive a respawn: cannot write {file}: {error.strerror}"
     return None
+
+
+def leave_status(status: Status) -> None:
+    """Keep a node's last status for `run`, which DDS may not have matched with it yet."""
+    if file := _file(f"status-{status.node}"):
+        with suppress(OSError):  # `run` then has what it heard.
+            write_atomically(file, status.model_dump_json().encode())
+
+
+def statuses_left(folder: Path) -> list[Status]:
+    """Return those of the nodes that have ended, from the folder of a run."""
+    return [Status.model_validate_json(file.read_bytes()) for file in folder.glob("status-*.json")]
 
 
 def _file(subject: str) -> Path | None:

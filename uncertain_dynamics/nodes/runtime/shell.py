@@ -26,6 +26,7 @@ from uncertain_dynamics.nodes.runtime.run_folder import (
     needs_run_folder,
     new_run_folder,
 )
+from uncertain_dynamics.nodes.runtime.run_memory import leave_status
 from uncertain_dynamics.nodes.runtime.services import AsyncWorker
 from uncertain_dynamics.nodes.runtime.status import (
     STATUS_TOPIC,
@@ -160,6 +161,7 @@ class Shell:
 
     def close(self) -> None:
         """Release the node."""
+        leave_status(self.status)
         for worker in self._workers:
             worker.close()
         # A failure must not pass for a node that was only stuck.
