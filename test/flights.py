@@ -71,16 +71,16 @@ def fly_pod(seconds, seed=0):
 
 
 def fly_torpedo(seconds, seed=0, thrust_left=lambda time: 1):
-    """A hull that never stops, with u, v, w, q and r, a propeller in rpm, and two fins in rad."""
+    """A hull in a current, with u, v, w, q and r, a propeller in rpm, and two fins in rad."""
     rng, rows = np.random.default_rng(seed), []
     u, v, w, q, r, pitch, yaw, rpm = 1.0, 0, 0, 0, 0, 0, 0, 1000
     shafts = rng.uniform(800, 1500, int(seconds))
     fins = rng.uniform(-0.25, 0.25, (int(seconds), 2))
     for time in np.arange(0, seconds, 0.1):
         shaft, (rudder, plane) = shafts[int(time / 11)], fins[int(time / 4)] - [0, 0.5 * pitch]
-        rows.append(
-            [time, *rng.normal([u, v, w, q, r], 0.004), shaft, rudder, plane, 0, pitch, yaw]
-        )
+        flow = 0.2 * np.cos(yaw) * np.array([np.cos(pitch), -np.tan(yaw), np.sin(pitch), 0, 0])
+        measured = rng.normal([u, v, w, q, r] + flow, 0.004)
+        rows.append([time, *measured, shaft, rudder, plane, 0, pitch, yaw])
         for _ in range(5):
             rpm += 0.04 * (shaft - rpm)
             push = 3e-7 * rpm**2 * thrust_left(time)

@@ -149,9 +149,9 @@ def test_latitude_and_longitude_give_the_velocities(drafted, tmp_path, unit):
 def test_a_speed_that_an_autopilot_holds_is_no_copy_of_its_commands(drafted):
     rng, u, integral, rows = np.random.default_rng(0), 0, 0, []
     for wanted in np.repeat([0.7, 1.3, 1.0, 0.6, 1.2], 300):
-        measured = rng.normal(u, 0.02)
-        integral += 0.005 * (wanted - measured)
-        rows.append([measured, throttle := 0.4 + 0.6 * (1 - measured) + integral * 8])
+        measured = rng.normal(u, 0.04)
+        integral += 0.04 * (wanted - measured)
+        rows.append([measured, throttle := 0.4 + 0.6 * (1 - measured) + integral])
         u += 0.1 * (0.8 * throttle - 0.4 * u * u)
     surge, throttle = np.transpose(rows)
 

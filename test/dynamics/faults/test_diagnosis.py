@@ -1,5 +1,7 @@
 """The likelihood ratio test, on windows whose errors are made up."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -90,20 +92,34 @@ def test_a_payload_must_show_in_manoeuvres_and_not_only_at_a_hover(
     assert (found.cause, found.margin >= 1) == ("inertia", is_fault)
 
 
-def with_errors(posterior, error_of):
-    """Each thruster pushes in turn, and `error_of(slopes by the two thrusts, index)` is seen."""
+def after_losses(posterior, losses):
+    """Return the sums and the filter after each of two thrusters has pushed in turn."""
     estimate = ConditionFilter.first(posterior.model.layout)
     onsets = Onsets.none(estimate)
     for index in range(12):
         slopes = np.zeros((3, len(estimate.mean)))
         slopes[:, estimate.push] = np.eye(3)
         slopes[0, 2 + index % 2] = 0.2 * (-1.0) ** (index // 2)
-        window = Window(error_of(slopes[:, 2:4], index), slopes, False)
+        window = Window(-slopes[:, 2:4] @ losses, slopes, False)
         estimate, step = estimate.after(posterior, window, False, False)
         onsets, _ = onsets.after(step)
-    return onsets.diagnosis(posterior, estimate, 1.0, np.zeros(8))
+    return onsets, estimate
 
 
 @pytest.mark.parametrize(("left", "cause"), [(0.6, "supply"), (0.25, "force"), (0.0, "force")])
 def test_thrust_that_does_next_to_nothing_blames_no_battery_or_thruster(posterior, left, cause):
-    assert with_errors(posterior, lambda pushes, _: (left - 1) * pushes.sum(axis=1)).cause == cause
+    onsets, estimate = after_losses(posterior, [1 - left] * 2)
+
+    assert onsets.diagnosis(posterior, estimate, 1.0, np.zeros(8)).cause == cause
+
+
+def test_a_loss_that_leaves_large_errors_needs_three_times_the_evidence(posterior):
+    onsets, estimate = after_losses(posterior, [0.9, 0])
+    tugged = replace(onsets, excess=onsets.excess + 10 * onsets.expected)
+
+    calm, rough = (
+        each.diagnosis(posterior, estimate, 0.1, np.zeros(8)).support
+        for each in (replace(onsets, excess=0 * onsets.excess), tugged)
+    )
+
+    assert 0 < rough == pytest.approx(calm / 3)
