@@ -20,7 +20,7 @@ class Trip:
         self.craft, self.learner, self.time = craft, learner, 1000.0
         self.controller = Controller(learner, (-craft.limit, craft.limit))
 
-    def fly(self, wanted, seconds, learn=False, read=lambda velocity: velocity):
+    def fly(self, wanted, seconds, learn=False, read=lambda velocity: velocity, age=0.0):
         """Return the true velocities. `command` is then the last one."""
         velocities = []
         for _ in range(round(seconds / DT)):
@@ -28,7 +28,7 @@ class Trip:
             velocity = read(self.craft.measured())
             row = {"time": self.time, "attitude": self.craft.attitude}
             wish = wanted(self.time) if callable(wanted) else wanted
-            self.command = self.controller.step(wish, velocity, **row)
+            self.command = self.controller.step(wish, velocity, age=age, **row)
             assert abs(self.command.thrust).max() <= self.craft.limit
             if learn:
                 self.learner.learn_one(velocity, self.command.thrust, **row)
@@ -79,6 +79,46 @@ def test_it_settles_on_a_sensor_that_reports_once_a_second(trip):
         return readings[max(len(readings) // 10 * 10 - 6, 0)]
 
     assert abs(trip.fly(AHEAD, 60, read=slow)[-100:] - AHEAD)[:, [0, 2]].max() < 0.02
+
+
+@pytest.mark.parametrize("age", [0.6, 1.0])
+def test_it_settles_on_late_readings_if_it_is_told_their_age(trip, age):
+    readings = [np.zeros(3)] * round(age / DT)
+
+    def late(velocity):
+        readings.append(velocity)
+        return readings.pop(0)
+
+    assert abs(trip.fly(AHEAD, 60, read=late, age=age)[-100:] - AHEAD)[:, [0, 2]].max() < 0.02
+
+
+def test_a_dvl_that_drops_to_zeros_gives_neutral_at_once(trip):
+    trip.fly(AHEAD, 6)
+
+    path = trip.fly(AHEAD, 2, read=lambda velocity: velocity * [0, 0, 1])
+
+    assert "u has stopped changing" in trip.command.reason
+    assert path[:, 0].max() < 0.42
+
+
+def test_a_coarse_sensor_may_read_zero(trip):
+    for wanted in (AHEAD, [0, np.nan, 0], AHEAD):
+        path = trip.fly(wanted, 10, read=lambda velocity: velocity.round(1))
+
+    assert path[-1, 0] == pytest.approx(0.4, abs=0.07)
+
+
+def test_a_held_vehicle_is_mostly_left_at_neutral_and_does_not_lurch_when_it_is_free(trip):
+    rng, reasons, saved = np.random.default_rng(0), [], None
+    for _ in range(80):
+        trip.fly(AHEAD, 1, learn=True, read=lambda _: rng.normal(0, 0.003, 3))
+        reasons.append(trip.command.reason)
+        saved = trip.learner.to_bytes() if trip.command.reason is None else saved
+
+    assert trip.learner.health().cause == "external"
+    assert np.mean(["holds the vehicle" in (each or "") for each in reasons[20:]]) > 0.5
+    next_dive = Trip(TwinThrusters(1), DynamicsLearner.load(saved))
+    assert abs(next_dive.fly([0, np.nan, 0], 3)).max() < 0.02
 
 
 def test_a_boat_names_the_sway_that_it_cannot_hold(trip):
@@ -177,6 +217,7 @@ def test_a_stuck_sensor_stops_it_until_the_reading_moves(trip):
         ({"wanted": [np.inf, 0, 0]}, "wanted has a non-finite"),
         ({"wanted": [np.nan] * 3}, "no velocity is wanted"),
         ({"time": np.nan}, "time is nan"),
+        ({"age": np.nan}, "age has a non-finite"),
         ({"time": 10.0}, "stale"),
         ({"time": 12.0}, "stale"),
         ({"time": 3.0}, "stale"),

@@ -59,7 +59,7 @@ class Stand:
         self.arming = bench.node.create_publisher(Bool, "armed", 10)
         self.joystick = bench.node.create_publisher(TwistStamped, "cmd_vel", 10)
         self.wanted, self.request_age, self.armed, self.measures = (0.2, 0.0, 0.1), 0, True, True
-        self.velocity = np.zeros(3)
+        self.velocity, self.odometry_age = np.zeros(3), 0
 
     @property
     def problems(self):
@@ -72,6 +72,7 @@ class Stand:
         twist.linear.x, twist.linear.y, twist.angular.z = reading.values
         set_stamp(odometry.header.stamp, stamp := reading.stamp + 100 * 10**9)
         self.clock.publish(Clock(clock=odometry.header.stamp))
+        set_stamp(odometry.header.stamp, stamp - self.odometry_age * 10**9)
         self.arming.publish(Bool(data=self.armed))
         if self.wanted:
             request = self.joystick.msg_type()
@@ -144,6 +145,7 @@ def test_it_commands_neutral_whenever_it_lacks_something_and_says_what(bench, ch
         ("request_age", 5, "no request"),
         ("wanted", (float("inf"), 0.0, 0.0), "no request"),
         ("measures", False, "no new reading of u, v, r"),
+        ("odometry_age", 2, "u, v, r come over 1 s late"),
         ("armed", False, "armed"),
     ]:
         before = getattr(stand, name)
@@ -197,6 +199,20 @@ def test_it_starts_on_neutral_in_the_form_that_is_set(bench, form, kind, topic, 
             "cannot hold",
         ),
         ({"controller": {"limits": [-1, 1], "type": "std_msgs/msg/Float64"}}, "an array of 3"),
+        (
+            {
+                "controller": {"limits": [-1, 1], "topics": ["pwm"]},
+                "channels": {f"th{n}": {"topic": "pwm", "field": f"data[{n}]"} for n in (1, 2, 3)},
+            },
+            "th1 is read from data[1]",
+        ),
+        (
+            {
+                "controller": {"limits": [-1, 1], "topics": ["th2", "th1", "th3"]},
+                "channels": {f"th{n}": {"topic": f"th{n}", "field": "data"} for n in (1, 2, 3)},
+            },
+            "in the order of `thrusters`",
+        ),
     ],
 )
 def test_a_node_started_by_hand_refuses_what_it_cannot_do(bench, settings, cause):

@@ -19,8 +19,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uncertain_dynamics.control.allocation import Allocator, Mask, Plant, limits_of, wish_of
-from uncertain_dynamics.core.arrays import Floats, RejectedError
+from uncertain_dynamics.control.allocation import BROKEN, Allocator, Mask, Plant, limits_of, wish_of
+from uncertain_dynamics.core.arrays import Floats, RejectedError, checked
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.threads import one_blas_thread
 from uncertain_dynamics.dynamics import arguments
@@ -38,6 +38,8 @@ _PATIENCE = 3.0  # s after which a reading is stuck, or an axis at the limits is
 _NOTICEABLE = 0.05  # authorities
 _NOISE_SHARE = 0.02  # of an axis's authority is the most that its sensor's noise may ask for
 _AVERAGING = 0.1  # the weight of the latest interval
+_LEAST_DROP = 0.05  # m/s or rad/s, from which a reading does not step to exactly 0 by itself
+_STALLED, _RESPITE = 0.25, 10.0  # of the wanted velocity; s until a held vehicle tries again
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Controller:
         self._learner, self._limits = learner, limits_of(limits, learner.n_thrusters)
         self._loop: _Loop | None = None
         self._time: float | None = None
+        self._held_at = -np.inf
 
     @property
     def learner(self) -> DynamicsLearner:
@@ -98,11 +101,13 @@ class Controller:
         time: float,
         attitude: ArrayLike | None = None,
         context: ArrayLike | None = None,
+        age: ArrayLike = 0.0,
     ) -> Command:
         """Return the commands to hold from `time`, in seconds, until the next step.
 
         `wanted` and `velocity` are (n_velocities,), over ground in the body frame. NaN in `wanted`
-        leaves an axis free. A wrong shape raises ValueError; any other bad value gives neutral.
+        leaves an axis free. `age` is how late `velocity` comes, in s, for all axes or for each.
+        A wrong shape raises ValueError; any other bad value gives neutral.
         """
         learner, last = self._learner, self._time
         asked = np.ones(learner.n_velocities, bool)
@@ -112,6 +117,8 @@ class Controller:
             row = arguments.rows_of(
                 learner.layout, velocity, self._limits[0], context, attitude, (1,)
             )
+            ages = np.full(len(wish), age) if np.ndim(age) == 0 else age
+            ages = checked("age", ages, len(wish), (1,))
             self._time = now = arguments.time_of(time)
         except RejectedError as error:
             if error.reason == "wrong_size":
@@ -126,13 +133,19 @@ class Controller:
             return self._stopped(asked, "there is no model yet")
         if not ((model := learner.forecaster) and len(model.posterior.fit.stretches)):
             return self._stopped(asked, "the model was not fitted to timed rows, so it has no lag")
+        if self._loop and abs(self._loop.progress) < _STALLED and self._is_restrained:
+            self._held_at = now
+        if 0 <= now - self._held_at < _RESPITE:
+            return self._stopped(asked, "something holds the vehicle, as a snag or the deck does")
 
         model = _never_heavier(model)
         if not self._loop:
             row.inputs[: learner.n_thrusters] = self.neutral
-            self._loop = _Loop(model, row, now, learner.disturbance.mean)
+            # What pushed in another dive, or answered the thrust of a held vehicle, is gone.
+            is_present = abs(now - learner.time) < _PATIENCE and not self._is_restrained
+            self._loop = _Loop(model, row, now, learner.disturbance.mean * is_present)
         loop = self._loop
-        loop.observe(model, row, now)
+        loop.observe(model, row, now, ages)
         plant = learner.plant(loop.predicted, self._limits, model)
         if stuck := plant.named(asked & loop.stuck):
             loop.thrust = plant.rest
@@ -140,8 +153,14 @@ class Controller:
             return Command(plant.rest.copy(), plant.named(asked), reason)
         held = loop.steer(plant, wish)
         if not held.any():
-            return self._stopped(asked, "the model is too poor to move any of the wanted axes")
+            has_failed = abs(model.condition[: learner.n_thrusters]).min() < BROKEN
+            cause = "the sound thrusters are too few" if has_failed else "the model is too poor"
+            return self._stopped(asked, f"{cause} to move any of the wanted axes")
         return Command(loop.thrust.copy(), plant.named(asked & (~held | loop.saturated)))
+
+    @property
+    def _is_restrained(self) -> bool:
+        return self._learner.health().cause == "external"
 
     def _stopped(self, asked: Mask, reason: str) -> Command:
         self._loop, names = None, self._learner.names["velocities"]
@@ -153,7 +172,9 @@ class _Loop:
 
     Attributes:
         thrust: (thrusters,), the commands that now hold.
-        stuck: The axes whose reading has not changed at all, though by the model it should have.
+        stuck: The axes whose reading has not changed at all, though by the model it should have,
+            or has dropped to exactly 0, as a DVL's does without lock.
+        progress: The share of the wanted velocity that the vehicle has had of late.
     """
 
     def __init__(self, model: Forecaster, row: Observation, time: float, pushed: Floats) -> None:
@@ -167,6 +188,8 @@ class _Loop:
         self._delay = np.full(axes, _SENSOR_DELAY + _thruster_delay(model))  # θ
         self._changed, self._disturbance_then = np.full(axes, time), pushed
         self.stuck, self._asked = np.zeros((2, axes), bool)
+        self._steps = np.full(axes, np.inf)  # each reading's latest change
+        self.progress = 1.0
         self._wishes: deque[tuple[float, Floats]] = deque()
         self._allocator: Allocator | None = None
         self._swept, self._satisfied = time, np.full(axes, time)
@@ -182,7 +205,7 @@ class _Loop:
         """The axes that have long asked for more than the limits allow."""
         return np.asarray(self._time - self._satisfied > _PATIENCE)
 
-    def observe(self, model: Forecaster, row: Observation, time: float) -> None:
+    def observe(self, model: Forecaster, row: Observation, time: float, ages: Floats) -> None:
         """Advance the observer to a new row, and go on under the latest model."""
         if not (dt := time - self._time):
             return
@@ -190,7 +213,8 @@ class _Loop:
         inputs = np.append(self.thrust, row.inputs[len(self.thrust) :])
         between = Observation((self._row.velocity + row.velocity) / 2, inputs, None, row.attitude)
         acceleration = self._follow(model, between, dt)
-        sensor_delay = _SENSOR_DELAY + _READING_AGE * np.maximum(self._intervals - self._period, 0)
+        sensor_delay = np.maximum(_SENSOR_DELAY, ages)
+        sensor_delay += _READING_AGE * np.maximum(self._intervals - self._period, 0)
         self._delay = delay = sensor_delay + self._period / 2 + _thruster_delay(model)
         self._sensed -= np.expm1(-dt / sensor_delay) * (acceleration - self._sensed)
         self._pending -= np.expm1(-dt / delay) * (delay * self._commanded - self._pending)
@@ -220,6 +244,9 @@ class _Loop:
         )
         self._commanded = expected + self._disturbance
         self._satisfied[~(abs(self._commanded - wanted) > self._noticeable)] = self._time
+        wish = np.where(self._allocator.held, wish, 0) / plant.scale
+        share = self._row.velocity / plant.scale @ wish / (wish @ wish) if wish @ wish else 1.0
+        self.progress += (np.clip(share, -1, 1) - self.progress) * self._period / _PATIENCE
         return self._allocator.held
 
     def _time_readings(self, velocity: Floats, time: float) -> None:
@@ -229,7 +256,10 @@ class _Loop:
         self._changed[moved] = time
         self._disturbance_then = np.where(moved, self._disturbance, self._disturbance_then)
         unexplained = abs(self._disturbance - self._disturbance_then) > self._noticeable
-        self.stuck = ~moved & (self.stuck | unexplained & (age > _PATIENCE))
+        steps = abs(velocity - self._row.velocity)
+        dropped = (velocity == 0) & (steps > np.maximum(_LEAST_DROP, 4 * self._steps))
+        self._steps = np.where(moved, steps, self._steps)
+        self.stuck = dropped | ~moved & (self.stuck | unexplained & (age > _PATIENCE))
 
     def _follow(self, model: Forecaster, row: Observation, dt: float) -> Floats:
         """Hold a row's inputs for `dt` seconds, and return the mean f of the latest model."""

@@ -17,6 +17,7 @@ from uncertain_dynamics.nodes.parts.requests import Requests, eased
 from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.nodes.runtime.status import Status, advised_speed_scale
 from uncertain_dynamics.nodes.runtime.streams import ClockOnDemand
+from uncertain_dynamics.signals.checks.clocks import SAME_CLOCK
 from uncertain_dynamics.signals.frames import MIRRORED, Frames
 from uncertain_dynamics.signals.kinematics import Kinematics
 from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED
@@ -60,6 +61,7 @@ class ControllerNode(Shell):
         self._frames = Frames(self._wiring)
         self._measured = dict.fromkeys(self._axes + configuration.context, (math.nan, -math.inf))
         self._stamps: dict[str, int] = {}
+        self._lateness = dict.fromkeys(self._axes, 0.0)  # s, of each one's latest reading
         self._wanted, self._wanted_at = np.zeros(6), -math.inf
         self._learner: DynamicsLearner | None = None
         self._controller: Controller | None = None
@@ -145,6 +147,11 @@ class ControllerNode(Shell):
         for name in values.keys() & self._measured.keys():
             if abs(values[name]) <= LARGEST_VALUE:
                 self._measured[name] = values[name], self._now
+        waited = self._now - reading.stamp  # A stamp from another clock does not tell.
+        late = self._wiring.inputs[reading.topic].latency
+        self._lateness |= dict.fromkeys(
+            velocity, late + (0 < waited < SAME_CLOCK) * waited / SECOND
+        )
         return bool(velocity)
 
     def _why_neutral(self) -> str:
@@ -159,6 +166,9 @@ class ControllerNode(Shell):
             return f"no request on '{self._requests.topic}' from the last {timeout:g} s"
         if stale := [name for name in self._axes if self._age(self._measured[name][1]) > timeout]:
             return f"no new reading of {', '.join(stale)} in the last {timeout:g} s"
+        if late := [name for name, seconds in self._lateness.items() if seconds > timeout]:
+            cure = "if only its clock is behind, set `stamp: receive`"
+            return f"the readings of {', '.join(late)} come over {timeout:g} s late; {cure}"
         if unknown := [name for name, (value, _) in self._measured.items() if math.isnan(value)]:
             return f"no value of {', '.join(unknown)}"
         if self._age(self._learner_at) > self._settings.model_timeout:
@@ -188,6 +198,7 @@ class ControllerNode(Shell):
             time=self._now / SECOND,
             attitude=self._frames.attitude(self._wiring.pose.attitude(self._now)),
             context=values[len(self._axes) :] or None,
+            age=list(self._lateness.values()),
         )
         if command.reason:
             return self._send(self._neutral, command.reason)

@@ -1,5 +1,6 @@
 """Thruster commands as messages, in the form that a simulator or a driver takes."""
 
+import re
 import time
 from collections.abc import Sequence
 from functools import reduce
@@ -53,6 +54,25 @@ class CommandOutput:
                 f"'{field}' of {kind} cannot hold the commands; it must be an array of {count} "
                 "numbers on one topic, or a number on a topic for each thruster"
             )
+        self._require_same_places(shell, field)
+
+    def _require_same_places(self, shell: Shell, field: str) -> None:
+        """Refuse to write a command where the thrusters' channels read something else."""
+        topics = [each.topic_name for each in self.publishers]
+        for index, name in enumerate(self._names):
+            channel = shell.configuration.channels.get(name)
+            topic = channel and channel.topic and self._node.resolve_topic_name(channel.topic)
+            if not channel or topic not in topics:
+                continue
+            slot = re.fullmatch(rf"{re.escape(field)}\[(\d+)\]", channel.field or "")
+            if self._is_array and slot and int(slot[1]) != index:
+                raise InputError(
+                    f"{name} is read from {channel.field} of '{topic}', but {shell.NAME} would "
+                    f"write it to {field}[{index}]; list `thrusters` in the array's order, or "
+                    "publish on another topic and merge it with the other outputs"
+                )
+            if not self._is_array and topic != topics[index]:
+                raise InputError(f"list {shell.NAME}.topics in the order of `thrusters`")
 
     def messages(self, commands: Floats) -> list[Any]:
         """Return a message for each topic, or raise InputError if its field is too narrow."""
