@@ -2,6 +2,7 @@ import pytest
 from rich.console import Console
 
 from uncertain_dynamics.cli.panel import line_of, panel_of
+from uncertain_dynamics.cli.run import _fitness
 from uncertain_dynamics.nodes.main import require_ros
 
 require_ros()
@@ -43,7 +44,7 @@ def test_a_fault_is_shown_once_with_the_advice_and_its_reason():
         "Advice SLOW, at 60% of the planned speed: weak",
         f"Fault {fault}",
         "Thrusters port ███ 30%",
-        "5 s error 0.031 m/s, 0.20 times that of holding the velocity: good",
+        "5 s error 0.031 m/s; in free motion, 0.20 times that of holding: good",
     ]
     assert lines[-3:-1] == ["Sensors dvl 12 s ago", "Problem disk full"]
     assert f"SLOW, at 60% of the planned speed: weak | Fault: {fault}" in line_of(glance)
@@ -52,3 +53,10 @@ def test_a_fault_is_shown_once_with_the_advice_and_its_reason():
 @pytest.mark.parametrize(("std", "text"), [(0.3, "not known"), (0.01, "x +0.20, y -0.10 m/s")])
 def test_a_current_is_shown_only_once_it_is_known(std, text):
     assert f"Current {text}" in str(drawn(Glance(LEARNER, current=(0.2, -0.1, std))))
+
+
+@pytest.mark.parametrize("samples", [0, 100])
+def test_a_run_without_samples_has_no_verdict_from_the_saved_score(samples):
+    summary = LEARNER | {"samples": samples, "needs_motion": [], "detectable.port": 0.2}
+
+    assert bool(_fitness(summary)) == bool(samples)

@@ -134,6 +134,14 @@ def test_another_clock_is_named():
     assert sampler.clock_offsets == {"thrusters": pytest.approx(1e9 - 100)}
 
 
+def test_a_dropout_of_the_velocity_is_not_taken_for_another_clock():
+    times, sampler = np.arange(100, 130, 0.05), make()
+    odometry = stream("odom", times[times < 110], np.sin(times[times < 110]))
+
+    assert list(sampler.run(merged(odometry, stream("thrusters", times, np.cos(times)))))
+    assert sampler.clock_offsets == {}
+
+
 @settings(SEEDED, max_examples=30)
 @given(st.permutations(["odom", "thrusters", "accel"] * 30))
 def test_matching_stamps_pass_through_in_any_interleaving(order):

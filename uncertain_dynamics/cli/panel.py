@@ -134,8 +134,8 @@ def _thrusters(glance: "Glance") -> Iterator[Row]:
 def _error(values: Mapping[str, Any]) -> Row:
     if (score := values["rollout_score"]) is None:
         return Row("5 s error", "not known yet")
-    speed = "" if (error := values.get("rollout_error")) is None else f"{error:.3f} m/s, "
-    text = f"{speed}{score:.2f} times that of holding the velocity: {grade_of(score)}"
+    speed = "" if (error := values.get("rollout_error")) is None else f"{error:.3f} m/s; "
+    text = f"{speed}in free motion, {score:.2f} times that of holding: {grade_of(score)}"
     return Row("5 s error", text, _STYLES.get(grade_of(score), "yellow"))
 
 

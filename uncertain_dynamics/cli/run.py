@@ -102,7 +102,8 @@ def run(
 
 
 def _fitness(summary: dict[str, Any]) -> Fitness | None:
-    if (score := summary.get("rollout_score")) is None:
+    # A resumed model comes with the score of its last dive.
+    if (score := summary.get("rollout_score")) is None or not summary["samples"]:
         return None
     return fitness_of(grade_of(score), summary["needs_motion"], named(summary, "detectable"))
 
@@ -123,14 +124,16 @@ def _model(file: str | None, folder: str) -> str:
 
 
 def _reasons(summary: dict[str, Any]) -> Iterator[str]:
-    if (score := summary.get("rollout_score")) is not None:
-        error = summary["rollout_error"]
+    if _fitness(summary):
+        score, error = summary["rollout_score"], summary["rollout_error"]
         yield (
-            f"In the last minute, a 5 s prediction had {score:.2f} times the error of assuming "
-            "that nothing changes"
-            + ("" if error is None else f", or {error:.3f} m/s")
-            + (". That is worse than holding the velocity." if score > 1 else ".")
+            f"In the model's last minute of free motion, a 5 s prediction had {score:.2f} times "
+            "the error of assuming that nothing changes."
+            + " That is worse than holding the velocity."
+            * (score > 1)
         )
+        if error is not None:
+            yield f"In this run's last minute, it was off by {error:.3f} m/s."
         if names := summary["needs_motion"]:
             yield f"More motion is needed on {', '.join(names)}; `evaluate` names the manoeuvres."
     elif summary["r2"] is not None:

@@ -55,6 +55,7 @@ class Sampler:
         self._trial_readings = 0
         self._heard: set[str] = set()
         self._now: int | None = None
+        self._clock = 0  # The lead's, which topics on the same one carry through its dropouts.
         self._segment = -1
         self._differentiating = False
         self._passed_until: int | None = None
@@ -160,10 +161,11 @@ class Sampler:
             if self.method is None and self._heard.issuperset(self.required_topics):
                 self._trial_span += abs(reading.stamp - (self._now or reading.stamp))
                 self._trial_readings += 1
-            self._now = reading.stamp
-        elif self._now is not None and abs(reading.stamp - self._now) > SAME_CLOCK:
-            self.clock_offsets[reading.topic] = (reading.stamp - self._now) / SECOND
+            self._now = self._clock = reading.stamp
+        elif self._now is not None and abs(reading.stamp - self._clock) > SAME_CLOCK:
+            self.clock_offsets[reading.topic] = (reading.stamp - self._clock) / SECOND
         else:
+            self._clock = max(self._clock, reading.stamp)
             self.clock_offsets.pop(reading.topic, None)
 
     def _trial_is_over(self) -> bool:
