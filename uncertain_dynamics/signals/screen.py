@@ -25,6 +25,8 @@ _INTERVALS_PER_GAP = 4
 _LONGEST_INTERVAL = 400 * SECOND  # Wild stamps must not ask for endless rows.
 _LONGEST_BURST = 20 * SECOND  # of a command that is sent on change, as while a stick moves
 _DROPOUT = 6  # usual intervals between readings, after which a value that repeats is stale
+_EARLIEST = 0.6  # of its usual interval, after which a slow sensor's next reading may come
+_MOST_FRESH = 0.6  # of the rows. With more, the rows are the readings, and some happen to agree.
 _RESTING_REACH = 1.1  # Leaves room for rounding in a step that equals the reach.
 
 
@@ -161,15 +163,27 @@ class UsualStep:
             self.known = self.count >= ENOUGH
 
 
+def awaited_since(times: Floats, values: Floats) -> float:
+    """Return when a slow sensor last gave a reading, which the rows since repeat. Else infinity.
+
+    It never changes much sooner than usual, as a rounded value does when it flickers.
+    """
+    changes = times[1:][values[1:] != values[:-1]]
+    if not 3 <= len(changes) < _MOST_FRESH * len(times):
+        return math.inf
+    intervals = np.sort(np.diff(changes))
+    usual = intervals[len(intervals) // 2]
+    is_slow = LONGEST_REPEAT < usual <= SLOWEST_SENSOR / SECOND and intervals[0] > _EARLIEST * usual
+    return float(changes[-1]) if is_slow else math.inf
+
+
 def measured(times: Floats, values: Floats, wanted: Floats) -> Floats:
-    """Interpolate one sensor between its readings. NaN where it had dropped out."""
-    fresh = np.flatnonzero(values[1:] != values[:-1]) + 1
-    if len(fresh) < 4 or len(fresh) == len(values) - 1:
-        return np.asarray(np.interp(wanted, times, values))
-    readings = np.append(0, fresh)
+    """Interpolate one sensor between its readings. NaN where it had dropped out, or is awaited."""
+    readings = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
     ages = np.diff(np.append(times[readings], times[-1]))
-    usual = np.sort(ages)[len(ages) // 2]
-    if usual > LONGEST_REPEAT:  # It is too coarse or too still to tell a reading from a repeat.
+    usual, last = np.sort(ages)[len(ages) // 2], awaited_since(times, values)
+    is_coarse = math.isinf(last) and (len(readings) < ENOUGH or usual > LONGEST_REPEAT)
+    if is_coarse or len(readings) == len(values):  # Nothing tells a reading from a repeat.
         return np.asarray(np.interp(wanted, times, values))
     result = np.interp(wanted, times[readings], values[readings])
     latest = np.maximum(np.searchsorted(times[readings], wanted + 1e-6) - 1, 0)
@@ -179,7 +193,7 @@ def measured(times: Floats, values: Floats, wanted: Floats) -> Floats:
         rests = _rests(times[readings], values[readings], stands, patience)
         standing = np.where(rests, values[readings], np.nan)
         result = np.where(stands[latest], standing[latest], result)
-    return np.asarray(result)
+    return np.where(wanted > last + 1e-6, np.nan, result)
 
 
 def _rests(

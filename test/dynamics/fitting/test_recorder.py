@@ -34,6 +34,34 @@ def test_a_slow_sensor_is_read_between_its_readings_not_held():
     assert stretch.targets[0, :, 0] == pytest.approx(2.1 + SECONDS)
 
 
+@pytest.mark.parametrize("repeats", [6, 8, 10, 20])
+def test_a_sensor_of_about_a_fix_a_second_is_read_up_to_its_last_fix(repeats):
+    times = np.arange(78) / 10
+    fixes = np.arange(78) // repeats * repeats / 10
+    stretch = cut(times, fixes, times, start=2.35)
+    seen = stretch.seen[0, :, 0] == 1
+    assert seen.tolist() == (fixes[-1] >= 2.35 + SECONDS).tolist()
+    assert stretch.start[0, 0] == pytest.approx(2.35)
+    assert stretch.targets[0, seen, 0] == pytest.approx(2.35 + SECONDS[seen])
+
+
+@pytest.mark.parametrize(("repeats", "start", "moved"), [(10, 6.4, 6), (10, 5.9, 5.9), (20, 6, 6)])
+def test_a_window_moves_back_to_the_last_fix_unless_that_was_the_window_before(
+    repeats, start, moved
+):
+    times = np.arange(78) / 10
+    recorder = recorded(times, np.arange(78) // repeats * repeats / 10, times)
+    window = recorder.cut(start, (20,), np.zeros(2), np.ones(4))
+    assert window.clock[0] == pytest.approx(moved)
+    assert window.seen.all() == (repeats == 10)
+
+
+def test_a_rounded_value_that_flickers_now_and_then_is_no_slow_sensor():
+    times = np.arange(78) / 10
+    rounded = 0.01 * (np.searchsorted([1, 2, 2.2, 3.5, 4.5, 5.5], times) % 2)
+    assert cut(times, rounded, times, start=2.35).seen.all()
+
+
 def test_a_value_that_sticks_during_a_dropout_is_not_a_measurement():
     times = np.arange(80) / 10
     stuck = np.where((times > 3.5) & (times < 5.5), 3.5, times)

@@ -15,7 +15,7 @@ from uncertain_dynamics.dynamics.interface import Observation
 from uncertain_dynamics.dynamics.model.actuators import TICK
 from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import LEVEL, frames
-from uncertain_dynamics.signals.screen import measured
+from uncertain_dynamics.signals.screen import awaited_since, measured
 
 LONGEST_GAP = 1.05  # s between rows of one segment; a little over 1, for a log at 1 Hz
 NEW_DIVE = 1e6  # s that the clock jumps between dives, so that their currents are unrelated
@@ -145,11 +145,18 @@ class Recorder:
     def cut(
         self, start: float, horizons: tuple[int, ...], current: Floats, condition: Floats
     ) -> Stretches | None:
-        """Return the stretch from the time `start`, unless a velocity was not measured then."""
-        rows = self._recent()
+        """Return the stretch from the time `start`, unless a velocity was not measured then.
+
+        If a slow sensor has yet to show even the first target, the stretch is moved back to where
+        it has, though not so far as to be the one before.
+        """
+        rows, soonest = self._recent(), TICK * horizons[0]
+        sensors = rows.T[1 : 1 + self._axes]
+        moved = (awaited_since(rows[:, 0], values) - soonest for values in sensors)
+        start = min([start, *(each for each in moved if each > start - soonest + TICK / 2)])
         times, first = rows[:, 0] - start, 1 + self._axes + self._n_inputs
         wanted = TICK * np.array([0, *horizons])
-        velocity = np.array([measured(times, row, wanted) for row in rows.T[1 : 1 + self._axes]]).T
+        velocity = np.array([measured(times, row, wanted) for row in sensors]).T
         if np.isnan(velocity[0]).any():
             return None
         after = min(max(int(np.searchsorted(times, 0.0)), 1), len(rows) - 1)
