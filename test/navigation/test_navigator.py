@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from flights import fly
 from uncertain_dynamics import DynamicsLearner, Navigator
 from uncertain_dynamics.navigation.drift import measure_drift
 from uncertain_dynamics.signals.types import Motion
@@ -66,6 +67,21 @@ def test_it_drifts_far_less_than_holding_and_its_band_is_honest(rov_learner, log
     assert drift.lengths.tolist() == [10, 30]
     assert np.median(drift.navigator[:, 1]) < min(0.7, np.median(drift.holding[:, 1]) / 4)
     assert 0.75 < drift.coverage[:, 1].mean() < 0.995
+
+
+@pytest.mark.parametrize("after_a_gap", [False, True])
+def test_thrusters_that_spin_up_in_the_first_rows_are_no_current(boat_learner, after_a_gap):
+    flight, navigator = (
+        fly(2, current=(0.2, -0.1), pilot=lambda *_: (1, 0.6)),
+        Navigator(boat_learner),
+    )
+    if after_a_gap:
+        navigator.step(flight.velocity[0], [0, 0], time=-100, attitude=flight.attitude[0])
+
+    for time, velocity, thrust, attitude in zip(*flight, strict=True):
+        state = navigator.step(velocity, thrust, time=time, attitude=attitude)
+
+    assert state.current == pytest.approx([0.2, -0.1, 0], abs=0.03)
 
 
 def coasted(learner, log, depths):

@@ -6,7 +6,8 @@
 The errors and the swell are Gauss-Markov, the current is a random walk, and the position is the
 integral of ν. The condition is always the learner's. The current and the slow error start from the
 learner's, if it is watching this dive. They then follow each reading, which drifts less in a
-dropout than the learner's estimate from whole seconds.
+dropout than the learner's estimate from whole seconds. The commands before a segment's first row
+are states too, since the thrusters lag.
 """
 
 import math
@@ -93,16 +94,16 @@ class NavigationFilter:
     def __init__(self, learner: DynamicsLearner, layout: Layout) -> None:
         self.learner, self._layout, axes = learner, layout, layout.n_velocities
         self.down, self.misfit = 1.0, 0.0
-        ends = np.cumsum([0, axes, 2, axes, axes, 3, 1])
-        self._velocity, self._current, self._quick, self._slow, self._position, self._swell = (
-            slice(first, last) for first, last in pairwise(ends)
-        )
+        ends = np.cumsum([0, axes, 2, layout.n_thrusters, axes, axes, 3, 1])
+        parts = [slice(first, last) for first, last in pairwise(ends)]
+        self._velocity, self._current, self._earlier = parts[:3]
+        self._quick, self._slow, self._position, self._swell = parts[3:]
         size, self._z = int(ends[-1]), self._position.stop - 1
         self._mean, self._covariance = np.zeros(size), np.zeros((size, size))
         self._sensors = [SensorModel() for _ in range(axes)]
         self._gauge, self._surface = SensorModel(), math.nan
         self._gauge.guess(TUNING.depth_noise)
-        self._actuators = process.Actuators.settled(learner.n_thrusters)
+        self._actuators: Floats | None = None
         self._time = self._began = math.nan
         self._inputs: Floats = np.zeros(learner.n_thrusters + learner.n_context)
         self._frame: Floats = np.eye(3)  # from the world to the body
@@ -166,7 +167,7 @@ class NavigationFilter:
             if is_watching and learner.timed:
                 self._mean[self._slow] = learner.disturbance.mean
             self._forget(errors, variance[errors])
-            self._actuators = process.Actuators.settled(learner.n_thrusters)
+            self._forget_commands()
             for sensor, deviation in zip(self._sensors, error.tolist(), strict=True):
                 sensor.guess(deviation)
         has_current = bool(forecaster and self._has_attitude and self._layout.feels_current)
@@ -184,9 +185,15 @@ class NavigationFilter:
         np.fill_diagonal(self._covariance[part, part], variance)
         self._corrections[part] = self._expected[part] = 0.0
 
+    def _forget_commands(self) -> None:
+        """The thrusters may be on their way from other commands, which would seem a current."""
+        self._actuators, self._mean[self._earlier] = None, 0.0
+        self._forget(self._earlier, 1.0)
+
     def _begin_segment(self, time: float, gap: float) -> None:
         """The commands since the last row are unknown, and so is where they took the vehicle."""
-        self._began, self._actuators = time, process.Actuators.settled(self._layout.n_thrusters)
+        self._began = time
+        self._forget_commands()
         forecaster = self.learner.forecaster
         speed = forecaster.posterior.model.velocity_scale if forecaster else TUNING.unknown_speed
         variance = speed**2 + self._mean[self._velocity] ** 2
@@ -202,7 +209,7 @@ class NavigationFilter:
 
     def _predict(self, dt: float, frame_after: Floats | None) -> None:
         velocity, position, mean = self._velocity, self._position, self._mean
-        modelled, axes = slice(0, self._current.stop), self._layout.n_velocities
+        modelled, axes = slice(0, self._earlier.stop), self._layout.n_velocities
         if forecaster := self.learner.forecaster:
             frame = self._frame if self._has_attitude else LEVEL
             step, self._actuators = process.vehicle_step(

@@ -16,21 +16,10 @@ _UNKNOWN_ACCELERATION = 0.3  # m/s² or rad/s², of a vehicle that has no model 
 
 
 class Transition(NamedTuple):
-    """The (velocities,) after a step, and its slopes by the velocity and the current."""
+    """The (velocities,) after a step, and its slopes by each part of the point."""
 
     velocity: Floats
     slopes: Floats
-
-
-class Actuators(NamedTuple):
-    """What the thrusters remember of earlier commands, (2, thrusters, 1), in a command's units."""
-
-    state: Floats
-
-    @classmethod
-    def settled(cls, n_thrusters: int) -> "Actuators":
-        """Return those for which the next command has long been held."""
-        return cls(np.full((2, n_thrusters, 1), math.nan))
 
 
 def vehicle_step(
@@ -38,16 +27,26 @@ def vehicle_step(
     point: Floats,
     inputs: Floats,
     frame: Floats,
-    actuators: Actuators,
+    actuators: Floats | None,
     dt: float,
-) -> tuple[Transition, Actuators]:
-    """Advance a `point` of velocity and current, in a (3, 3) `frame`."""
+) -> tuple[Transition, Floats]:
+    """Advance a `point` of velocity, current and earlier commands, in a (3, 3) `frame`.
+
+    `actuators` is what each probe's thrusters remember, (2, thrusters, probes), in a command's
+    units, or None at the first step. What was commanded before that is unknown: each thruster's
+    part of the point is 0 if its first command had long been held, and 1 if a far one had.
+    """
     model = forecaster.posterior.model
     axes, thrusters = model.layout.n_velocities, model.layout.n_thrusters
-    probes = point + _NUDGE * np.eye(len(point) + 1, len(point), -1)
+    nudges = np.append(np.full(axes + 2, _NUDGE), np.ones(thrusters))
+    probes = point + nudges * np.eye(len(point) + 1, len(point), -1)
     condition = np.repeat(forecaster.condition[:, None], len(probes), axis=1)
     scale = model.input_scale[:thrusters, None]
-    state = np.repeat(actuators.state / scale, len(probes), axis=2)
+    if actuators is None:
+        is_low = abs(inputs[:thrusters] - model.neutral) < scale[:, 0] / 2
+        actuators = np.full((2, thrusters, len(probes)), math.nan)
+        actuators[:, range(thrusters), range(-thrusters, 0)] = is_low * scale[:, 0]
+    state = actuators / scale
     substeps, ticks = subdivision(model, dt)
     drives = model.drives(
         np.repeat(inputs[None, :, None], len(probes), axis=2),
@@ -59,11 +58,12 @@ def vehicle_step(
         state,
     )
     start = initial_state(
-        probes[:, :axes], np.repeat(frame[None], len(probes), axis=0), probes[:, axes:]
+        probes[:, :axes], np.repeat(frame[None], len(probes), axis=0), probes[:, axes : axes + 2]
     )
     ends = integrate(model.equations, start, drives, condition, dt / substeps, substeps)[-1, :axes]
-    step = Transition(ends[:, 0], (ends[:, 1:] - ends[:, :1]) / _NUDGE)
-    return step, Actuators(state[:, :, :1] * scale)
+    slopes = (ends[:, 1:] - ends[:, :1]) / nudges
+    velocity = ends[:, 0] + slopes[:, axes + 2 :] @ point[axes + 2 :]
+    return Transition(velocity, slopes), state * scale
 
 
 def euler_step(learner: DynamicsLearner, point: Floats, inputs: Floats, dt: float) -> Transition:
