@@ -70,3 +70,20 @@ def test_a_current_needs_strong_evidence(deviations, flows):
     found = sea.likeliest(np.zeros(1), information, np.array([20.0 * deviations, 0]))
 
     assert found.flows == flows
+
+
+@pytest.mark.parametrize(
+    ("shown", "seeming", "std"), [(10, 0, 0.3), (0.1, 0.36, 0.34), (0.003, 0, 0.02)]
+)
+def test_a_current_that_was_not_found_is_as_unsure_as_the_data_leaves_it(
+    boat_learner, shown, seeming, std
+):
+    information, posterior = np.eye(2) / shown**2, boat_learner.forecaster.posterior
+    found = sea.likeliest(np.zeros(1), information, information @ [seeming, 0])
+
+    current = boat_learner._monitor.current(
+        replace(posterior, fit=replace(posterior.fit, sea=found))
+    )
+
+    assert not found.flows
+    assert current.std[:2] == pytest.approx([std, std], rel=0.15)

@@ -131,7 +131,8 @@ class Monitor:
         mean, std = np.zeros(3), np.array([USUAL_CURRENT, USUAL_CURRENT, 0.0])
         if posterior and posterior.has_turned:
             # Where the fit found no current, a weak one may still be hidden in the model's errors.
-            hidden = (not posterior.fit.sea.flows) * _HIDDEN_CURRENT**2
+            sea = posterior.fit.sea
+            hidden = (not sea.flows) * max(sea.hidden, _HIDDEN_CURRENT) ** 2
             mean[CURRENT] = self.estimate.current
             std[CURRENT] = np.sqrt(self.estimate.covariance.diagonal()[CURRENT] + hidden)
         return Current(mean, std)

@@ -21,10 +21,15 @@ _LEAST_TURNING = 0.25  # 1 - |mean heading vector|; a quarter turn gives 0.29
 
 @dataclass(frozen=True)
 class Sea:
-    """The deviations of the two parts of the current, in m/s."""
+    """The deviations of the two parts of the current, in m/s.
+
+    Attributes:
+        hidden: Where the data has shown none, that of a current which it has not ruled out.
+    """
 
     steady: float = _NONE
     wander: float = _NONE
+    hidden: float = 0.0
 
     @property
     def flows(self) -> bool:
@@ -73,4 +78,9 @@ def likeliest(clocks: Floats, information: Floats, gradient: Floats) -> Sea:
         fit = gradient @ cho_solve(factor, gradient, check_finite=False) / 2
         return float(fit + volume - _PRIOR_LOG_ODDS * (sea.flows + (sea.wander > _NONE)))
 
-    return max([Sea(), *(Sea(USUAL_CURRENT, wander) for wander in _WANDERS)], key=log_evidence)
+    # Too little evidence for a current is no evidence against it: see what a steady one could be.
+    factor = cho_factor(Sea(USUAL_CURRENT).precision(clocks) + information, check_finite=False)
+    latest = cho_solve(factor, np.eye(len(gradient))[:, -2:], check_finite=False)
+    squares = (gradient @ latest) ** 2 + latest[-2:].diagonal()
+    still = Sea(hidden=float(np.sqrt(squares.max())))
+    return max([still, *(Sea(USUAL_CURRENT, wander) for wander in _WANDERS)], key=log_evidence)
