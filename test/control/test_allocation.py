@@ -10,12 +10,12 @@ from uncertain_dynamics.simulation.rov import Fault, Rov
 LEVEL = np.zeros(6)
 
 
-def solved(accelerate, wanted, low, high, neutral=0, axes=None, errors=None):
+def solved(accelerate, wanted, low, high, neutral=0, axes=None, errors=None, learnt=None):
     low, high = np.array(low, float), np.array(high, float)
     names, scale = list(axes or "abc"), np.ones(len(wanted))
     rest, axes = np.clip(neutral, low, high), axes and tuple(axes)
     return allocate(
-        Plant(accelerate, errors, names, axes, scale, low, rest, high), np.array(wanted)
+        Plant(accelerate, errors, names, axes, scale, low, rest, high, learnt), np.array(wanted)
     )
 
 
@@ -60,6 +60,25 @@ def test_an_axis_that_the_data_has_not_determined_gets_no_thrust():
 
     assert found.lost == ("v",)
     assert found.thrust == pytest.approx([0.5, 0], abs=1e-4)
+
+
+def test_an_undetermined_axis_is_not_driven_against_the_wish_for_anothers_sake():
+    def errors(commands):
+        return np.array([commands * [0.8, 0], commands * [-0.8, 0]])
+
+    found = solved_linear([[1, 0], [-0.5, 0.6]], [0.3, 0.5], axes="ur", errors=errors)
+
+    assert found.lost == ("u",)
+    assert found.acceleration == pytest.approx([0, 0.5], abs=1e-3)
+
+
+def test_thrusters_that_were_learnt_gently_ahead_give_their_all_and_brake():
+    def learnt():
+        return np.array([[0.1, 0.1], [0.3, 0.3]])
+
+    for surge, each in ((2, 1), (-1, -0.5)):
+        found = solved_linear([[1, 1], [1, -1]], [surge, 0], axes="ur", learnt=learnt)
+        assert found.thrust == pytest.approx([each, each], abs=0.01)
 
 
 def test_nan_leaves_an_axis_free():

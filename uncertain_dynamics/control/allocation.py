@@ -5,6 +5,10 @@ stalls there. This one searches in efforts: each thruster's force as a share of 
 the model is nearly linear, and each step is bounded least squares:
 
     minimise  Σ over the held axes ((acceleration - wanted) / authority)²  +  |thrift · efforts|²
+
+Axes are judged across the commands that were learnt. Where the model is in doubt, as astern after a
+log that only went ahead, a thruster goes no further than its own effect serves the wish. So it can
+brake, but is not spent on what the model guesses that it does through another, such as a rudder.
 """
 
 from collections.abc import Callable
@@ -63,6 +67,7 @@ class Plant(NamedTuple):
         axes: Which of u, v, w, p, q and r each is, if that is known.
         scale: (velocities,), a large value of each.
         low: (thrusters,), like `rest` and `high`. All three are equal for one that is not used.
+        learnt: Returns the (n, thrusters) commands that the model knows. By default it knows all.
     """
 
     accelerate: Accelerate
@@ -73,6 +78,7 @@ class Plant(NamedTuple):
     low: Floats
     rest: Floats
     high: Floats
+    learnt: Callable[[], Floats] | None = None
 
     def named(self, which: Mask) -> tuple[str, ...]:
         """Return the names of some axes."""
@@ -123,7 +129,7 @@ def allocate(plant: Plant, wanted: Floats) -> Allocation:
 
 
 class Allocator:
-    """Each thruster's force curve while the others stay `around` some commands.
+    """Each thruster's force curve while the others stay `around` some commands, or learnt ones.
 
     Attributes:
         authority: (velocities,), the range of acceleration that the thrusters give each axis.
@@ -139,9 +145,13 @@ class Allocator:
         self.authority, self.held = np.zeros(len(asked)), np.zeros_like(asked)
         if not len(self._used):
             return
-        probes = np.tile(np.clip(around, low, high), (*self._sweeps.shape, 1))
-        probes[np.arange(len(self._used)), :, self._used] = self._sweeps
-        curves = plant.accelerate(probes.reshape(-1, len(rest))).reshape(*self._sweeps.shape, -1)
+        learnt = np.vstack([plant.learnt() if plant.learnt else (low, high), rest])
+        known = np.array([learnt.min(axis=0), learnt.max(axis=0)])
+        # One that was learnt only ahead stays at half ahead, where a rudder has its wash.
+        sides, centre = abs(known - rest), known.mean(axis=0)
+        play = sides.min(axis=0)
+        around, idle = np.clip([around, rest], centre - play, centre + play).clip(low, high)
+        curves = self._swept(plant.accelerate, around, self._sweeps)
         self.authority = np.ptp(curves, axis=1).sum(axis=0)
 
         moves = np.linalg.norm(np.diff(curves, axis=1), axis=2)
@@ -153,12 +163,21 @@ class Allocator:
         nudges = _NUDGE * np.eye(len(moves))
         self._nudges = np.vstack([nudges, -nudges, np.zeros(len(moves))])
 
-        effects = (curves[:, -1] - curves[:, 0]).T
-        errors = np.zeros((1, *effects.shape))
-        if plant.errors:
-            ends = plant.errors(np.vstack([probes[:, -1], probes[:, 0]]))
-            errors = np.subtract(*np.split(ends, 2, axis=1)).transpose(0, 2, 1)
-        self.held = _controllable(plant, asked, effects, errors)
+        ends = known.T[self._used]
+        effects = self._effects(plant.accelerate, around, ends)
+        errors = self._effects(plant.errors, around, ends) if plant.errors else 0 * effects[None]
+        # A thruster that was learnt gently is as strong as its limits make it.
+        strength = np.linalg.norm(curves[:, -1] - curves[:, 0], axis=1)
+        strength /= np.maximum(np.linalg.norm(effects, axis=0), 1e-9)  # Rounding is no effect.
+        self.held, unsure = _controllable(plant, asked, strength * effects, strength * errors)
+
+        # Below rest and above it: a side that was hardly used, or one that moves an unsure axis.
+        self._doubted = (sides <= _WEAK * sides.max(axis=0))[:, self._used] | unsure.any(axis=0)
+        self._served = served = self.held | unsure.any(axis=1)
+        # Each one's share of a wish is by what it does alone, at its full range.
+        own = self._effects(plant.accelerate, idle, self._sweeps[:, [0, -1]])
+        self._own = own = own[served] / np.maximum(self.authority[served, None], 1e-100)
+        self._shares = np.linalg.solve(own.T @ own + _THRIFT**2 * np.eye(len(moves)), own.T)
 
     def step(
         self, accelerate: Accelerate, wanted: Floats, thrust: Floats, thrifty: bool = True
@@ -171,8 +190,8 @@ class Allocator:
             return self._rest.copy(), accelerate(self._rest[None])[0]
         curves = zip(thrust[self._used], self._sweeps, self._efforts, strict=True)
         effort = np.array([np.interp(*curve) for curve in curves])
-        count, (least, most) = len(effort), self._bounds
-        probes = (effort + self._nudges).clip(least, most)
+        count, (least, most) = len(effort), self._bounds_for(accelerate, wanted, effort)
+        probes = (effort + self._nudges).clip(*self._bounds)
         values = accelerate(self._commands(probes))
         jacobian = (values[:count] - values[count:-1]).T / (
             probes[:count] - probes[count:-1]
@@ -187,7 +206,7 @@ class Allocator:
         target = np.concatenate([target, _THRIFT * effort * (not thrifty)])
         best = np.linalg.solve(matrix.T @ matrix, matrix.T @ target)
         if ((best < least) | (best > most)).any():  # Seldom, and the bounded solver is slow.
-            best = lsq_linear(matrix, target, self._bounds, method="bvls").x.clip(least, most)
+            best = lsq_linear(matrix, target, (least, most), method="bvls").x.clip(least, most)
         return self._commands(best[None])[0], values[-1] + jacobian @ (best - effort)
 
     def refined(self, accelerate: Accelerate, wanted: Floats, thrust: Floats) -> Floats:
@@ -202,6 +221,34 @@ class Allocator:
             thrust = tries[best]
         return thrust
 
+    def _bounds_for(
+        self, accelerate: Accelerate, wanted: Floats, effort: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return the least and most efforts. A doubted side ends at its share of the wish."""
+        if not (doubted := self._doubted).any():
+            return self._bounds
+        change = (wanted - accelerate(self._rest[None])[0])[self._served]
+        change = (change / self.authority[self._served]).clip(-1, 1)
+        share = self._shares @ change
+        # Near a side that was never learnt, even the sign of the others' slopes is a guess.
+        if (doubted & ~doubted[::-1] & [effort < _NUDGE, effort > -_NUDGE]).any():
+            doubted = doubted | ~doubted.any(axis=0) & [share > 0, share < 0]
+        share *= share * (change @ self._own) > 0  # None if it would itself work against the wish.
+        ends = np.minimum(share, -1e-9), np.maximum(share, 1e-9)  # The solver needs them apart.
+        least, most = np.where(doubted, np.clip(ends, *self._bounds), self._bounds)
+        return least, most
+
+    def _swept(self, function: Accelerate, around: Floats, sweeps: Floats) -> Floats:
+        """Return (..., used thrusters, n, velocities) as each in turn takes its n `sweeps`."""
+        probes = np.tile(around, (*sweeps.shape, 1))
+        probes[np.arange(len(self._used)), :, self._used] = sweeps
+        values = function(probes.reshape(-1, len(around)))
+        return values.reshape(*values.shape[:-2], *sweeps.shape, -1)
+
+    def _effects(self, function: Accelerate, around: Floats, ends: Floats) -> Floats:
+        """Return the (..., velocities, used thrusters) change between each one's two `ends`."""
+        return np.diff(self._swept(function, around, ends), axis=-2)[..., 0, :].swapaxes(-1, -2)
+
     def _commands(self, efforts: Floats) -> Floats:
         """Return (n, thrusters) for (n, used thrusters)."""
         # With the curves laid end to end, one call reads them all.
@@ -213,11 +260,12 @@ class Allocator:
         return commands
 
 
-def _controllable(plant: Plant, asked: Mask, effects: Floats, errors: Floats) -> Mask:
+def _controllable(plant: Plant, asked: Mask, effects: Floats, errors: Floats) -> tuple[Mask, Mask]:
     """Choose axes by Gram-Schmidt, strongest first, from (velocities, thrusters) `effects`.
 
     An axis is held if what the thrusters can do to it, without moving those already held, is
-    neither weak nor lost in the (draws, velocities, thrusters) `errors`.
+    neither weak nor lost in the (draws, velocities, thrusters) `errors`. The second mask,
+    (velocities, thrusters), marks the thruster that does most to each axis that is lost in them.
     """
     count = len(effects)
     kinds = np.array([axis in "pqr" for axis in plant.axes] if plant.axes else range(count))
@@ -226,6 +274,7 @@ def _controllable(plant: Plant, asked: Mask, effects: Floats, errors: Floats) ->
     weight = 1 / (same_unit * plant.scale).max(axis=1)
     weight *= np.where(np.isin(plant.axes or "", ("p", "q")), _SELF_RIGHTING, 1)
     held, waiting = np.zeros_like(asked), asked.copy()
+    unsure = np.zeros(effects.shape, bool)
     while waiting.any():
         sizes = np.linalg.norm(effects, axis=1)
         axis = np.where(waiting, sizes * weight, -1).argmax()
@@ -236,4 +285,6 @@ def _controllable(plant: Plant, asked: Mask, effects: Floats, errors: Floats) ->
         if np.mean((errors[:, axis] @ direction) ** 2) < (_UNDETERMINED * sizes[axis]) ** 2:
             held[axis] = True
             effects = effects - np.outer(effects @ direction, direction)
-    return held
+        else:
+            unsure[axis, abs(direction).argmax()] = True
+    return held, unsure

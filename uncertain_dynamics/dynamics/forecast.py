@@ -172,8 +172,11 @@ class Response:
     def errors(self, commands: Floats) -> Floats:
         """Return draws of the error of `mean`, (draws, n, velocities)."""
         posterior, (state, drive, _) = self._posterior, self._under(commands)
-        drawn = posterior.weights @ posterior.model.features(state.T, drive.T).T
-        return np.asarray((drawn[1:] - drawn[0]).transpose(0, 2, 1) * posterior.widening[_SOON])
+        model = posterior.model
+        # Not `draws`, whose weights also stray to make up for actuators that are held here.
+        offsets = posterior.fit.weight_draws.reshape(-1, *model.weights.shape)
+        drawn = model.features(state.T, drive.T) @ offsets.transpose(0, 2, 1)
+        return np.asarray(drawn * model.velocity_scale * posterior.widening[_SOON])
 
     def _under(self, commands: Floats) -> tuple[Floats, Floats, Floats]:
         state, inputs, condition = (

@@ -503,7 +503,13 @@ class DynamicsLearner:
         if isinstance(predictor, Forecaster):
             response, scale = Response(predictor, row), predictor.posterior.model.velocity_scale
             low, high = np.where(abs(predictor.condition[: len(rest)]) < BROKEN, rest, limits)
-            return Plant(response.mean, response.errors, names, self.axes, scale, low, rest, high)
+
+            def learnt() -> Floats:
+                return self.stored[:, len(names) : len(names) + len(rest)]
+
+            return Plant(
+                response.mean, response.errors, names, self.axes, scale, low, rest, high, learnt
+            )
 
         def accelerate(commands: Floats) -> Floats:
             rows = row.picked(None).picked(np.zeros(len(commands), int))
