@@ -79,7 +79,7 @@ def fly_torpedo(seconds, seed=0, thrust_left=lambda time: 1):
     for time in np.arange(0, seconds, 0.1):
         shaft, (rudder, plane) = shafts[int(time / 11)], fins[int(time / 4)] - [0, 0.5 * pitch]
         flow = 0.2 * np.cos(yaw) * np.array([np.cos(pitch), -np.tan(yaw), np.sin(pitch), 0, 0])
-        measured = rng.normal([u, v, w, q, r] + flow, 0.004)
+        measured = rng.normal(np.add([u, v, w, q, r], flow), 0.004)
         rows.append([time, *measured, shaft, rudder, plane, 0, pitch, yaw])
         for _ in range(5):
             rpm += 0.04 * (shaft - rpm)

@@ -51,7 +51,7 @@ def test_watch_follows_another_s_graph_from_its_start_to_its_loss(bench, termina
     graph = bench.run("simulated", "--rate", "10", "--config", config)
 
     frame_with("the learner node is compiling")
-    frame_with("m/s, ")
+    frame_with("m/s; ")
     frame = frame_with("ago, as")
 
     assert re.search(r"Advice [A-Z]+, at \d+% of the planned speed: \w", frame)

@@ -172,11 +172,8 @@ class Response:
     def errors(self, commands: Floats) -> Floats:
         """Return draws of the error of `mean`, (draws, n, velocities)."""
         posterior, (state, drive, _) = self._posterior, self._under(commands)
-        model = posterior.model
-        # Not `draws`, whose weights also stray to make up for actuators that are held here.
-        offsets = posterior.fit.weight_draws.reshape(-1, *model.weights.shape)
-        drawn = model.features(state.T, drive.T) @ offsets.transpose(0, 2, 1)
-        return np.asarray(drawn * model.velocity_scale * posterior.widening[_SOON])
+        drawn = posterior.acceleration_errors(state.T, drive.T).transpose(0, 2, 1)
+        return np.asarray(drawn * posterior.widening[_SOON])
 
     def _under(self, commands: Floats) -> tuple[Floats, Floats, Floats]:
         state, inputs, condition = (

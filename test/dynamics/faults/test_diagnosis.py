@@ -113,13 +113,13 @@ def test_thrust_that_does_next_to_nothing_blames_no_battery_or_thruster(posterio
     assert onsets.diagnosis(posterior, estimate, 1.0, np.zeros(8)).cause == cause
 
 
-def test_a_loss_that_leaves_large_errors_needs_three_times_the_evidence(posterior):
+def test_a_loss_that_leaves_large_errors_needs_over_three_times_the_evidence(posterior):
     onsets, estimate = after_losses(posterior, [0.9, 0])
-    tugged = replace(onsets, excess=onsets.excess + 10 * onsets.expected)
+    tugged = replace(onsets, excess=10 * onsets.excess + 10 * onsets.expected)
 
     calm, rough = (
         each.diagnosis(posterior, estimate, 0.1, np.zeros(8)).support
         for each in (replace(onsets, excess=0 * onsets.excess), tugged)
     )
 
-    assert 0 < rough == pytest.approx(calm / 3)
+    assert 0 < rough == pytest.approx(calm * 0.3)

@@ -43,7 +43,6 @@ _USUAL_CHANGE, _USUAL_BUOYANCY, _USUAL_CURRENT = 0.5, 0.3, 0.1  # share, m/s², 
 _USUAL_FORCE = 0.3  # scales per second
 _USUAL_PAYLOAD = 0.25, 0.2, 0.1  # of the mobility: on all axes, on the linear ones, and on each
 _LEAST_FACTOR = 0.4  # of the supply, mobility or drag; with less, something holds the vehicle
-_MOST_NOISE = 3.0  # times the usual variance, as shown by the errors that a change leaves
 # An autopilot's commands cancel what disturbs it, and so seem to do too little on every axis.
 _FEEDBACK = 0.02  # log odds for each window and axis, that this lends to supply, inertia or drag
 _CLOSE = 2.5  # log odds within which another thruster is a suspect
@@ -175,10 +174,11 @@ class Onsets:
 
         share = gains[onset, best] / max(self.excess[onset], gains[onset, best], 1e-9)
         # Errors that the change leaves show that the noise has grown, as when waves set in.
+        # A large fault leaves some too, but explains nearly all.
         unexplained = (self.excess[onset] - gains[onset, best]) / max(self.expected[onset], 1e-9)
         feedback = _FEEDBACK * self.expected[onset] * (cause in ("supply", "inertia", "drag"))
         support = trust * (factors[onset, best] - feedback) / CRITERIA.log_odds
-        support /= np.clip(1 + unexplained, 1, _MOST_NOISE)
+        support /= np.clip(1 + unexplained, 1, 2 / max(share, CRITERIA.share))
         if cause not in HARMLESS:
             part = int(abs(change[2:lasting]).argmax())
             least = CRITERIA.least_buoyancy if cause == "buoyancy" else CRITERIA.least_change

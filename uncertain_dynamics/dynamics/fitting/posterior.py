@@ -49,9 +49,13 @@ class Posterior:
         """Return the scale of the rollouts' errors at one of the horizons, (velocities,)."""
         return np.asarray(self.fit.noise[HORIZONS.index(round(seconds / TICK))])
 
+    def acceleration_errors(self, state: Floats, drive: Floats) -> Floats:
+        """Return (draws, velocities, n) at (n, velocities + 6) states and (n, drives)."""
+        return np.asarray(self._offsets @ self.model.features(state, drive).T)
+
     def acceleration_std(self, state: Floats, drive: Floats) -> Floats:
-        """Return the draws' spread at (n, velocities + 6) states and (n, drives), not widened."""
-        offsets = self._offsets @ self.model.features(state, drive).T
+        """Return the spread of `acceleration_errors`, (n, velocities)."""
+        offsets = self.acceleration_errors(state, drive)
         return np.asarray(np.sqrt(np.einsum("dan,dan->na", offsets, offsets) / len(offsets)))
 
     @cached_property
