@@ -21,6 +21,16 @@ def test_the_motion_shows_the_neutral_of_commands_in_any_unit(boat_learner, neut
     assert found.commands == pytest.approx([neutral] * 2, abs=0.11 * span)
 
 
+def test_pulse_widths_with_a_straight_thrust_curve_keep_their_neutral(rov_learner):
+    fit = rov_learner.forecaster.posterior.fit
+    inputs = 1500 + 400 * fit.stretches.inputs * abs(fit.stretches.inputs)
+    layout = replace(fit.model.layout, neutral=None)
+
+    found = found_neutral(layout, replace(fit.stretches, inputs=inputs), fit.instants)
+
+    assert found.commands.tolist() == [1500] * 8
+
+
 def test_shaft_speeds_in_the_range_of_pulse_widths_are_not_taken_for_them():
     levels = iter(np.repeat(np.random.default_rng(0).uniform(0.37, 1, (40, 2)), 30, axis=0))
     flight = fly(100, pilot=lambda *_: next(levels))

@@ -184,7 +184,7 @@ class Onsets:
             least = CRITERIA.least_buoyancy if cause == "buoyancy" else CRITERIA.least_change
             # A thrust's level may be vague where a step in it is plain, so ample odds make up.
             vague = _model_error(posterior, cause, part)
-            vague /= math.sqrt(max(support, 1)) if cause == "thruster" else 1
+            vague /= math.cbrt(max(support, 1)) if cause == "thruster" else 1
             least = max(least, vague, CRITERIA.usual_changes * float(usual[best]))
             support = min(support, sizes[best] / least)
             # Vehicles seldom get better at sea, whereas a model errs both ways.

@@ -76,12 +76,18 @@ def _error(layout: Layout, others: Floats, demand: Floats, acceleration: Floats)
     A mean would hide what only one axis shows, as with a torpedo's propeller.
     """
     demand = demand / np.maximum(abs(demand).max(axis=0), 1e-12)
-    terms = np.hstack([others, demand * (0.3 + abs(demand))])
+    # A far neutral makes any curve straight, and must not win by that alone.
+    thrusts = demand, demand * (0.3 + abs(demand))
+    left = np.min([_left(layout, np.hstack([others, each]), acceleration) for each in thrusts], 0)
+    return float(np.prod((left + 1e-300) / (np.sum(acceleration**2, axis=0) + 1e-300)))
+
+
+def _left(layout: Layout, terms: Floats, acceleration: Floats) -> Floats:
+    """Return the sum of squares that a regression leaves of each acceleration, (velocities,)."""
     sides = np.column_stack([acceleration, np.ones(len(terms))])
     left = sides - terms @ np.linalg.lstsq(terms, sides, rcond=None)[0]
     left, constant = left[:, :-1], left[:, -1]
     # Weight and buoyancy are a steady force on heave, roll and pitch.
     is_weighed = np.isin(np.arange(layout.n_velocities), layout.slots[2:5])
     left -= np.outer(constant, is_weighed * (constant @ left) / (constant @ constant + 1e-12))
-    shares = (np.sum(left**2, axis=0) + 1e-300) / (np.sum(acceleration**2, axis=0) + 1e-300)
-    return float(np.prod(shares))
+    return np.asarray(np.sum(left**2, axis=0))

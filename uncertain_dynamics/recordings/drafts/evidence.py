@@ -77,7 +77,8 @@ def is_copy(velocity: Floats, commands: Floats) -> bool:
     # An autopilot copies a sensor's noise into its commands, but not the speed itself.
     steps[:, 1:] = np.roll(steps[:, 1:], -(later < now), axis=0)
     steps = steps[np.isfinite(steps).all(axis=1)]
-    misfit, ratio = agreement(commands @ np.linalg.lstsq(steps[:, 1:], steps[:, 0])[0], velocity)
+    gains = np.linalg.lstsq(steps[:, 1:], steps[:, 0], rcond=None)[0]
+    misfit, ratio = agreement(commands @ gains, velocity)
     return misfit < 0.5 and ratio > 0
 
 
