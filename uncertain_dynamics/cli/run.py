@@ -126,11 +126,10 @@ def _model(file: str | None, folder: str) -> str:
 def _reasons(summary: dict[str, Any]) -> Iterator[str]:
     if _fitness(summary):
         score, error = summary["rollout_score"], summary["rollout_error"]
+        worse = " That is worse than holding the velocity." if score > 1 else ""
         yield (
             f"In the model's last minute of free motion, a 5 s prediction had {score:.2f} times "
-            "the error of assuming that nothing changes."
-            + " That is worse than holding the velocity."
-            * (score > 1)
+            f"the error of assuming that nothing changes.{worse}"
         )
         if error is not None:
             yield f"In this run's last minute, it was off by {error:.3f} m/s."

@@ -147,11 +147,10 @@ class ControllerNode(Shell):
         for name in values.keys() & self._measured.keys():
             if abs(values[name]) <= LARGEST_VALUE:
                 self._measured[name] = values[name], self._now
-        waited = self._now - reading.stamp  # A stamp from another clock does not tell.
-        late = self._wiring.inputs[reading.topic].latency
-        self._lateness |= dict.fromkeys(
-            velocity, late + (0 < waited < SAME_CLOCK) * waited / SECOND
-        )
+        late, waited = self._wiring.inputs[reading.topic].latency, self._now - reading.stamp
+        if 0 < waited < SAME_CLOCK:  # A stamp from another clock does not tell.
+            late += waited / SECOND
+        self._lateness |= dict.fromkeys(velocity, late)
         return bool(velocity)
 
     def _why_neutral(self) -> str:

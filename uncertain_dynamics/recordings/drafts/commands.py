@@ -81,14 +81,13 @@ def choose(families: list[Family], velocities: Sequence[Floats], notes: list[str
     gains = [effects(family).sum() for family in named]
     able = (f for f, gain in zip(named, gains, strict=True) if gain >= 0.7 * max(gains) - 0.1)
     chosen = working(first := next(able)) if named else (first := [])
-    is_shaft = bool(first and _SHAFT.search(first[0].field + first[0].unit))
-    for sent in (
-        f for f in kind("command") if is_shaft and f is not first and len(f) == len(first)
-    ):
-        notes.append(
+    if first and _SHAFT.search(first[0].field + first[0].unit):
+        notes += [
             "A measured shaft speed hides a motor that stops. To be told of that, and to steer, "
             f"list what was sent as the thrusters: perhaps {listed([s.label for s in sent], 4)}."
-        )
+            for sent in kind("command")
+            if sent is not first and len(sent) == len(first)
+        ]
     for family in (f for f in kind("thruster", "output", "surface", "angle") if f is not first):
         steers = family[0].meaning.quantity in ("surface", "angle")
         alike = [s for s in chosen if not steers or s.meaning.quantity not in ("thruster", "force")]
