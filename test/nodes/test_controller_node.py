@@ -137,6 +137,15 @@ def test_it_follows_either_twist_at_the_advised_speed_and_names_a_lost_axis(benc
     bench.wait(lambda: list(stand.commands[-1].data) == NEUTRAL, timeout=30)
 
 
+def test_a_stated_latency_counts_once_toward_the_timeout(bench, checkpoint):
+    late = {axis: {"latency": 0.6} for axis in "uvr"}
+    stand = Stand(bench, checkpoint, channels=PWM["channels"] | late)
+
+    stand.until(lambda: "late" in stand.problems or stand.velocity[0] > 0.1)
+
+    assert "late" not in stand.problems
+
+
 def test_it_commands_neutral_whenever_it_lacks_something_and_says_what(bench, checkpoint):
     stand = Stand(bench, checkpoint)
     stand.reaches(stand.wanted)

@@ -148,8 +148,8 @@ class ControllerNode(Shell):
             if abs(values[name]) <= LARGEST_VALUE:
                 self._measured[name] = values[name], self._now
         late, waited = self._wiring.inputs[reading.topic].latency, self._now - reading.stamp
-        if 0 < waited < SAME_CLOCK:  # A stamp from another clock does not tell.
-            late += waited / SECOND
+        if 0 < waited < SAME_CLOCK:  # The stamp allows for the latency, and is on our clock.
+            late = waited / SECOND
         self._lateness |= dict.fromkeys(velocity, late)
         return bool(velocity)
 
