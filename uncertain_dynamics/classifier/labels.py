@@ -49,12 +49,18 @@ class Classes:
         """Return each label's place among the classes, (rows,)."""
         array = _as_array(labels, rows)
         try:
-            return np.array([self._indices[label] for label in array], np.intp)
+            return np.array([self._index(label) for label in array], np.intp)
         except (KeyError, TypeError) as error:
             known = ", ".join(map(repr, self.names[:10])) + (", ..." * (len(self.names) > 10))
             raise RejectedError(
                 "unknown_label", f"unknown label {error}; the classes are {known}"
             ) from None
+
+    def _index(self, label: Any) -> int:
+        # `classify` names its classes by a table's text, so 1 and 1.0 may stand for "1".
+        if label not in self._indices and isinstance(label, int | float | np.number | np.bool_):
+            label = text if (text := str(label).removesuffix(".0")) in self._indices else label
+        return self._indices[label]
 
 
 def _as_array(labels: ArrayLike, rows: int) -> NDArray[np.object_]:
