@@ -15,13 +15,14 @@ from uncertain_dynamics.classifier.labels import MOST_CLASSES
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats, RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.csv import numerals
+from uncertain_dynamics.recordings.csv.sheet import _TRUTH
 from uncertain_dynamics.recordings.csv.table import TextRow, TextTable, is_blank
-from uncertain_dynamics.recordings.sheets.clock import TIME_NAMES
-from uncertain_dynamics.recordings.sheets.headings import plain
+from uncertain_dynamics.recordings.sheets.clock import _COUNTER, TIME_NAMES, looks_like_time, rises
+from uncertain_dynamics.recordings.sheets.headings import plain, words
 from uncertain_dynamics.recordings.sheets.skipped import SkippedRows
+from uncertain_dynamics.recordings.sheets.times import numbers_in
 
 _LABEL_NAMES = ("label", "class", "target")
-_BOOKKEEPING = {"", "unnamed0", "index", "id", "row", "t", *TIME_NAMES}
 _REAL_CLASSES = {"none", "-"}  # Blanks as numbers, but as labels "no fault" and "negative".
 _ROWS_TO_JUDGE = 2000
 _FEW_CLASSES = 10
@@ -61,32 +62,37 @@ def read_labelled(
         raise InputError(f"{path} has no row that fits its header; give rows below it")
     target = _find(table, label, "--label") if label else _label_column(table)
     columns = [_find(table, name, "--features") for name in features]
-    columns = columns or _feature_columns(table, rows, target)
+    columns, notes = (columns, []) if columns else _feature_columns(table, rows, target)
     if target in columns or not columns:
         raise InputError(f"{path} needs a column of numbers besides the label; check --features")
 
-    inputs, labels = [], []
+    inputs, labels, given = [], [], Counter[str]()
     for row in rows:
         try:
-            values, name = (
-                [_value(table, row, each) for each in columns],
-                _label(table, row, target),
-            )
+            name = _label(table, row, target)
+            given[name] += 1
+            inputs.append([_value(table, row, each) for each in columns])
+            labels.append(name)
         except RejectedError as error:
             skipped.add(row.line, error.reason, str(error))
-        else:
-            inputs.append(values)
-            labels.append(name)
     if not labels:
         raise InputError(f"{path} has no usable row: {skipped.notes()[0]}")
 
+    losses = [
+        f"the class {name!r} lost {lost} of its {given[name]} rows; fill in their cells, or leave "
+        "the column out of --features"
+        for name, lost in (given - Counter(labels)).items()
+        if 2 * lost > given[name]
+    ]
     names = [column.name for column in table.columns]
     classes = sorted(set(labels), key=_order)
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise InputError(
             f"{path}: column '{names[target]}' has {len(classes)} different labels, where 2 to "
             f"{MOST_CLASSES} are needed; "
-            + "; ".join([*skipped.notes()[:1], "name the column of classes with --label"])
+            + "; ".join(
+                [*skipped.notes()[:1], *losses[:1], "name the column of classes with --label"]
+            )
         )
     guessed = not label and plain(names[target]) not in _LABEL_NAMES
     if guessed and len(classes) > max(len(labels) / 4, _FEW_CLASSES):
@@ -94,11 +100,7 @@ def read_labelled(
             f"{path}: the last column, '{names[target]}', has {len(classes)} different values in "
             f"{len(labels)} rows; name the column of classes with --label"
         )
-    notes = skipped.notes()
-    unused = [f"'{name}'" for at, name in enumerate(names) if at not in (*columns, target)]
-    if unused and not features:
-        notes.append(f"left out the columns {', '.join(unused)}; choose columns with --features")
-    notes += _likely_typing_mistakes(labels)
+    notes += skipped.notes() + losses + _likely_typing_mistakes(labels)
     indices = {name: index for index, name in enumerate(classes)}
     return LabelledStream(
         np.array(inputs),
@@ -141,22 +143,48 @@ def _label_column(table: TextTable) -> int:
     return named[0] if named else len(table.columns) - 1
 
 
-def _feature_columns(table: TextTable, rows: list[TextRow], target: int) -> list[int]:
+def _feature_columns(
+    table: TextTable, rows: list[TextRow], target: int
+) -> tuple[list[int], list[str]]:
+    """Return the default features, and notes on the other columns."""
     sample = rows[:: 1 + len(rows) // _ROWS_TO_JUDGE]
-
-    def holds_numbers(column: int) -> bool:
-        cells = [row.cells[column] for row in sample if not is_blank(row.cells[column])]
-        return 2 * sum(map(numerals.is_number, cells)) > len(cells)
-
-    return [
-        at
-        for at, column in enumerate(table.columns)
-        if at != target and plain(column.name) not in _BOOKKEEPING and holds_numbers(at)
+    columns, texts, clocks = [], [], []
+    for at, (name, _) in enumerate(table.columns):
+        if at == target:
+            continue
+        cells = [row.cells[at] for row in sample if not is_blank(row.cells[at])]
+        if 2 * sum(numerals.is_number(c) or c.lower() in _TRUTH for c in cells) <= len(cells):
+            texts.append(name)
+        elif _is_time_or_row_number(table, rows, at):
+            clocks.append(name)
+        else:
+            columns.append(at)
+    reasons = {
+        "text; write numbers to use them": texts,
+        "times or row numbers; choose columns with --features": clocks,
+    }
+    return columns, [
+        f"left out the columns {', '.join(map(repr, names))} as {reason}"
+        for reason, names in reasons.items()
+        if names
     ]
 
 
+def _is_time_or_row_number(table: TextTable, rows: list[TextRow], column: int) -> bool:
+    """The name proposes and the values decide, since T may be a temperature, and Id a current."""
+    name, mark = table.columns[column].name, table.mark or "."
+    time = looks_like_time(name) or plain(name) in ("t", *TIME_NAMES)
+    if not time and not any(map(_COUNTER.search, [plain(name), *words(name)])):
+        return False
+    values = numbers_in(numerals.numeral(row.cells[column], mark) or "" for row in rows)
+    if rises(values) or rises(-values):  # A count of events rises too, but not in most rows.
+        return time or bool(np.median(abs(np.diff(values))) >= 1)
+    return set(np.diff(np.sort(values))) == {1}  # The row numbers of a shuffled table.
+
+
 def _value(table: TextTable, row: TextRow, column: int) -> float:
-    value = float(table.numeral(row, column))
+    truth = _TRUTH.get(row.cells[column].lower())
+    value = float(table.numeral(row, column)) if truth is None else truth
     if not abs(value) <= LARGEST_VALUE:
         reason = "out_of_range" if math.isfinite(value) else "non_finite"
         raise RejectedError(reason, f"{table.columns[column].name} is {value}")
