@@ -106,3 +106,85 @@ def test_labels_that_look_mistyped_are_kept_and_pointed_out(tmp_path):
         "the classes 'OK', 'ok', 'ok.' differ only in case or punctuation, and are kept apart",
         "classes with one row each, perhaps mistyped: 'fuoled'",
     ]
+
+
+def columns(**cells):
+    rows = [cells, *zip(*cells.values(), strict=True)]
+    return "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+NOISE = np.random.default_rng(0).normal(size=60).round(3)
+ROWS = np.arange(60)
+
+
+@pytest.mark.parametrize(
+    ("labels", "baseline", "better"),
+    [(ROWS // 24, 12 / 40, False), (ROWS % 20 == 0, 0.95, False), (NOISE > 0, 17 / 40, True)],
+    ids=["sorted", "rare", "learnable"],
+)
+def test_the_accuracy_is_judged_against_the_batch_before(
+    classify, folder, labels, baseline, better
+):
+    (folder / "stream.csv").write_text(columns(x=NOISE, label=labels))
+    done = classify("--batch-size", "20", "--json")
+    result = json.loads(done.stdout)
+    assert (result["baseline_accuracy"], result["beats_baseline"]) == (baseline, better)
+    assert ("does no better than" in done.stderr) != better
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kept"),
+    [
+        ("timestamp_ms", 1_750_000_000_000 + 100 * ROWS, False),
+        ("time_s", ROWS % 20 / 10, False),
+        ("T", -ROWS / 10, False),
+        ("date", 20250101 + ROWS // 20, False),
+        ("sample_id", ROWS, False),
+        ("record_no", 5 * ROWS, False),
+        ("Unnamed: 0", NOISE.argsort(), False),
+        ("T", 20 + NOISE, True),
+        ("Id", NOISE, True),
+        ("rise_time", NOISE**2, True),
+        ("error_count", ROWS // 20, True),
+        ("growth", ROWS / 100, True),
+        ("depth", ROWS, True),
+    ],
+)
+def test_a_time_or_row_number_is_known_by_its_name_and_its_values(tmp_path, name, cells, kept):
+    stream = read(tmp_path, columns(x=NOISE, **{name: cells}, label=ROWS % 2))
+    assert stream.features == ["x", name][: 1 + kept]
+
+
+@pytest.mark.parametrize("features", [[], ["x", "wet"]])
+def test_true_and_false_are_numbers(tmp_path, features):
+    stream = read(tmp_path, "x,wet,label\n5,True,a\n3,FALSE,b\n", features=features)
+    assert stream.inputs.tolist() == [[5, 1], [3, 0]]
+
+
+def test_the_note_on_text_columns_gives_a_cure_that_works(tmp_path):
+    stream = read(tmp_path, columns(x=NOISE, mode=["hold"] * 60, label=ROWS % 2))
+    assert stream.notes == ["left out the columns 'mode' as text; write numbers to use them"]
+
+
+def test_a_class_that_loses_most_of_its_rows_is_named(tmp_path):
+    text = "x,label\n1,ok\n2,ok\n,ok\n,fouled\nnan,fouled\n"
+    with pytest.raises(ValueError, match="'fouled' lost 2 of its 2 rows"):
+        read(tmp_path, text)
+    notes = read(tmp_path, text + "3,slow\n,slow\n,slow\n").notes
+    assert [note.partition(";")[0] for note in notes if " lost " in note] == [
+        "the class 'fouled' lost 2 of its 2 rows",
+        "the class 'slow' lost 2 of its 3 rows",
+    ]
+
+
+def test_the_checkpoint_takes_labels_as_numbers_or_as_text(classify, folder):
+    (folder / "stream.csv").write_text(columns(x=NOISE, label=ROWS % 2))
+    classify("--batch-size", "30")
+    found = []
+    for labels in (["1", "0"], [1, 0], np.array([1.0, 0.0])):
+        stored = ShiftClassifier.load(folder / "output" / "classify" / "classifier.ckpt")
+        stored.learn_many([[-1], [1]], labels)
+        found.append((stored.classes, stored.predict_proba([[1]]).tolist()))
+    assert found == [(["0", "1"], found[0][1])] * 3
+    with pytest.raises(ValueError, match="unknown label 2;"):
+        stored.learn_many([[0]], [2])

@@ -64,6 +64,12 @@ def classify(
     with common.progress_bar() as bar:
         task = bar.add_task("classifying", total=len(batches))
         run = score_stream(classifier, batches, warm_up, lambda: bar.advance(task))
+    baseline, better = run.against_baseline(batches)
+    if not better:
+        common.note(
+            "within chance, the classifier does no better than guessing the commonest label of "
+            f"the batch before, which scores {baseline:.3f}"
+        )
     result = {
         "source": str(file),
         "preset": classifier.preset,
@@ -74,6 +80,8 @@ def classify(
         "dropped": stream.dropped,
         "batches": len(batches),
         "scored": sum(map(len, run.labels)),
+        "beats_baseline": better,
+        "baseline_accuracy": baseline,
         **run.scores(),
         "alarms": len(run.alarms),
         "alarm_batches": run.alarms,

@@ -67,6 +67,19 @@ class StreamResult:
         """Return `accuracy`, `log_loss` and `ece` over all scored rows."""
         return pooled_scores([self])
 
+    def against_baseline(self, batches: Sequence[tuple[Floats, Labels]]) -> tuple[float, bool]:
+        """Return the accuracy of the last batch's commonest label, and if the run clearly wins."""
+        guesses = [np.bincount(labels).argmax() for _, labels in batches[self.warm_up - 1 : -1]]
+        guessed = [labels == guess for labels, guess in zip(self.labels, guesses, strict=True)]
+        gains = [
+            (each.argmax(axis=1) == labels).astype(int) - hits
+            for each, labels, hits in zip(self.probabilities, self.labels, guessed, strict=True)
+        ]
+        # Two standard errors, by rows or by batches: in a sorted table a batch errs as a whole.
+        totals = np.array([gain.sum() for gain in gains])
+        variance = max(np.count_nonzero(np.concatenate(gains)), len(totals) * totals.var())
+        return float(np.concatenate(guessed).mean()), bool(totals.sum() > 2 * np.sqrt(variance))
+
     def rows(self) -> list[dict[str, Any]]:
         """Return one record for each batch."""
         unscored = [None] * self.warm_up
