@@ -134,6 +134,15 @@ def test_a_refusal_names_its_cause_and_keeps_the_old_file(call, tmp_path, source
     assert file.read_text() == "old"
 
 
+def test_a_geometry_in_another_frame_than_the_model_is_refused(call, rov_learner, tmp_path):
+    rov_learner.signals = NAMES | {"frame": "frd"}
+    rov_learner.save(file := tmp_path / "learner.ckpt")
+    (config := tmp_path / "geometry.yaml").write_text("frame: flu")
+
+    with pytest.raises(ValueError, match="frame frd, but the configuration has flu"):
+        call("export", file, tmp_path / "model.sdf", "--config", config)
+
+
 def test_the_checkpoint_is_never_overwritten(call, checkpoint):
     file = checkpoint.rename(checkpoint.with_suffix(".yaml"))
 

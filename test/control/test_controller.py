@@ -121,6 +121,28 @@ def test_a_held_vehicle_is_mostly_left_at_neutral_and_does_not_lurch_when_it_is_
     assert abs(next_dive.fly([0, np.nan, 0], 3)).max() < 0.02
 
 
+def test_it_keeps_station_against_an_outside_force_that_it_can_match(trip):
+    heading, reasons = 0.0, set()
+    for _ in range(300):
+        heading += DT * trip.fly([0, np.nan, -0.4 * heading], DT, learn=True)[0, 2]
+        trip.craft.vehicle.velocity[2] -= 0.25 * DT
+        reasons.add(trip.command.reason)
+
+    assert trip.learner.health().cause == "external"
+    assert reasons == {None}
+    assert abs(heading) < 0.1
+
+
+def test_limits_in_other_units_than_the_model_are_refused(trip):
+    with pytest.raises(ValueError, match="1100 to 1900, are far from all that the model knows"):
+        Controller(trip.learner, (1100, 1900))
+    with pytest.raises(ValueError, match="in its units"):
+        trip.learner.thrust_for([0, 0, 0], [0.1, np.nan, 0], (1100, 1900))
+
+    idling = 0.2 * trip.craft.limit
+    assert Controller(trip.learner, (idling, 1e6)).neutral == pytest.approx([idling] * 2)
+
+
 def test_a_boat_names_the_sway_that_it_cannot_hold(trip):
     path = trip.fly([0.4, 0.3, 0], 6)
 

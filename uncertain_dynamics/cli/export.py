@@ -45,6 +45,7 @@ def export(
     as_json: common.Json = False,
 ) -> None:
     """Write a learnt model for C, CasADi, torch or Gazebo, or as coefficients."""
+    from uncertain_dynamics.checkpoints.folder import require_match
     from uncertain_dynamics.configuration import load_configuration
     from uncertain_dynamics.decision.health_text import describe_fault
     from uncertain_dynamics.dynamics.geometry import as_entry, mountings
@@ -57,8 +58,9 @@ def export(
         )
     learner = DynamicsLearner.load(user_path(checkpoint))
     if config:
-        stated = load_configuration(config).geometry
-        if not (geometry := mountings(stated, learner.names["thrusters"])):
+        stated = load_configuration(config)
+        require_match(checkpoint, learner.signals or {}, {"frame": stated.frame})
+        if not (geometry := mountings(stated.geometry, learner.names["thrusters"])):
             raise InputError(f"{config} has no `geometry`")
         learner = learner.with_geometry([as_entry(each) for each in geometry])
     write_result(target, write(learner, dt, target), "export")

@@ -71,6 +71,7 @@ class Controller:
         self._loop: _Loop | None = None
         self._time: float | None = None
         self._held_at = -np.inf
+        learner.rest_within(self._limits)  # It refuses limits in other units than the model's.
 
     @property
     def learner(self) -> DynamicsLearner:
@@ -133,7 +134,7 @@ class Controller:
             return self._stopped(asked, "there is no model yet")
         if not ((model := learner.forecaster) and len(model.posterior.fit.stretches)):
             return self._stopped(asked, "the model was not fitted to timed rows, so it has no lag")
-        if self._loop and abs(self._loop.progress) < _STALLED and self._is_restrained:
+        if self._loop and self._loop.is_stalled and self._is_restrained:
             self._held_at = now
         if 0 <= now - self._held_at < _RESPITE:
             return self._stopped(asked, "something holds the vehicle, as a snag or the deck does")
@@ -174,7 +175,6 @@ class _Loop:
         thrust: (thrusters,), the commands that now hold.
         stuck: The axes whose reading has not changed at all, though by the model it should have,
             or has dropped to exactly 0, as a DVL's does without lock.
-        progress: The share of the wanted velocity that the vehicle has had of late.
     """
 
     def __init__(self, model: Forecaster, row: Observation, time: float, pushed: Floats) -> None:
@@ -189,7 +189,7 @@ class _Loop:
         self._changed, self._disturbance_then = np.full(axes, time), pushed
         self.stuck, self._asked = np.zeros((2, axes), bool)
         self._steps = np.full(axes, np.inf)  # each reading's latest change
-        self.progress = 1.0
+        self._progress = 1.0  # the share of the wanted velocity that the vehicle has had of late
         self._wishes: deque[tuple[float, Floats]] = deque()
         self._allocator: Allocator | None = None
         self._swept, self._satisfied = time, np.full(axes, time)
@@ -204,6 +204,12 @@ class _Loop:
     def saturated(self) -> Mask:
         """The axes that have long asked for more than the limits allow."""
         return np.asarray(self._time - self._satisfied > _PATIENCE)
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether it makes no way at its limits. A hover makes none either, with thrust to spare."""
+        is_straining = self._allocator and (self.saturated & self._allocator.held).any()
+        return bool(is_straining and abs(self._progress) < _STALLED)
 
     def observe(self, model: Forecaster, row: Observation, time: float, ages: Floats) -> None:
         """Advance the observer to a new row, and go on under the latest model."""
@@ -246,7 +252,7 @@ class _Loop:
         self._satisfied[~(abs(self._commanded - wanted) > self._noticeable)] = self._time
         wish = np.where(self._allocator.held, wish, 0) / plant.scale
         share = self._row.velocity / plant.scale @ wish / (wish @ wish) if wish @ wish else 1.0
-        self.progress += (np.clip(share, -1, 1) - self.progress) * self._period / _PATIENCE
+        self._progress += (np.clip(share, -1, 1) - self._progress) * self._period / _PATIENCE
         return self._allocator.held
 
     def _time_readings(self, velocity: Floats, time: float) -> None:

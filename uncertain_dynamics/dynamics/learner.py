@@ -62,6 +62,7 @@ if TYPE_CHECKING:
 
 CHECKPOINT_KIND = "learner"
 _MOST_PAST = 2000  # commands, however small the step
+_FOREIGN = 2.0  # scales from neutral; limits that all lie further off are in other units
 _IDENTIFIED = 0.2  # The relative error of a thruster's effect, or of an axis's drag.
 
 
@@ -490,9 +491,17 @@ class DynamicsLearner:
 
     def rest_within(self, limits: tuple[Floats, Floats]) -> Floats:
         """Return the commands within the limits that are nearest neutral, (n_thrusters,)."""
-        model = self.forecaster
-        neutral = model.posterior.model.neutral if model else usual_neutral(self._layout, *limits)
-        return np.clip(neutral, *limits)
+        if not (forecaster := self.forecaster):
+            return np.clip(usual_neutral(self._layout, *limits), *limits)
+        model = forecaster.posterior.model
+        rest = np.clip(model.neutral, *limits)
+        if (abs(rest - model.neutral) > _FOREIGN * model.input_scale[: len(rest)]).all():
+            raise InputError(
+                f"the limits, such as {limits[0][0]:g} to {limits[1][0]:g}, are far from all that "
+                f"the model knows, where {model.neutral[0]:g} is neutral; give them in its units, "
+                "which are after any `unit`, `offset` and `scale` of the channels"
+            )
+        return rest
 
     def plant(
         self, row: Observation, limits: tuple[Floats, Floats], model: Forecaster | None = None

@@ -174,7 +174,7 @@ class RigidBody:
         for other in np.unique(self._owners):
             wrench = self._stated[:, self._owners == other]
             if wrench.shape == stated.shape and np.isfinite(wrench).all() and fits(wrench):
-                return f"it acts as {names[other]} should; are their channels swapped?"
+                return f"it acts as {names[other]} should, as if their channels were swapped"
         axis, part = np.unravel_index(
             np.nan_to_num(is_known[:, None] * abs(found - stated) / slack[:, None]).argmax(),
             found.shape,
