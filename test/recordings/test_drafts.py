@@ -1,5 +1,7 @@
 """Names propose each signal of a simulated boat, and its motion decides."""
 
+import re
+
 import numpy as np
 import pytest
 import yaml
@@ -267,3 +269,22 @@ def test_a_plotjuggler_export_is_drafted(drafted, tmp_path):
     log = read_log(tmp_path / "log.csv", tmp_path / "draft.yaml")
     assert (log.axes, log.thrusts.shape[1]) == (["u", "v", "r"], 2)
     assert np.ptp(log.attitudes[:, 2]) > 1
+
+
+def test_a_slow_quaternion_does_not_lag_the_position(drafted):
+    half = (BOAT["yaw"] + np.pi) % (2 * np.pi) / 2  # Its sign flips once a turn.
+    turn = {"qx": 0 * half, "qy": 0 * half, "qz": -np.cos(half), "qw": np.sin(half)}
+    columns = MOTION | DRIVE | only(BOAT, "x", "y") | turn
+    found, _ = drafted(renamed({k: each[::7] for k, each in columns.items()}, v="sway"))
+    assert float(re.search(r"field: sway}.*R² (.*)\)", found.draft)[1]) >= 0.98
+
+
+def test_one_vector_has_one_unit(drafted):
+    _, draft = drafted(DRIVE | POSE | {"surge": 100 * U, "sway": 200 * V, "r": R})
+    assert [draft["channels"][axis].get("scale") for axis in "uv"] == [0.01, 0.01]
+
+
+def test_a_twist_is_in_si_units_even_on_a_clock_that_runs_fast(drafted):
+    twist = {"twist.twist.linear.x": U, "twist.twist.linear.y": V, "twist.twist.angular.z": R}
+    _, draft = drafted(DRIVE | POSE | twist | {"time": 2 * TIME})
+    assert [draft["channels"][axis] for axis in "uv"] == [{"field": each} for each in twist][:2]

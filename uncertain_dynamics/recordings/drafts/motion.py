@@ -1,6 +1,7 @@
 """Chooses each axis's series: what the pose differentiates to, or else what commands predict."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -26,6 +27,7 @@ _UNITS: dict[str, dict[float, dict[str, float]]] = {
     "rad": {1: {}, math.radians(1): {"degrees": True}},
     "degrees": {1: {}, 1 / 60: {"scale": 0.016667}},  # A ship's rate of turn is per minute.
 }
+_TWIST = re.compile(r"(^|twist\W)linear\W[xyz]$")  # ROS defines it in m/s.
 _USUAL_RATES = np.array([1, 2, 4, 5, 8, 10, 15, 20, 25, 30, 40, 50, 60, 100, 200])  # Hz
 
 
@@ -85,8 +87,9 @@ class Motion:
             taken = [option.series for option, _ in chosen.values() if option.rank < DERIVED]
             options = [o for o in self._options if o.axis == axis and o.series not in taken]
             if axis in "vw":
-                vector = chosen["u"][0].vector if "u" in chosen else ()
-                options = [o for o in options if o.vector == vector]
+                surge = chosen["u"][0] if "u" in chosen else None
+                vector = surge.vector if surge else ()
+                options = [_in_unit_of(surge, o) for o in options if o.vector == vector]
             surges = [o.series for o in self._options if o.axis == "u" and o.rank < _SPEED]
             homes = {o.series.topic for o in options if o.rank < _SPEED}
             topic = next(
@@ -107,11 +110,12 @@ class Motion:
             misfit, ratio = self._against_pose(option)
             named, angular = option.rank < UNNAMED, option.axis in "pqr"
             units = _UNITS["degrees" if "degrees" in option.entry else "rad" if angular else "m"]
+            units = {1: {}} if option.has_unit else units
             unit = min(units, key=lambda u: abs(math.log(abs(u * ratio))))
             fits = 0.8 < abs(unit * ratio) < 1.25
             if misfit > (_CONFIRMED if named else _CONFIRMED_UNNAMED) or not (fits or named):
                 continue
-            if fits and unit != 1 and (angular or not option.series.unit) and not option.vector:
+            if fits and unit != 1 and not option.vector:
                 option = option._replace(
                     entry=option.entry | units[unit], values=option.values * unit
                 )
@@ -179,11 +183,11 @@ class Motion:
             spin = entry, usual(values * scale)
             if fast or says_degrees(each.field, each.unit):
                 spin = each.entry | {"degrees": True}, usual(np.radians(values))
+            stated = bool(each.unit or scale != 1 or _TWIST.search(each.field))
             for axis in _COULD_BE.get(quantity, AXES):
                 reading = spin if axis in "pqr" else (entry, usual(values * scale))
-                yield Option(
-                    axis, each, *reading, each.meaning.rank if axis == quantity else UNNAMED
-                )
+                rank = each.meaning.rank if axis == quantity else UNNAMED
+                yield Option(axis, each, *reading, rank, has_unit=stated and axis in "uvw")
         for names in ("xyz", ("north", "east", "down"), "uvw"):
             for vector in pose.families(self._series, *names):
                 heading = self.attitude_for(vector[0].topic)
@@ -193,3 +197,14 @@ class Motion:
                     yield from heading.turned(vector, derive=names == "xyz")
                 if names == "xyz":  # x may be east and y north, beside a compass's heading.
                     yield from heading.turned([vector[1], vector[0], *vector[2:]], True, down=-1)
+
+
+def _in_unit_of(surge: Option | None, option: Option) -> Option:
+    """One vector has one unit, and the pose shows that of u best."""
+    if not surge or any(o.has_unit or o.vector or o.rank == DERIVED for o in (surge, option)):
+        return option
+    if option.series.meaning.family != surge.series.meaning.family:
+        return option
+    scale = surge.entry.get("scale", 1)
+    entry = option.entry | pose.scaled(scale)
+    return option._replace(entry=entry, values=option.values * scale, has_unit=True)

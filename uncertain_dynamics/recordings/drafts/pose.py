@@ -35,6 +35,7 @@ class Option(NamedTuple):
     values: Floats
     rank: int
     vector: tuple[Series, ...] = ()
+    has_unit: bool = False  # so that none is to be guessed
 
 
 class Attitude(NamedTuple):
@@ -116,7 +117,11 @@ def attitudes(series: Sequence[Series]) -> list[Attitude]:
     for parts in families(series, "qx", "qy", "qz", "qw"):
         if len(parts) == 4:
             stem = re.sub(r"[^\w.]+", "_", re.sub(r"[\W_]*\w\]?$", "", parts[0].field))
-            angles = attitudes_of(np.column_stack([parts[i].held for i in (3, 0, 1, 2)]))
+            held = np.column_stack([parts[i].held for i in (3, 0, 1, 2)])
+            values = np.column_stack([parts[i].values for i in (3, 0, 1, 2)])
+            # Held, it would lag the position. But between q and -q it shrinks to nothing.
+            whole = (values**2).sum(axis=1) > 0.8 * (held**2).sum(axis=1)
+            angles = attitudes_of(np.where(whole[:, None], values, held))
             entries = {name: parts[0].entry | {"field": f"{stem}.{name}"} for name in ANGLES}
             found.append(Attitude(angles, dict(zip((*ANGLES, "w"), parts, strict=True)), entries))
         else:  # Without a w, they are angles.
