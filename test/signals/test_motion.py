@@ -36,6 +36,32 @@ def test_commands_keep_their_impulse_beside_a_slow_sensor(command_rate):
     assert 0.9 * min(command_rate, 50) <= len(motion.time) / 30 <= 56
 
 
+def outputs_at(rate, pulses, times=None, **entry):
+    slow, fast = np.arange(100, 130, 1 / rate) + 0.013, np.arange(100, 130, 0.1)
+    slow = slow if times is None else slow[times(slow)]
+    given = merged(stream("odom", fast, fast / 100), stream("rc/out", slow, pulses(slow)))
+    channel = {"topic": "rc/out", "field": "data"} | entry
+    return list(make(channels={"th": channel}, acceleration="differentiate").run(given))
+
+
+@pytest.mark.parametrize(("rate", "entry"), [(1, {}), (2, {}), (2, {"timeout": 1.0})])
+def test_an_autopilots_slow_outputs_are_not_late(rate, entry):
+    samples = outputs_at(rate, lambda times: 10 * times, **entry)[8:-8]
+    motion = motion_of(samples)
+    assert motion.thrust[:-1, 0] == pytest.approx(5 * (motion.time[:-1] + motion.time[1:]))
+    assert [s.thrust[0] for s in samples] == pytest.approx([s.stamp / 1e8 for s in samples])
+
+
+@pytest.mark.parametrize("is_off", [False, True], ids=["a dropout", "disarmed"])
+def test_outputs_are_not_interpolated_across_a_silence(is_off):
+    def pulses(times):
+        return np.select([times < 110, times < 115], [1600, 0], 1400)
+
+    motion = motion_of(outputs_at(2, pulses, lambda t: is_off | (pulses(t) > 0)))
+    assert set(motion.thrust[:, 0]) == {1600, 1400}
+    assert not ((motion.time > 112) & (motion.time < 115)).any()
+
+
 @pytest.mark.parametrize("matched", [False, True])
 def test_a_very_slow_source_leaves_no_gap_of_a_second(matched):
     times = np.arange(100, 160, 2.0)

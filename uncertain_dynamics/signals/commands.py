@@ -27,11 +27,15 @@ def stated_unit(name: str, unit: str = "") -> Unit | None:
     return next(found, "rpm" if "rpm" in words(name) else None)
 
 
+def is_rc_out(channel: Channel) -> bool:
+    """Whether it holds an autopilot's outputs, as MAVROS streams them."""
+    return (channel.topic or "").endswith("rc/out") or "RCOut" in (channel.type or "")
+
+
 def neutral_and_off(channel: Channel) -> tuple[float | None, float | None]:
     """Return the raw commands for no thrust and for an output that is off, where they are known."""
     unit = channel.unit or stated_unit(channel.field or "")
-    is_rc_out = (channel.topic or "").endswith("rc/out") or "RCOut" in (channel.type or "")
-    is_pwm = unit == "pwm" or (unit is None and (is_rc_out or 1000 <= channel.offset <= 2000))
+    is_pwm = unit == "pwm" if unit else is_rc_out(channel) or 1000 <= channel.offset <= 2000
     usual = channel.offset or (PWM_NEUTRAL if is_pwm else 0.0 if unit else None)
     return (
         usual if channel.neutral is None else channel.neutral,

@@ -15,7 +15,7 @@ Entry = dict[str, Any]  # a channel's settings, less those at their defaults
 
 PLACE = ("topic", "type", "field", "joint", "differentiate", "orientation")
 _SCALING = ("offset", "scale", "degrees")
-_SAMPLING = ("stamp", "hold", "timeout", "latency", "axes")  # The sampler applies these.
+_SAMPLING = ("stamp", "hold", "sampled", "timeout", "latency", "axes")  # for the sampler to apply
 _MARK = "converted:"
 
 

@@ -136,7 +136,7 @@ class TrackedMotion:
                 self._last = None
                 continue
             values = [
-                track.held_mean(stamp, self._next)
+                track.mean_command(stamp, self._next)
                 if rows.thrust <= column < rows.context
                 else track.value(stamp)
                 for column, track in enumerate(self._tracks)

@@ -9,7 +9,7 @@ from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
 from uncertain_dynamics.signals.motion import TrackedMotion
 from uncertain_dynamics.signals.reading.signal import Signal
 from uncertain_dynamics.signals.screen import Cadence, Timeline, expiry
-from uncertain_dynamics.signals.tracks import HeldTrack, Track, VelocityTrack
+from uncertain_dynamics.signals.tracks import HeldTrack, SampledTrack, Track, VelocityTrack
 from uncertain_dynamics.signals.types import SECOND, Motion, Reading, nanoseconds
 from uncertain_dynamics.signals.wiring import Wiring
 
@@ -42,7 +42,8 @@ class Resampler:
         self._tracks: dict[str, Track] = {}
         for s in self._signals:
             kind = HeldTrack if s.hold else VelocityTrack if s.role == "velocity" else Track
-            self._tracks[s.name] = kind(self._timelines[s.topic].pace)
+            pace = self._timelines[s.topic].pace
+            self._tracks[s.name] = SampledTrack(pace) if s.sampled else kind(pace)
         self._cadences = {s.topic: Cadence(settings) for s in self._signals if s.hold}
         self._motion = TrackedMotion(wiring, list(self._tracks.values()))
         self.faults: Counter[tuple[str, str]] = Counter()
@@ -142,7 +143,7 @@ class Resampler:
         overdue = now - end - self._patience
         if self._tracks[signal.name].is_undecided(end) and overdue < _LONGEST_INDECISION:
             return True
-        if signal.hold or overdue <= 0:
+        if (signal.hold and not signal.sampled) or overdue <= 0:
             return overdue <= 0
         # A measured signal may be slow, or be on trial for a jump, for a few of its intervals.
         return not self._timelines[signal.topic].pace.is_gap(overdue // 2)

@@ -52,6 +52,11 @@ class Channel(Settings):
         description="Keep each value until the next, as for a command, instead of interpolating. "
         "The default for thrusters with a `field`, and for context on a topic of its own.",
     )
+    sampled: bool | None = Field(
+        None,
+        description="Interpolate a command that changes between its messages. The default for an "
+        "autopilot's outputs.",
+    )
     timeout: float | None = Field(
         None, gt=0, description="Seconds for which a held value is known; else its pace tells."
     )

@@ -83,6 +83,7 @@ def rewired(settings: _Settings, prefix: str = "") -> _Settings:
                 joint=signal.name if outlet.type == JOINT_STATE else None,
                 stamp="header",
                 hold=signal.hold,
+                sampled=signal.sampled or None,
                 timeout=signal.channel.timeout,
                 disabled_value=signal.disabled,
                 neutral=signal.neutral,

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections import deque
+from itertools import pairwise
 from statistics import median
 
 from uncertain_dynamics.signals.screen import (
@@ -68,7 +69,7 @@ class Track:
         share = (stamp - first) / (self._stamps[index + 1] - first)
         return value + share * (self._values[index + 1] - value)
 
-    def held_mean(self, start: int, end: int) -> float:
+    def mean_command(self, start: int, end: int) -> float:
         """Return the mean over an interval, with each point's value held until the next."""
         first = bisect_right(self._stamps, start) - 1
         mean = self._values[first]
@@ -157,6 +158,24 @@ class HeldTrack(Track):
         if self._stamps and end > self._expires:
             return "stale"
         return super().fault(start, min(end, self._stamps[-1]) if self._stamps else end)
+
+
+class SampledTrack(HeldTrack):
+    """Glimpses of a faster command. Held, they would be half an interval late."""
+
+    _is_held = False
+
+    def add(self, stamp: int, value: float, expires: float = math.inf) -> None:
+        interval = stamp - self._stamps[-1] if self._stamps else 0
+        if interval and (stamp > self._expires or self._pace.is_gap(interval)):
+            self._append(stamp - 1, self._values[-1])  # No line is drawn across a silence.
+        super().add(stamp, value, expires)
+
+    def mean_command(self, start: int, end: int) -> float:
+        inner = self._stamps[bisect_right(self._stamps, start) : bisect_left(self._stamps, end)]
+        first, pieces = self.value(start), pairwise([start, *inner, end])
+        area = sum((b - a) * (self.value((a + b) // 2) - first) for a, b in pieces)
+        return first + area / (end - start)
 
 
 class VelocityTrack(Track):

@@ -242,7 +242,7 @@ def _signals(settings: SignalSettings) -> list[Signal]:
         channel = signal.channel
         if signal.role == "velocity" and (channel.hold or channel.timeout):
             raise InputError(f"channels.{signal.name}: a velocity cannot be held; use max_gap")
-        if channel.hold is None:
+        if channel.hold is None and not signal.sampled:
             signal.hold = (
                 channel.timeout is not None
                 or (signal.role == "thrust" and channel.field is not None)

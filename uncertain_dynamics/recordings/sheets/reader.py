@@ -158,6 +158,7 @@ class _Splitter:
         for column in group:
             name, changes = column.signal.name, dict[str, Any](topic=topic, hold=column.signal.hold)
             changes["axes"] = self._wiring.axes_of(column.signal)
+            changes["sampled"] = column.signal.sampled or None
             if column.place.angle is None:
                 changes |= {"field": as_field(column.place.field), "joint": None}
             self.channels[name] = self.channels.get(name, Channel()).replace(**changes)

@@ -8,7 +8,7 @@ import numpy as np
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.attitude import rotation
-from uncertain_dynamics.signals.commands import neutral_and_off
+from uncertain_dynamics.signals.commands import is_rc_out, neutral_and_off
 from uncertain_dynamics.signals.fields import FieldPath
 from uncertain_dynamics.signals.settings import ANGLES, ANGULAR, AXES, LINEAR, Channel
 from uncertain_dynamics.signals.types import ACCEL, JOINT_STATE, ODOMETRY, Triple
@@ -63,7 +63,11 @@ class Signal:
         self.topic = topic
         self.type = channel.type or (None if channel.field else message_type)
         self.field = FieldPath(field)
-        self.hold = bool(channel.hold)
+        sampled = (
+            is_rc_out(channel) and not channel.hold if channel.sampled is None else channel.sampled
+        )
+        self.sampled = sampled and role == "thrust"
+        self.hold = bool(channel.hold) or self.sampled  # It expires as any command does.
         self.joint = channel.joint
         if self.joint is None and channel.field is None and message_type == JOINT_STATE:
             self.joint = name
