@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from recordings.test_autopilot import FUNCTIONS, telemetry, written
 from sklearn.metrics import r2_score
 
 from uncertain_dynamics import DynamicsLearner
@@ -295,3 +296,30 @@ def test_a_thruster_that_is_never_used_is_not_identified(call, simulated_rows, t
     assert result["fit_to"] == {"predict": "good", "steer": "fair", "watch": "fair"}
     assert result["detectable"]["th4"] == 1 > result["detectable"]["th1"]
     assert any("determine the effect" in each and "th4" in each for each in result["reasons"])
+
+
+@pytest.fixture
+def trimmed(call, tmp_path):
+    """A log whose parameters trim one output and reverse the other, and its saved model."""
+    told = FUNCTIONS | {"SERVO1_TRIM": 1510, "SERVO2_REVERSED": 1}
+    log = written(tmp_path / "told.tlog", telemetry(functions=told))
+    call("evaluate", log, "--out", tmp_path / "out")
+    return log, tmp_path / "out" / "learner.ckpt"
+
+
+@pytest.mark.usefixtures("without_matplotlib")
+def test_a_log_without_parameters_is_scaled_like_the_model(call, trimmed, tmp_path):
+    (log, model), bare = trimmed, written(tmp_path / "bare.tlog", telemetry(functions={}))
+    for before in ([log, "--test"], ["--model", model], ["--start-from", model]):
+        assert call("evaluate", *before, bare)["r2"] == call("evaluate", *before, log)["r2"]
+    assert "scale of output2 is -0.0025" in " ".join(call("evaluate", bare, "--test", log)["notes"])
+
+
+@pytest.mark.usefixtures("without_matplotlib")
+def test_a_converted_bag_goes_on_with_the_model_of_its_source_or_its_own(call, trimmed, tmp_path):
+    (log, model), bag = trimmed, tmp_path / "bag"
+    call("convert", log, bag)
+    results = [call("evaluate", each, "--start-from", model) for each in (bag, log)]
+    assert results[0]["r2"] == pytest.approx(results[1]["r2"], rel=1e-3)
+    call("evaluate", bag, "--out", tmp_path / "own")
+    assert call("evaluate", bag, "--start-from", tmp_path / "own" / "learner.ckpt")["learnt"]

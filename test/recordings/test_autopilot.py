@@ -27,6 +27,7 @@ ROWS = [
         zip(TRUTH["time"], WORLD, TRUTH["yaw"], TRUTH["r"], PULSES.tolist(), strict=True)
     )
 ]
+MEAN_PULSES = (PULSES[:-1] + PULSES[1:]) / 2  # from each row to the next
 FUNCTIONS = {"SERVO1_FUNCTION": 73, "SERVO2_FUNCTION": 74, "SERVO4_FUNCTION": 59}
 
 
@@ -72,7 +73,7 @@ def dataflash(record=binary, functions=FUNCTIONS):
             yield record("RCO2", time + 20, 0, outputs[0])
 
 
-def telemetry(boot=lambda time: time, output_delay=0, high_outputs=0):
+def telemetry(boot=lambda time: time, output_delay=0, high_outputs=0, functions=FUNCTIONS):
     vehicle, other = mavlink.MAVLink(None, 1, 1), mavlink.MAVLink(None, 2, 1)
 
     def record(link, name, *values):
@@ -82,7 +83,7 @@ def telemetry(boot=lambda time: time, output_delay=0, high_outputs=0):
 
     time = 0
     yield record(vehicle, "heartbeat", 11, 3, 128, 0, 0)
-    for name, function in FUNCTIONS.items():
+    for name, function in functions.items():
         yield record(vehicle, "param_value", name.encode(), function, 9, 3, 0)
     for time, north, east, yaw, rate, outputs in ROWS:
         for link, error in ((vehicle, 0), (other, 1)):
@@ -94,7 +95,7 @@ def telemetry(boot=lambda time: time, output_delay=0, high_outputs=0):
         )
 
 
-def ulog():
+def ulog(start=0):
     layouts = {
         "vehicle_local_position": "float vx;float vy;float vz;",
         "vehicle_attitude": "float[4] q;",
@@ -114,7 +115,7 @@ def ulog():
     for time, north, east, yaw, rate, outputs in ROWS:
         parts = (north, east, 0), quaternion_of((0, 0, yaw)), (0, 0, rate), outputs[:3]
         for index, values in enumerate(parts):
-            yield record(b"D", struct.pack(f"<HQ{len(values)}f", index, time, *values))
+            yield record(b"D", struct.pack(f"<HQ{len(values)}f", index, start + time, *values))
 
 
 WRITERS = {"log.BIN": dataflash, "log.tlog": telemetry, "log.ulg": ulog}
@@ -235,16 +236,55 @@ def test_an_autopilots_log_needs_no_configuration(tmp_path, name):
     assert (log.axes, log.thrusters) == (["u", "v", "r"], ["output1", "output2"])
     assert_holds(log, TRUTH, tolerance=1e-5)
     rows = np.rint((log.times - 1) * 10).astype(int)
-    assert log.thrusts == pytest.approx((PULSES[rows] - 1500) / 400)
+    assert log.thrusts == pytest.approx((MEAN_PULSES[rows] - 1500) / 400)
     assert np.exp(1j * log.attitudes[:, 2]) == pytest.approx(
         np.exp(1j * TRUTH["yaw"][rows]), abs=1e-5
     )
 
 
 def test_logs_of_all_three_formats_are_runs_of_one_vehicle(tmp_path):
-    for name, writer in WRITERS.items():
-        written(tmp_path / name, writer())
+    written(tmp_path / "log.BIN", dataflash())
+    written(tmp_path / "log.tlog", telemetry(lambda time: time + 2 * 10**6))
+    written(tmp_path / "log.ulg", ulog(4 * 10**6))
     assert len(read_log(tmp_path).times) > 0.9 * 3 * len(ROWS)
+
+
+def test_one_run_that_is_saved_in_two_formats_counts_once(tmp_path):
+    whole = written(tmp_path / "log.BIN", dataflash())
+    written(tmp_path / "log.tlog", list(telemetry())[:1000])
+    log = read_log(tmp_path)
+    assert np.array_equal(log.times, read_log(whole).times)
+    assert "left out: log.tlog: the same run as log.BIN" in log.notes
+
+
+def test_a_run_that_two_formats_share_in_part_is_named(tmp_path):
+    written(tmp_path / "log.BIN", list(dataflash())[:1200])
+    written(tmp_path / "log.tlog", list(telemetry())[500:])
+    assert "counts twice" in " ".join(read_log(tmp_path).notes)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_log_without_parameters_takes_those_of_another(tmp_path, order):
+    told = FUNCTIONS | {"SERVO1_TRIM": 1510, "SERVO2_REVERSED": 1}
+    paths = [written(tmp_path / f"{len(f)}.tlog", telemetry(functions=f)) for f in (told, {})]
+    log, alone = read_log(paths[::order]), read_log(paths[0])
+    assert log.thrusters == ["output1", "output2"]
+    assert log.thrusts[:200] == pytest.approx(alone.thrusts[:200])
+    assert log.thrusts[-200:] == pytest.approx(alone.thrusts[-200:])
+
+
+def test_an_output_of_no_known_function_is_not_called_a_thruster(tmp_path):
+    places = {f"m{n}": {"topic": "mavros/rc/out", "field": f"channels[{n}]"} for n in range(2)}
+    path = written(tmp_path / "log.tlog", telemetry(functions={}))
+    notes = " ".join(read_log(path, {"thrusters": list(places), "channels": places}).notes)
+    assert "output4 left out" in notes
+    assert "driven" not in notes
+
+
+def test_a_gimbal_is_not_taken_for_the_vehicle(tmp_path):
+    link = mavlink.MAVLink(None, 1, 154)
+    gimbal = bytes(8) + link.attitude_encode(900, 0, 0.3, 0, 0, 0, 0).pack(link)
+    assert_holds(read_log(written(tmp_path / "log.tlog", [gimbal, *telemetry()])), TRUTH, 1e-5)
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -380,4 +420,4 @@ def test_a_channel_may_name_the_logs_own_message_or_a_mavros_topic(tmp_path):
     path = written(tmp_path / "renamed", dataflash())
     log = read_log(path, {"thrusters": list(channels), "channels": channels})
     rows = np.rint((log.times - 1) * 10).astype(int)
-    assert log.thrusts == pytest.approx(np.column_stack([1100 + rows, PULSES[rows, 1] - 1000]))
+    assert log.thrusts == pytest.approx(np.c_[1100.5 + rows, MEAN_PULSES[rows, 1] - 1000])

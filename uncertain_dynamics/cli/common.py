@@ -79,7 +79,9 @@ class ReadSource(NamedTuple):
     recording: "Recording"
 
 
-def read_source(sources: Sequence[str], given: "Configuration") -> ReadSource:
+def read_source(
+    sources: Sequence[str], given: "Configuration", model: Mapping[str, Any] | None = None
+) -> ReadSource:
     """Read and sample the sources as one recording, and pass on the readers' notes."""
     from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
     from uncertain_dynamics.recordings.dataset import read_dataset
@@ -88,7 +90,7 @@ def read_source(sources: Sequence[str], given: "Configuration") -> ReadSource:
 
     samples: list[Sample] = []
     with reading_progress() as progress:
-        recording, configuration = open_source(sources, given, progress)
+        recording, configuration = open_source(sources, given, progress, model)
         table, dropped = read_dataset(recording.reporting(progress), configuration, samples.append)
     for line in recording.notes:
         note(line)

@@ -74,13 +74,14 @@ def evaluate(
         log, configuration, facts, recording = read
         facts["model" if model else "start_from"] = str(file)
     else:
-        log, configuration, facts, recording = common.read_source(sources, given)
+        log, configuration, facts, recording = read = common.read_source(sources, given)
         described = configuration.signal_description()
         learner = DynamicsLearner.for_signals(described, configuration.learner, configuration.seed)
 
     recordings = [recording]
     if test:
-        other = common.read_source(test, _like(configuration.signal_description(), given))
+        other = _read_like(first := _described(read), test, given)
+        _compare_scales(other, first, facts["source"])
         dropped = Counter(facts["dropped"]) + Counter(other.facts["dropped"])
         facts |= {"test": other.facts["source"], "dropped": dict(dropped)}
         train, scored, recordings = log, other.log, [recording, other.recording]
@@ -143,7 +144,7 @@ def _read_to_resume(
     if "learner" in given.model_fields_set and given.learner != learner.settings:
         common.note(f"{file} keeps its own learner settings ({learner.preset} preset)")
     read = _read_for(learner, file, sources, given)
-    learner.require_signals(signals := read.configuration.signal_description(), file)
+    learner.require_signals(signals := _described(read, learner.signals), file)
     learner = learner.with_geometry(signals.get("geometry"))
     learner.signals = signals
     return learner, read
@@ -154,12 +155,28 @@ def _read_to_score(
 ) -> tuple["DynamicsLearner", common.ReadSource]:
     if not learner.ready:
         raise InputError(f"{file} holds a learner that is not ready, so there is nothing to score")
-    read, stored = _read_for(learner, file, sources, given), learner.signals or {}
-    for key, value in read.configuration.signal_description().items():
+    read = _read_for(learner, file, sources, given)
+    _compare_scales(read, learner.signals or {}, file)
+    return learner, read
+
+
+def _compare_scales(read: common.ReadSource, stored: Mapping[str, Any], file: Path | str) -> None:
+    for key, value in _described(read, stored).items():
         # This is no error, since another log may need other scales to give the same units.
         if key.startswith(("scale", "offset")) and stored.get(key, value) != value:
             _warn(read, f"the {key} is {value:g}, but was {stored[key]:g} when {file} was learnt")
-    return learner, read
+
+
+def _described(read: common.ReadSource, stored: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """Describe a converted bag by its source's scales, unless the model was learnt from a bag."""
+    from uncertain_dynamics.signals.settings import Channel
+
+    signals = read.configuration.signal_description()
+    for name, entry in read.recording.applied.items():
+        keys, channel = (f"scale of {name}", f"offset of {name}"), Channel.parse(entry)
+        if [*map(signals.get, keys)] == [1, 0] != [*map((stored or {}).get, keys)]:
+            signals |= zip(keys, (channel.factor, channel.offset), strict=True)
+    return signals
 
 
 def _read_for(
@@ -171,7 +188,7 @@ def _read_for(
 
     # A model that was made in Python has no names but its axes.
     stored = learner.signals or ({"velocities": learner.axes} if learner.axes else {})
-    read = common.read_source(sources, _like(stored, given))
+    read = _read_like(stored, sources, given)
     signals = read.configuration.signal_description()
     learner.require_signals({key: signals[key] for key in (*NAME_LISTS, "frame")}, file)
     if mirrored := mirror_note(learner, read.log.table, read.configuration):
@@ -185,14 +202,15 @@ def _warn(read: common.ReadSource, note: str) -> None:
     read.recording.notes.append(note)
 
 
-def _like(signals: Mapping[str, Any], given: "Configuration") -> "Configuration":
+def _read_like(
+    signals: Mapping[str, Any], sources: list[str], given: "Configuration"
+) -> common.ReadSource:
     """Read a model's signals, in its order, frame and rate, unless the user has set others."""
     from uncertain_dynamics.signals.settings import NAME_LISTS
 
     unset = {*NAME_LISTS, "sample_rate"} - given.model_fields_set
-    return given.replace(**{key: signals[key] for key in unset & signals.keys()}).in_frame_of(
-        signals
-    )
+    like = given.replace(**{key: signals[key] for key in unset & signals.keys()})
+    return common.read_source(sources, like.in_frame_of(signals), signals)
 
 
 def _signals(recording: "Recording", configuration: "Configuration") -> list[str]:

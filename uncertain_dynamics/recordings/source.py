@@ -1,10 +1,12 @@
 """Opens whatever the user names as a source."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.autopilot.fleet import share_parameters, without_copies
 from uncertain_dynamics.recordings.dagon import find_dagon
 from uncertain_dynamics.recordings.files import Found, find_runs, paths_of
 from uncertain_dynamics.recordings.recording import Progress, Recording
@@ -16,16 +18,20 @@ Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
 def open_source(
-    source: Source, configuration: Configuration, progress: Progress | None = None
+    source: Source,
+    configuration: Configuration,
+    progress: Progress | None = None,
+    model: Mapping[str, Any] | None = None,
 ) -> tuple[Recording, Configuration]:
     """Open logs, folders of them, `simulated`, `simulated-rov` or `dagon`.
 
     Returns the recording, and the configuration with what the source settles laid over it.
+    `model` describes a model's signals, for a log that does not state its own scaling.
     """
     # The frame of a vehicle's live topics also holds for its autopilot's log.
     if configuration.frame == "auto" and configuration.model_frame:
         configuration = configuration.replace(frame=configuration.model_frame)
-    found = find_source(source, configuration, progress)
+    found = find_source(source, configuration, progress, model)
     if found is None:
         recording = _SIMULATIONS[_names(source)[0]](configuration)
     else:
@@ -34,7 +40,10 @@ def open_source(
 
 
 def find_source(
-    source: Source, settings: SignalSettings, progress: Progress | None
+    source: Source,
+    settings: SignalSettings,
+    progress: Progress | None,
+    model: Mapping[str, Any] | None = None,
 ) -> Found | None:
     """Return a source's runs, or None if it is a simulation."""
     names, paths = _names(source), []
@@ -47,7 +56,10 @@ def find_source(
                 f"{', '.join(_SIMULATIONS)} and dagon"
             )
         paths += named
-    return find_runs(paths, settings, progress)
+    found = find_runs(paths, settings, progress)
+    share_parameters(found.runs, model or {})
+    found.runs = without_copies(found.runs, found.notes)
+    return found
 
 
 def _names(source: Source) -> list[str]:

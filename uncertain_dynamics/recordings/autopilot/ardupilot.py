@@ -20,7 +20,7 @@ from uncertain_dynamics.recordings.autopilot.ardupilot_records import (
 from uncertain_dynamics.recordings.autopilot.flight import ROVER, Flag, Flight, Messages, Origin
 from uncertain_dynamics.recordings.recording import Progress
 from uncertain_dynamics.recordings.sheets.sheet import Run
-from uncertain_dynamics.signals.commands import PWM, PWM_NEUTRAL, is_pulse
+from uncertain_dynamics.signals.commands import PWM, is_pulse
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 
 # The values of SERVOn_FUNCTION for motors, throttles, steering and control surfaces.
@@ -74,25 +74,29 @@ def read_dataflash(path: Path, settings: SignalSettings, progress: Progress | No
 
 
 def read_telemetry(path: Path, settings: SignalSettings, progress: Progress | None) -> Run:
-    """Read a .tlog file. Its vehicle is the first that sends an attitude."""
-    flight, clock = _ArduFlight(_TELEMETRY, settings), _BootClock()
+    """Read a .tlog file. Its vehicle is the first with an attitude and outputs."""
+    flight, flights = _ArduFlight(_TELEMETRY, settings), dict[Any, _ArduFlight]()
+    clocks: defaultdict[Any, _BootClock] = defaultdict(_BootClock)
     parameters: defaultdict[Any, dict[str, float]] = defaultdict(dict)
     kinds: dict[Any, int] = {}
-    vehicle, systems = None, set[int]()
+    driven = set[Any]()  # A gimbal has an attitude too.
     for message in (log := TelemetryRecords(path, {*flight.wanted, "PARAM_VALUE"}, progress)):
         name, sender = message.get_type(), (message.get_srcSystem(), message.get_srcComponent())
         if name == "PARAM_VALUE":
             parameters[sender][message.param_id] = message.param_value
         elif name == "HEARTBEAT":
             kinds[sender] = message.type
-        elif name == "ATTITUDE":
-            vehicle = vehicle or sender
-            systems.add(sender[0])
-        if name in flight.wanted and sender == vehicle and not getattr(message, "port", 0):
-            flight.add(name, clock.stamp(message), message)
+        elif name == "SERVO_OUTPUT_RAW":
+            driven.add(sender)
+        elif name == "ATTITUDE" and sender not in flights:
+            flights[sender] = _ArduFlight(_TELEMETRY, settings)
+        if name in flight.wanted and sender in flights and not getattr(message, "port", 0):
+            flights[sender].add(name, clocks[sender].stamp(message), message)
+    vehicle = max(flights, key=driven.__contains__, default=None)
+    flight = flights.get(vehicle, flight)
     flight.vehicle = kinds.get(vehicle)
     flight.complete(parameters[vehicle])
-    if vehicle and len(systems) > 1:
+    if vehicle and len({system for system, _ in flights}) > 1:
         flight.notes.append(f"the log has several vehicles; system {vehicle[0]} is read")
     return flight.run(log)
 
@@ -125,10 +129,10 @@ class _ArduFlight(Flight):
             name, servo = f"output{number}", f"SERVO{number}"
             if (function := parameters.get(f"{servo}_FUNCTION")) is not None:
                 self.driving[name] = function in _DRIVING_FUNCTIONS
-            trim = parameters.get(f"{servo}_TRIM", PWM_NEUTRAL)
-            sign = -1 if parameters.get(f"{servo}_REVERSED") == 1 else 1
-            if is_pulse(trim) and (trim, sign) != (PWM_NEUTRAL, 1):
-                self.scaling[name] = {"offset": trim, "scale": sign * PWM["scale"], "unit": "pwm"}
+            if is_pulse(trim := parameters.get(f"{servo}_TRIM", 0)):
+                self.scaling[f"offset of {name}"] = trim
+            if (reversal := parameters.get(f"{servo}_REVERSED")) is not None:
+                self.scaling[f"scale of {name}"] = PWM["scale"] * (-1 if reversal == 1 else 1)
 
 
 class _BootClock:

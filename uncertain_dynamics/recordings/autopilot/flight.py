@@ -77,7 +77,7 @@ class Flight:
         messages: What was read, by the format's own names.
         vehicle: Its MAV_TYPE, where the log tells.
         driving: Whether each output has a motor or a control surface, where a parameter says.
-        scaling: The `offset` and `scale` of the outputs that a parameter trims or reverses.
+        scaling: The `offset of output1`, its `scale` and so on, where a parameter says.
     """
 
     def __init__(
@@ -89,7 +89,7 @@ class Flight:
         self.messages: dict[str, Messages] = {}
         self.vehicle: int | None = None
         self.driving: dict[str, bool] = {}
-        self.scaling: dict[str, dict[str, Any]] = {}
+        self.scaling: dict[str, float] = {}
         self.notes: list[str] = []
 
     def run(self, log: Records, slack: int = 0) -> Run:
@@ -114,14 +114,14 @@ class Flight:
             self.notes.append(f"{listed(unset)} left out of the default axes, as never set")
         axes, thrusters = [axis for axis in axes if axis not in unset], list[str]()
         for topic in filter(topics.get, ["motors", "outputs"]):
-            fields, scaling = topics[topic].fields, {} if as_recorded else self.scaling
+            fields = topics[topic].fields
             is_pwm = any(np.nanmax(values, initial=0) > 500 for values in fields.values())
             unit: Any = {"unit": "fraction"} if topic == "motors" else PWM if is_pwm else {}
-            for name in fields:
-                channels[name] = {"topic": topic, "field": name} | unit | scaling.get(name, {})
+            channels |= {name: {"topic": topic, "field": name} | unit for name in fields}
             thrusters = thrusters or self._in_use(fields)
         defaults = {"velocities": axes, "thrusters": thrusters, "channels": channels}
-        defaults["unaided"] = unaided
+        scaling = {} if as_recorded else self.scaling
+        defaults |= {"unaided": unaided, "driving": self.driving, "scaling": scaling}
         topics |= {k: v for k, v in self.messages.items() if k in self.named}
         self._leave_out_disarmed(log.path, topics, dropped)
         sheets = [messages.sheet(log.path, name) for name, messages in topics.items()]

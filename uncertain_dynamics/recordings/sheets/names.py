@@ -48,13 +48,16 @@ def implied_names(run: Run, settings: SignalSettings, notes: list[str]) -> dict[
         implied["velocities"] = tuple(kept)
         implied["channels"] = {n: c for n, c in settings.channels.items() if n not in unaided}
     named = settings.replace(**implied)
-    channels = _with_defaults(named, run.defaults.get("channels", {}))
+    channels = _with_defaults(named, run.defaults, notes) if run.defaults else dict(named.channels)
     read = {channels[name].field for name in named.thrusters + named.context if name in channels}
     motors = run.defaults.get("thrusters", ())
     if read & set(motors) and (unread := [name for name in motors if name not in read]):
+        sure = [n for n in unread if run.defaults["driving"].get(n, n.startswith("motor"))]
         notes.append(
-            f"the vehicle is also driven by {listed(unread)}, which the configuration leaves out; "
+            f"the vehicle is also driven by {listed(sure)}, which the configuration leaves out; "
             "list every thruster, as bluerov2-heavy does for eight"
+            if sure
+            else f"{listed(unread)} left out, and no parameter says if they are lights or thrusters"
         )
     channels = _with_plain_columns(named, channels)
     return implied | ({"channels": channels} if channels != settings.channels else {})
@@ -132,24 +135,41 @@ def _joints(sheets: Sequence[Sheet]) -> list[str]:
 
 
 def _with_defaults(
-    settings: SignalSettings, defaults: Mapping[str, dict[str, Any]]
+    settings: SignalSettings, log: Mapping[str, Any], notes: list[str]
 ) -> dict[str, Channel]:
     """Lay the user's entries over a format's own, unless they name another place in the log."""
-    channels = dict(settings.channels)
+    channels, defaults = dict(settings.channels), log["channels"]
     for name in (*settings.velocities, *settings.thrusters, *ANGLES):
         given = channels[name].model_dump(exclude_unset=True) if name in channels else {}
         default = defaults.get(name)
-        if defaults and "mavros/" in (given.get("topic") or ""):
+        if "mavros/" in (given.get("topic") or ""):
             # So that the live vehicle's configuration also reads its autopilot's log.
             output = re.fullmatch(r"channels\[(\d+)\]", given.get("field") or "")
             default = defaults.get(f"output{int(output[1]) + 1}") if output else default
             given = {k: v for k, v in given.items() if k not in _LIVE_ONLY}
         if default and not given.get("field"):
-            if given.keys() & {"offset", "scale"}:  # These replace a trim and a reversal together.
-                default = default | {key: PWM[key] for key in PWM.keys() & default.keys()}
+            # The user's offset or scale replaces a trim and a reversal together.
+            if "offset" in default and given.keys().isdisjoint(PWM):
+                default = default | _scaling(name, default["field"], log, notes)
             turned = {"axes": None} if settings.turned_by_hand else {}
             channels[name] = Channel.parse(default | turned | given)
+        if name in settings.thrusters and name in channels and given.get("sampled") is None:
+            channels[name] = channels[name].replace(sampled=not given.get("hold"))
     return channels
+
+
+def _scaling(name: str, output: str, log: Mapping[str, Any], notes: list[str]) -> dict[str, Any]:
+    """Return an output's trim and reversal. A model knows it by its thruster's `name`."""
+
+    def of(each: str, source: str) -> dict[str, Any]:
+        return {key: log[source][at] for key in PWM if (at := f"{key} of {each}") in log[source]}
+
+    scaling = PWM | of(name, "lent") | of(output, "lent") | of(output, "scaling")
+    if scaling != PWM | of(output, "scaling"):
+        notes.append(
+            f"no parameter scales {output}, so it is scaled as in the other log or the model"
+        )
+    return {} if scaling == PWM else scaling | {"unit": "pwm"}
 
 
 def _with_plain_columns(

@@ -91,6 +91,7 @@ class Run:
 
     Attributes:
         defaults: `velocities`, `thrusters` and `channels`, where the format fixes their places.
+            Also a `Flight`'s `driving` and `scaling`, and the scaling that is `lent` by others.
         notes: What the user should know of the files.
         topics: What else an autopilot's log holds, for channels to name.
         dropped: Records that the format's reader left out, by reason.
