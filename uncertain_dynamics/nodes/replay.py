@@ -13,7 +13,7 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.runtime.links import unmatched_topics
 from uncertain_dynamics.nodes.runtime.messages import message_class
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, Shell, set_stamp
-from uncertain_dynamics.nodes.runtime.status import ORDER_TOPIC, Status, namespace_is_taken
+from uncertain_dynamics.nodes.runtime.status import ORDER_TOPIC, Status
 from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.signals.checks.outputs import Outputs
 from uncertain_dynamics.signals.standard import outlets
@@ -92,9 +92,6 @@ class ReplayNode(Shell):
         } | (self._trial.scores if self._trial else {})
 
     def on_peer(self, status: Status) -> None:
-        rival = status.node == self.NAME and status.process != self.status.process
-        if rival and status.ready and not self.status.ready:
-            raise InputError(namespace_is_taken(self.node.get_namespace(), "another replay"))
         if self._trial and self.status.ready and not self._paused:
             self._trial.resume()
 

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,12 +7,14 @@ from std_msgs.msg import String
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.graph.description import describe
 from uncertain_dynamics.nodes.graph.preparation import prepare
-from uncertain_dynamics.nodes.runtime.status import STATUS_TOPIC
+from uncertain_dynamics.nodes.runtime.shell import LATCHED
+from uncertain_dynamics.nodes.runtime.status import STATUS_TOPIC, Status
 
 
 @pytest.fixture
 def home(monkeypatch, tmp_path):
     monkeypatch.setenv("ROS_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("ROS_LOG_DIR", str(tmp_path))
     return tmp_path / "home"
 
 
@@ -66,3 +69,44 @@ def test_a_replay_is_refused_in_the_namespace_of_a_graph_that_is_still_silent(be
     with pytest.raises(InputError, match="must keep apart"):
         learner_of(bench.namespace, source="simulated")
     assert learner_of(f"{bench.namespace}/desk", source="simulated")
+
+
+def test_a_live_graph_is_refused_beside_a_twin_of_one_of_its_nodes(bench, home):
+    monitor = bench.start("monitor")
+    bench.wait(lambda: bench.statuses)
+
+    def is_refused():  # DDS can be slower than the scout.
+        try:
+            learner_of(bench.namespace, autosave=False)
+        except InputError as error:
+            return "another graph is running" in str(error)
+
+    bench.wait(is_refused, timeout=10)
+    monitor.popen.kill()
+    monitor.popen.wait()
+    assert learner_of(bench.namespace)
+
+
+@pytest.mark.parametrize(("name", "source"), [("monitor", "simulated"), ("excitation", "")])
+def test_a_replay_another_role_or_a_leaving_node_stops_no_live_graph(bench, home, name, source):
+    bench.start(name, source=source, excitation={"mode": "dither", "limit": 0.2})
+    bench.wait(lambda: bench.statuses)
+    last_words = Status(node="learner", process=1).model_dump_json()
+    bench.node.create_publisher(String, STATUS_TOPIC, LATCHED).publish(String(data=last_words))
+
+    assert learner_of(bench.namespace)
+
+
+def test_a_start_that_fails_leaves_no_folder(bench):
+    code = f"""
+from uncertain_dynamics.nodes.main import require_ros
+require_ros()
+from uncertain_dynamics.nodes.graph.preparation import prepare
+from uncertain_dynamics.nodes.graph.description import describe
+print(prepare(describe({{"namespace": "{bench.namespace}"}}))[0].nodes["learner"]["checkpoint_dir"])
+"""
+    process = bench.spawn(sys.executable, "-c", code)
+
+    assert bench.finish(process) == 0
+    folder = Path(process.output.strip())
+    assert (folder.parent.exists(), folder.exists()) == (True, False)

@@ -2,6 +2,7 @@
 
 from ros_harness import sample
 from uncertain_dynamics import DynamicsLearner, msg
+from uncertain_dynamics.nodes.main import REFUSED
 from uncertain_dynamics.nodes.runtime.shell import REPLAY_MARK
 
 
@@ -42,3 +43,21 @@ def test_a_live_node_takes_nothing_from_a_replay(bench, simulated_rows):
     assert not predictions
     foreign.publish(msg.Prediction(header=replayed.header, sample=replayed))
     bench.wait(lambda: bench.statuses[decision].dropped == {"other_graph": 1})
+
+
+def test_the_younger_of_two_gives_way_but_not_to_one_that_crashed(bench):
+    def start():
+        process = bench.start("monitor")
+        bench.wait(lambda: process.popen.pid in bench.statuses)
+        return process
+
+    first = start()
+    second = bench.start("monitor")
+    assert bench.finish(second, timeout=30) == REFUSED
+    assert f"another monitor is running in the namespace '{bench.namespace}'" in second.log
+    assert first.popen.poll() is None
+
+    first.popen.kill()
+    third = start()
+    bench.spin(1)
+    assert third.stop() == 0

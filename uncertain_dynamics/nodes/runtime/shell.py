@@ -65,8 +65,8 @@ def rollout_topic(node: Node) -> str:
     return f"{node.resolve_topic_name('prediction')}_by_rollout"
 
 
-def listen_to_statuses(node: Node, callback: Callable[[Status], None]) -> None:
-    """Call back with the status of every node in the same namespace."""
+def listen_to_statuses(node: Node, callback: Callable[[Status], None], past: bool = True) -> None:
+    """Call back with each status in the namespace, and with each node's latest from the `past`."""
 
     def on_message(message: Any) -> None:
         try:
@@ -75,7 +75,7 @@ def listen_to_statuses(node: Node, callback: Callable[[Status], None]) -> None:
             return  # Someone else's topic of the same name.
         callback(status)
 
-    qos = QoSProfile(depth=64, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    qos = QoSProfile(depth=64, durability=DurabilityPolicy.TRANSIENT_LOCAL) if past else 64
     node.create_subscription(String, STATUS_TOPIC, on_message, qos)
 
 
@@ -245,7 +245,7 @@ class Shell:
 
     def publish_status(self) -> None:
         """Tell the other nodes now, ahead of the timer."""
-        self.status.dropped = dict(self.dropped)
+        self.status.dropped, self.status.uptime = dict(self.dropped), self.uptime
         self.refresh_status()
         problems = dict.fromkeys([*self.status.problems, self._unsaved])
         self.status.problems = [problem for problem in problems if problem]
@@ -287,6 +287,8 @@ class Shell:
             return
         if status.node != self.NAME:
             self.peers[status.node] = status
+        elif status.uptime > self.uptime:  # The younger of two gives way. The dead send nothing.
+            raise InputError(namespace_is_taken(self.node.get_namespace(), f"another {self.NAME}"))
         if status.node == self.UPSTREAM:
             self._barrier.expect(status)
         if status.node == "sampler" and self.configuration.use_sim_time and not self.NEEDS_CLOCK:

@@ -26,6 +26,7 @@ class Status(BaseModel):
 
     node: str
     process: int
+    uptime: float = 0.0  # seconds
     replaying: bool = False  # It has a source, and no part in a live graph.
     clock: int = 0  # ROS time, in nanoseconds
     ready: bool = False
@@ -40,10 +41,10 @@ class Status(BaseModel):
 
 
 def namespace_is_taken(namespace: str, by: str) -> str:
-    """Return why a replay cannot run."""
+    """Return why a graph cannot run."""
     return (
-        f"{by} is running in the namespace '{namespace}', and a replay must keep apart from it; "
-        "give the replay another namespace or ROS_DOMAIN_ID"
+        f"{by} is running in the namespace '{namespace}', and graphs must keep apart; "
+        "stop it, or give this one another namespace or ROS_DOMAIN_ID"
     )
 
 
