@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -215,6 +216,11 @@ class Bench:
             for row in rows[start : start + 50]:
                 publisher.publish(sample(row))
             self.wait(lambda expected=expected: len(predictions) >= expected)
+
+
+def alive(process_id):
+    stat = Path(f"/proc/{process_id}/stat")
+    return stat.exists() and stat.read_text().rpartition(")")[2].split()[0] != "Z"
 
 
 def sample(row):

@@ -11,6 +11,7 @@ from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
 from std_msgs.msg import Float64MultiArray
 
+from ros_harness import alive
 from uncertain_dynamics import msg
 
 pytest.importorskip("launch_ros", reason="launch_ros is not installed")
@@ -139,3 +140,35 @@ def test_the_controller_is_started_on_request_and_commands_neutral(bench):
 
     assert list(bench.wait(lambda: commands)[0].data) == [0, 0, 0]
     assert process.stop(signal.SIGINT) == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_no_node_outlives_a_killed_launch(bench, number):
+    process = launch(bench, "decision:=false", "respawn:=true")
+    bench.wait(lambda: len(bench.statuses) == 3)
+
+    process.stop(number)
+
+    try:
+        bench.wait(lambda: not any(map(alive, bench.statuses)), timeout=20)
+    finally:
+        for orphan in filter(alive, bench.statuses):
+            os.kill(orphan, signal.SIGKILL)
+
+
+def test_a_namespace_that_the_including_file_has_pushed_is_not_added_again(bench):
+    process = launch(bench, f"namespace:={bench.namespace[1:]}", "decision:=false", pushed=True)
+
+    bench.wait(lambda: bench.statuses, timeout=30)
+    assert process.stop(signal.SIGINT) == 0
+
+
+def test_a_launch_that_fails_at_once_promises_no_models(bench):
+    process = bench.spawn(
+        *(sys.executable, "-c", SCRIPT, FOLDER / "gazebo.launch.py", bench.namespace, "[]"),
+        "vehicle:=absent.sdf",
+    )
+
+    assert bench.finish(process) != 0
+    assert "absent.sdf" in process.output
+    assert "models go to" not in process.output

@@ -4,13 +4,12 @@ import json
 import os
 import signal
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 
-from ros_harness import CLI, sample, untrained_with_samples
+from ros_harness import CLI, alive, sample, untrained_with_samples
 from uncertain_dynamics import DynamicsLearner, msg
 from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.evaluation import scores
@@ -124,11 +123,6 @@ def test_a_fixed_rate_plays_to_the_end_with_metrics_fit_for_plotting(bench, simu
         assert len(each.axis_r2) == 3
         assert min(each.r2, *each.axis_r2) >= -1
         assert np.isfinite([each.mse, each.uncertainty, each.coverage, each.cumulative_mse]).all()
-
-
-def alive(process_id):
-    stat = Path(f"/proc/{process_id}/stat")
-    return stat.exists() and stat.read_text().rpartition(")")[2].split()[0] != "Z"
 
 
 def start_playing(bench):

@@ -1,14 +1,13 @@
 """The graph as launch actions. Only launch files import this, since it needs launch_ros."""
 
 import atexit
-import shutil
 from collections.abc import Mapping
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import Any
 
-from launch.actions import DeclareLaunchArgument, GroupAction, LogInfo, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, GroupAction, LogInfo, OpaqueFunction, TimerAction
 from launch_ros.actions import Node
 
 from uncertain_dynamics.configuration import Configuration, setting_named, shared_parameters
@@ -22,7 +21,7 @@ from uncertain_dynamics.nodes.graph.description import (
 )
 from uncertain_dynamics.nodes.graph.preparation import prepare
 from uncertain_dynamics.nodes.runtime.parameters import BUILT_IN
-from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE
+from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE, new_run
 
 _GLOBAL_PARAMETERS = "global_params"  # launch_ros keeps (name, value) pairs and files' paths there.
 
@@ -61,8 +60,10 @@ def on_any_exit(event: Any, context: Any) -> Any:
 
 
 def relative_namespace(context: Any) -> str | None:
-    """Return the `namespace` argument, to which an including launch file may push a prefix."""
-    return context.launch_configurations["namespace"].strip("/") or None
+    """Return the `namespace` argument, unless it is an including file's, which has pushed it."""
+    given = context.launch_configurations
+    name = given["namespace"].strip("/")
+    return name if name and f"/{name}/" not in f"{given.get('ros_namespace', '')}/" else None
 
 
 def _nodes(context: Any, names: list[str]) -> list[Any]:
@@ -72,14 +73,14 @@ def _nodes(context: Any, names: list[str]) -> list[Any]:
     settings, inherited = _settings_among_arguments(given), _global_settings(given, namespace)
     arguments = {name: given[name] for name in names} | {"namespace": namespace}
     graph, where_saved = prepare(describe(arguments, settings, inherited))
-    # launch_ros would write the parameters unquoted, and ROS then takes a field `y` for true.
-    folder = Path(mkdtemp(prefix=f"{PACKAGE}_"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    atexit.register((stack := ExitStack()).close)
+    folder = stack.enter_context(new_run())
     nodes = [
         Node(
             package=PACKAGE,
             executable=name,
             namespace=relative_namespace(context),
+            # launch_ros would write them unquoted, and ROS then takes a field `y` for true.
             parameters=[graph.write_parameters(name, folder)],
             additional_env={RUN_VARIABLE: str(folder)},
             output="screen",
@@ -93,7 +94,8 @@ def _nodes(context: Any, names: list[str]) -> list[Any]:
     taken = ", ".join(sorted({*settings, *inherited}))
     news = [taken and f"settings among the arguments and global parameters: {taken}", where_saved]
     return [
-        *(LogInfo(msg=text) for text in news if text),
+        # Late, so that a launch whose simulator is missing promises no models.
+        TimerAction(period=1.0, actions=[LogInfo(msg=text) for text in news if text]),
         GroupAction([OpaqueFunction(function=_hide_global_parameters), *nodes]),
     ]
 

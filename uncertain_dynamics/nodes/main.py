@@ -11,8 +11,6 @@ from typing import Any
 
 from uncertain_dynamics.core.errors import InputError
 
-# Set by `run`, so that its nodes stop even if it is killed outright.
-PARENT_VARIABLE = "UNCERTAIN_DYNAMICS_PARENT"
 REFUSED = 2  # exit status for a user's mistake
 _TOO_OLD = ("foxy", "galactic", "humble", "iron")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -85,9 +83,11 @@ def _spin(name: str) -> int:
     from rclpy.executors import SingleThreadedExecutor
 
     from uncertain_dynamics.configuration import NODE_NAMES
+    from uncertain_dynamics.nodes.runtime.run_memory import stop_with_run
 
     if name not in NODE_NAMES:
         raise InputError(f"not a node; give one of {', '.join(NODE_NAMES)}")
+    stop_with_run()
     start_ros()
     shell = getattr(import_module(f"uncertain_dynamics.nodes.{name}"), f"{name.title()}Node")()
     running = True
@@ -98,12 +98,11 @@ def _spin(name: str) -> int:
 
     for number in _STOP_SIGNALS:
         signal.signal(number, stop)
-    parent = int(os.getenv(PARENT_VARIABLE, "0"))
     # Under MultiThreadedExecutor a message takes a hundred times longer.
     executor = SingleThreadedExecutor()
     executor.add_node(shell.node)
     try:
-        while running and parent in (0, os.getppid()):
+        while running:
             executor.spin_once()  # The status timer wakes it.
     finally:
         shell.close()

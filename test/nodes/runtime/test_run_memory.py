@@ -1,9 +1,18 @@
 import signal
+import sys
 
+import pytest
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Bool
 
-from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE, remember, remembered
+from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE, new_run, remember, remembered
+
+
+@pytest.fixture
+def run(monkeypatch):
+    with new_run() as folder:
+        monkeypatch.setenv(RUN_VARIABLE, str(folder))
+        yield
 
 
 def test_a_switch_ends_with_its_run(tmp_path, monkeypatch):
@@ -16,8 +25,7 @@ def test_a_switch_ends_with_its_run(tmp_path, monkeypatch):
     assert "will not outlive a respawn" in remember("replay", "replay.paused", True)
 
 
-def test_a_frozen_learner_comes_back_frozen_despite_an_earlier_latched_message(bench, monkeypatch):
-    monkeypatch.setenv(RUN_VARIABLE, str(bench.folder))
+def test_a_frozen_learner_comes_back_frozen_despite_an_earlier_latched_message(run, bench):
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     switch = bench.node.create_publisher(Bool, "learning_enabled", latched)
     switch.publish(Bool(data=True))
@@ -33,3 +41,13 @@ def test_a_frozen_learner_comes_back_frozen_despite_an_earlier_latched_message(b
     assert bench.statuses[second.popen.pid].values["learning_enabled"] is False
     switch.publish(Bool(data=True))
     bench.wait(lambda: "learning is resumed" in second.log)
+
+
+def test_a_node_behind_a_prefix_lasts_as_long_as_its_run(bench):
+    node = [sys.executable, "-m", "uncertain_dynamics.nodes.main", "monitor", "--ros-args"]
+    node += ["-r", f"__ns:={bench.namespace}"]
+    with new_run() as folder:
+        process = bench.spawn("timeout", 100, *node, environment={RUN_VARIABLE: str(folder)})
+        bench.wait(lambda: any(each.uptime > 0.5 for each in bench.statuses.values()))
+
+    assert bench.finish(process, timeout=20) == 0

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from geometry_msgs.msg import PoseArray
@@ -20,9 +19,8 @@ from uncertain_dynamics.nodes.graph.description import RESPAWN_DELAY, Graph, is_
 from uncertain_dynamics.nodes.graph.observer import observer
 from uncertain_dynamics.nodes.graph.trace import Trace
 from uncertain_dynamics.nodes.graph.view import Glance, GraphView
-from uncertain_dynamics.nodes.main import PARENT_VARIABLE
 from uncertain_dynamics.nodes.runtime.leaving import STUCK_LEAVING
-from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE, statuses_left
+from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE, new_run, statuses_left
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, stamp_of
 from uncertain_dynamics.nodes.runtime.status import Status
 
@@ -51,7 +49,7 @@ def supervise(
         for number in (signal.SIGINT, signal.SIGTERM):
             before = signal.signal(number, lambda received, _: stop_requests.append(received))
             stack.callback(signal.signal, number, before)
-        folder = Path(stack.enter_context(TemporaryDirectory()))
+        folder = stack.enter_context(new_run())
         relays = stack.enter_context(ThreadPoolExecutor(len(graph.nodes)))
         stack.callback(lambda: last_words.extend(statuses_left(folder)))
         stack.callback(_stop, processes)
@@ -123,12 +121,10 @@ def _start(graph: Graph, name: str, folder: Path) -> "subprocess.Popen[bytes]":
     file = graph.write_parameters(name, folder)
     command = [sys.executable, "-c", "from uncertain_dynamics.nodes.main import main; main()", name]
     command += ["--ros-args", "--params-file", str(file), "-r", f"__ns:={graph.namespace}"]
-    environment = os.environ | {PARENT_VARIABLE: str(os.getpid()), "PYTHONSAFEPATH": "1"}
-    environment[RUN_VARIABLE] = str(folder)
     # In a session of its own, so that Ctrl-C reaches this process alone and it sets the order.
     return subprocess.Popen(
         command,
-        env=environment,
+        env=os.environ | {RUN_VARIABLE: str(folder), "PYTHONSAFEPATH": "1"},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

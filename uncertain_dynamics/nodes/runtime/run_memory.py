@@ -1,15 +1,43 @@
 """What outlives a node's process, but not the graph's run: its switches, and its last status."""
 
+import fcntl
 import json
 import os
-from contextlib import suppress
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Thread
 
 from uncertain_dynamics.core.outputs import write_atomically
+from uncertain_dynamics.core.paths import PACKAGE
 from uncertain_dynamics.nodes.runtime.status import Status
 
-# Names a folder that launch or `run` makes for one run, and removes after it.
-RUN_VARIABLE = "UNCERTAIN_DYNAMICS_RUN"
+RUN_VARIABLE = "UNCERTAIN_DYNAMICS_RUN"  # Gives a node the folder of its `new_run`.
+
+
+@contextmanager
+def new_run() -> Iterator[Path]:
+    """Give launch or `run` a folder, with a lock that the kernel frees even if it is killed."""
+    with (
+        TemporaryDirectory(prefix=f"{PACKAGE}_", ignore_cleanup_errors=True) as folder,
+        Path(folder, "lock").open("w") as lock,
+    ):
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield Path(folder)
+
+
+def stop_with_run() -> None:
+    """Stop this node when its run ends. Its parent is no guide, since that may be a prefix."""
+
+    def wait(folder: str) -> None:
+        with suppress(FileNotFoundError), Path(folder, "lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if folder := os.getenv(RUN_VARIABLE):
+        Thread(target=wait, args=[folder], daemon=True).start()
 
 
 def remembered(subject: str) -> dict[str, bool]:
