@@ -1,7 +1,7 @@
 import pytest
 from rich.console import Console
 
-from uncertain_dynamics.cli.panel import line_of, panel_of
+from uncertain_dynamics.cli.panel import line_of, live_panel, panel_of
 from uncertain_dynamics.cli.run import _fitness
 from uncertain_dynamics.nodes.main import require_ros
 
@@ -60,3 +60,19 @@ def test_a_run_without_samples_has_no_verdict_from_the_saved_score(samples):
     summary = LEARNER | {"samples": samples, "needs_motion": [], "detectable.port": 0.2}
 
     assert bool(_fitness(summary)) == bool(samples)
+
+
+@pytest.mark.parametrize("enabled", [False, True])
+def test_frozen_learning_is_shown(enabled):
+    glance = Glance(LEARNER | {"learning_enabled": enabled})
+
+    assert ("Learning frozen" in str(drawn(glance))) != enabled
+    assert ("Learning: frozen" in line_of(glance)) != enabled
+
+
+def test_the_cursor_rests_below_the_panel_where_an_echo_cannot_wrap(monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    with live_panel() as show:
+        show(Glance(LEARNER))
+        assert capsys.readouterr().err.endswith("╯\n")

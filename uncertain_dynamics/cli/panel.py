@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rich.console import Console
+from rich.console import Console, Group
 from rich.live import Live
 from rich.panel import Panel
 from rich.table import Table
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from uncertain_dynamics.nodes.graph.view import Glance
 
 _LINE_PERIOD = 5.0  # seconds
+_MAIN_ROWS = ("Nodes", "Advice", "Learning", "Fault", "5 s error")
 _STYLES = {"PROCEED": "bold green", "STOP": "bold red", "good": "green", "poor": "red"}
 _BAR = 10  # characters for the healthy thrust
 _WEAK = 0.7  # of the healthy thrust
@@ -49,7 +50,8 @@ def live_panel() -> Iterator[Callable[["Glance"], None]]:
         yield print_line
         return
     with Live(console=console, auto_refresh=False, transient=True) as live:
-        yield lambda glance: live.update(panel_of(glance), refresh=True)
+        # The cursor rests on an empty line. After the border, an echoed ^C would wrap.
+        yield lambda glance: live.update(Group(panel_of(glance), ""), refresh=True)
 
 
 def panel_of(glance: "Glance") -> Panel:
@@ -64,7 +66,7 @@ def panel_of(glance: "Glance") -> Panel:
 
 def line_of(glance: "Glance") -> str:
     """Return the panel's main rows as one line. The nodes log their problems themselves."""
-    rows = [row for row in _rows(glance) if row.label in ("Nodes", "Advice", "Fault", "5 s error")]
+    rows = [row for row in _rows(glance) if row.label in _MAIN_ROWS]
     return " | ".join([_progress(glance.values), *(f"{row.label}: {row.text}" for row in rows)])
 
 
@@ -102,6 +104,8 @@ def _rows(glance: "Glance") -> Iterator[Row]:
         text = f"{action}, at {values['speed_scale']:.0%} of the planned speed"
         reason = f": {glance.reason}" if glance.reason else ""
         yield Row("Advice", text + reason, _STYLES.get(action, "bold yellow"))
+    if values.get("learning_enabled") is False:
+        yield Row("Learning", "frozen, since learning_enabled is false", "yellow")
     if "model_version" in values and "fault" in values:
         yield Row("Fault", values["fault"], "bold red") if values["fault"] else no_fault(values)
         yield from _thrusters(glance)
