@@ -6,6 +6,7 @@ import pytest
 from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool
 
 from ros_harness import CLI
 from uncertain_dynamics.core.errors import InputError
@@ -74,6 +75,16 @@ def test_each_slip_is_named_with_its_cure(bench):
     assert "'/clock' is silent; start the simulator" in found["problem"]
     assert "give the channels u, v `frame: world`" in found["warning"]
     assert "change checkpoint_dir" in found["warning"]
+
+
+def test_the_armed_topic_is_checked(bench):
+    fly(bench, "base_link")
+    setting = "--set=channels.armed.topic=live"
+    assert "live', which has no publisher" in examine(bench, setting)["warning"]
+
+    armed = bench.node.create_publisher(Bool, "live", 1)
+    bench.node.create_timer(0.1, lambda: armed.publish(Bool(data=True)))
+    assert "live' says that it is armed" in examine(bench, setting)["ok"]
 
 
 def test_a_library_that_is_too_old_is_named(bench, monkeypatch):

@@ -78,6 +78,7 @@ def check_vehicle(graph: Graph, seconds: float) -> list[CheckResult]:
             for topic, each in traffic.items()
             for finding in _check_topic(sampler.node, wiring.inputs[topic], each)
         ]
+        findings += _check_arming(sampler.node, wiring, inputs)
         findings += _check_clock(sampler, traffic)
         findings += _check_samples(sampler)
     return [*findings, *_check_folder(graph)]
@@ -134,6 +135,16 @@ def _world_frame(message: Any) -> str | None:
     frame: str = getattr(message, "child_frame_id", parent)
     is_its_own_parent = hasattr(message, "child_frame_id") and frame == parent
     return frame if is_its_own_parent or frame.rpartition("/")[2].lower() in _WORLD_FRAMES else None
+
+
+def _check_arming(node: Any, wiring: Wiring, inputs: Inputs) -> Iterator[CheckResult]:
+    topic, armed = wiring.arming.topic, wiring.arming.armed
+    if topic and armed is not None:
+        state = "armed" if armed else "disarmed"
+        yield CheckResult("ok", f"'{node.resolve_topic_name(topic)}' says that it is {state}")
+    elif topic:
+        causes = "".join(f": {problem}" for problem in inputs.problems([topic]))
+        yield CheckResult("warning", f"no armed state, so a controller would not steer{causes}")
 
 
 def _check_clock(sampler: SamplerNode, traffic: dict[str, _Traffic]) -> Iterator[CheckResult]:
