@@ -37,6 +37,8 @@ NODE_NAMES = (
     "navigator",
     "controller",
 )
+# Every ROS node has these parameters, and they are no settings.
+BUILT_IN = ("start_type_description_service", "qos_overrides")
 _PARAMETERS = "ros__parameters"
 
 
@@ -222,7 +224,8 @@ def load_configuration(
     values: dict[str, Any] = {}
     if config:
         file = _find(str(config))
-        values = _read_file(file, namespace)
+        found = _read_file(file, namespace)
+        values = {name: value for name, value in found.items() if not name.startswith(BUILT_IN)}
         if isinstance(names := values.get("message_files"), list):
             values["message_files"] = [_beside(file, str(name)) for name in names]
     values |= {name: value for name, value in (flags or {}).items() if value is not None}

@@ -10,7 +10,12 @@ from typing import Any
 from launch.actions import DeclareLaunchArgument, GroupAction, LogInfo, OpaqueFunction, TimerAction
 from launch_ros.actions import Node
 
-from uncertain_dynamics.configuration import Configuration, setting_named, shared_parameters
+from uncertain_dynamics.configuration import (
+    BUILT_IN,
+    Configuration,
+    setting_named,
+    shared_parameters,
+)
 from uncertain_dynamics.core.paths import PACKAGE
 from uncertain_dynamics.core.yaml_text import parse_yaml
 from uncertain_dynamics.nodes.graph.description import (
@@ -20,7 +25,6 @@ from uncertain_dynamics.nodes.graph.description import (
     is_worth_respawning,
 )
 from uncertain_dynamics.nodes.graph.preparation import prepare
-from uncertain_dynamics.nodes.runtime.parameters import BUILT_IN
 from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE, new_run
 
 _GLOBAL_PARAMETERS = "global_params"  # launch_ros keeps (name, value) pairs and files' paths there.
@@ -124,5 +128,5 @@ def _hide_global_parameters(context: Any) -> None:
     given[_GLOBAL_PARAMETERS] = [
         each
         for each in given.get(_GLOBAL_PARAMETERS, ())
-        if isinstance(each, tuple) and each[0].startswith(BUILT_IN)
+        if isinstance(each, tuple) and each[0].startswith(("use_sim_time", *BUILT_IN))
     ]

@@ -31,3 +31,18 @@ def test_a_replay_hears_none_of_the_vehicles_own_topics(simulated_csv):
     for name in ("sampler", "navigator"):
         topics = Wiring(Configuration.parse(nested(graph.nodes[name]))).inputs
         assert {topic.partition("/")[0] for topic in topics} == {"replay"}
+
+
+def test_a_dump_of_a_node_s_parameters_is_a_configuration(tmp_path):
+    (file := tmp_path / "dump.yaml").write_text("""
+/auv/learner:
+  ros__parameters:
+    qos_overrides: {/clock: {subscription: {depth: 1}}}
+    seed: 7
+    start_type_description_service: true
+    use_sim_time: true
+""")
+
+    configuration = describe({"config": str(file), "namespace": "auv"}).configuration
+
+    assert (configuration.seed, configuration.use_sim_time) == (7, True)

@@ -8,11 +8,15 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from uncertain_dynamics.configuration import Configuration, nested, ros_parameters, setting_named
+from uncertain_dynamics.configuration import (
+    BUILT_IN,
+    Configuration,
+    nested,
+    ros_parameters,
+    setting_named,
+)
 from uncertain_dynamics.nodes.runtime.run_memory import remember, remembered
 
-# rclpy declares these itself.
-BUILT_IN = ("use_sim_time", "start_type_description_service", "qos_overrides")
 _MISSPELT = 0.8  # the likeness to a setting's name from which a parameter is taken for a slip
 
 
@@ -22,7 +26,7 @@ def read_configuration(node: Node) -> Configuration:
     A launch file can give a parameter to every node, so one that is like no setting is left out.
     """
     given = {name: each.value for name, each in node.get_parameters_by_prefix("").items()}
-    ours = {name: value for name, value in given.items() if not name.startswith(BUILT_IN[1:])}
+    ours = {name: value for name, value in given.items() if not name.startswith(BUILT_IN)}
     if unrelated := [name for name in ours if not _is_meant_for_us(name)]:
         node.get_logger().warning(f"ignoring what is no setting: {', '.join(unrelated)}")
     settings = {name: value for name, value in ours.items() if name not in unrelated}
@@ -37,7 +41,7 @@ def declare(
 ) -> None:
     """Declare the settings that start with one of `groups`. Only `switches` can be changed."""
     for name in node.get_parameters_by_prefix(""):
-        if not name.startswith(BUILT_IN):
+        if not name.startswith(("use_sim_time", *BUILT_IN)):  # rclpy declares these itself.
             node.undeclare_parameter(name)
     for name, value in ros_parameters(configuration).items():
         if name.startswith(groups) and (setting := setting_named(name)):
