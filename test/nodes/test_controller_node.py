@@ -146,6 +146,17 @@ def test_a_stated_latency_counts_once_toward_the_timeout(bench, checkpoint):
     assert "late" not in stand.problems
 
 
+def test_it_stays_on_neutral_and_says_so_if_the_model_has_other_units(bench, simulated_rows):
+    velocity, thrust, acceleration = np.hsplit(simulated_rows[:400], 3)
+    learner = DynamicsLearner(axes=list("uvr"), neutral=1500)
+    stand = Stand(bench, learner.fit(velocity, 1500 + thrust, acceleration).to_bytes())
+
+    stand.until(lambda: "the limits" in stand.problems or stand.controller.popen.poll())
+
+    assert stand.controller.stop() == 0
+    assert {tuple(each.data) for each in stand.commands} == {tuple(NEUTRAL)}
+
+
 def test_it_commands_neutral_whenever_it_lacks_something_and_says_what(bench, checkpoint):
     stand = Stand(bench, checkpoint)
     stand.reaches(stand.wanted)

@@ -184,6 +184,12 @@ class ControllerNode(Shell):
         self._steered_at = self._now
         if reason := self._why_neutral():
             return self._rest(reason) if self._lockstep or not self._reason else None
+        try:
+            return self._step()
+        except InputError as error:  # Such as limits that do not fit this model, but may the next.
+            return self._rest(str(error))
+
+    def _step(self) -> None:
         assert self._learner
         if self._controller is None:
             ends = (np.array([self._low, self._high]) - self._offset) * self._factor

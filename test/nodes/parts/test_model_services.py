@@ -137,3 +137,24 @@ def test_a_small_rollout_overtakes_a_long_one_which_does_not_hold_up_the_end(ben
     assert not pending.done()
     process.popen.terminate()
     assert bench.finish(process, timeout=10) == 0
+
+
+def test_an_output_that_is_off_is_neutral_and_unfit_limits_are_named(bench, simulated_rows):
+    velocity, thrust, acceleration = np.hsplit(simulated_rows[:400], 3)
+    learner = DynamicsLearner(axes=list("uvr"), neutral=1500)
+    learner.fit(velocity, 1500 + 30 * thrust, acceleration).save(bench.folder / "learner.ckpt")
+    channels = {name: {"unit": "pwm"} for name in ("th1", "th2", "th3")}
+    bench.start("learner", checkpoint_dir=str(bench.folder), channels=channels)
+    still, both = [0.0] * 3, [0.0, 1700.0, 0.0, 1500.0, 1700.0, 1500.0]
+
+    predicted = bench.call(srv.Predict, "learner/predict", velocity=still * 2, thrust=both)
+    rolled = bench.call(srv.Rollout, "learner/rollout", velocity=still, thrusts=both, n_sequences=2)
+
+    assert predicted.acceleration[:3] == pytest.approx(predicted.acceleration[3:])
+    assert rolled.velocity[:3] == pytest.approx(rolled.velocity[3:])
+    assert (predicted.success, rolled.success) == (True, True)
+    wish = {"velocity": still, "acceleration": still}
+    for limits, cause in ({}, "`low` and `high`"), ({"low": [-1.0], "high": [1.0]}, "the limits"):
+        found = bench.call(srv.ThrustFor, "learner/thrust_for", **wish, **limits)
+        assert (found.success, len(found.thrust)) == (False, 0)
+        assert cause in found.message

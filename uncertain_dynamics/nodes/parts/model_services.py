@@ -4,6 +4,8 @@ from array import array
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from uncertain_dynamics import srv
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
@@ -11,6 +13,7 @@ from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.nodes.runtime.messages import flat, rows
 from uncertain_dynamics.nodes.runtime.services import Lanes, serve
 from uncertain_dynamics.nodes.runtime.shell import Shell
+from uncertain_dynamics.signals.reading.signal import Signal
 
 _LONGEST_STEP = 100  # seconds; the longest sample period
 
@@ -23,7 +26,12 @@ class ModelServices:
     """
 
     def __init__(self, shell: Shell, current: Callable[[], DynamicsLearner]) -> None:
-        self._current = current
+        self._current, settings = current, shell.configuration
+        self._thrusters = [
+            Signal(name, "thrust", column, settings.channels[name])
+            for column, name in enumerate(settings.thrusters)
+            if name in settings.channels
+        ]
         self._predictions, self._rollouts = Lanes(shell.worker), Lanes(shell.worker)
         serve(shell.node, srv.Predict, "predict", self._predict, overlap=True)
         serve(shell.node, srv.Rollout, "rollout", self._rollout, overlap=True)
@@ -34,7 +42,7 @@ class ModelServices:
     async def _predict(self, request: Any, response: Any) -> None:
         model = self._current().snapshot()
         velocity = rows("velocity", request.velocity, model.n_velocities)
-        thrust = rows("thrust", request.thrust, model.n_thrusters)
+        thrust = self._as_sampled(rows("thrust", request.thrust, model.n_thrusters))
         context = _context(request, model)
         prediction = await self._predictions.run(
             len(thrust),
@@ -49,7 +57,7 @@ class ModelServices:
         model, sequences = self._current().snapshot(), max(request.n_sequences, 1)
         if not 0 < request.dt <= _LONGEST_STEP:
             raise InputError(f"dt is {request.dt}; give above 0, and at most {_LONGEST_STEP} s")
-        thrusts = rows("thrusts", request.thrusts, model.n_thrusters)
+        thrusts = self._as_sampled(rows("thrusts", request.thrusts, model.n_thrusters))
         if not len(thrusts) or len(thrusts) % sequences:
             raise InputError(f"{len(thrusts)} rows of thrusts do not make {sequences} sequences")
         present: dict[str, Any] = {
@@ -74,6 +82,8 @@ class ModelServices:
     async def _thrust_for(self, request: Any, response: Any) -> None:
         model = self._current().snapshot()
         _conclude(response, model)
+        if not {len(request.low), len(request.high)} <= {1, model.n_thrusters}:
+            raise InputError("give `low` and `high`, each one command or one for each thruster")
         context = request.context if _context(request, model) is not None else None
         found = await self._inverses.run(
             lambda: model.thrust_for(
@@ -91,6 +101,14 @@ class ModelServices:
     async def _get_model(self, request: Any, response: Any) -> None:
         response.model = array("B", self._current().to_bytes())
         response.model_version = self._current().model_version
+
+    def _as_sampled(self, thrusts: Floats) -> Floats:
+        """Take an output that is off for neutral, as in the samples that the model learnt."""
+        thrusts = np.array(thrusts)
+        for each in self._thrusters:
+            if each.disabled is not None and each.neutral is not None:
+                thrusts[thrusts[:, each.column] == each.disabled, each.column] = each.neutral
+        return thrusts
 
 
 def _context(request: Any, model: DynamicsLearner) -> Floats | None:
