@@ -123,9 +123,9 @@ def test_a_held_vehicle_is_mostly_left_at_neutral_and_does_not_lurch_when_it_is_
 
 def test_it_keeps_station_against_an_outside_force_that_it_can_match(trip):
     heading, reasons = 0.0, set()
-    for _ in range(300):
+    for step in range(300):
         heading += DT * trip.fly([0, np.nan, -0.4 * heading], DT, learn=True)[0, 2]
-        trip.craft.vehicle.velocity[2] -= 0.25 * DT
+        trip.craft.vehicle.velocity[2] -= DT * (0.25 + 0.075 * np.sin(step * DT))
         reasons.add(trip.command.reason)
 
     assert trip.learner.health().cause == "external"

@@ -207,7 +207,7 @@ class _Loop:
 
     @property
     def is_stalled(self) -> bool:
-        """Whether it makes no way at its limits. A hover makes none either, with thrust to spare."""
+        """Whether it makes no way at its limits. A hover makes none, but has thrust to spare."""
         is_straining = self._allocator and (self.saturated & self._allocator.held).any()
         return bool(is_straining and abs(self._progress) < _STALLED)
 
