@@ -18,21 +18,23 @@ def posterior(boat_learner):
 def diagnosed(posterior, loss=0.4, windows=10, twin=0.0, model_error=0.0, usual=0.0):
     """After five healthy windows, the errors are exactly those of a loss in the first thruster."""
     estimate = ConditionFilter.first(posterior.model.layout)
-    onsets = Onsets.none(estimate)
+    onsets, found = Onsets.none(estimate), None
     for index in range(-5, windows):
         slopes, push = np.zeros((3, len(estimate.mean))), 0.2 * (-1.0) ** index
         slopes[:, estimate.push] = np.eye(3)
         slopes[0, [2, 3, -1]] = push, twin * push, model_error * push
         error = slopes[:, 2] * (1 - loss * (index >= 0) - estimate.condition[0])
         estimate, step = estimate.after(posterior, Window(error, slopes, False), False, False)
-        onsets, _ = onsets.after(step)
-    return onsets.diagnosis(posterior, estimate, 1.0, np.full(8, usual))
+        onsets, _ = onsets.after(step, found.age if found else 0)
+        found = onsets.diagnosis(posterior, estimate, 1.0, np.full(8, usual))
+    return found
 
 
-def test_it_finds_the_thruster_the_size_and_the_onset(posterior):
-    found = diagnosed(posterior, windows=7)
+@pytest.mark.parametrize("windows", [7, 20])  # Of the older onsets, only a few are kept.
+def test_it_finds_the_thruster_the_size_and_the_onset(posterior, windows):
+    found = diagnosed(posterior, windows=windows)
 
-    assert (found.cause, found.thruster, found.age) == ("thruster", 0, 7)
+    assert (found.cause, found.thruster, found.age) == ("thruster", 0, windows)
     assert found.margin >= 1
     assert found.estimate.condition[0] == pytest.approx(0.6, abs=0.02)
 
@@ -67,7 +69,7 @@ def test_a_payload_must_show_on_the_linear_axes(posterior, losses, is_fault):
         slopes[:, 4:7] = 0.3 * (-1.0) ** index * np.eye(3)
         window = Window(-slopes[:, 4:7] @ losses, slopes, False)
         estimate, step = estimate.after(posterior, window, False, False)
-        onsets, _ = onsets.after(step)
+        onsets, _ = onsets.after(step, 0)
 
     found = onsets.diagnosis(posterior, estimate, 1.0, np.zeros(8))
 
@@ -85,7 +87,7 @@ def test_a_payload_must_show_in_manoeuvres_and_not_only_at_a_hover(
         slopes[:, 4:7] = size * (-1.0) ** index * np.diag(posterior.noise_at(1))
         window = Window(-slopes[:, 4:7] @ np.full(3, 0.5), slopes, False)
         estimate, step = estimate.after(posterior, window, False, False)
-        onsets, _ = onsets.after(step)
+        onsets, _ = onsets.after(step, 0)
 
     found = onsets.diagnosis(posterior, estimate, 1.0, np.zeros(8))
 
@@ -102,7 +104,7 @@ def after_losses(posterior, losses):
         slopes[0, 2 + index % 2] = 0.2 * (-1.0) ** (index // 2)
         window = Window(-slopes[:, 2:4] @ losses, slopes, False)
         estimate, step = estimate.after(posterior, window, False, False)
-        onsets, _ = onsets.after(step)
+        onsets, _ = onsets.after(step, 0)
     return onsets, estimate
 
 

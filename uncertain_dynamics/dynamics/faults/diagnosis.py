@@ -109,11 +109,15 @@ class Onsets:
             *(np.empty((0, *n)) for n in ((), (states, size), (size, size), (size,), (), ()))
         )
 
-    def after(self, step: Step) -> tuple["Onsets", Floats]:
-        """Take in a window. Also return what it adds to the diagonal of the oldest one's J."""
+    def after(self, step: Step, likeliest: int) -> tuple["Onsets", Floats]:
+        """Take in a window. Also return what it adds to the diagonal of the oldest one's J.
+
+        The onset of the `likeliest` age stays, since a large change fits no neighbour of its own.
+        """
         now = self.born.max(initial=-1) + 1
         age = now - self.born
-        kept = (age < OLDEST) & (self.born % 2 ** np.floor(np.log2(np.maximum(age / 4, 1))) == 0)
+        is_regular = self.born % 2 ** np.floor(np.log2(np.maximum(age / 4, 1))) == 0
+        kept = (age < OLDEST) & (is_regular | (age == likeliest))
         born, absorbed, information, gradient, expected, excess = (
             np.concatenate([each[kept], np.zeros((1, *each.shape[1:]))])
             for each in vars(self).values()

@@ -200,7 +200,9 @@ class Monitor:
             window = window.with_model_error_of(first := first or window)
             adapts = not (holds or self.confirming)
             self.filter, step = before.after(posterior, window, holds, adapts)
-            self.onsets, information = onsets.after(step)
+            self.onsets, information = onsets.after(
+                step, self.evidence.seconds if self.evidence else 0
+            )
             found = self.onsets.diagnosis(posterior, self.filter, self._trust, self.usual)
             is_wild = step.expected < np.count_nonzero(window.error) / _FAR
             if not is_wild or found.cause == "force" or self.watched <= _FIRST_WINDOWS:
