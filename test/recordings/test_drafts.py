@@ -219,6 +219,15 @@ def test_a_table_that_cannot_be_read_is_refused_with_that_cause(drafted, tmp_pat
         load_configuration(tmp_path / "draft.yaml")
 
 
+@pytest.mark.parametrize("place", ["fwd", "nose", "mid", "vfr"])
+def test_a_thruster_that_is_named_by_its_place_is_no_copy_of_its_neighbours(drafted, place):
+    third = {f"thr_{place}": 0.7 * LEFT + 0.7 * RIGHT + 0.1 * np.sin(TIME)}
+
+    _, draft = drafted(MOTION | {"thr_port": LEFT, "thr_stbd": RIGHT} | third)
+
+    assert draft["thrusters"] == ["thr_port", "thr_stbd", f"thr_{place}"]
+
+
 def test_shaft_speeds_are_no_pulse_widths(drafted):
     _, draft = drafted(MOTION | {"th1": 1300 + 850 * LEFT, "th2": 1300 + 850 * RIGHT})
     assert (draft["thrusters"], draft.get("channels")) == (["th1", "th2"], None)

@@ -15,9 +15,9 @@ from uncertain_dynamics.classifier.labels import MOST_CLASSES
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats, RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.csv import numerals
-from uncertain_dynamics.recordings.csv.sheet import _TRUTH
+from uncertain_dynamics.recordings.csv.sheet import TRUTH
 from uncertain_dynamics.recordings.csv.table import TextRow, TextTable, is_blank
-from uncertain_dynamics.recordings.sheets.clock import _COUNTER, TIME_NAMES, looks_like_time, rises
+from uncertain_dynamics.recordings.sheets.clock import COUNTER, TIME_NAMES, looks_like_time, rises
 from uncertain_dynamics.recordings.sheets.headings import plain, words
 from uncertain_dynamics.recordings.sheets.skipped import SkippedRows
 from uncertain_dynamics.recordings.sheets.times import numbers_in
@@ -153,7 +153,7 @@ def _feature_columns(
         if at == target:
             continue
         cells = [row.cells[at] for row in sample if not is_blank(row.cells[at])]
-        if 2 * sum(numerals.is_number(c) or c.lower() in _TRUTH for c in cells) <= len(cells):
+        if 2 * sum(numerals.is_number(c) or c.lower() in TRUTH for c in cells) <= len(cells):
             texts.append(name)
         elif _is_time_or_row_number(table, rows, at):
             clocks.append(name)
@@ -174,7 +174,7 @@ def _is_time_or_row_number(table: TextTable, rows: list[TextRow], column: int) -
     """The name proposes and the values decide, since T may be a temperature, and Id a current."""
     name, mark = table.columns[column].name, table.mark or "."
     time = looks_like_time(name) or plain(name) in ("t", *TIME_NAMES)
-    if not time and not any(map(_COUNTER.search, [plain(name), *words(name)])):
+    if not time and not any(map(COUNTER.search, [plain(name), *words(name)])):
         return False
     values = numbers_in(numerals.numeral(row.cells[column], mark) or "" for row in rows)
     if rises(values) or rises(-values):  # A count of events rises too, but not in most rows.
@@ -183,7 +183,7 @@ def _is_time_or_row_number(table: TextTable, rows: list[TextRow], column: int) -
 
 
 def _value(table: TextTable, row: TextRow, column: int) -> float:
-    truth = _TRUTH.get(row.cells[column].lower())
+    truth = TRUTH.get(row.cells[column].lower())
     value = float(table.numeral(row, column)) if truth is None else truth
     if not abs(value) <= LARGEST_VALUE:
         reason = "out_of_range" if math.isfinite(value) else "non_finite"

@@ -17,7 +17,7 @@ from uncertain_dynamics.recordings.sheets.sheet import PREVIEW_ROWS, Cells, Run,
 from uncertain_dynamics.recordings.sheets.skipped import SkippedRows
 from uncertain_dynamics.signals.settings import SignalSettings
 
-_TRUTH = {"true": 1.0, "false": 0.0}
+TRUTH = {"true": 1.0, "false": 0.0}
 
 
 def read_text(path: Path, settings: SignalSettings, progress: Progress | None) -> Run:
@@ -81,7 +81,7 @@ class TextSheet(Sheet):
             values = np.array([float(each or math.nan) for each in numbers])
             blank, text = np.zeros((2, len(values)), bool)
             for row in (row for row, each in enumerate(numbers) if each is None):
-                values[row] = _TRUTH.get(words[row].lower(), math.nan)
+                values[row] = TRUTH.get(words[row].lower(), math.nan)
                 (blank if is_blank(words[row]) else text)[row] = True
             self._cells[column] = Cells(values, blank, text)
             if None not in numbers:  # No note will quote it.

@@ -33,7 +33,8 @@ _OTHER = (
 _PLACES = re.compile(
     r"\b(?:\d+|l|r|left|right|port|stbd|starboard|front|fore|bow|aft|rear|back|stern|top|bottom"
     r"|upper|lower|[fbrvha][lrps]|vert|vertical|horiz|horizontal|surge|sway|heave|lateral|main"
-    r"|roll|pitch|yaw|[xyzn])\b"
+    r"|fwd|forward|nose|tail|mid|middle|cent(?:re|er)|inner|outer|inboard|outboard|ps|sb|stb"
+    r"|[vh][fbra][lrps]|[fbra][lrps][vh]|roll|pitch|yaw|[xyznvh])\b"
 )
 # Each kind of command, and the words that tell it. The first that fits counts.
 _COMMANDS = {

@@ -23,7 +23,7 @@ from uncertain_dynamics.signals.settings import SignalSettings
 TIME_NAMES = ("time", "timestamp", "stamp", "datetime", "elapsed", "elapsedtime", "seconds", "date")
 _TIME_WORD = re.compile(r"time|stamp|elapsed|epoch|clock|^(tout|ts|utc|secs?|millis|micros)$")
 _NANOSECONDS = re.compile(r"(.*?)(nanosec|nsec)(s|onds)?")
-_COUNTER = re.compile(r"^(|[ikn]|id|no|nr|unnamed0)$|index|idx|seq|row|sample|count|frame|step")
+COUNTER = re.compile(r"^(|[ikn]|id|no|nr|unnamed0)$|index|idx|seq|row|sample|count|frame|step")
 _LEAST_RISING = 2 / 3  # of the rows: a coarser clock cannot tell them apart
 _LEAST_STEPS = 8  # to call a column steady
 _DEFAULT_PERIOD = SignalSettings.model_fields["sample_period"].default
@@ -137,7 +137,7 @@ def _ticks(texts: list[str], column: Column) -> bool:
         return False
     steps = np.diff(values)
     step, middle = float(np.median(steps)), float(np.median(values))
-    numbering = step == 1 or (step.is_integer() and _COUNTER.search(plain(column.name)))
+    numbering = step == 1 or (step.is_integer() and COUNTER.search(plain(column.name)))
     counts_rows = numbering and middle < 1e9 and not column.unit
     steady = np.mean(np.abs(steps - step) <= step / 2) >= 0.8
     # A speed or a distance that grows has steps that drift, and a clock has not.
