@@ -33,6 +33,16 @@ def bench(tmp_path):
     bench.close()
 
 
+@pytest.fixture
+def one_run(monkeypatch):
+    """The nodes that a test starts share a run, as under launch."""
+    from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE, new_run
+
+    with new_run() as folder:
+        monkeypatch.setenv(RUN_VARIABLE, str(folder))
+        yield
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     folder = os.getenv("UNCERTAIN_DYNAMICS_DATA")

@@ -9,7 +9,6 @@ from std_msgs.msg import Bool
 
 from ros_harness import sample
 from uncertain_dynamics import msg, srv
-from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE
 
 
 def connect(bench, **settings):
@@ -103,9 +102,8 @@ def test_an_overload_is_shed_and_counted_and_the_newest_sample_is_answered(bench
 
 
 def test_samples_from_before_the_link_are_counted_but_not_after_a_respawn(
-    bench, simulated_rows, monkeypatch, tmp_path
+    one_run, bench, simulated_rows
 ):
-    monkeypatch.setenv(RUN_VARIABLE, str(tmp_path))
     predictions = bench.listen(msg.Prediction, "prediction")
     samples = bench.node.create_publisher(msg.Sample, "sample", 100)
     for row in simulated_rows[:7]:

@@ -1,18 +1,10 @@
 import signal
 import sys
 
-import pytest
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Bool
 
 from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE, new_run, remember, remembered
-
-
-@pytest.fixture
-def run(monkeypatch):
-    with new_run() as folder:
-        monkeypatch.setenv(RUN_VARIABLE, str(folder))
-        yield
 
 
 def test_a_switch_ends_with_its_run(tmp_path, monkeypatch):
@@ -25,7 +17,7 @@ def test_a_switch_ends_with_its_run(tmp_path, monkeypatch):
     assert "will not outlive a respawn" in remember("replay", "replay.paused", True)
 
 
-def test_a_frozen_learner_comes_back_frozen_despite_an_earlier_latched_message(run, bench):
+def test_a_frozen_learner_comes_back_frozen_despite_an_earlier_latched_message(one_run, bench):
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     switch = bench.node.create_publisher(Bool, "learning_enabled", latched)
     switch.publish(Bool(data=True))
