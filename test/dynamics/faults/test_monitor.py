@@ -68,6 +68,18 @@ def test_a_marginal_change_that_passes_is_never_told(boat_learner, monkeypatch):
     assert boat_learner.health().effectiveness[1] > 0.85
 
 
+@pytest.mark.parametrize(("was_snagged", "alarms"), [(False, 1), (True, 0)])
+def test_just_after_a_snag_a_doubtful_thruster_is_not_blamed(
+    boat_learner, monkeypatch, was_snagged, alarms
+):
+    diagnosis, monitor = Onsets.diagnosis, boat_learner._engine.monitor
+    monkeypatch.setattr(Onsets, "diagnosis", lambda *a: diagnosis(*a)._replace(share=0.7, lead=8))
+    if was_snagged:
+        monitor.ledger = monitor.ledger.with_alarm(Entry(0.0, 0.0, "external", stands=False))
+
+    assert len(alarm_times(boat_learner, changing(50, (1, 0.5, 1)))) == alarms
+
+
 def test_a_repair_ends_the_fault_which_stays_on_record(boat_learner):
     assert len(alarm_times(boat_learner, changing(120, (0.3, 1, 1), until=80))) == 2
     health = boat_learner.health()

@@ -247,7 +247,8 @@ class Monitor:
         # An outside force can pass for a weak supply, but seldom for one thruster.
         is_named = found.cause == "thruster" and found.lead > _DECISIVE_LEAD
         stands = found.margin >= (_STANDING if confirmation and patience > 0 else 1)
-        stands = stands and (is_clear or is_named or not self.restraint.age)
+        is_pulled = self.restraint.age or self.ledger.just_alarmed(time, "external")
+        stands = stands and (is_clear or is_named or not is_pulled)
         is_ample = found.margin >= 1 and found.support >= 1 + _SURPLUS * patience
         is_told = is_ample or bool(confirmation and confirmation.alarmed)
         if stands and (is_told or found.cause in HARMLESS):
