@@ -108,16 +108,16 @@ def test_a_coarse_sensor_may_read_zero(trip):
     assert path[-1, 0] == pytest.approx(0.4, abs=0.07)
 
 
-def test_a_held_vehicle_is_mostly_left_at_neutral_and_does_not_lurch_when_it_is_free(trip):
-    rng, reasons, saved = np.random.default_rng(0), [], None
-    for _ in range(80):
+def test_a_held_vehicle_has_lost_its_axis_and_does_not_lurch_when_it_is_free(trip):
+    rng, reasons = np.random.default_rng(0), set()
+    for _ in range(40):
         trip.fly(AHEAD, 1, learn=True, read=lambda _: rng.normal(0, 0.003, 3))
-        reasons.append(trip.command.reason)
-        saved = trip.learner.to_bytes() if trip.command.reason is None else saved
+        reasons.add(trip.command.reason)
 
     assert trip.learner.health().cause == "external"
-    assert np.mean(["holds the vehicle" in (each or "") for each in reasons[20:]]) > 0.5
-    next_dive = Trip(TwinThrusters(1), DynamicsLearner.load(saved))
+    assert "u" in trip.command.lost
+    assert reasons == {None}  # A load that it can only just carry looks the same.
+    next_dive = Trip(TwinThrusters(1), DynamicsLearner.load(trip.learner.to_bytes()))
     assert abs(next_dive.fly([0, np.nan, 0], 3)).max() < 0.02
 
 

@@ -39,7 +39,6 @@ _NOTICEABLE = 0.05  # authorities
 _NOISE_SHARE = 0.02  # of an axis's authority is the most that its sensor's noise may ask for
 _AVERAGING = 0.1  # the weight of the latest interval
 _LEAST_DROP = 0.05  # m/s or rad/s, from which a reading does not step to exactly 0 by itself
-_STALLED, _RESPITE = 0.25, 10.0  # of the wanted velocity; s until a held vehicle tries again
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,6 @@ class Controller:
         self._learner, self._limits = learner, limits_of(limits, learner.n_thrusters)
         self._loop: _Loop | None = None
         self._time: float | None = None
-        self._held_at = -np.inf
         learner.rest_within(self._limits)  # It refuses limits in other units than the model's.
 
     @property
@@ -134,16 +132,13 @@ class Controller:
             return self._stopped(asked, "there is no model yet")
         if not ((model := learner.forecaster) and len(model.posterior.fit.stretches)):
             return self._stopped(asked, "the model was not fitted to timed rows, so it has no lag")
-        if self._loop and self._loop.is_stalled and self._is_restrained:
-            self._held_at = now
-        if 0 <= now - self._held_at < _RESPITE:
-            return self._stopped(asked, "something holds the vehicle, as a snag or the deck does")
 
         model = _never_heavier(model)
         if not self._loop:
             row.inputs[: learner.n_thrusters] = self.neutral
             # What pushed in another dive, or answered the thrust of a held vehicle, is gone.
-            is_present = abs(now - learner.time) < _PATIENCE and not self._is_restrained
+            is_present = abs(now - learner.time) < _PATIENCE
+            is_present = is_present and learner.health().cause != "external"
             self._loop = _Loop(model, row, now, learner.disturbance.mean * is_present)
         loop = self._loop
         loop.observe(model, row, now, ages)
@@ -158,10 +153,6 @@ class Controller:
             cause = "the sound thrusters are too few" if has_failed else "the model is too poor"
             return self._stopped(asked, f"{cause} to move any of the wanted axes")
         return Command(loop.thrust.copy(), plant.named(asked & (~held | loop.saturated)))
-
-    @property
-    def _is_restrained(self) -> bool:
-        return self._learner.health().cause == "external"
 
     def _stopped(self, asked: Mask, reason: str) -> Command:
         self._loop, names = None, self._learner.names["velocities"]
@@ -189,7 +180,6 @@ class _Loop:
         self._changed, self._disturbance_then = np.full(axes, time), pushed
         self.stuck, self._asked = np.zeros((2, axes), bool)
         self._steps = np.full(axes, np.inf)  # each reading's latest change
-        self._progress = 1.0  # the share of the wanted velocity that the vehicle has had of late
         self._wishes: deque[tuple[float, Floats]] = deque()
         self._allocator: Allocator | None = None
         self._swept, self._satisfied = time, np.full(axes, time)
@@ -204,12 +194,6 @@ class _Loop:
     def saturated(self) -> Mask:
         """The axes that have long asked for more than the limits allow."""
         return np.asarray(self._time - self._satisfied > _PATIENCE)
-
-    @property
-    def is_stalled(self) -> bool:
-        """Whether it makes no way at its limits. A hover makes none, but has thrust to spare."""
-        is_straining = self._allocator and (self.saturated & self._allocator.held).any()
-        return bool(is_straining and abs(self._progress) < _STALLED)
 
     def observe(self, model: Forecaster, row: Observation, time: float, ages: Floats) -> None:
         """Advance the observer to a new row, and go on under the latest model."""
@@ -250,9 +234,6 @@ class _Loop:
         )
         self._commanded = expected + self._disturbance
         self._satisfied[~(abs(self._commanded - wanted) > self._noticeable)] = self._time
-        wish = np.where(self._allocator.held, wish, 0) / plant.scale
-        share = self._row.velocity / plant.scale @ wish / (wish @ wish) if wish @ wish else 1.0
-        self._progress += (np.clip(share, -1, 1) - self._progress) * self._period / _PATIENCE
         return self._allocator.held
 
     def _time_readings(self, velocity: Floats, time: float) -> None:
