@@ -39,6 +39,13 @@ def test_it_finds_the_thruster_the_size_and_the_onset(posterior, windows):
     assert found.estimate.condition[0] == pytest.approx(0.6, abs=0.02)
 
 
+def test_a_reversal_is_found_at_its_full_size_within_three_windows(posterior):
+    found = diagnosed(posterior, loss=2, windows=3)
+
+    assert (found.cause, found.thruster) == ("thruster", 0)
+    assert found.estimate.condition[0] == pytest.approx(-1, abs=0.05)
+
+
 @pytest.mark.parametrize(
     "doubt",
     [{"loss": 0.1}, {"loss": 5, "windows": 2}, {"model_error": 1.0}, {"usual": 0.2}],

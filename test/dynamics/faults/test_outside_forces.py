@@ -1,5 +1,7 @@
 """What is not the vehicle's doing must not bend its model: rest, restraint and disturbances."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -64,6 +66,18 @@ def test_being_held_is_an_outside_force_that_ends_with_it(boat_learner):
 
     assert boat_learner.health().cause is None
     assert score(boat_learner, other) < before + 0.02
+
+
+@pytest.mark.parametrize(("variety", "is_learnt_anew"), [(1.0, True), (0.1, False)])
+def test_a_model_is_not_given_up_for_steady_motion_as_under_a_load(
+    boat_learner, variety, is_learnt_anew
+):
+    posterior = boat_learner.posterior
+    windows = posterior.fit.stretches[-40:]
+    windows = replace(windows, start=[0.6, 0, 0] + variety * windows.start)
+    errors = (5 + windows.start) * [1, 0, 0]
+
+    assert Restraint(errors, age=40).is_another_vehicle(posterior, windows) == is_learnt_anew
 
 
 def test_a_payload_is_named_and_followed():

@@ -42,6 +42,9 @@ CRITERIA = Criteria()
 _USUAL_CHANGE, _USUAL_BUOYANCY, _USUAL_CURRENT = 0.5, 0.3, 0.1  # share, m/s², m/s
 _USUAL_FORCE = 0.3  # scales per second
 _USUAL_PAYLOAD = 0.25, 0.2, 0.1  # of the mobility: on all axes, on the linear ones, and on each
+# A reversal, a flood or a load is far beyond the usual change, and so has a prior of its own.
+_MAY_BE_LARGE = ("thruster", "buoyancy", "force")
+_LARGE, _RARITY = 5.0, 1.0  # times the usual change; log odds against it
 _LEAST_FACTOR = 0.4  # of the supply, mobility or drag; with less, something holds the vehicle
 # An autopilot's commands cancel what disturbs it, and so seem to do too little on every axis.
 _FEEDBACK = 0.02  # log odds for each window and axis, that this lends to supply, inertia or drag
@@ -153,12 +156,19 @@ class Onsets:
         """
         thrusters, lasting = before.layout.n_thrusters, before.lasting
         causes, roots = _causes(posterior, before)
-        across = roots.transpose(0, 2, 1)
-        hessians = np.eye(roots.shape[2]) + across @ self.information[:, None] @ roots
+        roots = np.array([roots, _LARGE * roots])[:, None]  # (sizes, onsets, causes, ...)
+        across = roots.swapaxes(-1, -2)
+        hessians = np.eye(roots.shape[-1]) + across @ self.information[:, None] @ roots
         gradients = across @ self.gradient[:, None, :, None]
         solved = np.linalg.solve(hessians, gradients)
-        changes, gains = (roots @ solved)[..., 0], np.sum(gradients * solved, axis=(2, 3))
+        changes, gains = (roots @ solved)[..., 0], np.sum(gradients * solved, axis=(-2, -1))
         factors = (gains - np.linalg.slogdet(hessians)[1]) / 2
+        factors[1] -= np.where(np.isin(causes, _MAY_BE_LARGE), _RARITY, np.inf)
+        size = factors.argmax(axis=0)
+        likelier = size, *np.indices(size.shape)
+        changes, gains, factors, hessians = (
+            each[likelier] for each in (changes, gains, factors, hessians)
+        )
         odds = factors + CRITERIA.harmless_odds * np.isin(causes, HARMLESS)
         odds -= causes == "supply"  # It would tie with a thruster that works alone.
         ratios = changes[..., 2 : lasting - 1] / np.maximum(abs(before.condition[:-1]), 1e-9)
@@ -197,7 +207,7 @@ class Onsets:
             if (gained > CRITERIA.least_change / 2)[change[2 : lasting - 1] != 0].any():
                 support /= CRITERIA.improvement
         moved = np.eye(*self.absorbed.shape[1:]) - self.absorbed[onset]
-        spread = moved @ roots[best]
+        spread = moved @ roots[size[onset, best], 0, best]
         estimate = replace(
             before,
             mean=before.mean + moved @ change,

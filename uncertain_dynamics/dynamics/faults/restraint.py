@@ -25,7 +25,7 @@ _TELLING = 30  # windows, before which the two are not told apart
 _SWING, _BACK = 4, 0.5  # A wave pushes back within so many windows, with this share of its push.
 _CHANGED = 0.4  # of the windows are wild on an axis of a changed vehicle
 _HEAVING = 0.12  # of the windows are wild upward, and as many downward, in waves
-_MOVING, _TRAVELLING = 0.3, 0.25  # of an axis's usual speed; of the largest scale
+_MOVING, _TRAVELLING = 0.3, 0.25  # of an axis's usual spread; of the largest scale
 _EXPLAINED = 0.7  # R², of the errors' changes by those of the thrusts and velocities
 
 
@@ -76,7 +76,7 @@ class Restraint:
         return bool(np.linalg.norm(way.mean(axis=0)) < least)
 
     def is_another_vehicle(self, posterior: Posterior, windows: Stretches) -> bool:
-        """Whether the wild axes move, and their errors follow the commands and the motion."""
+        """Whether the wild axes manoeuvre, and their errors follow the commands and the motion."""
         model, count = posterior.model, min(self.age, len(windows), len(self.errors))
         size = model.layout.n_thrusters + model.layout.n_velocities
         if count < min(max(_TELLING, 2.5 * size), OLDEST):
@@ -88,8 +88,9 @@ class Restraint:
         if min(np.mean(heave > 1), np.mean(heave < -1)) > _HEAVING or not wild.any():
             return False
         then, buffer = latest.start[abs(errors).max(axis=1) > 1], posterior.fit.stretches.start
-        speed, usual = (np.median(abs(each), axis=0) for each in (then, buffer))
-        if (speed < _MOVING * usual)[wild].any():
+        # Steady motion, as under a load, would teach a far poorer model than the one given up.
+        spread, usual = (np.subtract(*np.percentile(v, [75, 25], axis=0)) for v in (then, buffer))
+        if (spread < _MOVING * usual)[wild].any():
             return False
         inputs, condition = latest.inputs.transpose(1, 2, 0), latest.condition.T
         thrusts = model.drives(inputs, condition, 1, ticks_per_step=WINDOW[0])[0].T
