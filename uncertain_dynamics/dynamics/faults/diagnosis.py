@@ -164,6 +164,10 @@ class Onsets:
         changes, gains = (roots @ solved)[..., 0], np.sum(gradients * solved, axis=(-2, -1))
         factors = (gains - np.linalg.slogdet(hessians)[1]) / 2
         factors[1] -= np.where(np.isin(causes, _MAY_BE_LARGE), _RARITY, np.inf)
+        # A large size that comes to nothing must not dull the watch for the usual ones.
+        significance = np.clip(trust * factors[0].max(axis=0) / CRITERIA.log_odds, 0, 1)
+        own = factors[0].argmax(axis=0), np.arange(len(causes))
+        apparent = significance * _sizes(changes[0][own], causes, before)
         size = factors.argmax(axis=0)
         likelier = size, *np.indices(size.shape)
         changes, gains, factors, hessians = (
@@ -177,13 +181,6 @@ class Onsets:
         odds[:, -1] = np.maximum(odds[:, -1], np.where(is_held, odds, -np.inf).max(axis=1))
         odds[is_held] = -np.inf
         onset, best = np.unravel_index(odds.argmax(), odds.shape)
-        own = odds.argmax(axis=0), np.arange(len(causes))
-        sizes = abs(changes[own][:, 2:lasting]).max(axis=1)
-        # A payload weighs on all linear axes alike, whereas a model may err on any one axis.
-        mobilities = changes[own][causes == "inertia", 2:lasting][0, before.layout.mobility]
-        linear = before.layout.places[0].any(axis=1)
-        sizes[causes == "inertia"] = abs(mobilities[linear | ~linear.any()].mean())
-        apparent = sizes * np.clip(trust * factors[own] / CRITERIA.log_odds, 0, 1)
         odds, change, cause = odds.max(axis=0), changes[onset, best], str(causes[best])
 
         share = gains[onset, best] / max(self.excess[onset], gains[onset, best], 1e-9)
@@ -200,7 +197,7 @@ class Onsets:
             vague = _model_error(posterior, cause, part)
             vague /= math.cbrt(max(support, 1)) if cause == "thruster" else 1
             least = max(least, vague, CRITERIA.usual_changes * float(usual[best]))
-            support = min(support, sizes[best] / least)
+            support = min(support, _sizes(changes[onset], causes, before)[best] / least)
             # Vehicles seldom get better at sea, whereas a model errs both ways.
             gained = (before.condition + change[2:lasting] - 1)[:BUOYANCY]
             gained[-1] *= -1
@@ -258,6 +255,16 @@ def _causes(posterior: Posterior, before: ConditionFilter) -> tuple[np.ndarray, 
     current[CURRENT, :2] = _USUAL_CURRENT * np.eye(2)
     force[lasting:, :axes] = np.diag(_USUAL_FORCE * posterior.model.velocity_scale)
     return np.array(causes), roots
+
+
+def _sizes(changes: Floats, causes: np.ndarray, before: ConditionFilter) -> Floats:
+    """Return by how much each cause's (causes, components) change moves the condition."""
+    parts = changes[:, 2 : before.lasting]
+    sizes, linear = abs(parts).max(axis=1), before.layout.places[0].any(axis=1)
+    # A payload weighs on all linear axes alike, whereas a model may err on any one axis.
+    mobilities = parts[causes == "inertia"][0, before.layout.mobility]
+    sizes[causes == "inertia"] = abs(mobilities[linear | ~linear.any()].mean())
+    return sizes
 
 
 def _model_error(posterior: Posterior, cause: str, part: int) -> float:
