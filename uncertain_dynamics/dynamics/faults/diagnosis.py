@@ -264,7 +264,7 @@ def _sizes(changes: Floats, causes: np.ndarray, before: ConditionFilter) -> Floa
     # A payload weighs on all linear axes alike, whereas a model may err on any one axis.
     mobilities = parts[causes == "inertia"][0, before.layout.mobility]
     sizes[causes == "inertia"] = abs(mobilities[linear | ~linear.any()].mean())
-    return sizes
+    return np.asarray(sizes)
 
 
 def _model_error(posterior: Posterior, cause: str, part: int) -> float:
