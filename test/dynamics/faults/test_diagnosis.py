@@ -39,21 +39,6 @@ def test_it_finds_the_thruster_the_size_and_the_onset(posterior, windows):
     assert found.estimate.condition[0] == pytest.approx(0.6, abs=0.02)
 
 
-def test_a_reversal_is_found_at_its_full_size_within_three_windows(posterior):
-    found = diagnosed(posterior, loss=2, windows=3)
-
-    assert (found.cause, found.thruster) == ("thruster", 0)
-    assert found.estimate.condition[0] == pytest.approx(-1, abs=0.05)
-
-
-def test_a_passing_wild_error_seems_no_larger_for_the_prior_on_large_faults(posterior, monkeypatch):
-    apparent = diagnosed(posterior, loss=5, windows=1).apparent
-    monkeypatch.setattr("uncertain_dynamics.dynamics.faults.diagnosis._MAY_BE_LARGE", ())
-
-    assert apparent[0] > 0
-    assert apparent == pytest.approx(diagnosed(posterior, loss=5, windows=1).apparent)
-
-
 @pytest.mark.parametrize(
     "doubt",
     [{"loss": 0.1}, {"loss": 5, "windows": 2}, {"model_error": 1.0}, {"usual": 0.2}],

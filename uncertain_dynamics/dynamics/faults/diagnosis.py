@@ -42,9 +42,6 @@ CRITERIA = Criteria()
 _USUAL_CHANGE, _USUAL_BUOYANCY, _USUAL_CURRENT = 0.5, 0.3, 0.1  # share, m/s², m/s
 _USUAL_FORCE = 0.3  # scales per second
 _USUAL_PAYLOAD = 0.25, 0.2, 0.1  # of the mobility: on all axes, on the linear ones, and on each
-# A reversal, a flood or a load is far beyond the usual change, and so has a prior of its own.
-_MAY_BE_LARGE = ("thruster", "buoyancy", "force")
-_LARGE, _RARITY = 5.0, 1.0  # times the usual change; log odds against it
 _LEAST_FACTOR = 0.4  # of the supply, mobility or drag; with less, something holds the vehicle
 # An autopilot's commands cancel what disturbs it, and so seem to do too little on every axis.
 _FEEDBACK = 0.02  # log odds for each window and axis, that this lends to supply, inertia or drag
@@ -156,23 +153,12 @@ class Onsets:
         """
         thrusters, lasting = before.layout.n_thrusters, before.lasting
         causes, roots = _causes(posterior, before)
-        roots = np.array([roots, _LARGE * roots])[:, None]  # (sizes, onsets, causes, ...)
-        across = roots.swapaxes(-1, -2)
-        hessians = np.eye(roots.shape[-1]) + across @ self.information[:, None] @ roots
+        across = roots.transpose(0, 2, 1)
+        hessians = np.eye(roots.shape[2]) + across @ self.information[:, None] @ roots
         gradients = across @ self.gradient[:, None, :, None]
         solved = np.linalg.solve(hessians, gradients)
-        changes, gains = (roots @ solved)[..., 0], np.sum(gradients * solved, axis=(-2, -1))
+        changes, gains = (roots @ solved)[..., 0], np.sum(gradients * solved, axis=(2, 3))
         factors = (gains - np.linalg.slogdet(hessians)[1]) / 2
-        factors[1] -= np.where(np.isin(causes, _MAY_BE_LARGE), _RARITY, np.inf)
-        # A large size that comes to nothing must not dull the watch for the usual ones.
-        significance = np.clip(trust * factors[0].max(axis=0) / CRITERIA.log_odds, 0, 1)
-        own = factors[0].argmax(axis=0), np.arange(len(causes))
-        apparent = significance * _sizes(changes[0][own], causes, before)
-        size = factors.argmax(axis=0)
-        likelier = size, *np.indices(size.shape)
-        changes, gains, factors, hessians = (
-            each[likelier] for each in (changes, gains, factors, hessians)
-        )
         odds = factors + CRITERIA.harmless_odds * np.isin(causes, HARMLESS)
         odds -= causes == "supply"  # It would tie with a thruster that works alone.
         ratios = changes[..., 2 : lasting - 1] / np.maximum(abs(before.condition[:-1]), 1e-9)
@@ -181,6 +167,13 @@ class Onsets:
         odds[:, -1] = np.maximum(odds[:, -1], np.where(is_held, odds, -np.inf).max(axis=1))
         odds[is_held] = -np.inf
         onset, best = np.unravel_index(odds.argmax(), odds.shape)
+        own = odds.argmax(axis=0), np.arange(len(causes))
+        sizes = abs(changes[own][:, 2:lasting]).max(axis=1)
+        # A payload weighs on all linear axes alike, whereas a model may err on any one axis.
+        mobilities = changes[own][causes == "inertia", 2:lasting][0, before.layout.mobility]
+        linear = before.layout.places[0].any(axis=1)
+        sizes[causes == "inertia"] = abs(mobilities[linear | ~linear.any()].mean())
+        apparent = sizes * np.clip(trust * factors[own] / CRITERIA.log_odds, 0, 1)
         odds, change, cause = odds.max(axis=0), changes[onset, best], str(causes[best])
 
         share = gains[onset, best] / max(self.excess[onset], gains[onset, best], 1e-9)
@@ -197,14 +190,14 @@ class Onsets:
             vague = _model_error(posterior, cause, part)
             vague /= math.cbrt(max(support, 1)) if cause == "thruster" else 1
             least = max(least, vague, CRITERIA.usual_changes * float(usual[best]))
-            support = min(support, _sizes(changes[onset], causes, before)[best] / least)
+            support = min(support, sizes[best] / least)
             # Vehicles seldom get better at sea, whereas a model errs both ways.
             gained = (before.condition + change[2:lasting] - 1)[:BUOYANCY]
             gained[-1] *= -1
             if (gained > CRITERIA.least_change / 2)[change[2 : lasting - 1] != 0].any():
                 support /= CRITERIA.improvement
         moved = np.eye(*self.absorbed.shape[1:]) - self.absorbed[onset]
-        spread = moved @ roots[size[onset, best], 0, best]
+        spread = moved @ roots[best]
         estimate = replace(
             before,
             mean=before.mean + moved @ change,
@@ -255,16 +248,6 @@ def _causes(posterior: Posterior, before: ConditionFilter) -> tuple[np.ndarray, 
     current[CURRENT, :2] = _USUAL_CURRENT * np.eye(2)
     force[lasting:, :axes] = np.diag(_USUAL_FORCE * posterior.model.velocity_scale)
     return np.array(causes), roots
-
-
-def _sizes(changes: Floats, causes: np.ndarray, before: ConditionFilter) -> Floats:
-    """Return by how much each cause's (causes, components) change moves the condition."""
-    parts = changes[:, 2 : before.lasting]
-    sizes, linear = abs(parts).max(axis=1), before.layout.places[0].any(axis=1)
-    # A payload weighs on all linear axes alike, whereas a model may err on any one axis.
-    mobilities = parts[causes == "inertia"][0, before.layout.mobility]
-    sizes[causes == "inertia"] = abs(mobilities[linear | ~linear.any()].mean())
-    return np.asarray(sizes)
 
 
 def _model_error(posterior: Posterior, cause: str, part: int) -> float:
