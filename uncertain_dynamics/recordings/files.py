@@ -209,7 +209,7 @@ def _field_of(name: str, settings: SignalSettings) -> str:
 
 def _is_table(run: Run) -> bool:
     """Whether a file may be only one topic of its run, unlike a bag or an autopilot's log."""
-    return bool(run.sheets and not run.defaults)
+    return bool(run.sheets and not run.autopilot)
 
 
 def _headings(run: Run) -> set[str]:

@@ -107,14 +107,14 @@ def survey(
 
 
 def _draft_sheets(first: Run, runs: list[Run], settings: SignalSettings) -> Draft:
-    if first.defaults:  # An autopilot's log says where its signals are.
+    if first.autopilot:  # Its log says where its signals are.
         named = settings.replace(**implied_names(first, settings, []))
         draft = Draft(notes=[f"A channel may also name: {listed(first.topics, 300)}."])
         draft.channels = named.model_dump(mode="json", exclude_unset=True).get("channels", {})
         draft.guess("velocities", list(named.velocities), "the axes of this kind of vehicle")
         draft.guess("thrusters", list(named.thrusters), "the outputs in use")
         return draft
-    runs = [run for run in runs if len(run.sheets) == len(first.sheets) and not run.defaults]
+    runs = [run for run in runs if len(run.sheets) == len(first.sheets) and not run.autopilot]
     runs = runs[:: -(-len(runs) // _MOST_RUNS)]
     found, clocks = series.table_series(runs, settings, problems := list[str]())
     known = clocks or "sample_period" in settings.model_fields_set or first.name == dagon.FILE_NAME

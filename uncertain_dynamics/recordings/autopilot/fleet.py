@@ -19,15 +19,15 @@ def share_parameters(runs: Sequence[Run], model: Mapping[str, Any]) -> None:
 
     A telemetry log has parameters only if the ground station happened to ask for them.
     """
-    logs = [run for run in runs if run.defaults]
+    logs = [run.autopilot for run in runs if run.autopilot]
     pulsed = [n for n in model.get("thrusters", ()) if is_pulse(model.get(f"offset of {n}", 0))]
     learnt = {f"{key} of {name}": model[f"{key} of {name}"] for name in pulsed for key in PWM}
-    scaling = dict(ChainMap(*(run.defaults["scaling"] for run in logs), learnt))
-    driving = dict(ChainMap(*(run.defaults["driving"] for run in logs)))
-    for own in (run.defaults for run in logs):
-        own |= {"lent": scaling, "driving": driving | own["driving"]}
-        used = [name for name in own["thrusters"] if own["driving"].get(name, True)]
-        own["thrusters"] = used or own["thrusters"]
+    scaling = dict(ChainMap(*(log.scaling for log in logs), learnt))
+    driving = dict(ChainMap(*(log.driving for log in logs)))
+    for log in logs:
+        log.lent, log.driving = scaling, driving | log.driving
+        used = [name for name in log.thrusters if log.driving.get(name, True)]
+        log.thrusters = used or log.thrusters
 
 
 def without_copies(runs: Sequence[Run], notes: list[str]) -> list[Run]:
@@ -36,7 +36,7 @@ def without_copies(runs: Sequence[Run], notes: list[str]) -> list[Run]:
         run: (sheet.cells(0).values, np.exp(1j * sheet.cells(-1).values))
         for run in runs
         for sheet in run.sheets
-        if run.defaults and sheet.name == "attitude" and len(sheet.lines)
+        if run.autopilot and sheet.name == "attitude" and len(sheet.lines)
     }
     kept, overlaps = list(runs), dict[frozenset[Run], str]()
     fewest_rows_first = sorted(headings, key=lambda run: sum(len(s.lines) for s in run.sheets))

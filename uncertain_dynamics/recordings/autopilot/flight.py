@@ -12,7 +12,7 @@ from uncertain_dynamics.core.arrays import MOST_CHANNELS
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.autopilot.records import Records
 from uncertain_dynamics.recordings.sheets.headings import Column, listed
-from uncertain_dynamics.recordings.sheets.sheet import Run, Sheet
+from uncertain_dynamics.recordings.sheets.sheet import Autopilot, Run, Sheet
 from uncertain_dynamics.signals.arming import state_at
 from uncertain_dynamics.signals.commands import PWM
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
@@ -76,8 +76,7 @@ class Flight:
         wanted: Those, and the types of the origins and the flags.
         messages: What was read, by the format's own names.
         vehicle: Its MAV_TYPE, where the log tells.
-        driving: Whether each output has a motor or a control surface, where a parameter says.
-        scaling: The `offset of output1`, its `scale` and so on, where a parameter says.
+        driving: As in `Autopilot`, like `scaling`.
     """
 
     def __init__(
@@ -119,13 +118,12 @@ class Flight:
             unit: Any = {"unit": "fraction"} if topic == "motors" else PWM if is_pwm else {}
             channels |= {name: {"topic": topic, "field": name} | unit for name in fields}
             thrusters = thrusters or self._in_use(fields)
-        defaults = {"velocities": axes, "thrusters": thrusters, "channels": channels}
         scaling = {} if as_recorded else self.scaling
-        defaults |= {"unaided": unaided, "driving": self.driving, "scaling": scaling}
+        autopilot = Autopilot(axes, unaided, thrusters, channels, self.driving, scaling)
         topics |= {k: v for k, v in self.messages.items() if k in self.named}
         self._leave_out_disarmed(log.path, topics, dropped)
         sheets = [messages.sheet(log.path, name) for name, messages in topics.items()]
-        return Run([log.path], sheets, defaults, self.notes, sorted(log.types), +dropped)
+        return Run([log.path], sheets, autopilot, self.notes, sorted(log.types), +dropped)
 
     def _holds(self, state: str, times: NDArray[Any]) -> NDArray[Any]:
         """Return whether a state holds at these times (n,). It does, where nothing tells."""

@@ -10,7 +10,7 @@ from uncertain_dynamics.core.arrays import MOST_CHANNELS
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.sheets.columns import named_by
 from uncertain_dynamics.recordings.sheets.headings import listed, plain
-from uncertain_dynamics.recordings.sheets.sheet import PREVIEW_ROWS, Run, Sheet
+from uncertain_dynamics.recordings.sheets.sheet import PREVIEW_ROWS, Autopilot, Run, Sheet
 from uncertain_dynamics.signals.commands import PWM
 from uncertain_dynamics.signals.fields import as_field
 from uncertain_dynamics.signals.settings import ANGLES, AXES, Channel, SignalSettings
@@ -26,39 +26,31 @@ _FASTEST_STEADY_TILT = 0.5  # rad/s: no vehicle rolls or pitches one way so fast
 
 def implied_names(run: Run, settings: SignalSettings, notes: list[str]) -> dict[str, Any]:
     """Return `velocities`, `thrusters` and `channels`, as far as they differ from the settings."""
-    sheets, given = run.sheets, settings.model_fields_set
+    sheets, log = run.sheets, run.autopilot
     implied: dict[str, Any] = {}
     for key, find in (("velocities", _velocities), ("thrusters", _thrusters)):
-        if key not in given:
-            names = run.defaults[key] if run.defaults else find(sheets, settings, notes)
-            implied |= {key: tuple(names)} if names else {}
+        if key in settings.model_fields_set:
+            continue
+        names = getattr(log, key) if log else find(sheets, settings, notes)
+        # The user's entries for the default thrusters and axes must outlast a log's own names.
+        placed = {name for name in getattr(settings, key) if log and name in settings.channels}
+        if names and placed <= set(names):
+            implied[key] = tuple(names)
     if len(implied.get("thrusters", ())) > MOST_CHANNELS:
         raise InputError(
             f"{sheets[0].path} has over {MOST_CHANNELS} thrusters; list fewer under thrusters"
         )
-    if run.defaults:
-        # The entries for the default thrusters and axes must outlast the change of names.
-        for key in set(implied):
-            placed = [name for name in getattr(settings, key) if name in settings.channels]
-            if not set(placed) <= set(implied[key]):
-                del implied[key]
-    if unaided := set(run.defaults.get("unaided", ())) & set(settings.velocities):
+    if log and (unaided := set(log.unaided) & set(settings.velocities)):
         unaided -= {n for n, c in settings.channels.items() if c.topic in run.topics}
         kept = [n for n in implied.get("velocities", settings.velocities) if n not in unaided]
         implied["velocities"] = tuple(kept)
         implied["channels"] = {n: c for n, c in settings.channels.items() if n not in unaided}
     named = settings.replace(**implied)
-    channels = _with_defaults(named, run.defaults, notes) if run.defaults else dict(named.channels)
-    read = {channels[name].field for name in named.thrusters + named.context if name in channels}
-    motors = run.defaults.get("thrusters", ())
-    if read & set(motors) and (unread := [name for name in motors if name not in read]):
-        sure = [n for n in unread if run.defaults["driving"].get(n, n.startswith("motor"))]
-        notes.append(
-            f"the vehicle is also driven by {listed(sure)}, which the configuration leaves out; "
-            "list every thruster, as bluerov2-heavy does for eight"
-            if sure
-            else f"{listed(unread)} left out, and no parameter says if they are lights or thrusters"
-        )
+    if log:
+        channels = _with_defaults(named, log, notes)
+        _note_unread_outputs(named, channels, log, notes)
+    else:
+        channels = dict(named.channels)
     channels = _with_plain_columns(named, channels)
     return implied | ({"channels": channels} if channels != settings.channels else {})
 
@@ -135,10 +127,10 @@ def _joints(sheets: Sequence[Sheet]) -> list[str]:
 
 
 def _with_defaults(
-    settings: SignalSettings, log: Mapping[str, Any], notes: list[str]
+    settings: SignalSettings, log: Autopilot, notes: list[str]
 ) -> dict[str, Channel]:
     """Lay the user's entries over a format's own, unless they name another place in the log."""
-    channels, defaults = dict(settings.channels), log["channels"]
+    channels, defaults = dict(settings.channels), log.channels
     for name in (*settings.velocities, *settings.thrusters, *ANGLES):
         given = channels[name].model_dump(exclude_unset=True) if name in channels else {}
         default = defaults.get(name)
@@ -158,14 +150,29 @@ def _with_defaults(
     return channels
 
 
-def _scaling(name: str, output: str, log: Mapping[str, Any], notes: list[str]) -> dict[str, Any]:
+def _note_unread_outputs(
+    settings: SignalSettings, channels: dict[str, Channel], log: Autopilot, notes: list[str]
+) -> None:
+    read = {channels[n].field for n in settings.thrusters + settings.context if n in channels}
+    if read & set(log.thrusters) and (unread := [n for n in log.thrusters if n not in read]):
+        sure = [name for name in unread if log.driving.get(name, name.startswith("motor"))]
+        notes.append(
+            f"the vehicle is also driven by {listed(sure)}, which the configuration leaves out; "
+            "list every thruster, as bluerov2-heavy does for eight"
+            if sure
+            else f"{listed(unread)} left out, and no parameter says if they are lights or thrusters"
+        )
+
+
+def _scaling(name: str, output: str, log: Autopilot, notes: list[str]) -> dict[str, Any]:
     """Return an output's trim and reversal. A model knows it by its thruster's `name`."""
 
-    def of(each: str, source: str) -> dict[str, Any]:
-        return {key: log[source][at] for key in PWM if (at := f"{key} of {each}") in log[source]}
+    def of(each: str, known: Mapping[str, float]) -> dict[str, Any]:
+        return {key: known[at] for key in PWM if (at := f"{key} of {each}") in known}
 
-    scaling = PWM | of(name, "lent") | of(output, "lent") | of(output, "scaling")
-    if scaling != PWM | of(output, "scaling"):
+    own = of(output, log.scaling)
+    scaling = PWM | of(name, log.lent) | of(output, log.lent) | own
+    if scaling != PWM | own:
         notes.append(
             f"no parameter scales {output}, so it is scaled as in the other log or the model"
         )

@@ -85,13 +85,34 @@ class Sheet:
         return [str(value) for value in self._arrays[column].tolist()]
 
 
+@dataclass
+class Autopilot:
+    """What an autopilot's log says of its own signals.
+
+    Attributes:
+        velocities: Those of this kind of vehicle, and `unaided` those that no sensor measured.
+        thrusters: The outputs in use.
+        channels: Each signal's entry.
+        driving: Whether each output has a motor or a control surface, where a parameter says.
+        scaling: The `offset of output1`, its `scale` and so on, where a parameter says.
+        lent: The same from the vehicle's other logs, or from its model.
+    """
+
+    velocities: list[str]
+    unaided: Collection[str]
+    thrusters: list[str]
+    channels: dict[str, dict[str, Any]]
+    driving: dict[str, bool]
+    scaling: dict[str, float]
+    lent: dict[str, float] = field(default_factory=dict)
+
+
 @dataclass(eq=False)
 class Run:
     """The files of one run, and their sheets. A bag has none, since it is streamed.
 
     Attributes:
-        defaults: `velocities`, `thrusters` and `channels`, where the format fixes their places.
-            Also a `Flight`'s `driving` and `scaling`, and the scaling that is `lent` by others.
+        autopilot: None unless it is an autopilot's log.
         notes: What the user should know of the files.
         topics: What else an autopilot's log holds, for channels to name.
         dropped: Records that the format's reader left out, by reason.
@@ -100,7 +121,7 @@ class Run:
 
     paths: list[Path]
     sheets: list[Sheet] = field(default_factory=list)
-    defaults: dict[str, Any] = field(default_factory=dict)
+    autopilot: Autopilot | None = None
     notes: list[str] = field(default_factory=list)
     topics: list[str] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
