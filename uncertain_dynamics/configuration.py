@@ -39,6 +39,7 @@ NODE_NAMES = (
 )
 # Every ROS node has these parameters, and they are no settings.
 BUILT_IN = ("start_type_description_service", "qos_overrides")
+DECLARED_BY_RCLPY = ("use_sim_time", *BUILT_IN)
 _PARAMETERS = "ros__parameters"
 
 

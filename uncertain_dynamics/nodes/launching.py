@@ -11,7 +11,7 @@ from launch.actions import DeclareLaunchArgument, GroupAction, LogInfo, OpaqueFu
 from launch_ros.actions import Node
 
 from uncertain_dynamics.configuration import (
-    BUILT_IN,
+    DECLARED_BY_RCLPY,
     Configuration,
     setting_named,
     shared_parameters,
@@ -128,5 +128,5 @@ def _hide_global_parameters(context: Any) -> None:
     given[_GLOBAL_PARAMETERS] = [
         each
         for each in given.get(_GLOBAL_PARAMETERS, ())
-        if isinstance(each, tuple) and each[0].startswith(("use_sim_time", *BUILT_IN))
+        if isinstance(each, tuple) and each[0].startswith(DECLARED_BY_RCLPY)
     ]

@@ -22,7 +22,9 @@ _SPEED_CHANGES = {
 _STEPS = "For the lag, change each command in sudden steps, and hold each for a few seconds."
 _CIRCLE = "For the current, drive a full circle."
 _STATE_NEUTRAL = "State each thruster's `neutral`, since `Controller` sends it to stop."
-INERT = "Check whether such a thruster is dead, or drives an axis that is not among the velocities."
+_INERT = (
+    "Check whether such a thruster is dead, or drives an axis that is not among the velocities."
+)
 _NEGLIGIBLE = 0.1  # of the strongest thruster's effect
 
 
@@ -32,6 +34,11 @@ class Undetermined(NamedTuple):
     quantity: Literal["drag", "effect", "lag", "current", "neutral"]
     name: str
     manoeuvre: str
+
+    @property
+    def is_inert(self) -> bool:
+        """Whether it is a thruster whose command varies, and moves nothing."""
+        return self.manoeuvre == _INERT
 
 
 def find_undetermined(
@@ -53,7 +60,7 @@ def find_undetermined(
         has_effect = _has_effect(thruster, coefficients.terms)
         if not has_effect or (learner.timed and not is_known):
             is_inert = not has_effect and _is_negligible(thruster, coefficients)
-            found.append(Undetermined("effect", name, INERT if is_inert else DITHER))
+            found.append(Undetermined("effect", name, _INERT if is_inert else DITHER))
         elif learner.timed and not thruster.response["lag"].determined:
             found.append(Undetermined("lag", name, _STEPS))
     if learner.forecaster:

@@ -16,7 +16,6 @@ from uncertain_dynamics.evaluation.dynamics.log_checks import (
 )
 from uncertain_dynamics.evaluation.dynamics.offline import Evaluation, Rollouts
 from uncertain_dynamics.evaluation.dynamics.rollout_score import HORIZON
-from uncertain_dynamics.evaluation.dynamics.undetermined import INERT
 from uncertain_dynamics.evaluation.fitness import (
     GOOD_UP_TO,
     POOR_FROM,
@@ -213,7 +212,7 @@ def _faults(evaluation: Evaluation) -> str:
     health = history.moments[-1].health if history.moments else evaluation.learner.health()
     if standing := describe_fault(health, names, dated=False):
         return f"since an earlier dive, {standing}"
-    if inert := [each.name for each in evaluation.undetermined if each.manoeuvre == INERT]:
+    if inert := [each.name for each in evaluation.undetermined if each.is_inert]:
         return f"the commands of {listed(inert)} move nothing"
     unwatched = [name for name, loss in evaluation.detectable.items() if loss >= 1]
     return "none found" + (f", but {listed(unwatched)} could fail unseen" if unwatched else "")
@@ -249,9 +248,10 @@ def _changes(evaluation: Evaluation) -> Iterator[Reason]:
 
 
 def _undetermined(evaluation: Evaluation) -> Iterator[Reason]:
-    inert = [each for each in evaluation.undetermined if each.manoeuvre == INERT]
+    inert = [each for each in evaluation.undetermined if each.is_inert]
     for each in inert:
-        yield Reason(f"The command of {each.name} varies, but moves none of the axes.", INERT)
+        reason = f"The command of {each.name} varies, but moves none of the axes."
+        yield Reason(reason, each.manoeuvre)
     for quantity, words in _QUANTITIES.items():
         alike = [e for e in evaluation.undetermined if e.quantity == quantity and e not in inert]
         for each in alike:

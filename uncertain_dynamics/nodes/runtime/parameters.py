@@ -10,6 +10,7 @@ from rclpy.parameter import Parameter
 
 from uncertain_dynamics.configuration import (
     BUILT_IN,
+    DECLARED_BY_RCLPY,
     Configuration,
     nested,
     ros_parameters,
@@ -41,7 +42,7 @@ def declare(
 ) -> None:
     """Declare the settings that start with one of `groups`. Only `switches` can be changed."""
     for name in node.get_parameters_by_prefix(""):
-        if not name.startswith(("use_sim_time", *BUILT_IN)):  # rclpy declares these itself.
+        if not name.startswith(DECLARED_BY_RCLPY):
             node.undeclare_parameter(name)
     for name, value in ros_parameters(configuration).items():
         if name.startswith(groups) and (setting := setting_named(name)):
