@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from uncertain_dynamics import Controller, DynamicsLearner
-from uncertain_dynamics.control.allocation import Plant, allocate
+from uncertain_dynamics.dynamics.allocation import Plant, allocate
 from uncertain_dynamics.dynamics.interface import Observation
 
 DT = 0.1

@@ -19,15 +19,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uncertain_dynamics.control.allocation import BROKEN, Allocator, Mask, Plant, limits_of, wish_of
 from uncertain_dynamics.core.arrays import Floats, RejectedError, checked
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.threads import one_blas_thread
 from uncertain_dynamics.dynamics import arguments
+from uncertain_dynamics.dynamics.allocation import (
+    BROKEN,
+    Allocator,
+    Mask,
+    Plant,
+    limits_of,
+    wish_of,
+)
 from uncertain_dynamics.dynamics.forecast import Forecaster
 from uncertain_dynamics.dynamics.interface import Observation
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.dynamics.model.actuators import LOG_LAG, OFFSET
+from uncertain_dynamics.dynamics.plant import rest_within
 
 _OBSERVER = 0.75  # ω T. The loop is then stable with half or twice the thrust that it expects.
 _SENSOR_DELAY = 0.1  # s that the model cannot show, since a log is put in step before it is learnt
@@ -69,7 +77,7 @@ class Controller:
         self._learner, self._limits = learner, limits_of(limits, learner.n_thrusters)
         self._loop: _Loop | None = None
         self._time: float | None = None
-        learner.rest_within(self._limits)  # It refuses limits in other units than the model's.
+        rest_within(self._limits, learner.layout, learner.forecaster)  # to refuse them early
 
     @property
     def learner(self) -> DynamicsLearner:
@@ -85,7 +93,7 @@ class Controller:
     @property
     def neutral(self) -> Floats:
         """The commands within the limits that give the least thrust, (n_thrusters,)."""
-        return self._learner.rest_within(self._limits)
+        return rest_within(self._limits, self._learner.layout, self._learner.forecaster)
 
     def reset(self) -> None:
         """Start afresh at the next step. Call it when the commands have not been obeyed."""
@@ -106,7 +114,8 @@ class Controller:
 
         `wanted` and `velocity` are (n_velocities,), over ground in the body frame. NaN in `wanted`
         leaves an axis free. `age` is how late `velocity` comes, in s, for all axes or for each.
-        A wrong shape raises ValueError; any other bad value gives neutral.
+        A wrong shape raises ValueError, as do limits in other units than the model's, among which
+        no command is known to be safe. Any other bad value gives neutral.
         """
         learner, last = self._learner, self._time
         asked = np.ones(learner.n_velocities, bool)

@@ -21,6 +21,7 @@ from uncertain_dynamics.dynamics.fitting.buffer import (
     SECONDS,
     Instants,
     Stretches,
+    first_inputs,
 )
 from uncertain_dynamics.dynamics.fitting.fit import Fit
 from uncertain_dynamics.dynamics.fitting.held_out import NORMAL_90, HeldOutErrors
@@ -153,8 +154,7 @@ class VehicleEngine:
         """The velocities and inputs at the start of each piece in the buffer, side by side."""
         held = self.posterior.fit if self.posterior else self
         velocity = np.vstack([held.stretches.start, held.instants.start])
-        inputs = np.vstack([held.stretches.inputs[:, PAST], held.instants.inputs])
-        return np.hstack([velocity, inputs])
+        return np.hstack([velocity, first_inputs(held.stretches, held.instants)])
 
     def record(self, time: float, row: Observation, learn: bool) -> None:
         """Take in a timed row."""

@@ -15,19 +15,19 @@ from numpy.typing import ArrayLike, NDArray
 from uncertain_dynamics.checkpoints.archive import File, pack, read_checkpoint, write_checkpoint
 from uncertain_dynamics.checkpoints.codec import State, decode, encode
 from uncertain_dynamics.checkpoints.folder import MismatchError, require_match
-from uncertain_dynamics.control.allocation import (
-    BROKEN,
-    Allocation,
-    Plant,
-    allocate,
-    limits_of,
-    wish_of,
-)
 from uncertain_dynamics.core.arrays import Floats, checked, whole_number
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.extras import require
 from uncertain_dynamics.core.worker import Worker
 from uncertain_dynamics.dynamics import arguments, mlp
+from uncertain_dynamics.dynamics.allocation import (
+    Allocation,
+    Limits,
+    Plant,
+    allocate,
+    limits_of,
+    wish_of,
+)
 from uncertain_dynamics.dynamics.engine import VehicleEngine
 from uncertain_dynamics.dynamics.ensemble.engine import GatedEnsemble, for_this_machine
 from uncertain_dynamics.dynamics.ensemble.networks import Networks
@@ -37,9 +37,8 @@ from uncertain_dynamics.dynamics.export.networks import networks_mean
 from uncertain_dynamics.dynamics.faults.health import Current, Disturbance, Health
 from uncertain_dynamics.dynamics.faults.monitor import Monitor
 from uncertain_dynamics.dynamics.fitting.buffer import PAST, SECONDS
-from uncertain_dynamics.dynamics.fitting.neutral import usual_neutral
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
-from uncertain_dynamics.dynamics.forecast import Forecaster, Response
+from uncertain_dynamics.dynamics.forecast import Forecaster
 from uncertain_dynamics.dynamics.geometry import as_entry
 from uncertain_dynamics.dynamics.interface import (
     Install,
@@ -53,6 +52,7 @@ from uncertain_dynamics.dynamics.migration.formats import MIGRATIONS
 from uncertain_dynamics.dynamics.migration.spline_gp import SplineGP
 from uncertain_dynamics.dynamics.model.actuators import TICK
 from uncertain_dynamics.dynamics.model.terms import AXES, Layout, known_axes
+from uncertain_dynamics.dynamics.plant import plant_of
 from uncertain_dynamics.dynamics.settings import DEFAULT_PRESET, LearnerSettings
 from uncertain_dynamics.signals.settings import NAME_LISTS
 from uncertain_dynamics.signals.types import Sample
@@ -62,7 +62,6 @@ if TYPE_CHECKING:
 
 CHECKPOINT_KIND = "learner"
 _MOST_PAST = 2000  # commands, however small the step
-_FOREIGN = 2.0  # scales from neutral; limits that all lie further off are in other units
 _IDENTIFIED = 0.2  # The relative error of a thruster's effect, or of an axis's drag.
 
 
@@ -489,43 +488,10 @@ class DynamicsLearner:
         inputs = self._vehicle.recorder.commands_before(dt * np.arange(-count, 1.0))
         return inputs[:, : self.n_thrusters]
 
-    def rest_within(self, limits: tuple[Floats, Floats]) -> Floats:
-        """Return the commands within the limits that are nearest neutral, (n_thrusters,)."""
-        if not (forecaster := self.forecaster):
-            return np.clip(usual_neutral(self._layout, *limits), *limits)
-        model = forecaster.posterior.model
-        rest = np.clip(model.neutral, *limits)
-        if (abs(rest - model.neutral) > _FOREIGN * model.input_scale[: len(rest)]).all():
-            raise InputError(
-                f"the limits, such as {limits[0][0]:g} to {limits[1][0]:g}, are far from all that "
-                f"the model knows, where {model.neutral[0]:g} is neutral; give them in its units, "
-                "which are after any `unit`, `offset` and `scale` of the channels"
-            )
-        return rest
-
-    def plant(
-        self, row: Observation, limits: tuple[Floats, Floats], model: Forecaster | None = None
-    ) -> Plant:
+    def plant(self, row: Observation, limits: Limits, model: Forecaster | None = None) -> Plant:
         """Return the vehicle at a row's velocity, context and attitude, as it is or by `model`."""
-        predictor, rest = model or self._required_predictor(), self.rest_within(limits)
-        names, (low, high) = self.names["velocities"], limits
-        if isinstance(predictor, Forecaster):
-            response, scale = Response(predictor, row), predictor.posterior.model.velocity_scale
-            low, high = np.where(abs(predictor.condition[: len(rest)]) < BROKEN, rest, limits)
-
-            def learnt() -> Floats:
-                return self.stored[:, len(names) : len(names) + len(rest)]
-
-            return Plant(
-                response.mean, response.errors, names, self.axes, scale, low, rest, high, learnt
-            )
-
-        def accelerate(commands: Floats) -> Floats:
-            rows = row.picked(None).picked(np.zeros(len(commands), int))
-            rows.inputs[:, : len(rest)] = commands
-            return predictor.mean(rows)
-
-        return Plant(accelerate, None, names, self.axes, np.ones(len(names)), low, rest, high)
+        predictor = model or self._required_predictor()
+        return plant_of(predictor, self._layout, self.names["velocities"], row, limits)
 
     def identified(self) -> Identified:
         """Tell which axes and thrusters the timed motion so far has determined."""

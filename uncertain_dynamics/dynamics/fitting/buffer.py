@@ -113,3 +113,8 @@ class Instants(Pieces):
         """Return an empty table."""
         inputs = layout.n_thrusters + layout.n_context
         return cls(*cls._no_rows(layout, (inputs,), (layout.n_velocities,)))
+
+
+def first_inputs(stretches: Stretches, instants: Instants) -> Floats:
+    """Return the commands and context at the start of each piece, (n, inputs)."""
+    return np.vstack([stretches.inputs[:, PAST], instants.inputs])

@@ -23,6 +23,7 @@ from uncertain_dynamics.core.arrays import Floats, RejectedError, checked
 from uncertain_dynamics.core.errors import InputError
 
 Mask: TypeAlias = NDArray[np.bool_]
+Limits: TypeAlias = tuple[Floats, Floats]  # each thruster's least and greatest command
 Accelerate: TypeAlias = Callable[[Floats], Floats]
 
 BROKEN = 0.2  # A thruster with less than this share of its healthy thrust is left at rest.
@@ -85,7 +86,7 @@ class Plant(NamedTuple):
         return tuple(self.names[axis] for axis in np.flatnonzero(which))
 
 
-def limits_of(limits: Any, n_thrusters: int) -> tuple[Floats, Floats]:
+def limits_of(limits: Any, n_thrusters: int) -> Limits:
     """Return each thruster's least and greatest command, from one value for all or one each."""
     try:
         sides = [np.ravel(side) for side in limits]

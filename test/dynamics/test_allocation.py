@@ -3,7 +3,7 @@ import pytest
 
 from flights import fitted, fly
 from uncertain_dynamics import DynamicsLearner
-from uncertain_dynamics.control.allocation import Plant, allocate
+from uncertain_dynamics.dynamics.allocation import Plant, allocate
 from uncertain_dynamics.simulation.dive import dive
 from uncertain_dynamics.simulation.rov import Fault, Rov
 
