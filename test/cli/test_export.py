@@ -143,6 +143,19 @@ def test_a_geometry_in_another_frame_than_the_model_is_refused(call, rov_learner
         call("export", file, tmp_path / "model.sdf", "--config", config)
 
 
+def test_a_model_that_knows_no_frame_takes_that_of_its_geometry(call, rov_learner, tmp_path):
+    rov_learner.signals = NAMES
+    rov_learner.save(file := tmp_path / "learner.ckpt")
+    geometry = {NAMES["thrusters"][0]: {"rated": [0.5, 10]}}
+    (config := tmp_path / "geometry.yaml").write_text(
+        yaml.safe_dump({"frame": "frd", "thrusters": NAMES["thrusters"], "geometry": geometry})
+    )
+
+    call("export", file, tmp_path / "model.h", "--config", config)
+
+    assert "y to starboard and z down" in (tmp_path / "model.h").read_text("utf-8")
+
+
 def test_the_checkpoint_is_never_overwritten(call, checkpoint):
     file = checkpoint.rename(checkpoint.with_suffix(".yaml"))
 

@@ -156,6 +156,46 @@ def test_one_rated_force_scales_every_axis(rov_learner):
     assert body.tolerance[0] < 0.1 < body.tolerance[2], "heave has only unrated thrusters"
 
 
+@pytest.fixture(scope="module")
+def boat():
+    """It has two propellers, no sway thruster, and 60 kg in surge but 90 kg in sway."""
+    commands = np.repeat(np.random.default_rng(0).uniform(-0.4, 0.9, (30, 2)), 200, axis=0)
+    velocity = np.zeros((len(commands), 3))
+    for row, (port, starboard) in enumerate(60 * commands[:-1] * abs(commands[:-1])):
+        u, v, r = now = velocity[row]
+        force = [port + starboard + 90 * v * r, -60 * u * r, 0.35 * (starboard - port) - 30 * u * v]
+        drag = ([8, 60, 20] + abs(now) * [15, 80, 15]) * now
+        velocity[row + 1] = now + 0.02 * (force - drag) / [60, 90, 20]
+    learner = DynamicsLearner(3, 2, axes="uvr")
+    return learner.fit(velocity[::5], commands[::5], times=np.arange(1200) / 10)
+
+
+def propellers(x, y):
+    shared = {"direction": [1, 0, 0], "rated": [0.5, 15]}
+    return [shared | {"position": [x, side, 0]} for side in (y, -y)]
+
+
+def test_the_coriolis_force_shows_the_inertia_of_an_axis_with_no_thruster(boat):
+    body = read(boat, propellers(-0.5, 0.35))
+
+    assert body.inertia[0] == pytest.approx([60, 90, 20], rel=0.1)
+    assert not list(body.contradictions("ab"))
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "cause"),
+    [(-50, 35, "give metres"), (-30, 15, "give metres"), (-0.5, -0.35, "y and z negated")],
+)
+def test_a_boat_in_centimetres_or_in_the_other_frame_is_named(boat, x, y, cause):
+    (found,) = read(boat, propellers(x, y)).contradictions("ab")
+    assert cause in found
+
+
+def mirrored(geometry):
+    for key in ("position", "direction"):
+        scaled(key, [1, -1, -1], *range(8))(geometry)
+
+
 def scaled(key, factor, *thrusters):
     def change(geometry):
         for index in thrusters:
@@ -173,6 +213,8 @@ def scaled(key, factor, *thrusters):
         (scaled("direction", [0, 1, 1], 2), ["c: one newton"]),
         (scaled("position", 1000, 3), ["d: one newton"]),
         (scaled("position", 1000, *range(8)), ["give metres"]),
+        (mirrored, ["y and z negated"]),
+        (scaled("rated", [-1, 1], 1), []),
         (scaled("rated", [1, 0.1], 1), ["times the `rated` force"]),
         (scaled("rated", [3400, 1], 1), ["b.rated: in this log 1700"]),
     ],

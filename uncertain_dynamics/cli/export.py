@@ -40,7 +40,9 @@ def export(
     ] = None,
     config: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="A configuration whose `geometry` replaces the model's."),
+        typer.Option(
+            metavar="FILE", help="A configuration with a new `geometry`, and its `frame`."
+        ),
     ] = None,
     as_json: common.Json = False,
 ) -> None:
@@ -60,6 +62,8 @@ def export(
     if config:
         stated = load_configuration(config)
         require_match(checkpoint, learner.signals or {}, {"frame": stated.frame})
+        if stated.frame in _FRAMES:
+            learner.signals = (learner.signals or {}) | {"frame": stated.frame}
         if not (geometry := mountings(stated.geometry, learner.names["thrusters"])):
             raise InputError(f"{config} has no `geometry`")
         learner = learner.with_geometry([as_entry(each) for each in geometry])

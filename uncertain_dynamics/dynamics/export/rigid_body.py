@@ -2,11 +2,13 @@
 
 One newton of thruster i accelerates axis a by E = B · k / M. B is its force or moment there, k is
 its strength against its rating, and M is the inertia. In logarithms that is linear, and a robust
-fit of magnitudes finds M and k even if a thruster is reversed or misplaced.
+fit of magnitudes finds M and k even if a thruster is reversed or misplaced. An axis that no
+thruster pushes, such as a boat's sway, shows its M in the Coriolis force: u' has v · r · Mᵥ / Mᵤ.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +19,12 @@ from uncertain_dynamics.dynamics.model.terms import Kind
 from uncertain_dynamics.dynamics.model.vehicle import VehicleModel
 
 _PLACING = 0.02  # the error of a direction, and of a position as a share of the vehicle's size
-# Deviations of logarithms: of a rated strength, of one that is only taken to be like it, and of an
-# inertia that no thruster shows.
-_RATED, _ALIKE, _GUESSED = 0.05, 0.7, 1.0
+# Deviations of logarithms: of a rated strength, of a Coriolis force, which a hull's lift adds to,
+# of a strength that is only taken to be like the rated one, and of an inertia that nothing shows.
+_RATED, _CORIOLIS, _ALIKE, _GUESSED = 0.05, 0.25, 0.7, 1.0
 _WILD = 3.0  # deviations; a residual of this size counts half
 _WRONG = 0.3  # of a thruster's force, or of the longest lever, beyond the error bars
-_LONGEST_LEVER = 6.0  # radii of gyration. A thruster on the very end of a hull has about 2.
+_LONGEST_LEVER = 5.0  # radii of gyration. A thruster on the very end of a hull has about 2.
 
 
 class RigidBody:
@@ -52,7 +54,7 @@ class RigidBody:
         is_shown = abs(self._stated) > 3 * _PLACING * self._lengths
         is_shown &= abs(self._effects) > self._std
         self.has_scale = bool(is_shown[:, self._ratings.is_stated[self._owners]].any())
-        logarithms, errors = self._solved(effects, is_shown)
+        logarithms, errors = self._solved(models, effects, is_shown, spread)
         axes = layout.n_velocities
         self.inertia, self.tolerance = np.exp(logarithms[:, :axes]), errors[:axes]
         self._is_known = self.tolerance < _GUESSED / 2
@@ -101,40 +103,59 @@ class RigidBody:
                 )
         if self._is_too_large():
             yield "geometry: each position is far beyond a hull that turns like this; give metres"
-        for thruster in np.unique(self._owners):
-            if cause := self._cause(thruster, names):
-                yield f"geometry.{names[thruster]}: {cause}"
+        thrusters, mirror = np.unique(self._owners), np.sum(layout.places, axis=0) @ [1, -1, -1]
+        causes = {each: cause for each in thrusters if (cause := self._cause(each, names))}
+        mirrored = (self._fits(each, mirror[:, None] * self._wrench(each)) for each in thrusters)
+        if not all(self._fits(each, self._wrench(each)) for each in thrusters) and all(mirrored):
+            yield (
+                "geometry: the motion fits it with y and z negated; give it in the model's "
+                "`frame`, unless the channels of port and starboard are swapped"
+            )
+        else:
+            yield from (f"geometry.{names[each]}: {cause}" for each, cause in causes.items())
 
     def _per_newton(self, model: VehicleModel) -> Floats:
         weights = model.velocity_scale[:, None] * model.weights[:, list(model.layout.pushes)]
         return np.asarray(weights * self._ratings.thrust_per_newton(model)[self._owners])
 
-    def _solved(self, effects: Floats, is_shown: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+    def _solved(
+        self,
+        models: Sequence[VehicleModel],
+        effects: Floats,
+        is_shown: NDArray[np.bool_],
+        spread: Callable[[Floats], Floats],
+    ) -> tuple[Floats, Floats]:
         """Return each model's log M, log k and log mass, and their errors from the geometry."""
         axis, push = np.nonzero(is_shown)
         axes, is_stated = len(self._stated), self._ratings.is_stated
         unknowns = np.eye(axes + len(is_stated) + 1)
-        seen, stated = effects[:, axis, push], abs(self._stated[axis, push])
-        # After the effects come the priors: k is 1, and M is the mass times a length squared.
+        stated = abs(self._stated[axis, push])
+        ratios = np.array([_mass_ratios(each) for each in models])
+        is_pushed = is_shown.any(axis=1)
+        pushed, carried = np.nonzero((ratios[0] > spread(ratios)) & is_pushed[:, None] & ~is_pushed)
+        seen = np.hstack([effects[:, axis, push] / stated, ratios[:, pushed, carried]])
+        # After what is seen come the priors: k is 1, and M is the mass times a length squared.
         design = np.vstack(
             [
                 unknowns[axes + self._owners[push]] - unknowns[axis],
+                unknowns[carried] - unknowns[pushed],
                 unknowns[axes:-1],
                 unknowns[:axes] - unknowns[-1],
             ]
         )
         priors = np.append(np.zeros(len(is_stated)), 2 * np.log(self._lengths))
-        found = np.log(abs(seen[0]) / stated) + seen / seen[0] - 1
+        found = np.log(abs(seen[0])) + seen / seen[0] - 1
         targets = np.hstack([found, np.tile(priors, (len(effects), 1))])
         given = np.concatenate(
             [
                 _PLACING * self._lengths[axis, 0] / stated,
+                np.full(len(carried), _CORIOLIS),
                 np.where(is_stated, _RATED, _ALIKE),
                 np.full(axes, _GUESSED),
             ]
         )
         deviations = given.copy()
-        deviations[: len(axis)] += self._std[axis, push] / abs(seen[0])
+        deviations[: seen.shape[1]] += spread(seen) / abs(seen[0])
         weights = 1 / deviations
         for _ in range(20):  # Cauchy's loss, by reweighting
             solver = np.linalg.pinv(design * weights[:, None]) * weights
@@ -143,25 +164,35 @@ class RigidBody:
         return targets @ solver.T, np.linalg.norm(solver * given, axis=1)
 
     def _is_too_large(self) -> bool:
-        inertia = self.inertia[0]
+        inertia, layout = self.inertia[0], self.model.layout
         if not (masses := inertia[self._is_known & ~self._is_angular]).size:
             return False
-        levers = np.nan_to_num(abs(self._stated)).max(axis=1) / np.sqrt(inertia / masses.min())
-        return bool(self.size > 1 and (levers[self._is_angular] > _LONGEST_LEVER).any())
+        squares = np.nan_to_num([push.position for push in layout.pushes.values()]) ** 2
+        from_axes = np.sqrt(squares.sum(axis=1, keepdims=True) - squares).max(axis=0)
+        levers = layout.places[1] @ from_axes / np.sqrt(inertia / masses.min())
+        return bool(self.size > 1 and (levers > _LONGEST_LEVER).any())
 
-    def _cause(self, thruster: int, names: Sequence[str]) -> str | None:
-        """Compare what one newton of it does with what it should, and with the usual mistakes."""
+    def _wrench(self, thruster: int) -> Floats:
+        """Return what one newton of each of its pushes should do, (velocities, pushes)."""
+        return np.asarray(self._stated[:, self._owners == thruster])
+
+    def _departure(self, thruster: int, wrench: Floats) -> tuple[Floats, Floats]:
+        """Return what one newton of it does, and its distance from a wrench; 1 is allowed."""
         own, longest = self._owners == thruster, np.nan_to_num(abs(self._stated)).max(axis=1)
         is_known = self._is_known & (longest > 5 * _PLACING * self._lengths[:, 0])
         slack = _WRONG * np.where(self._is_angular, np.clip(longest, 0.4 * self.size, self.size), 1)
-        strength, stated = self._strength[thruster], self._stated[:, own]
-        found, std = (
-            self.inertia[0, :, None] * [self._effects[:, own], self._std[:, own]] / strength
-        )
+        inertia = self.inertia[0, :, None] / self._strength[thruster]
+        found, std = inertia * self._effects[:, own], inertia * self._std[:, own]
+        distance = (abs(found - wrench) - 2 * std) / slack[:, None]
+        return found, np.nan_to_num(is_known[:, None] * distance)
 
-        def fits(wrench: Floats) -> bool:
-            return not (abs(found - wrench) > slack[:, None] + 2 * std)[is_known].any()
+    def _fits(self, thruster: int, wrench: Floats) -> bool:
+        return bool(self._departure(thruster, wrench)[1].max() <= 1)
 
+    def _cause(self, thruster: int, names: Sequence[str]) -> str | None:
+        """Compare what one newton of it does with what it should, and with the usual mistakes."""
+        strength, stated = self._strength[thruster], self._wrench(thruster)
+        fits = partial(self._fits, thruster)
         if fits(stated):
             is_off = self._ratings.is_stated[thruster] and abs(np.log(strength)) > 2 * _WRONG
             return (
@@ -172,15 +203,25 @@ class RigidBody:
         if fits(-stated):
             return "it pushes against its `direction`; is its propeller or its signal reversed?"
         for other in np.unique(self._owners):
-            wrench = self._stated[:, self._owners == other]
+            wrench = self._wrench(other)
             if wrench.shape == stated.shape and np.isfinite(wrench).all() and fits(wrench):
                 return f"it acts as {names[other]} should, as if their channels were swapped"
-        axis, part = np.unravel_index(
-            np.nan_to_num(is_known[:, None] * abs(found - stated) / slack[:, None]).argmax(),
-            found.shape,
-        )
+        found, distance = self._departure(thruster, stated)
+        axis, part = np.unravel_index(distance.argmax(), found.shape)
         key, unit = ("position", "N m") if self._is_angular[axis] else ("direction", "N")
         return (
             f"one newton of it gives {found[axis, part]:.2g} {unit} on "
             f"{(self.model.layout.axes or ())[axis]}, but its `{key}` says {stated[axis, part]:.2g}"
         )
+
+
+def _mass_ratios(model: VehicleModel) -> Floats:
+    """Return Mⱼ / Mᵢ by the Coriolis force on linear axis i, or 0; (velocities, velocities)."""
+    layout, scale = model.layout, model.velocity_scale
+    (linear, angular), ratios = layout.places, np.zeros((len(scale), len(scale)))
+    for axis, term in zip(*np.nonzero(layout.kinds == Kind.CORIOLIS), strict=True):
+        carried, spin = sorted(layout.terms[term] - 1, key=lambda each: angular[each].any())
+        sign = np.cross(linear[carried], angular[spin]) @ linear[axis]
+        weight = model.equations.weights[axis, term] / (scale[carried] * scale[spin])
+        ratios[axis, carried] += sign * weight
+    return ratios

@@ -146,7 +146,7 @@ def _assumptions(body: RigidBody, names: Names, frame: str | None) -> Iterator[s
     ]:
         yield f"No rated thruster shows the inertia of {', '.join(vague)}, so its size is a guess."
     if frame not in ("flu", "frd"):
-        yield "The model does not know which way is up. Its z is taken to be."
+        yield "The log's z is taken to point up. If it points down, state `frame: frd` in --config."
     yield "The current, any context, and the model's other terms and kernel are left out."
 
 

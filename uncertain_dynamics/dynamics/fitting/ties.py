@@ -45,7 +45,8 @@ def ratings_of(model: VehicleModel) -> Ratings:
     neutral, scale = model.neutral, model.input_scale[: model.layout.n_thrusters]
     commands, newtons = np.array([each.rated or (0.0, 0.0) for each in model.layout.geometry]).T
     demand = commands - neutral
-    is_stated = (thrusts(model, commands) * newtons > 0) & (abs(demand) < REACH * scale)
+    newtons = abs(newtons) * np.sign(thrusts(model, commands))  # Data sheets give no sign astern.
+    is_stated = (newtons != 0) & (abs(demand) < REACH * scale)
     first = is_stated.argmax()
     usual, force = (demand[first], newtons[first]) if is_stated.any() else (np.median(scale), 1.0)
     alike = neutral + np.sign(usual) * np.clip(abs(usual), _LEAST_COMMAND * scale, REACH * scale)
