@@ -204,7 +204,7 @@ def test_without_a_model_it_holds_and_then_follows_the_one_it_is_given(line):
 def test_readings_that_cannot_be_true_do_not_move_it(line, bad):
     states = cruise(Navigator(line), noisy(0.5, 50) + bad + noisy(0.5, 5, seed=1))
 
-    assert states[50].rejected.all()
+    assert all(state.rejected.all() for state in states[50 : 50 + len(bad)])
     assert max(abs(state.velocity[0] - 0.5) for state in states[20:]) < 0.04
     assert states[-1].coasted == 0
 
@@ -222,7 +222,9 @@ def test_readings_that_keep_agreeing_overrule_it(line):
 
 def test_a_frozen_reading_is_a_dropout_but_a_noiseless_one_is_not(line):
     readings = noisy(0.5, 50)
-    assert cruise(Navigator(line), readings + readings[-1:] * 50)[-1].coasted > 4.9
+    states = cruise(Navigator(line), readings + readings[-1:] * 50)
+    assert states[-1].coasted > 4.9
+    assert [bool(states[row].rejected) for row in (51, -1)] == [False, True]
     assert cruise(Navigator(line), [0.5] * 100)[-1].coasted < 0.7
 
 

@@ -60,7 +60,8 @@ class SensorModel:
         change, waited = abs(value - self._last), time - self._last_at
         # A sensor whose noise exceeds its resolution cannot stay still: it has frozen.
         if change == 0 and (waited < LONGEST_REPEAT or self._resolution**2 < self.variance):
-            return Judgement.REPEAT
+            is_held = waited < LONGEST_REPEAT and self._rejected_since is None
+            return Judgement.REPEAT if is_held else Judgement.REJECT
         self._last, self._last_at = value, time
         if change > 0:
             self._resolution = min(self._resolution, change)
