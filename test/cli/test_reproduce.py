@@ -59,6 +59,12 @@ def test_the_comparison_reports_every_method_with_its_spread(reproduce, tmp_path
     assert (tmp_path / "comparison" / "report.html").read_text().count('src="data:image/png') == 4
 
 
+def test_methods_without_an_uncertainty_get_their_figures(reproduce, tmp_path):
+    reproduce("comparison", "--seeds", 1, "--methods", "least-squares", "--jobs", 1)
+
+    assert list(tmp_path.rglob("*.png"))
+
+
 @pytest.mark.usefixtures("quickly")
 def test_studies_share_their_runs(reproduce):
     first = reproduce("first-comparison", "--seeds", 1, "--methods", "riro,firo")["summary"]

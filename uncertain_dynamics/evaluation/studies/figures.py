@@ -57,7 +57,7 @@ def curves(outcomes: Sequence[Outcome], names: Sequence[str]) -> Figure:
         panel.set_ylabel(_LABELS[name])
         if name == "r2":
             panel.set_ylim(-1, 1.03)
-        elif name in ("mse", "uncertainty") and panel.dataLim.ymax > 0:
+        elif name in ("mse", "uncertainty") and 0 < panel.dataLim.ymax < np.inf:
             panel.set_yscale("log")
     panels[-1].set_xlabel("step")
     side_legend(figure, panels[0])
