@@ -24,3 +24,16 @@ def test_a_part_whose_fault_stands_is_not_found_again():
     ledger = HEALTHY.with_alarm(Entry(10.0, 5.0, "thruster", 1))
 
     assert ledger.worn(np.array([1, 0.5, 1, 1, 0]), np.full(5, 0.02)) is None
+
+
+def test_an_acknowledged_fault_is_news_again_once_it_has_grown():
+    mild, worse, bad = (np.array([1, share, 1, 1, 0]) for share in (0.7, 0.6, 0.35))
+    seen = HEALTHY.with_alarm(Entry(10.0, 5.0, "thruster", 1)).acknowledged(mild)
+    std = np.full(5, 0.02)
+
+    assert seen.worn(worse, std) is None
+    assert seen.worn(bad, std) == ("thruster", 1)
+    again = seen.with_alarm(Entry(90.0, 90.0, "thruster", 1))
+    assert not again.health(bad, std, np.ones(2)).acknowledged
+    assert again.worn(bad, std) is None
+    assert again.acknowledged(bad).worn(bad, std) is None

@@ -21,7 +21,10 @@ _LEAST_UNIT = 0.2  # A dead thruster that was accepted as healthy has no thrust 
 
 @dataclass(frozen=True)
 class Entry:
-    """One alarm. With `repair`, it tells that the fault of this cause has gone."""
+    """One alarm. With `repair`, it tells that the fault of this cause has gone.
+
+    `seen_at` is how far its part had departed from health when it was last acknowledged.
+    """
 
     time: float
     since: float
@@ -32,6 +35,7 @@ class Entry:
     stands: bool = True
     acknowledged: bool = False
     earlier_dive: bool = False
+    seen_at: float | None = None
 
     @property
     def fault(self) -> tuple[str, int | None]:
@@ -111,11 +115,11 @@ class Ledger:
         return self._ended([departures.get(e.fault, 1) < _RECOVERED for e in self.entries])
 
     def worn(self, condition: Floats, std: Floats) -> tuple[str, int | None] | None:
-        """Return a fault that has grown with no alarm, if there is one."""
-        standing = {entry.fault for entry in self.entries if entry.stands}
+        """Return a fault that has grown with no alarm, from health or since it was acknowledged."""
+        known = {e.fault: e.seen_at or np.inf for e in self.entries if e.stands}
         for fault, departure in self._departures(condition).items():
             least = max(_WORN, 4 * (std / self._units)[self.parts(*fault)].min(initial=np.inf))
-            if departure > least and fault not in standing:
+            if departure - known.get(fault, 0) > least:
                 return fault
         return None
 
@@ -124,9 +128,11 @@ class Ledger:
         faulty = [part for e in self.entries if e.stands for part in self.parts(*e.fault)]
         return np.where(np.isin(range(len(condition)), faulty), condition, self.baseline)
 
-    def acknowledged(self) -> "Ledger":
-        """Mark every alarm as seen."""
-        return replace(self, entries=tuple(replace(e, acknowledged=True) for e in self.entries))
+    def acknowledged(self, condition: Floats) -> "Ledger":
+        """Mark every alarm as seen, in this condition."""
+        sizes = self._departures(condition)
+        seen = (replace(e, acknowledged=True, seen_at=sizes.get(e.fault)) for e in self.entries)
+        return replace(self, entries=tuple(seen))
 
     def accepting(self, condition: Floats) -> "Ledger":
         """Take this condition as the healthy one."""

@@ -152,7 +152,7 @@ class Monitor:
 
     def acknowledge(self) -> None:
         """Mark every alarm as seen."""
-        self.ledger = self.ledger.acknowledged()
+        self.ledger = self.ledger.acknowledged(self.estimate.condition)
 
     def accept_as_healthy(self) -> None:
         """Take the present condition as the healthy one."""
