@@ -92,6 +92,12 @@ def test_a_bags_lock_and_armed_flags_are_used_unasked(tmp_path, flag, reason):
     assert log.dropped[reason] == 80
 
 
+def test_a_mavros_bag_without_the_armed_state_says_that_all_is_used(tmp_path):
+    bag = record(tmp_path / "bag", (each for each in sensors() if each[0] != "/mavros/state"))
+    log = read_log(bag, {"thrusters": ["th"], "channels": SENSORS})
+    assert any("tells no armed state, so all is used" in note for note in log.notes)
+
+
 @pytest.mark.parametrize(("flag", "reason"), [("dvl_lock", "invalid"), ("armed", "disarmed")])
 def test_a_tables_lock_and_armed_flags_are_used_unasked(tmp_path, flag, reason):
     log = read_log(write_table(tmp_path / "log.csv", TRUTH | {flag: 1 * (TRUTH["time"] < 13)}))

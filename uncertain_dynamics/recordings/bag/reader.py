@@ -15,7 +15,7 @@ from uncertain_dynamics.recordings.bag.types import Decoder
 from uncertain_dynamics.recordings.recording import Recording, note_once
 from uncertain_dynamics.recordings.sheets.headings import natural_order
 from uncertain_dynamics.signals.kinematics import in_body_frame
-from uncertain_dynamics.signals.settings import ARMED, SignalSettings
+from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import JOINT_STATE, Reading
 from uncertain_dynamics.signals.wiring import Input, Wiring
 
@@ -161,7 +161,7 @@ class _Bag:
                     return [recorded]
                 except RejectedError as error:
                     problem = str(error)
-        if recorded or ARMED in wiring.settings.channels:
+        if topic:
             self.storage.notes.append(f"'{topic}' tells no armed state, so all is used: {problem}")
         return []
 
