@@ -92,6 +92,14 @@ def test_no_rollout_spans_a_gap_and_rows_without_time_are_judged_by_one_step(hea
     assert np.array_equal(found[-1].measured, untimed.acceleration)
 
 
+def test_after_a_long_gap_there_is_no_verdict_until_a_new_rollout_has_ended(healthy):
+    after = [each._replace(segment=1) for each in flown(Vehicle(), 304, 3)]
+
+    found = compared(DynamicsLearner.load(healthy[1]), flown(Vehicle(), 240, 4) + after)
+
+    assert [each is None for each in found[15:25]] == [False, *[True] * 8, False]
+
+
 def test_samples_too_sparse_for_a_rollout_are_judged_by_one_step(healthy):
     samples = flown(Vehicle(), 0, 30)[::12]
 

@@ -47,11 +47,13 @@ class RolloutCheck:
         """Take a sample that a ready learner has just observed, and its one-step prediction.
 
         That prediction stands in for samples without time, or too sparse for a rollout. Otherwise
-        the result is None until the first rollout has ended.
+        the result is None until the first rollout has ended, as also after a long gap.
         """
         one_step = Comparison(sample.acceleration, step.mean, step.std)
         if sample.motion is None:
             return one_step
+        if self._latest and abs(sample.stamp - self._samples[-1].stamp) > _PATIENCE:
+            self._latest = self._first_stamp = None  # Anything may have happened in that gap.
         self._follow(sample, learner)
         if self._first_stamp is None:
             self._first_stamp = sample.stamp

@@ -10,6 +10,7 @@ from geometry_msgs.msg import TwistWithCovarianceStamped
 from rclpy.node import Node
 
 from uncertain_dynamics import msg
+from uncertain_dynamics.decision.trust_policy import Action
 from uncertain_dynamics.nodes.runtime.shell import LATCHED, LATEST, listen_to_statuses
 from uncertain_dynamics.nodes.runtime.status import SILENT_AFTER, Status, total_dropped
 
@@ -75,7 +76,9 @@ class GraphView:
             silent=silent,
         )
         if "decision" in heard and (decision := self._latest.get("decision")):
-            glance.reason = decision.reason
+            glance.reason = decision.reason  # The status may still have an earlier advice.
+            glance.values["action"] = Action(decision.action).name
+            glance.values["speed_scale"] = decision.speed_scale
         if "learner" in heard and (health := self._latest.get("health")):
             glance.effectiveness = dict(zip(health.thrusters, health.effectiveness, strict=False))
         if "learner" in heard and (current := self._latest.get("current")):
