@@ -69,6 +69,19 @@ def test_it_drifts_far_less_than_holding_and_its_band_is_honest(rov_learner, log
     assert 0.75 < drift.coverage[:, 1].mean() < 0.995
 
 
+def test_a_tethers_drag_on_the_first_leg_is_within_the_band_of_the_way_back(rov_learner):
+    log, navigator = dive(110, seed=31, rate=10, tether=2), Navigator(rov_learner)
+    readings = np.where((log.time[:, None] > 50) & (np.arange(6) < 3), np.nan, log.velocity)
+
+    for row, time in enumerate(log.time):
+        last = navigator.step(
+            readings[row], log.commands[row], time=time, attitude=log.attitude[row]
+        )
+
+    error = (last.position - log.position[-1] + log.position[0])[:2]
+    assert error @ np.linalg.solve(last.position_covariance[:2, :2], error) < 3**2
+
+
 @pytest.mark.parametrize("after_a_gap", [False, True])
 def test_thrusters_that_spin_up_in_the_first_rows_are_no_current(boat_learner, after_a_gap):
     flight, navigator = (

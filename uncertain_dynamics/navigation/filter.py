@@ -1,13 +1,14 @@
 """An extended Kalman filter that carries the velocity through a sensor's dropout.
 
-    ν' = model(ν, commands, attitude, current, condition) + quick error + slow error
+    ν' = model(ν, commands, attitude, current, condition) + quick error + slow error + towing
     depth = down · (z - surface) + swell
 
 The errors and the swell are Gauss-Markov, the current is a random walk, and the position is the
 integral of ν. The condition is always the learner's. The current and the slow error start from the
 learner's, if it is watching this dive. They then follow each reading, which drifts less in a
 dropout than the learner's estimate from whole seconds. The commands before a segment's first row
-are states too, since the thrusters lag.
+are states too, since the thrusters lag. Towing is a lasting share of the drag on u, v and w that
+the model lacks, as from a tether. On one straight leg it cannot be told from a current.
 """
 
 import math
@@ -40,6 +41,8 @@ class FilterTuning:
     quick_memory: float = 1.5  # s, of the error that comes with a manoeuvre
     slow_memory: float = 30.0  # s, of the error that stays through a leg
     slow_share: float = 0.3  # of the model's expected error
+    towing: float = 0.03  # of the drag's slope
+    towing_memory: float = 600.0  # s
     wander: float = 0.03  # m/s; a model from still water says nothing of the next dive
     wander_window: float = 20.0  # s over which corrections to the current are compared
     depth_noise: float = 0.02  # m
@@ -94,10 +97,10 @@ class NavigationFilter:
     def __init__(self, learner: DynamicsLearner, layout: Layout) -> None:
         self.learner, self._layout, axes = learner, layout, layout.n_velocities
         self.down, self.misfit = 1.0, 0.0
-        ends = np.cumsum([0, axes, 2, layout.n_thrusters, axes, axes, 3, 1])
+        ends = np.cumsum([0, axes, 2, layout.n_thrusters, axes, axes, 1, 3, 1])
         parts = [slice(first, last) for first, last in pairwise(ends)]
         self._velocity, self._current, self._earlier = parts[:3]
-        self._quick, self._slow, self._position, self._swell = parts[3:]
+        self._quick, self._slow, self._towing, self._position, self._swell = parts[3:]
         size, self._z = int(ends[-1]), self._position.stop - 1
         self._mean, self._covariance = np.zeros(size), np.zeros((size, size))
         self._sensors = [SensorModel() for _ in range(axes)]
@@ -115,6 +118,7 @@ class NavigationFilter:
         self._corrections, self._expected = np.zeros((2, size))
         self._memory = np.full(size, math.inf)
         self._memory[self._swell] = TUNING.swell_memory
+        self._memory[self._towing] = TUNING.towing_memory
         self._memory[self._quick], self._memory[self._slow] = (
             TUNING.quick_memory,
             TUNING.slow_memory,
@@ -157,12 +161,12 @@ class NavigationFilter:
         variance[self._quick] = error**2
         # Without a model nothing would damp the slow error.
         variance[self._slow] = learner.ready * (TUNING.slow_share * error) ** 2
-        variance[self._swell] = TUNING.swell**2
+        variance[self._towing], variance[self._swell] = TUNING.towing**2, TUNING.swell**2
         self._process_noise = 2 * variance / self._memory
         if not (math.isnan(self._surface) or self._twist[2].any()):
             self._process_noise[self._z] = TUNING.heave**2
         if kind != self._kind:
-            errors = slice(self._quick.start, self._slow.stop)
+            errors = slice(self._quick.start, self._towing.stop)
             self._kind, self._adaptation[:], self._mean[errors] = kind, 0.0, 0.0
             if is_watching and learner.timed:
                 self._mean[self._slow] = learner.disturbance.mean
@@ -223,8 +227,11 @@ class NavigationFilter:
         transition[velocity, modelled] = step.slopes
         push = dt / 2 * (np.eye(axes) + step.slopes[:, velocity])  # of a constant acceleration
         transition[velocity, self._quick] = transition[velocity, self._slow] = push
-        after = kept * mean
-        after[velocity] = step.velocity + push @ (mean[self._quick] + mean[self._slow])
+        through_water = self._twist[:3] @ mean[velocity] - self._frame[:, :2] @ mean[self._current]
+        slowing = (step.slopes.diagonal() - 1) * (through_water @ self._twist[:3])
+        transition[velocity, self._towing] = slowing[:, None]
+        after, errors = kept * mean, slice(self._quick.start, self._towing.stop)
+        after[velocity] = step.velocity + transition[velocity, errors] @ mean[errors]
         after[velocity] = np.clip(after[velocity], -LARGEST_VALUE, LARGEST_VALUE)
 
         if frame_after is None:
@@ -268,7 +275,8 @@ class NavigationFilter:
             held = np.zeros(len(self._mean), bool)
             if self._twist[3:, axis].any():
                 # A gyro is so exact that the model's errors in the moments would seem a current.
-                held[self._current], held[self._slow] = True, ~self._twist[3:].any(axis=0)
+                held[self._current] = held[self._towing] = True
+                held[self._slow] = ~self._twist[3:].any(axis=0)
             shared = covariance[axis].copy()
             self._correct(error, shared, shared[axis] + sensor.variance, held)
         return verdict is Judgement.REJECT
