@@ -131,7 +131,7 @@ class RigidBody:
         unknowns = np.eye(axes + len(is_stated) + 1)
         stated = abs(self._stated[axis, push])
         ratios = np.array([_mass_ratios(each) for each in models])
-        is_pushed = is_shown.any(axis=1)
+        is_pushed = np.asarray(is_shown.any(axis=1))
         pushed, carried = np.nonzero((ratios[0] > spread(ratios)) & is_pushed[:, None] & ~is_pushed)
         seen = np.hstack([effects[:, axis, push] / stated, ratios[:, pushed, carried]])
         # After what is seen come the priors: k is 1, and M is the mass times a length squared.
