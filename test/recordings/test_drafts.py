@@ -115,6 +115,11 @@ TABLES = {
         MOTION | {"bb": LEFT, "sb": RIGHT, "log": np.repeat(U[::5], 5)},
         "u v r bb sb",
     ),
+    "a path's parameter that is called w": (BOAT | {"w": 2 * TIME + U}, "u v r th1 th2"),
+    "port and star, and a count of their turns": (
+        MOTION | {"motor_port": LEFT, "motor_star": RIGHT, "motor_3": np.cumsum(LEFT + 1)},
+        "u v r motor_port motor_star",
+    ),
     "a pressure and a heel": (
         BOAT | {"p": 1.5 + 0.1 * np.sin(TIME), "roll": 0.3 * R},
         "u v r th1 th2",
@@ -130,6 +135,19 @@ def test_the_motion_decides(drafted, tmp_path, columns, expected):
     places = [recording.places[name] for name in settings.velocities + settings.thrusters]
     assert places == expected.split()
     log = read_log(source, draft)
+    truth = np.column_stack([np.interp(log.times, TIME, each) for each in (U, V, R)])
+    assert np.abs(log.velocities - truth).mean(axis=0).max() < 0.02
+
+
+def test_a_twist_that_is_called_eta_is_a_pose(drafted, tmp_path):
+    twist = {"linear.x": 170 + BOAT["x"], "linear.y": BOAT["y"], "angular.z": BOAT["yaw"]}
+    (folder := tmp_path / "run").mkdir()
+    write_table(folder / "observer_eta.csv", {"time": TIME} | twist)
+    write_table(folder / "thrusters.csv", DRIVE)
+    drafted(folder)
+
+    log = read_log(folder, tmp_path / "draft.yaml")
+
     truth = np.column_stack([np.interp(log.times, TIME, each) for each in (U, V, R)])
     assert np.abs(log.velocities - truth).mean(axis=0).max() < 0.02
 

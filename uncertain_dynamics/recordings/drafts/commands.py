@@ -18,6 +18,7 @@ Family = list[Series]
 
 _NO_EFFECT, _CLEAR_EFFECT, _FULL_EFFECT = 0.03, 0.15, 0.6  # shares of a velocity's changes
 _COPY = 0.25  # A series is a copy if others leave less of it unexplained.
+_ALWAYS = 0.99  # of the rows
 _SHAFT = re.compile(r"rpm|rps|speed|velocity", re.IGNORECASE)
 
 
@@ -26,6 +27,8 @@ def proposed(series: Sequence[Series]) -> list[Family]:
     found: dict[tuple[str, str], Family] = {}
     for each in (s for s in series if s.changes and not np.isin(s.raw, (0, 1)).all()):
         kind, family, *_ = each.meaning
+        if np.mean(np.diff(each.raw) > 0) > _ALWAYS:  # a clock or a counter
+            continue
         if kind in COMMANDS:
             found.setdefault((kind, family), []).append(each)
         elif not kind and np.mean(np.diff(each.raw) == 0) > 0.5:  # No sensor holds its value so.

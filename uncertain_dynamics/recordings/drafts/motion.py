@@ -12,6 +12,7 @@ from uncertain_dynamics.recordings.drafts.evidence import agreement, driven, siz
 from uncertain_dynamics.recordings.drafts.pose import DERIVED, UNNAMED, Attitude, Option
 from uncertain_dynamics.recordings.drafts.series import Series
 from uncertain_dynamics.recordings.sheets.units import says_degrees
+from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED
 from uncertain_dynamics.signals.settings import AXES
 
 _SPEED = 2  # the rank of a speed, which has no direction
@@ -90,6 +91,10 @@ class Motion:
                 surge = chosen["u"][0] if "u" in chosen else None
                 vector = surge.vector if surge else ()
                 options = [_in_unit_of(surge, o) for o in options if o.vector == vector]
+                if surge and size(surge.values) < IMPOSSIBLE_SPEED:  # A name alone is not enough.
+                    options = [
+                        o for o in options if size(o.values) < IMPOSSIBLE_SPEED or self.sign(o)
+                    ]
             surges = [o.series for o in self._options if o.axis == "u" and o.rank < _SPEED]
             homes = {o.series.topic for o in options if o.rank < _SPEED}
             topic = next(

@@ -17,7 +17,7 @@ _COMMAND = (
 _FUSED = re.compile(
     rf"\b(?:(v|vel|w|g|gyro?|q|p|pos|omega|rate|f|t|m)([xyz])|(q)(w)|(?!pose)(v|vel|p|pos)([ned])"
     rf"|([xyz]|surge|sway|heave|roll|pitch|yaw|heading)({_RATE}|gyro|pos)|(b|nu)([uvwpqr])"
-    rf"|([lr]|left|right|port|stbd)(pwm|{_THRUSTER}))\b"
+    rf"|([lr]|left|right|port|stbd)(pwm|cmd|{_THRUSTER}))\b"
 )
 _IDLE = re.compile(
     r"(?: (?:[cm]?m s|[cm]?ms|mps|m|rad s|rads?|deg s|degs?|degrees|dps|kn|kts?|knots|km ?h))$"
@@ -31,9 +31,9 @@ _OTHER = (
     "|camera|cam|pan"
 )
 _PLACES = re.compile(
-    r"\b(?:\d+|l|r|left|right|port|stbd|starboard|front|fore|bow|aft|rear|back|stern|top|bottom"
-    r"|upper|lower|[fbrvha][lrps]|vert|vertical|horiz|horizontal|surge|sway|heave|lateral|main"
-    r"|fwd|forward|nose|tail|mid|middle|cent(?:re|er)|inner|outer|inboard|outboard|ps|sb|stb"
+    r"\b(?:\d+|l|r|left|right|port|stbd|star|starboard|front|fore|bow|aft|rear|back|stern|top"
+    r"|bottom|upper|lower|[fbrvha][lrps]|vert|vertical|horiz|horizontal|surge|sway|heave|lateral"
+    r"|main|fwd|forward|nose|tail|mid|middle|cent(?:re|er)|inner|outer|inboard|outboard|ps|sb|stb"
     r"|[vh][fbra][lrps]|[fbra][lrps][vh]|roll|pitch|yaw|[xyznvh])\b"
 )
 # Each kind of command, and the words that tell it. The first that fits counts.
@@ -82,8 +82,12 @@ def meaning(topic: str, field: str) -> Meaning:
 
     >>> [meaning("", name).quantity for name in ("IMU_GyrZ", "yaw_rate_cmd", "thr_r", "battery_v")]
     ['r', 'command', 'thruster', 'other']
+    >>> meaning("", "portcmd").quantity
+    'command'
     """
     last = _spaced(re.split("[/.]", topic)[-1])
+    if _has("eta", last) and not _has(f"{_RATE}|dot", last):  # Fossen's pose, often in a Twist.
+        field = field.replace("linear", "position").replace("angular", "euler")
     own = last if field in ("data", "value") else _spaced(field)
     whole = f"{_spaced(topic)} {_spaced(field)}".strip()
     if _has("good|valid|lock|locked|bottomlock", own) and not _has("altitude", own):

@@ -74,7 +74,7 @@ def draft_wiring(series: Sequence[Series], settings: SignalSettings, cause: str 
         *(o.series for o in axes.values()),
         *(attitude.series.values() if attitude else ()),
     }
-    topics = {each.topic for each in used} | {""}
+    topics = {each.topic for each in used or series} | {""}
     unused = [
         s.label + f" (first {s.raw[0]:g})" * s.field.isdigit() if s.topic in topics else s.topic
         for s in series

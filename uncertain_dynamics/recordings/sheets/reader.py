@@ -187,5 +187,6 @@ def _is_sparse(rows: SheetRows, columns: Sequence[SignalColumn]) -> bool:
 def _untimed(sheet: Sheet) -> InputError:
     return InputError(
         f"{sheet.path}: nothing gives the time of {sheet.contents()}, which is needed "
-        "to line them up with the other signals; add a time column or set time_column"
+        "to line them up with the other signals; add a time column of the same length, or set "
+        "time_column"
     )

@@ -158,7 +158,7 @@ def _inferred_unit(sheet: Sheet, column: int, texts: list[str], notes: list[str]
             f"set time_unit to one of {', '.join(_UNITS)}"
         )
     if fitting[0] != "s" or step >= 1:
-        notes.append(f"'{name}' is taken to be in {fitting[0]}; set time_unit if it is not")
+        note_once(notes, f"'{name}' is taken to be in {fitting[0]}; set time_unit if it is not")
     return fitting[0]
 
 
