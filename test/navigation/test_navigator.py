@@ -188,6 +188,9 @@ def test_without_an_attitude_the_yaw_rate_turns_the_track():
 
     circle = np.array([np.sin(8 * rate), 1 - np.cos(8 * rate), 0]) / rate
     assert last.position == pytest.approx(circle, abs=0.1)
+    assert last.attitude == pytest.approx([0, 0, 8 * rate], abs=0.02)
+    told = navigator.step(readings[-1], [0], time=8.1, attitude=[0.1, -0.2, 3.0])
+    assert told.attitude == pytest.approx([0.1, -0.2, 3.0])
 
 
 def test_unexplained_motion_widens_the_band_of_the_next_dropout(line):

@@ -38,6 +38,15 @@ def test_a_command_that_has_timed_out_makes_no_row():
     assert push("odom", 10.6, 0.3) is None
 
 
+def test_commands_that_keep_coming_stay_known_beside_a_clock_that_has_jumped_ahead():
+    _, push = feeder(**{"channels.th1.timeout": 0.5})
+    rows = []
+    for time in 10 + np.arange(30) / 10:
+        push("thrusters", time, 2.0)
+        rows.append(push("odom", time + 0.09 + 2 * (time > 11), 0.3))
+    assert all(rows[-10:])
+
+
 def test_one_late_reading_is_left_out_but_a_clock_that_was_set_back_is_followed():
     rows, push = feeder()
     push("thrusters", 100.0, 2.0)

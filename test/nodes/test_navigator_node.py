@@ -5,7 +5,7 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import JointState
 
-from uncertain_dynamics import msg
+from uncertain_dynamics import DynamicsLearner, msg, srv
 from uncertain_dynamics.nodes.graph.description import describe
 from uncertain_dynamics.nodes.runtime.shell import set_stamp, stamp_of
 from uncertain_dynamics.signals.types import nanoseconds
@@ -54,6 +54,20 @@ def test_it_coasts_on_the_learners_model_and_says_for_how_long(bench, simulated_
         return any(name in each.name and "coasting for 10 s" in each.message for each in entries)
 
     bench.wait(warning)
+
+
+def test_it_keeps_fetching_a_model_whose_version_stays_since_its_health_may_not(bench):
+    asked, model = [], DynamicsLearner().to_bytes()
+
+    def answer(request, response):
+        asked.append(request)
+        response.model = list(model)
+        return response
+
+    bench.node.create_service(srv.GetModel, "learner/get_model", answer)
+    bench.start("navigator")
+
+    bench.wait(lambda: len(asked) > 1, timeout=60)
 
 
 def test_a_pause_of_the_source_adds_no_distance(bench):

@@ -29,6 +29,7 @@ from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import LEVEL
 from uncertain_dynamics.navigation import process
 from uncertain_dynamics.navigation.sensor import GATE, Judgement, SensorModel
+from uncertain_dynamics.signals.attitude import attitude_of
 from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED
 
 _DEEPEST = 11_000.0  # m
@@ -70,6 +71,7 @@ class NavigationState:
         current_std: (3,).
         position: (3,), in the world frame, from the first row. It needs the learner's `axes`.
         position_covariance: (3, 3). It takes the heading as exact.
+        attitude: (3,), roll, pitch and yaw: the last that was given, turned by the rates since.
         coasted: (n_velocities,), the seconds since each axis last had a reading that was used.
         rejected: (n_velocities,), True where this row's reading cannot be true.
         sensor_std: (n_velocities,), the noise of the readings, as learnt so far.
@@ -81,6 +83,7 @@ class NavigationState:
     current_std: Floats
     position: Floats
     position_covariance: Floats
+    attitude: Floats
     coasted: Floats
     rejected: NDArray[np.bool_]
     sensor_std: Floats
@@ -353,6 +356,7 @@ class NavigationFilter:
             current.std,
             mean[self._position].copy(),
             covariance[self._position, self._position].copy(),
+            np.array(attitude_of(*np.roll(Rotation.from_matrix(self._frame.T).as_quat(), 1))),
             coasted,
             rejected,
             np.sqrt([sensor.variance for sensor in self._sensors]),

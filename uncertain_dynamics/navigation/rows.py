@@ -68,6 +68,8 @@ class Rows:
         is_late = has_velocity and self._is_late(reading.stamp)
         self.late += is_late
         lifetime = self._cadences[reading.topic].lifetime(reading.stamp, reading.values)
+        # A command that has just come is known, though another topic's clock may be ahead of its.
+        newest = max(reading.stamp, self._heard[0]) if self._heard else reading.stamp
         for signal, value in zip(signals, (armed or reading).values, strict=True):
             if signal.role == "acceleration" or (signal.role == "velocity" and is_late):
                 continue
@@ -75,7 +77,7 @@ class Rows:
                 self._values[signal.column] = math.nan
             elif abs(value) <= LARGEST_VALUE:
                 self._values[signal.column] = value
-                self._expiry[signal.column] = expiry(signal, reading.stamp, lifetime)
+                self._expiry[signal.column] = expiry(signal, newest, lifetime)
         if self._is_new(reading.stamp):
             self._heard, self._presuming = (reading.stamp, now), False
             self._values[self._expiry < reading.stamp] = math.nan

@@ -6,6 +6,7 @@ import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 
+from uncertain_dynamics import msg
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
@@ -19,12 +20,12 @@ from uncertain_dynamics.nodes.runtime.shell import Shell, set_stamp
 from uncertain_dynamics.signals.attitude import quaternion_of
 from uncertain_dynamics.signals.frames import Frames
 from uncertain_dynamics.signals.kinematics import Kinematics
-from uncertain_dynamics.signals.types import SECOND, Triple
+from uncertain_dynamics.signals.types import SECOND
 from uncertain_dynamics.signals.wiring import Wiring
 
 _UNKNOWN = 1e6  # the variance of what is not estimated
 _COASTING = 2.0  # s without a reading that are worth a warning
-_MODEL_PERIOD = 3.0  # s at least between two requests, since each costs the learner a checkpoint
+_MODEL_PERIOD = 3.0  # s between two copies of the model and its health; each costs a checkpoint
 
 
 class NavigatorNode(Shell):
@@ -60,7 +61,8 @@ class NavigatorNode(Shell):
         if topic := self._settings.depth_topic:
             self.subscribe(PoseWithCovarianceStamped, topic, self._on_depth)
         self._models = ModelFeed(self, self._on_model)
-        self.every(0.5, self._ask_for_model)
+        self.every(0.5, lambda: self._models.ask(_MODEL_PERIOD))
+        self.node.create_subscription(msg.Shift, "shift", lambda _: self._models.ask(), 10)
         if not configuration.source:  # A replay's time does not pass with the clock.
             self.every(1 / self._settings.rate, self._coast_in_silence)
 
@@ -132,10 +134,10 @@ class NavigatorNode(Shell):
                 depth=depth,
             )
             self._rejected += int(self._state.rejected.sum())
-            self._publisher.publish(self._odometry(row.stamp, self._state, attitude))
+            self._publisher.publish(self._odometry(row.stamp, self._state))
             self.sent += 1
 
-    def _odometry(self, stamp: int, state: NavigationState, attitude: Triple | None) -> Any:
+    def _odometry(self, stamp: int, state: NavigationState) -> Any:
         message = Odometry(child_frame_id=self._settings.child_frame_id)
         message.header.frame_id = self._settings.frame_id
         set_stamp(message.header.stamp, stamp)
@@ -148,7 +150,7 @@ class NavigatorNode(Shell):
         ):
             vector.x, vector.y, vector.z = values.tolist()
         turn = pose.orientation
-        turn.w, turn.x, turn.y, turn.z = quaternion_of(attitude or (0.0, 0.0, 0.0))
+        turn.w, turn.x, turn.y, turn.z = quaternion_of(tuple(state.attitude.tolist()))
         of_twist, of_pose = _UNKNOWN * np.array([np.eye(6)] * 2)
         of_twist[np.ix_(self._slots, self._slots)] = state.covariance
         unmodelled = np.diag([_UNKNOWN * (name not in self._axes) for name in AXES[:3]])
@@ -156,12 +158,6 @@ class NavigatorNode(Shell):
         message.twist.covariance, message.pose.covariance = of_twist.ravel(), of_pose.ravel()
         return message
 
-    def _ask_for_model(self) -> None:
-        learner = self.peers.get("learner")
-        version = learner.values.get("model_version", 0) if learner else 0
-        # A learner that has started afresh has nothing better than the model that is here.
-        if version not in (0, self._navigator.learner.model_version):
-            self._models.ask(_MODEL_PERIOD)
-
     def _on_model(self, learner: DynamicsLearner) -> None:
-        self._navigator.learner = learner
+        if learner.ready:  # One that has started afresh has nothing better than what is here.
+            self._navigator.learner = learner
