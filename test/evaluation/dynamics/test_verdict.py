@@ -2,7 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from recordings.logs import write_table
 
+from flights import fly_pod
+from uncertain_dynamics.cli.common import read_source
 from uncertain_dynamics.configuration import load_configuration
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.evaluation.dynamics import baselines
@@ -23,6 +26,22 @@ def evaluated(data, signals=SIGNALS):
 @pytest.fixture(scope="module")
 def evaluation(simulated_data):
     return evaluated(simulated_data)
+
+
+@pytest.mark.parametrize("unit", [1, 57.3])
+def test_a_steering_angle_is_no_dead_thruster_and_its_degrees_are_named(tmp_path, unit):
+    flight = fly_pod(150)
+    columns = dict(zip("uvr", flight.velocity.T, strict=True)) | {"time": flight.time}
+    columns |= {"pod": flight.thrust[:, 0], "angle": unit * flight.thrust[:, 1]}
+    given = {"thrusters": ["pod", "angle"], "geometry": {"pod": {"steered_by": "angle"}}}
+    file = str(write_table(tmp_path / "log.csv", columns))
+    log, signals, *_ = read_source([file], load_configuration(None, given))
+    learner = DynamicsLearner.for_signals(signals.signal_description(), signals.learner, 0)
+
+    verdict = judge(evaluate(learner, signals, *split(log, 0.3)), {})
+
+    assert unit > 1 or "move nothing" not in verdict.faults
+    assert ("Set channels.angle.degrees: true." in verdict.advice) == (unit > 1)
 
 
 def scoring(evaluation, **scores):

@@ -83,11 +83,8 @@ def _guessed_neutrals(fit: Fit) -> list[bool]:
 
 def _has_effect(thruster: Thruster, terms: Sequence[Term]) -> bool:
     """A fin or a steering angle does nothing from rest, so it shows only in the terms."""
-    products = [
-        term
-        for term in terms
-        if term.kind in ("fin", "other") and term.name.startswith(f"{thruster.name}·")
-    ]
+    factors = tuple(f"{form.format(thruster.name)}·" for form in ("{}", "sin({})", "cos({})"))
+    products = [term for term in terms if term.name.startswith(factors)]
     from_rest = [*thruster.astern.values(), *thruster.ahead.values()]
     return any(each.determined for each in from_rest) or any(each.determined for each in products)
 

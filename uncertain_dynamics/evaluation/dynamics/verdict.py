@@ -39,6 +39,7 @@ _MANY_DROPPED = 0.2  # per sample kept
 _FAR_OUTSIDE, _OFTEN_OUTSIDE = 0.1, 0.1  # shares of the learnt range, and of the scored samples
 _LEAST_COVERAGE = 0.7
 _NEW_CURRENT = 0.05  # m/s
+_MOST_STEERING = 4 * np.pi  # rad
 _MOST_TOLD = 3  # alarms
 _QUANTITIES = {
     "drag": "the drag on {}",
@@ -280,6 +281,13 @@ def _unwatched(evaluation: Evaluation) -> Iterator[Reason]:
 def _contradictions(evaluation: Evaluation) -> Iterator[Reason]:
     for sentence in evaluation.coefficients.contradictions if evaluation.coefficients else ():
         yield Reason(f"The motion contradicts {sentence}.", "Correct the `geometry`.")
+    for angle in evaluation.learner.layout.angles:
+        name, values = evaluation.signals.thrusters[angle], evaluation.test.table.thrust[:, angle]
+        if np.ptp(values) > _MOST_STEERING:
+            yield Reason(
+                f"{name} spans {np.ptp(values):.0f} rad: its unit is likely degrees.",
+                f"Set channels.{name}.degrees: true.",
+            )
 
 
 def _learnt_without_time(learner: DynamicsLearner) -> Iterator[Reason]:
