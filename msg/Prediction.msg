@@ -9,4 +9,4 @@ float64 uncertainty      # what the gate measured, in the preset's unit; infinit
 float64 threshold        # what uncertainty had to exceed; 0 for a preset without such a gate
 bool accepted            # the sample entered the buffer
 bool ready               # there was a model
-uint64 model_version     # rises each time that the model changes
+uint64 model_version     # rises with each fit

@@ -160,7 +160,7 @@ class DynamicsLearner:
 
     @property
     def model_version(self) -> int:
-        """Rises each time that the model changes; 0 until ready."""
+        """Rises with each fit; 0 until ready."""
         return self._engine.version
 
     @property
