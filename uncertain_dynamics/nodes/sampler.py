@@ -19,10 +19,11 @@ from uncertain_dynamics.signals.frames import mirror_notes
 from uncertain_dynamics.signals.kinematics import Kinematics
 from uncertain_dynamics.signals.sampler import Sampler
 from uncertain_dynamics.signals.settings import SignalSettings
-from uncertain_dynamics.signals.types import Sample
+from uncertain_dynamics.signals.types import SECOND, Sample
 from uncertain_dynamics.signals.wiring import Wiring
 
 _PATIENCE = 5.0  # seconds before silence is worth a log line
+_DROPOUT = 2 * SECOND  # without a sample, in ROS time, which stands still in a pause
 _SAMPLES_FOR_AXES = 1200  # after which the axes are held against the motion, once
 
 
@@ -47,6 +48,7 @@ class SamplerNode(Shell):
         self._noted: set[str] = set()
         self._reported: Counter[str] = Counter()
         self._sent_before, self._sending_at, self._was_fed = 0, 0.0, False
+        self._sent_at = 0
         self._first: list[Sample] = []
         self._queues: dict[str, deque[Any]] = {topic: deque() for topic in self._wiring.inputs}
         self._order: deque[str] = deque()
@@ -55,7 +57,9 @@ class SamplerNode(Shell):
         self.every(1.0, self._report_problems)
 
     def refresh_status(self) -> None:
-        self._clock.catch_up()  # The other nodes take the time from this status.
+        now = self._clock.catch_up()  # The other nodes take the time from this status.
+        in_dropout = abs(now - self._sent_at) > _DROPOUT
+        self.status.attitude = self._sampler.attitude(now) if in_dropout else None
         self.status.ready = self._inputs.connected(self._sampler.required_topics)
         self.status.dropped = dict(self.dropped + self._sampler.dropped)
         self.status.values = {
@@ -105,6 +109,7 @@ class SamplerNode(Shell):
         for message in map(to_message, samples):
             message.sample.header.frame_id = REPLAY_MARK if self.status.replaying else ""
             self._publisher.publish(message)
+            self._sent_at = self.node.get_clock().now().nanoseconds
         self._first += samples[: max(_SAMPLES_FOR_AXES - self.sent, 0)]
         self.sent += len(samples)
         if self.sent and self._sampler.method and not self._announced:

@@ -10,7 +10,7 @@ from uncertain_dynamics.signals.checks.sentinels import Screened, Sentinels
 from uncertain_dynamics.signals.frames import Frames
 from uncertain_dynamics.signals.matcher import Matcher
 from uncertain_dynamics.signals.resampler import Resampler, Row
-from uncertain_dynamics.signals.types import BACKLOG, SECOND, Motion, Reading, Sample
+from uncertain_dynamics.signals.types import BACKLOG, SECOND, Motion, Reading, Sample, Triple
 from uncertain_dynamics.signals.wiring import Wiring
 
 # How much of the lead topic to see before choosing between matching and resampling.
@@ -87,6 +87,10 @@ class Sampler:
         optional = undecided or self._differentiating
         inputs = self._wiring.inputs.values()
         return [each.topic for each in inputs if not (optional and each.only_accelerations)]
+
+    def attitude(self, now: int) -> Triple | None:
+        """Return the latest attitude in the model's frame, if one was received near `now`."""
+        return self._frames.attitude(self._wiring.pose.attitude(now))
 
     def reject(self, reason: str, stamp: int | None = None) -> None:
         """Count a message that yielded no reading."""

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sensor_msgs.msg import Imu
 
 from properties import SEEDED
 from uncertain_dynamics import DynamicsLearner, msg, srv
@@ -75,6 +76,29 @@ def test_every_service_answers_for_the_present_attitude_and_current(bench, boat_
     assert np.abs(pushed.mean - boat_learner.rollout(at_rest, [idle], **present).mean).max() > 1e-9
     again = bench.call(srv.Predict, "learner/predict", velocity=at_rest, thrust=found.thrust)
     assert np.allclose(again.acceleration, found.acceleration)
+
+
+def test_the_answers_follow_a_vehicle_that_turns_while_its_dvl_is_silent(bench, boat_learner):
+    boat_learner.save(bench.folder / "learner.ckpt")
+    thrusters = ["port", "starboard"]
+    bench.start("learner", checkpoint_dir=str(bench.folder), thrusters=thrusters)
+    bench.start("sampler", thrusters=thrusters, frame="flu", channels={"yaw": {"topic": "imu"}})
+    imu, yaw = bench.publisher(Imu, "imu"), boat_learner.attitude[2] + 2
+    turned = Imu()
+    turned.orientation.z, turned.orientation.w = np.sin(yaw / 2), np.cos(yaw / 2)
+    at_rest = {"velocity": [0.0] * 3, "thrust": [0.0] * 2}
+    before, after = (
+        boat_learner.predict(**at_rest, attitude=each).mean
+        for each in (boat_learner.attitude, [0, 0, yaw])
+    )
+    assert np.abs(after - before).max() > 0.01
+
+    def has_turned():
+        imu.publish(turned)
+        found = bench.call(srv.Predict, "learner/predict", **at_rest).acceleration
+        return np.allclose(found, after, atol=1e-4)
+
+    bench.wait(has_turned, timeout=60)
 
 
 NUMBERS = st.floats() | st.floats(-2, 2) | st.sampled_from([1e12, -1e12, 5e-324])

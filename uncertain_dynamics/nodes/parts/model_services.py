@@ -22,11 +22,12 @@ class ModelServices:
     """`~/predict`, `~/rollout`, `~/thrust_for` and `~/get_model`, of the learner in use.
 
     Each answers from a snapshot of the last complete model, at the latest attitude, through which
-    the model's current acts. A rollout also starts from the present disturbance.
+    the model's current acts. A rollout also starts from the present disturbance and commands, but
+    in a dropout those are unknown.
     """
 
     def __init__(self, shell: Shell, current: Callable[[], DynamicsLearner]) -> None:
-        self._current, settings = current, shell.configuration
+        self._current, self._peers, settings = current, shell.peers, shell.configuration
         self._thrusters = [
             Signal(name, "thrust", column, settings.channels[name])
             for column, name in enumerate(settings.thrusters)
@@ -43,10 +44,10 @@ class ModelServices:
         model = self._current().snapshot()
         velocity = rows("velocity", request.velocity, model.n_velocities)
         thrust = self._as_sampled(rows("thrust", request.thrust, model.n_thrusters))
-        context = _context(request, model)
+        context, attitude = _context(request, model), self._present(model)["attitude"]
         prediction = await self._predictions.run(
             len(thrust),
-            lambda: model.predict(velocity, thrust, context=context, attitude=model.attitude),
+            lambda: model.predict(velocity, thrust, context=context, attitude=attitude),
         )
         response.acceleration = flat(prediction.mean)
         response.epistemic_std = flat(prediction.epistemic_std)
@@ -60,12 +61,7 @@ class ModelServices:
         thrusts = self._as_sampled(rows("thrusts", request.thrusts, model.n_thrusters))
         if not len(thrusts) or len(thrusts) % sequences:
             raise InputError(f"{len(thrusts)} rows of thrusts do not make {sequences} sequences")
-        present: dict[str, Any] = {
-            "attitude": model.attitude,
-            "past": model.past_commands(request.dt),
-            "disturbance": model.disturbance,
-        }
-        context = _context(request, model)
+        context, present = _context(request, model), self._present(model, request.dt)
         if context is not None and len(context) not in (1, len(thrusts)):
             raise InputError(f"context has {len(context)} rows; give 1 or {len(thrusts)}")
         thrusts = thrusts.reshape(sequences, -1, model.n_thrusters)
@@ -85,12 +81,13 @@ class ModelServices:
         if not {len(request.low), len(request.high)} <= {1, model.n_thrusters}:
             raise InputError("give `low` and `high`, each one command or one for each thruster")
         context = request.context if _context(request, model) is not None else None
+        attitude = self._present(model)["attitude"]
         found = await self._inverses.run(
             lambda: model.thrust_for(
                 request.velocity,
                 request.acceleration,
                 (request.low, request.high),
-                attitude=model.attitude,
+                attitude=attitude,
                 context=context,
             )
         )
@@ -101,6 +98,13 @@ class ModelServices:
     async def _get_model(self, request: Any, response: Any) -> None:
         response.model = array("B", self._current().to_bytes())
         response.model_version = self._current().model_version
+
+    def _present(self, model: DynamicsLearner, dt: float | None = None) -> dict[str, Any]:
+        """Return the start of a rollout. The vehicle goes on turning while its DVL has no lock."""
+        if (sampler := self._peers.get("sampler")) and sampler.attitude:
+            return {"attitude": sampler.attitude}
+        past = model.past_commands(dt) if dt else None
+        return {"attitude": model.attitude, "past": past, "disturbance": model.disturbance}
 
     def _as_sampled(self, thrusts: Floats) -> Floats:
         """Take an output that is off for neutral, as in the samples that the model learnt."""

@@ -29,6 +29,7 @@ class Status(BaseModel):
     uptime: float = 0.0  # seconds
     replaying: bool = False  # It has a source, and no part in a live graph.
     clock: int = 0  # ROS time, in nanoseconds
+    attitude: tuple[float, float, float] | None = None  # the sampler's, while it makes no samples
     ready: bool = False
     links: Links = Links()
     step: int = 0
