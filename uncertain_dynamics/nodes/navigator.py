@@ -122,7 +122,7 @@ class NavigatorNode(Shell):
         if row is None:
             return
         self._undo_pause(row)
-        attitude = self._frames.attitude(self._wiring.pose.attitude(now))
+        attitude = self._frames.latest_attitude(now)
         depth, self._depth = self._depth, None
         with self.dropping():
             self._state = self._navigator.step(

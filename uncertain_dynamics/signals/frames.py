@@ -46,6 +46,10 @@ class Frames:
             position = position[1], position[0], -position[2]
         return Reading(reading.topic, stamp, tuple(values.values()), attitude, position)
 
+    def latest_attitude(self, now: int) -> Triple | None:
+        """Return the attitude in the model's frame, if one was received near `now`."""
+        return self.attitude(self._wiring.pose.attitude(now))
+
     def attitude(self, recorded: Triple | None) -> Triple | None:
         """Return the source's attitude in the model's frame, if it is a real one."""
         if recorded is None or not has_attitude(recorded):

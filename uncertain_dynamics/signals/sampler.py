@@ -89,8 +89,8 @@ class Sampler:
         return [each.topic for each in inputs if not (optional and each.only_accelerations)]
 
     def attitude(self, now: int) -> Triple | None:
-        """Return the latest attitude in the model's frame, if one was received near `now`."""
-        return self._frames.attitude(self._wiring.pose.attitude(now))
+        """Return the latest attitude, which is known also while no sample can be made."""
+        return self._frames.latest_attitude(now)
 
     def reject(self, reason: str, stamp: int | None = None) -> None:
         """Count a message that yielded no reading."""

@@ -103,16 +103,15 @@ class RigidBody:
                 )
         if self._is_too_large():
             yield "geometry: each position is far beyond a hull that turns like this; give metres"
-        thrusters, mirror = np.unique(self._owners), np.sum(layout.places, axis=0) @ [1, -1, -1]
-        causes = {each: cause for each in thrusters if (cause := self._cause(each, names))}
-        mirrored = (self._fits(each, mirror[:, None] * self._wrench(each)) for each in thrusters)
-        if not all(self._fits(each, self._wrench(each)) for each in thrusters) and all(mirrored):
+        if not self._all_fit([1, 1, 1]) and self._all_fit([1, -1, -1]):
             yield (
                 "geometry: the motion fits it with y and z negated; give it in the model's "
                 "`frame`, unless the channels of port and starboard are swapped"
             )
-        else:
-            yield from (f"geometry.{names[each]}: {cause}" for each, cause in causes.items())
+            return
+        for thruster in np.unique(self._owners):
+            if cause := self._cause(thruster, names):
+                yield f"geometry.{names[thruster]}: {cause}"
 
     def _per_newton(self, model: VehicleModel) -> Floats:
         weights = model.velocity_scale[:, None] * model.weights[:, list(model.layout.pushes)]
@@ -188,6 +187,11 @@ class RigidBody:
 
     def _fits(self, thruster: int, wrench: Floats) -> bool:
         return bool(self._departure(thruster, wrench)[1].max() <= 1)
+
+    def _all_fit(self, signs: list[int]) -> bool:
+        """Whether the motion fits the whole geometry, with these signs on x, y and z."""
+        turned = (np.sum(self.model.layout.places, axis=0) @ signs)[:, None]
+        return all(self._fits(each, turned * self._wrench(each)) for each in set(self._owners))
 
     def _cause(self, thruster: int, names: Sequence[str]) -> str | None:
         """Compare what one newton of it does with what it should, and with the usual mistakes."""
