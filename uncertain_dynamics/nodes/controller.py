@@ -201,7 +201,7 @@ class ControllerNode(Shell):
             [-wanted[name] if down and name in MIRRORED else wanted[name] for name in self._axes],
             values[: len(self._axes)],
             time=self._now / SECOND,
-            attitude=self._frames.attitude(self._wiring.pose.attitude(self._now)),
+            attitude=self._frames.latest_attitude(self._now),
             context=values[len(self._axes) :] or None,
             age=list(self._lateness.values()),
         )
