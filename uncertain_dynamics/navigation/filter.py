@@ -104,6 +104,7 @@ class NavigationFilter:
         parts = [slice(first, last) for first, last in pairwise(ends)]
         self._velocity, self._current, self._earlier = parts[:3]
         self._quick, self._slow, self._towing, self._position, self._swell = parts[3:]
+        self._errors = slice(self._quick.start, self._towing.stop)
         size, self._z = int(ends[-1]), self._position.stop - 1
         self._mean, self._covariance = np.zeros(size), np.zeros((size, size))
         self._sensors = [SensorModel() for _ in range(axes)]
@@ -169,11 +170,10 @@ class NavigationFilter:
         if not (math.isnan(self._surface) or self._twist[2].any()):
             self._process_noise[self._z] = TUNING.heave**2
         if kind != self._kind:
-            errors = slice(self._quick.start, self._towing.stop)
-            self._kind, self._adaptation[:], self._mean[errors] = kind, 0.0, 0.0
+            self._kind, self._adaptation[:], self._mean[self._errors] = kind, 0.0, 0.0
             if is_watching and learner.timed:
                 self._mean[self._slow] = learner.disturbance.mean
-            self._forget(errors, variance[errors])
+            self._forget(self._errors, variance[self._errors])
             self._forget_commands()
             for sensor, deviation in zip(self._sensors, error.tolist(), strict=True):
                 sensor.guess(deviation)
@@ -233,8 +233,8 @@ class NavigationFilter:
         through_water = self._twist[:3] @ mean[velocity] - self._frame[:, :2] @ mean[self._current]
         slowing = (step.slopes.diagonal() - 1) * (through_water @ self._twist[:3])
         transition[velocity, self._towing] = slowing[:, None]
-        after, errors = kept * mean, slice(self._quick.start, self._towing.stop)
-        after[velocity] = step.velocity + transition[velocity, errors] @ mean[errors]
+        after = kept * mean
+        after[velocity] = step.velocity + transition[velocity, self._errors] @ mean[self._errors]
         after[velocity] = np.clip(after[velocity], -LARGEST_VALUE, LARGEST_VALUE)
 
         if frame_after is None:

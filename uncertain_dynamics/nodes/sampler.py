@@ -48,7 +48,7 @@ class SamplerNode(Shell):
         self._noted: set[str] = set()
         self._reported: Counter[str] = Counter()
         self._sent_before, self._sending_at, self._was_fed = 0, 0.0, False
-        self._sent_at = 0
+        self._sampled_at = 0  # in ROS time
         self._first: list[Sample] = []
         self._queues: dict[str, deque[Any]] = {topic: deque() for topic in self._wiring.inputs}
         self._order: deque[str] = deque()
@@ -58,7 +58,7 @@ class SamplerNode(Shell):
 
     def refresh_status(self) -> None:
         now = self._clock.catch_up()  # The other nodes take the time from this status.
-        in_dropout = abs(now - self._sent_at) > _DROPOUT
+        in_dropout = abs(now - self._sampled_at) > _DROPOUT
         self.status.attitude = self._sampler.attitude(now) if in_dropout else None
         self.status.ready = self._inputs.connected(self._sampler.required_topics)
         self.status.dropped = dict(self.dropped + self._sampler.dropped)
@@ -109,7 +109,7 @@ class SamplerNode(Shell):
         for message in map(to_message, samples):
             message.sample.header.frame_id = REPLAY_MARK if self.status.replaying else ""
             self._publisher.publish(message)
-            self._sent_at = self.node.get_clock().now().nanoseconds
+            self._sampled_at = self.node.get_clock().now().nanoseconds
         self._first += samples[: max(_SAMPLES_FOR_AXES - self.sent, 0)]
         self.sent += len(samples)
         if self.sent and self._sampler.method and not self._announced:

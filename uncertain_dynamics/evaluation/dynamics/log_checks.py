@@ -21,6 +21,7 @@ DITHER = "Record a few minutes with dither on each thruster, as in docs/calibrat
 
 _FASTEST_RATE = 8.0  # rad/s, over a turn a second
 _FASTEST_SPEED = 30.0  # m/s
+_MOST_STEERING = 4 * np.pi  # rad
 _DEPENDENT = 0.98  # A command with this share of its variance explained by others adds nothing.
 _FAR_BETTER = 0.6  # A correction must leave at most this share of the misfit.
 _FAR_STEADIER = 0.4  # Likewise, of the variance of the velocity.
@@ -72,6 +73,16 @@ def false_velocities(logs: Sequence[SampledLog], axes: Sequence[str]) -> Iterato
             f"What is read as {listed(copies)} is a copy of the commands: it has no lag at all.",
             f"Give {listed(copies)} the field of a sensor, not that of a command or a setpoint.",
         )
+
+
+def steering_units(data: Dataset, angles: Sequence[int], names: Sequence[str]) -> Iterator[Reason]:
+    """Yield which steering angles seem to be in degrees. `angles` index the commands' `names`."""
+    for angle in angles:
+        if (span := np.ptp(data.thrust[:, angle])) > _MOST_STEERING:
+            yield Reason(
+                f"{names[angle]} spans {span:.0f} rad: its unit is likely degrees.",
+                f"Set channels.{names[angle]}.degrees: true.",
+            )
 
 
 def _units(data: Dataset, axes: Sequence[str]) -> Iterator[Reason]:

@@ -13,6 +13,7 @@ from uncertain_dynamics.evaluation.dynamics.log_checks import (
     check_log,
     false_velocities,
     listed,
+    steering_units,
 )
 from uncertain_dynamics.evaluation.dynamics.offline import Evaluation, Rollouts
 from uncertain_dynamics.evaluation.dynamics.rollout_score import HORIZON
@@ -39,7 +40,6 @@ _MANY_DROPPED = 0.2  # per sample kept
 _FAR_OUTSIDE, _OFTEN_OUTSIDE = 0.1, 0.1  # shares of the learnt range, and of the scored samples
 _LEAST_COVERAGE = 0.7
 _NEW_CURRENT = 0.05  # m/s
-_MOST_STEERING = 4 * np.pi  # rad
 _MOST_TOLD = 3  # alarms
 _QUANTITIES = {
     "drag": "the drag on {}",
@@ -84,6 +84,8 @@ def judge(
         findings = [_headline(rollouts), *unmeasured, *unused_commands, *_axes(rollouts, axes)]
         for check in (_changes, _undetermined, _unwatched, _contradictions):
             findings += check(evaluation)
+        angles, thrusters = evaluation.learner.layout.angles, evaluation.signals.thrusters
+        findings += steering_units(evaluation.test.table, angles, thrusters)
         if not (unused_commands or unmeasured):
             grade = grade_of(rollouts.score())
     findings += _learnt_without_time(evaluation.learner)
@@ -281,13 +283,6 @@ def _unwatched(evaluation: Evaluation) -> Iterator[Reason]:
 def _contradictions(evaluation: Evaluation) -> Iterator[Reason]:
     for sentence in evaluation.coefficients.contradictions if evaluation.coefficients else ():
         yield Reason(f"The motion contradicts {sentence}.", "Correct the `geometry`.")
-    for angle in evaluation.learner.layout.angles:
-        name, values = evaluation.signals.thrusters[angle], evaluation.test.table.thrust[:, angle]
-        if np.ptp(values) > _MOST_STEERING:
-            yield Reason(
-                f"{name} spans {np.ptp(values):.0f} rad: its unit is likely degrees.",
-                f"Set channels.{name}.degrees: true.",
-            )
 
 
 def _learnt_without_time(learner: DynamicsLearner) -> Iterator[Reason]:

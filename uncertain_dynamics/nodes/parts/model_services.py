@@ -14,6 +14,7 @@ from uncertain_dynamics.nodes.runtime.messages import flat, rows
 from uncertain_dynamics.nodes.runtime.services import Lanes, serve
 from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.signals.reading.signal import Signal
+from uncertain_dynamics.signals.types import Triple
 
 _LONGEST_STEP = 100  # seconds; the longest sample period
 
@@ -44,7 +45,7 @@ class ModelServices:
         model = self._current().snapshot()
         velocity = rows("velocity", request.velocity, model.n_velocities)
         thrust = self._as_sampled(rows("thrust", request.thrust, model.n_thrusters))
-        context, attitude = _context(request, model), self._present(model)["attitude"]
+        context, attitude = _context(request, model), self._attitude(model)
         prediction = await self._predictions.run(
             len(thrust),
             lambda: model.predict(velocity, thrust, context=context, attitude=attitude),
@@ -61,7 +62,10 @@ class ModelServices:
         thrusts = self._as_sampled(rows("thrusts", request.thrusts, model.n_thrusters))
         if not len(thrusts) or len(thrusts) % sequences:
             raise InputError(f"{len(thrusts)} rows of thrusts do not make {sequences} sequences")
-        context, present = _context(request, model), self._present(model, request.dt)
+        present: dict[str, Any] = {"attitude": self._attitude(model)}
+        if not self._attitude_in_dropout:
+            present |= {"past": model.past_commands(request.dt), "disturbance": model.disturbance}
+        context = _context(request, model)
         if context is not None and len(context) not in (1, len(thrusts)):
             raise InputError(f"context has {len(context)} rows; give 1 or {len(thrusts)}")
         thrusts = thrusts.reshape(sequences, -1, model.n_thrusters)
@@ -81,7 +85,7 @@ class ModelServices:
         if not {len(request.low), len(request.high)} <= {1, model.n_thrusters}:
             raise InputError("give `low` and `high`, each one command or one for each thruster")
         context = request.context if _context(request, model) is not None else None
-        attitude = self._present(model)["attitude"]
+        attitude = self._attitude(model)
         found = await self._inverses.run(
             lambda: model.thrust_for(
                 request.velocity,
@@ -99,12 +103,13 @@ class ModelServices:
         response.model = array("B", self._current().to_bytes())
         response.model_version = self._current().model_version
 
-    def _present(self, model: DynamicsLearner, dt: float | None = None) -> dict[str, Any]:
-        """Return the start of a rollout. The vehicle goes on turning while its DVL has no lock."""
-        if (sampler := self._peers.get("sampler")) and sampler.attitude:
-            return {"attitude": sampler.attitude}
-        past = model.past_commands(dt) if dt else None
-        return {"attitude": model.attitude, "past": past, "disturbance": model.disturbance}
+    @property
+    def _attitude_in_dropout(self) -> Triple | None:
+        """The sampler's, since the vehicle goes on turning while its DVL has no lock."""
+        return sampler.attitude if (sampler := self._peers.get("sampler")) else None
+
+    def _attitude(self, model: DynamicsLearner) -> Triple | Floats | None:
+        return self._attitude_in_dropout or model.attitude
 
     def _as_sampled(self, thrusts: Floats) -> Floats:
         """Take an output that is off for neutral, as in the samples that the model learnt."""
