@@ -29,7 +29,7 @@ def test_two_vehicles_in_two_namespaces_do_not_mix(bench):
 
 
 @pytest.fixture
-def hosts():
+def hosts(bench):
     """Two network namespaces, joined by a cable to each other and to nothing else."""
     names = [f"uncertain-dynamics-{os.getpid()}-{side}" for side in "ab"]
 
@@ -47,6 +47,8 @@ def hosts():
             ip("-n", name, "address", "add", f"192.0.2.{number}/24", "dev", "wire")
             for device in ("lo", "wire"):
                 ip("-n", name, "link", "set", device, "up")
+        # The kernel takes up to a second, and Fast DDS never uses a cable that was not yet up.
+        bench.wait(lambda: all(b"state UP" in ip("-n", name, "link").stdout for name in names))
         yield names
 
 

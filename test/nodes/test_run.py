@@ -99,6 +99,25 @@ def test_a_resampled_source_in_lockstep_gives_the_offline_model(bench, simulated
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_short_source_waits_for_a_plot_that_links_late(bench):
+    plot = bench.folder / "run.png"
+    short = ["--rate", "max", "--no-decision", "--set", "simulation.duration=40"]
+    process = bench.run("simulated", *short, "--preset", "riro", "--plot", plot)
+    bench.wait(lambda: len(process.children()) == 4)
+    process.popen.send_signal(signal.SIGSTOP)
+    try:
+        alone = ["waiting for subscribers: the plot"]
+        statuses = bench.statuses.values()
+        bench.wait(lambda: any(each.finished or each.problems == alone for each in statuses))
+        bench.spin(1)
+        assert not any(each.step for each in statuses)
+    finally:
+        process.popen.send_signal(signal.SIGCONT)
+
+    assert bench.finish(process) == 0
+    assert plot.exists()
+
+
 def test_a_fixed_rate_plays_to_the_end_with_metrics_fit_for_plotting(bench, simulated_csv):
     metrics = bench.listen(msg.Metrics, "metrics")
     reports = bench.listen(DiagnosticArray, "/diagnostics")

@@ -12,6 +12,7 @@ from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.runtime.links import unmatched_topics
 from uncertain_dynamics.nodes.runtime.messages import message_class
+from uncertain_dynamics.nodes.runtime.run_memory import replay_is_held
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, Shell, set_stamp
 from uncertain_dynamics.nodes.runtime.status import ORDER_TOPIC, Status
 from uncertain_dynamics.recordings.source import open_source
@@ -144,6 +145,7 @@ class ReplayNode(Shell):
         ready = {name: peer for name, peer in self.peers.items() if name in awaited and peer.ready}
         missing += [f"the {name} node" for name in awaited if name not in ready]
         missing += self._trial.missing if self._trial else []
+        missing += ["the plot"] * replay_is_held()
         if not missing:
             # In lockstep, one lost message would leave every node waiting for ever.
             missing = unmatched_topics([each.links for each in (self.status, *ready.values())])

@@ -20,7 +20,13 @@ from uncertain_dynamics.nodes.graph.observer import observer
 from uncertain_dynamics.nodes.graph.trace import Trace
 from uncertain_dynamics.nodes.graph.view import Glance, GraphView
 from uncertain_dynamics.nodes.runtime.leaving import STUCK_LEAVING
-from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE, new_run, statuses_left
+from uncertain_dynamics.nodes.runtime.links import links_of, unmatched_topics
+from uncertain_dynamics.nodes.runtime.run_memory import (
+    RUN_VARIABLE,
+    hold_replay,
+    new_run,
+    statuses_left,
+)
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, stamp_of
 from uncertain_dynamics.nodes.runtime.status import Status
 
@@ -58,6 +64,7 @@ def supervise(
             processes[name] = _start(graph, name, folder)
             relays.submit(_relay, processes[name], log)
 
+        hold_replay(folder, trace is not None)
         for name in graph.nodes:
             start(name)
         node = stack.enter_context(observer("run", graph.namespace))
@@ -65,9 +72,15 @@ def supervise(
         if trace is not None:
             _record(node, trace)
         while not stop_requests:
+            traced = trace.added if trace else 0
             on_progress(view.listen())
-            if all(name in view.statuses and view.statuses[name].finished for name in processes):
-                break
+            if view.statuses.keys() == processes.keys():
+                heard = view.statuses.values()
+                if not unmatched_topics([links_of(node), *(each.links for each in heard)]):
+                    hold_replay(folder, False)
+                # The last statuses overtake predictions that still wait in their queue.
+                if all(each.finished for each in heard) and not (trace and trace.added > traced):
+                    break
             for name, process in processes.items():
                 if process.poll() is None or stop_requests:
                     continue

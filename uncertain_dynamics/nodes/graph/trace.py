@@ -44,7 +44,7 @@ class Trace:
     """The latest rows of measured and predicted accelerations, with advice, health and alarms."""
 
     def __init__(self) -> None:
-        self._added = 0
+        self.added = 0
         self._advice: deque[tuple[_Moment, float, float]] = deque(maxlen=_MOST_ROWS)
         self._alarms: deque[_Moment] = deque(maxlen=_MOST_ROWS)
         self._health: deque[_Health] = deque(maxlen=_MOST_ROWS)
@@ -63,25 +63,25 @@ class Trace:
         std: Sequence[float],
     ) -> None:
         """Keep one prediction, with a value per axis in each argument."""
-        self._added += 1
+        self.added += 1
         self._stamps.append(stamp)
         self._rows.append((measured, predicted, std))
 
     def add_advice(self, stamp: int, trust: float, speed_scale: float) -> None:
         """Keep one decision: the probability of trust, and the advised speed scale."""
-        self._advice.append(((stamp, self._added), trust, speed_scale))
+        self._advice.append(((stamp, self.added), trust, speed_scale))
 
     def add_alarm(self, stamp: int) -> None:
         """Keep one of the learner's alarms."""
-        self._alarms.append((stamp, self._added))
+        self._alarms.append((stamp, self.added))
 
     def add_health(self, effectiveness: dict[str, float], fault: str) -> None:
         """Keep each thruster's share of its healthy thrust, and the standing fault in words."""
-        self._health.append(_Health(self._added, effectiveness, fault))
+        self._health.append(_Health(self.added, effectiveness, fault))
 
     def add_places(self, places: Sequence[complex]) -> None:
         """Keep the track's, the vehicle's and its frozen twin's places, as east + i north."""
-        self._places.append((self._added, places))
+        self._places.append((self.added, places))
 
     def plot(
         self,
@@ -105,7 +105,7 @@ class Trace:
         advice = sorted(
             (minutes[row], *rest) for at, *rest in self._advice if (row := row_of(at)) is not None
         )
-        health = [each for each in self._health if each.rows > self._added - len(self)]
+        health = [each for each in self._health if each.rows > self.added - len(self)]
         # Along a steady track there is only noise to predict, so R² would say nothing.
         count = len(axis_names) + (not self._places) + bool(health) + bool(advice)
         heights = [4.0, 1.1 * count + 0.6] if self._places else [1.5 * count + 0.6]
@@ -131,7 +131,7 @@ class Trace:
         if not self._places:
             _draw_r2(next(further), minutes, measured, predicted)
         if health:
-            times = minutes[[each.rows - 1 - self._added for each in health]]
+            times = minutes[[each.rows - 1 - self.added for each in health]]
             _draw_health(next(further), times, health)
         last = every_panel[-1]
         if advice:
@@ -154,7 +154,7 @@ class Trace:
         rows: defaultdict[int, list[int]] = defaultdict(list)
         for row, stamp in enumerate(self._stamps):
             rows[stamp].append(row)
-        forgotten = self._added - len(self)
+        forgotten = self.added - len(self)
 
         def row_of(moment: _Moment) -> int | None:
             alike, heard = rows[moment[0]], moment[1] - forgotten

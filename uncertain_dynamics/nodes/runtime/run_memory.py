@@ -1,4 +1,4 @@
-"""What outlives a node's process, but not the graph's run: its switches, and its last status."""
+"""What the processes of one run share outside DDS: switches, last statuses and the run's end."""
 
 import fcntl
 import json
@@ -38,6 +38,19 @@ def stop_with_run() -> None:
 
     if folder := os.getenv(RUN_VARIABLE):
         Thread(target=wait, args=[folder], daemon=True).start()
+
+
+def hold_replay(folder: Path, held: bool) -> None:
+    """Keep a run's replay from starting, or let it start."""
+    if held:
+        (folder / "held.json").touch()
+    else:
+        (folder / "held.json").unlink(missing_ok=True)
+
+
+def replay_is_held() -> bool:
+    """Whether `run` is not yet linked with every node, and its plot would miss the start."""
+    return bool((file := _file("held")) and file.exists())
 
 
 def remembered(subject: str) -> dict[str, bool]:
