@@ -73,10 +73,11 @@ class ControllerNode(Shell):
         self._inputs = Inputs(self, self._wiring, self._on_message)
         self._requests = Requests(self, self._on_request)
         self._models = ModelFeed(self, self._on_model)
-        self.every(0.1, self._ask_for_model)
-        if not self._lockstep:
+        if self._lockstep:
+            self.every(0.1, self._ask_at_step_end)
+        else:
+            self._models.follow(_MODEL_PERIOD)
             self.subscribe(msg.Decision, "decision", self._on_decision)
-            self.node.create_subscription(msg.Shift, "shift", lambda _: self._models.ask(), 10)
             self.every(1 / self._settings.rate, self._watch)
             self.every(0.25, self._look_for_player)
 
@@ -92,7 +93,7 @@ class ControllerNode(Shell):
 
     def on_peer(self, status: Status) -> None:
         if self._lockstep:
-            self._ask_for_model()
+            self._ask_at_step_end()
 
     def close(self) -> None:
         self._output.end_on(self._neutral)
@@ -233,10 +234,8 @@ class ControllerNode(Shell):
         }
         self._player = next((name for name in _PLAYERS if name in names), "")
 
-    def _ask_for_model(self) -> None:
-        if not self._lockstep:
-            self._models.ask(_MODEL_PERIOD)
-        elif all(
+    def _ask_at_step_end(self) -> None:
+        if all(
             name in self.peers and self.peers[name].step > self.status.step
             for name in ["learner"] + ["decision"] * self.configuration.decision.enabled
         ):

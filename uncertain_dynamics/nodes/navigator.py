@@ -6,7 +6,6 @@ import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 
-from uncertain_dynamics import msg
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
@@ -61,8 +60,7 @@ class NavigatorNode(Shell):
         if topic := self._settings.depth_topic:
             self.subscribe(PoseWithCovarianceStamped, topic, self._on_depth)
         self._models = ModelFeed(self, self._on_model)
-        self.every(0.5, lambda: self._models.ask(_MODEL_PERIOD))
-        self.node.create_subscription(msg.Shift, "shift", lambda _: self._models.ask(), 10)
+        self._models.follow(_MODEL_PERIOD)
         if not configuration.source:  # A replay's time does not pass with the clock.
             self.every(1 / self._settings.rate, self._coast_in_silence)
 

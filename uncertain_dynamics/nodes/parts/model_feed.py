@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from uncertain_dynamics import srv
+from uncertain_dynamics import msg, srv
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.nodes.runtime.services import PollingClient
@@ -25,7 +25,12 @@ class ModelFeed:
         self._signals = shell.configuration.signal_description()
         del self._signals["sample_rate"]  # The node has its own.
         self._is_warm = self._is_awaited = False
-        self.problem = ""
+        self._shell, self.problem = shell, ""
+
+    def follow(self, period: float) -> None:
+        """Fetch it every `period` seconds, for its health and current too, and at each alarm."""
+        self._shell.every(period / 10, lambda: self.ask(period))
+        self._shell.node.create_subscription(msg.Shift, "shift", lambda _: self.ask(), 10)
 
     def ask(self, period: float = 0.0) -> None:
         """Ask for it, unless one is on its way or was asked for within `period` seconds."""
