@@ -33,6 +33,19 @@ def read(tmp_path, text, **options):
     return read_labelled(tmp_path / "table.csv", **options)
 
 
+@pytest.mark.parametrize(
+    ("heading", "numbers"), [("", [7, 2, 7, 40, 3]), ("index", [18, 170, 107, 3, 55])]
+)
+def test_the_row_numbers_of_a_sampled_table_are_no_feature(tmp_path, heading, numbers):
+    rows = "".join(f"{number},0.{number},{'ab'[number > 10]}\n" for number in numbers)
+    assert read(tmp_path, f"{heading},current,fault\n{rows}").features == ["current"]
+
+
+def test_a_label_that_starts_like_a_comment_is_read_or_counted(tmp_path):
+    stream = read(tmp_path, "label,x,y\nok,1,2\n#2 thruster,3,4\n# a remark\n#3,5,6\nok,1,3\n")
+    assert (stream.classes, stream.dropped) == (["#2 thruster", "ok"], {"comment": 1})
+
+
 def test_it_scores_each_batch_before_learning_it(classify, folder):
     options = ["--label", "state", "--batch-size", "150", "--set", "max_experts=3", "--json"]
     done = classify(*options)

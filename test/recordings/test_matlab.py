@@ -7,13 +7,20 @@ from recordings.logs import assert_holds, flight, only
 from scipy.io import savemat
 
 from uncertain_dynamics import read_log
+from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.survey import survey
 
 TRUTH = flight(30)
 SLOW = flight(30, 5)
 MATLAB = {
     "variables": (TRUTH, {}),
     "struct": ({"data": TRUTH, "gain": 2.0, "pilot": "Ada"}, {}),
+    "struct array": ({"log": np.rec.fromarrays([*TRUTH.values()], names=[*TRUTH])}, {}),
+    "times as text": (
+        TRUTH | {"time": np.array([f"00:00:{time:06.3f}" for time in TRUTH["time"]], object)},
+        {},
+    ),
     "own times": (
         {
             "log": {"DVL_time": SLOW["time"], "DVL_x": SLOW["u"]}
@@ -35,6 +42,28 @@ def test_matlab_vectors_are_columns(tmp_path, variables, settings):
     log = read_log(tmp_path / "log.mat", settings)
     assert_holds(log, TRUTH, tolerance=0.001, least=0.45)
     assert log.thrusts[:, 0] == pytest.approx(np.sin(0.3 * (log.times - 1)), abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda values: np.c_[TRUTH["time"], values],
+        lambda values: {"time": TRUTH["time"], "signals": {"values": values, "dimensions": 1}},
+    ],
+    ids=["time and value", "structure with time"],
+)
+def test_simulinks_signals_are_drafted(tmp_path, saved):
+    names = ["u", "v", "r", "th1", "th2"]
+    savemat(file := tmp_path / "log.mat", {name: saved(TRUTH[name]) for name in names})
+    (draft := tmp_path / "draft.yaml").write_text(survey(file, Configuration()).draft)
+    log = read_log(file, draft)
+    assert log.axes + log.thrusters == names
+    assert_holds(log, TRUTH, tolerance=0.001)
+
+
+def test_a_time_of_another_length_is_named(tmp_path):
+    savemat(tmp_path / "log.mat", TRUTH | {"time": TRUTH["time"][1:]})
+    assert "no signal has its length: time" in read_log(tmp_path / "log.mat").notes[0]
 
 
 def test_matlabs_hdf5_format_is_read(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 from recordings.logs import flight, only, read, write_table
 
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.evaluation.classification.labelled_table import read_labelled
 
 CLEAN = {name: values.round(3) for name, values in flight(3).items()}
 MAIN = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
@@ -72,6 +73,10 @@ BOOKS = {
     "a remark beside it": {"log": [*ROWS[:5], [*ROWS[5], "", "waves"], *ROWS[6:]]},
     "remarks first": {"about": [["Calm water"]], "empty": [], "log": ROWS},
     "continued": {"one": ROWS[:12], "two": [["Continued"], ROWS[0], *ROWS[12:]]},
+    "continued in capitals, with remarks": {
+        "one": ROWS[:12],
+        "two": [[*map(str.upper, ROWS[0]), "note"], *ROWS[12:]],
+    },
     "a worksheet per topic": {
         "nav": rows_of(only(CLEAN, "time", "u", "v", "r", "yaw")),
         "drive": rows_of(only(CLEAN, "time", "th1", "th2")),
@@ -92,6 +97,13 @@ def test_a_workbook_reads_as_its_table(tmp_path, expected, sheets):
 def test_the_decimal_mark_is_for_text_only(tmp_path, expected):
     path = write_workbook(tmp_path / "log.xlsx", log=ROWS)
     assert read(path, decimal_mark="comma")[1] == expected
+
+
+def test_classify_reads_a_workbooks_first_table(tmp_path):
+    rows = [["current", "fault"], [0.5, "none"], [1.5, "fouled"], [0.25, "none"]]
+    stream = read_labelled(write_workbook(tmp_path / "faults.xlsx", one=rows, two=ROWS))
+    assert (stream.inputs.ravel().tolist(), stream.labels.tolist()) == ([0.5, 1.5, 0.25], [1, 0, 1])
+    assert "left out: the worksheet 'two'" in stream.notes
 
 
 def test_dates_pass_midnight(tmp_path):

@@ -47,6 +47,7 @@ def main() -> None:
     """Run a subcommand. A user's mistake gets one line and no traceback."""
     # Unwinds like Ctrl-C, so that nothing is left half-written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="uncertain-dynamics")
     except InputError as error:

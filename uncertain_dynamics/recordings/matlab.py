@@ -56,7 +56,10 @@ def _run(path: Path, variables: Mapping[str, Any]) -> Run:
             group = {key: group[key]} | group
         sheets.append(Sheet(path, name, [Column(each, "") for each in group], [*group.values()]))
     unread = [name for name, value in variables.items() if type(value).__name__ == "MatlabOpaque"]
-    return Run([path], sheets, notes=[f"only MATLAB can read {listed(unread)}"] if unread else [])
+    notes = [f"only MATLAB can read {listed(unread)}"] * bool(unread)
+    if idle := [clock for clock in clocks if len(groups[clock]) == 1]:
+        notes.append(f"not used as a time, since no signal has its length: {listed(idle)}")
+    return Run([path], sheets, notes=notes)
 
 
 def _kinship(clock: str, name: str) -> tuple[bool, int, int]:
@@ -66,11 +69,16 @@ def _kinship(clock: str, name: str) -> tuple[bool, int, int]:
 
 def _vectors(value: Any, name: str) -> Iterator[tuple[str, NDArray[Any]]]:
     """Yield the vectors in nested structs and cells. A matrix's longer side is its rows."""
-    if isinstance(value, Mapping):
+    members = value if isinstance(value, list | np.ndarray) and np.iterable(value) else []
+    if len(members) and looks_like_time(name) and all(isinstance(m, str) for m in members):
+        yield name, np.array(members, str)
+    elif len(members) and all(_is_record(member) for member in members):  # as in log(k).u
+        yield from _vectors({key: np.array([m[key] for m in members]) for key in members[0]}, name)
+    elif isinstance(value, Mapping):
         for key, member in value.items():
             yield from _vectors(member, f"{name}.{key}" if name else str(key))
     elif isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
-        for index, member in enumerate(value if np.iterable(value) else ()):
+        for index, member in enumerate(members):
             yield from _vectors(member, f"{name}[{index}]")
     elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         value = value.squeeze()
@@ -79,3 +87,7 @@ def _vectors(value: Any, name: str) -> Iterator[tuple[str, NDArray[Any]]]:
         elif value.ndim == 2 and value.size:
             columns = value.T if len(value) >= len(value.T) else value
             yield from ((f"{name}[{index}]", column) for index, column in enumerate(columns))
+
+
+def _is_record(value: Any) -> bool:
+    return isinstance(value, Mapping) and all(map(np.isscalar, value.values()))

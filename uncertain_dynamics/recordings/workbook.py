@@ -5,9 +5,11 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.csv.numerals import is_number
 from uncertain_dynamics.recordings.csv.sheet import TextSheet
 from uncertain_dynamics.recordings.csv.table import TextTable
 from uncertain_dynamics.recordings.recording import Progress
+from uncertain_dynamics.recordings.sheets.headings import plain
 from uncertain_dynamics.recordings.sheets.sheet import PREVIEW_ROWS, Run
 from uncertain_dynamics.signals.settings import SignalSettings
 
@@ -26,16 +28,19 @@ def read_workbook(path: Path, settings: SignalSettings, progress: Progress | Non
         except InputError as error:
             run.notes += [f"left out: the worksheet '{name}': {error}"] * bool(rows)
             continue
-        if (key := str(table.columns) if len(table.columns) > 3 else name) in parts:
+        sheet = TextSheet(table, name)
+        # Letter case, order and a column of remarks do not make it another table.
+        numeric = (n for at, n in enumerate(sheet.names) if any(map(is_number, sheet.preview(at))))
+        if (key := str(sorted(map(plain, numeric))) if len(table.columns) > 3 else name) in parts:
             parts[key] += lines[table.header_line - 1 if table.has_header else 0 :]
             run.notes.append(f"the worksheet '{name}' follows an earlier one with its headings")
         else:
             parts[key] = lines
-            run.sheets.append(TextSheet(table, name))
+            run.sheets.append(sheet)
     if run.notes and not run.sheets:
         raise InputError("; ".join(run.notes).replace("left out: ", ""))
-    for sheet in run.sheets * (len(run.sheets) == 1):
-        sheet.name = path.stem
+    if len(run.sheets) == 1:
+        run.sheets[0].name = path.stem
     return run
 
 

@@ -2,6 +2,7 @@
 
 import tracemalloc
 from contextlib import suppress
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
@@ -31,6 +32,7 @@ CLEAN = flight()
 TIME, ROWS = CLEAN["time"], len(CLEAN["time"])
 SIGNALS = only(CLEAN, "u", "v", "r", "th1", "th2")
 NANOSECONDS = np.rint(TIME * SECOND).astype(int)
+MOMENTS = [datetime(2024, 3, 5, 23, 59, 40) + timedelta(seconds=time) for time in TIME]
 
 
 @pytest.fixture
@@ -60,6 +62,11 @@ CLOCKS = {
     "duration": {"Time": [f"{time:g} sec" for time in TIME]},
     "timedelta": {"": [f"0 days 00:00:{time:09.6f}" for time in TIME]},
     "pair": {"sec": NANOSECONDS // SECOND, "nanosec": NANOSECONDS % SECOND},
+    "NMEA": {"time": [f"{each - timedelta(hours=13):%H%M%S.%f}"[:9] for each in MOMENTS]},
+    "ISO's basic form": {"time": [f"{each:%Y%m%dT%H%M%S.%fZ}" for each in MOMENTS]},
+    "milliseconds after a colon": {"time": [f"{each:%H:%M:%S:%f}"[:12] for each in MOMENTS]},
+    "a zone's name": {"time": [f"{each:%Y-%m-%d %H:%M:%S.%f} CET" for each in MOMENTS]},
+    "a short year first": {"time": [f"{each:%y/%m/%d %H:%M:%S.%f}" for each in MOMENTS]},
     "stamp": {"stamp.nsecs": NANOSECONDS % SECOND, "stamp.secs": NANOSECONDS // SECOND},
 }
 
@@ -173,6 +180,69 @@ def test_sensors_at_their_own_rates_lose_no_row(tmp_path, opened, empty):
     assert (recording.length, recording.dropped) == (200 + 2000 + 400 + 500, {})
     assert "rows filled: u 10%, v 10%, r 100%, th1 20%, th2 25%" in recording.notes[0]
     assert_holds(read_log(tmp_path / "log.csv"), fast, tolerance=0.002, least=0.09)
+
+
+def lines_of(columns, **options):
+    return table_text(columns, **options).splitlines()
+
+
+def read_lines(tmp_path, *lines):
+    (tmp_path / "saved.csv").write_text("\n".join(lines))
+    return read(tmp_path / "saved.csv")[0]
+
+
+TIMED = {"time": TIME} | SIGNALS
+HEADER, *BODY = lines_of(TIMED)
+
+
+def test_a_short_fast_log_says_that_its_time_may_be_in_another_unit(opened):
+    assert "set time_unit" in opened({"time": TIME / 60} | SIGNALS).notes[0]
+    assert not opened(TIMED).notes
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        [HEADER, "# s,m/s,m/s,deg/s,-,-"],
+        ["s,m/s,m/s,deg/s,-,-", HEADER],
+        [HEADER, "s,m/s,m/s,deg/s,1,1"],
+    ],
+)
+def test_a_row_of_units_counts_wherever_it_stands(tmp_path, top):
+    recording = read_lines(tmp_path, *top, *BODY)
+    assert ("r is in deg/s" in recording.notes[0], recording.dropped) == (True, {})
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ","])
+def test_row_numbers_need_no_heading(tmp_path, opened, separator):
+    header, *body = lines_of(TIMED, separator=separator)
+    numbered = (f"{number}{separator}{line}" for number, line in enumerate(body, 1))
+    assert lead(read_lines(tmp_path, header, *numbered)) == lead(opened(TIMED))
+
+
+def test_a_date_and_a_time_may_share_a_heading_among_spaces(tmp_path):
+    dated = {"time": [f"{each:%Y-%m-%d %H:%M:%S.%f}" for each in MOMENTS]} | SIGNALS
+    recording = read_lines(tmp_path, *lines_of(dated, separator=" "))
+    assert seconds(recording) == pytest.approx(TIME - 1, abs=1e-6)
+
+
+@pytest.mark.parametrize("cut", [2, 9, 30])
+def test_a_second_header_is_found_on_a_line_that_was_cut_short(tmp_path, opened, cut):
+    header, *body = lines_of(only(TIMED, "time", "th1", "th2", "u", "v", "r"))
+    recording = read_lines(tmp_path, HEADER, *BODY[:200], BODY[200][:cut] + header, *body[200:])
+    assert lead(recording) == lead(opened(TIMED))
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        (["t,port,stbd,surge,sway,yawrate"], "line 203: the headings change"),
+        ([HEADER, "s,m/s,m/s,deg/s,-,-"], "line 204: 'r' changes from rad/s to deg/s"),
+    ],
+)
+def test_a_second_dive_is_not_read_under_the_first_ones_headings(tmp_path, second, cause):
+    with pytest.raises(InputError, match=cause):
+        read_lines(tmp_path, HEADER, "s,m/s,m/s,rad/s,-,-", *BODY[:200], *second, *BODY[200:])
 
 
 def test_columns_without_a_header_are_named_by_number(tmp_path):

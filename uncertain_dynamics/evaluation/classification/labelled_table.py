@@ -1,4 +1,4 @@
-"""Reads a labelled stream from a CSV file, in the order of its rows."""
+"""Reads a labelled stream from a table, in the order of its rows."""
 
 import math
 import unicodedata
@@ -15,12 +15,14 @@ from uncertain_dynamics.classifier.labels import MOST_CLASSES
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats, RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.csv import numerals
-from uncertain_dynamics.recordings.csv.sheet import TRUTH
+from uncertain_dynamics.recordings.csv.sheet import TRUTH, TextSheet
 from uncertain_dynamics.recordings.csv.table import TextRow, TextTable, is_blank
+from uncertain_dynamics.recordings.formats import WORKBOOK, format_of, read_run
 from uncertain_dynamics.recordings.sheets.clock import COUNTER, TIME_NAMES, looks_like_time, rises
 from uncertain_dynamics.recordings.sheets.headings import plain, words
 from uncertain_dynamics.recordings.sheets.skipped import SkippedRows
 from uncertain_dynamics.recordings.sheets.times import numbers_in
+from uncertain_dynamics.signals.settings import SignalSettings
 
 _LABEL_NAMES = ("label", "class", "target")
 _REAL_CLASSES = {"none", "-"}  # Blanks as numbers, but as labels "no fault" and "negative".
@@ -48,13 +50,17 @@ def read_labelled(
     By default the label is the column called label, class or target, or else the last, and the
     features are the other columns of numbers, less row numbers and times.
     """
-    table = TextTable(path, decimal_mark)
+    table, unread = _first_table(path, decimal_mark)
     if not table.has_header:
         raise InputError(f"{path} has no header row; add one that names its columns")
     skipped = SkippedRows()
     rows = []
-    for row in table.rows():
-        if len(row.cells) == len(table.columns):
+    for row in table.rows(comments=True):
+        fits = len(row.cells) == len(table.columns)
+        if row.comment:
+            if fits and any(map(numerals.is_number, row.cells)):
+                skipped.add(row.line, "comment", "if it is none, quote its first cell")
+        elif fits:
             rows.append(row)
         else:
             skipped.add(row.line, "wrong_size", f"{len(row.cells)} cells")
@@ -100,7 +106,7 @@ def read_labelled(
             f"{path}: the last column, '{names[target]}', has {len(classes)} different values in "
             f"{len(labels)} rows; name the column of classes with --label"
         )
-    notes += skipped.notes() + losses + _likely_typing_mistakes(labels)
+    notes += unread + skipped.notes() + losses + _likely_typing_mistakes(labels)
     indices = {name: index for index, name in enumerate(classes)}
     return LabelledStream(
         np.array(inputs),
@@ -111,6 +117,16 @@ def read_labelled(
         dict(skipped.counts),
         notes,
     )
+
+
+def _first_table(path: Path, decimal_mark: str) -> tuple[TextTable, list[str]]:
+    """Return a text file's table or a workbook's first, and notes on the rest."""
+    if format_of(path) is not WORKBOOK:
+        return TextTable(path, decimal_mark), []
+    run = read_run(path, SignalSettings.parse({"decimal_mark": decimal_mark}), None)
+    first, *others = run.sheets
+    assert isinstance(first, TextSheet)
+    return first.table, run.notes + [f"left out: the worksheet '{each.name}'" for each in others]
 
 
 def _likely_typing_mistakes(labels: list[str]) -> list[str]:
@@ -179,7 +195,9 @@ def _is_time_or_row_number(table: TextTable, rows: list[TextRow], column: int) -
     values = numbers_in(numerals.numeral(row.cells[column], mark) or "" for row in rows)
     if rises(values) or rises(-values):  # A count of events rises too, but not in most rows.
         return time or bool(np.median(abs(np.diff(values))) >= 1)
-    return set(np.diff(np.sort(values))) == {1}  # The row numbers of a shuffled table.
+    # The row numbers of a table that was shuffled, and perhaps sampled or joined to another.
+    is_index = plain(name) in ("", "unnamed0") or len(set(values)) == len(values)
+    return is_index and not (values % 1).any()
 
 
 def _value(table: TextTable, row: TextRow, column: int) -> float:

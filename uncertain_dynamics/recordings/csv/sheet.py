@@ -33,14 +33,14 @@ class TextSheet(Sheet):
 
     def __init__(self, table: TextTable, name: str) -> None:
         super().__init__(table.path, name, table.columns)
-        self._table = table
+        self.table = table
         rows = islice(table.rows(), PREVIEW_ROWS)
         self._first_rows = [row for row in rows if len(row.cells) == len(self.columns)]
         self._loaded: dict[int, bytearray] = {}  # each cell's text, then a zero, which none has
         self._cells: dict[int, Cells] = {}
 
     def contents(self) -> str:
-        if self._table.has_header:
+        if self.table.has_header:
             return super().contents()
         text = f"no header row, so its columns are called 0 to {len(self.columns) - 1}"
         stamp = [cell for column in (0, 1) for cell in self.preview(column)]
@@ -53,7 +53,7 @@ class TextSheet(Sheet):
 
     def preview(self, column: int) -> list[str]:
         cells = (row.cells[column] for row in self._first_rows)
-        return [numeral(cell, self._table.mark or ".") or cell for cell in cells]
+        return [numeral(cell, self.table.mark or ".") or cell for cell in cells]
 
     def load(self, columns: Collection[int]) -> None:
         self._read([column for column in columns if column not in self._cells])
@@ -63,7 +63,7 @@ class TextSheet(Sheet):
             return
         lines, slots, width = array("q"), array("q"), len(self.columns)
         self.malformed = SkippedRows()
-        for slot, row in enumerate(self._table.rows()):
+        for slot, row in enumerate(self.table.rows()):
             if len(row.cells) != width:
                 detail = f"{width} cells expected, {len(row.cells)} found"
                 self.malformed.add(row.line, "wrong_size", detail)
@@ -95,8 +95,8 @@ class TextSheet(Sheet):
         """Return each cell's number, if it has one, and its text."""
         self._read([column])
         words = self._loaded[column].decode().split("\0")[:-1]
-        if self._table.mark == "." and b"_" not in self._loaded[column]:
+        if self.table.mark == "." and b"_" not in self._loaded[column]:
             with suppress(ValueError):
                 np.array(words, float)  # Most columns are in Python's spelling, and this is quick.
                 return words, words
-        return list(map(self._table.number_in, words, self.lines)), words
+        return list(map(self.table.number_in, words, self.lines)), words

@@ -5,7 +5,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,9 @@ from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.csv import numerals
 from uncertain_dynamics.recordings.csv.lines import Lines
+from uncertain_dynamics.recordings.sheets.clock import COUNTER, looks_like_time, rises
 from uncertain_dynamics.recordings.sheets.headings import Column, find_column, plain, symbols
+from uncertain_dynamics.recordings.sheets.times import numbers_in
 
 MOST_COLUMNS = 5000
 _SEPARATORS = (",", ";", "\t", "|", " ")
@@ -21,8 +23,11 @@ _ROWS_TO_SNIFF = 200
 _CELLS_TO_SNIFF = 100_000
 _HEADERS_TO_TRY = 5
 _LINES_IN_A_QUOTE = 20
-# A spreadsheet's error values, such as #N/A and #DIV/0!, are cells and not comments.
-_COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//|```)+\s*")
+# A spreadsheet's error values, such as #N/A and #DIV/0!, are cells, and so is "#2 thruster".
+_COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?]|\d+ [a-z]\w*[,;\t])|%|//|```)+\s*")
+_NUMBER_START = re.compile(r"[-+.]*\d")  # It spares most rows the slower tests.
+_RATE_UNIT = re.compile(r"\W*(\w{1,3}|°)/s(ec)?\W*")
+_DATE_AND_TIME = re.compile(r"\d+[-/.]\w+[-/.]\d+ \d+:\d\d")
 _BLANKS = {"", "-", "?", "na", "n/a", "#n/a", "null", "none"}
 
 
@@ -66,27 +71,33 @@ class TextTable:
         self._keys = [plain(column.name) for column in self.columns]
         self._header = header.cells if self.has_header else []
         data = [row for row in sample if row.line > header.line and not row.comment]
+        beside = [row for row in sample if abs(row.line - header.line) == 1]
         if data and _is_units(data[0].cells):
             self._take_units(data.pop(0))
+        elif units := [row for row in beside if _has_rate_unit(row.cells, len(self.columns))]:
+            self._take_units(units[0])
         self._least_width = _numeric_width(data, len(self.columns))
 
-    def rows(self) -> Iterator[TextRow]:
+    def rows(self, comments: bool = False) -> Iterator[TextRow]:
         """Yield the data rows. One has the wrong size if it has not one cell per column."""
-        width, least, known = len(self.columns), self._least_width, set(self._keys)
+        width, least, later = len(self.columns), self._least_width, self.columns
         order: list[int | None] | None = None
         for row in _records(self._lines, self._separator):
             cells = row.cells
             if row.line <= self._preamble_end or cells == self._units:
                 continue
             if cells == self._header:
-                width, least, order = len(self.columns), self._least_width, None
+                later, order = self.columns, None
+                width, least = len(later), self._least_width
                 continue
-            if self.has_header and self._is_header(cells, known):
-                later = _columns(cells, self._separator)
-                width, order = len(later), self._order(later, row.line)
+            if heading := self._later_header(row):
+                later, width, order = heading, len(heading), self._order(heading, row.line)
                 least = width - (len(self.columns) - self._least_width)
                 continue
-            if row.comment:
+            if not _NUMBER_START.match(cells[0]) and _has_rate_unit(cells, width):
+                self._order(_with_units(later, cells), row.line)  # They must not have changed.
+                continue
+            if row.comment and not comments:
                 continue
             if len(cells) != width:
                 # Some programs end each row with a separator; others leave out empty last cells.
@@ -136,6 +147,7 @@ class TextTable:
             cells += len(row.cells)
             if cells > _CELLS_TO_SNIFF:
                 break
+        _name_row_labels(sample)
         return sample
 
     def _numbered_header(self, sample: list[TextRow]) -> TextRow:
@@ -150,12 +162,24 @@ class TextTable:
         width = max(len(_trimmed(row.cells)) for row in rows if len(row.cells) <= 2 * width)
         return TextRow(rows[0].line - 1, [str(index) for index in range(width)])
 
-    def _is_header(self, cells: list[str], known: set[str]) -> bool:
-        """Whether a later row repeats most of the names, as where two logs were joined."""
-        if any(cell[:1].isdigit() for cell in cells) or not _is_text(cells):
-            return False
-        names = {plain(column.name) for column in _columns(cells, self._separator)} - {""}
-        return len(names & known) >= 2 and 2 * len(names & known) > min(len(names), len(known))
+    def _later_header(self, row: TextRow) -> list[Column] | None:
+        """Return the columns of a log that was joined on, perhaps to a line that was cut short."""
+        if not self.has_header or _NUMBER_START.match(next(filter(None, reversed(row.cells)))):
+            return None
+        tail = list(takewhile(lambda cell: not numerals.is_number(cell), reversed(row.cells)))[::-1]
+        if len(tail) < 2:
+            return None
+        later = _columns([tail[0].lstrip("+-.0123456789"), *tail[1:]], self._separator)
+        names, known = {plain(column.name) for column in later} - {""}, set(self._keys)
+        if len(names & known) >= 2 and 2 * len(names & known) > min(len(names), len(known)):
+            return later
+        fits = len(names) == len(known - {""}) > 3 and not row.comment
+        if fits and any(looks_like_time(column.name) for column in later):
+            raise InputError(
+                f"{self.path}, line {row.line}: the headings change; "
+                "give both parts the same ones, or split the file"
+            )
+        return None
 
     def _order(self, later: list[Column], line: int) -> list[int | None]:
         """Return where each of the first header's columns is under a later one."""
@@ -175,9 +199,29 @@ class TextTable:
         return order
 
     def _take_units(self, row: TextRow) -> None:
-        self._preamble_end, self._units = row.line, row.cells
-        for index, (column, cell) in enumerate(zip(self.columns, row.cells, strict=False)):
-            self.columns[index] = Column(column.name, column.unit or cell.strip("[]()"))
+        self._preamble_end, self._units = max(row.line, self.header_line), row.cells
+        stated = _with_units(self.columns, row.cells)
+        self.columns = [a if a.unit else b for a, b in zip(self.columns, stated, strict=True)]
+
+
+def _with_units(columns: list[Column], cells: list[str]) -> list[Column]:
+    units = [cell.strip("[]()") for cell in cells] + [""] * len(columns)
+    return [Column(each.name, unit) for each, unit in zip(columns, units, strict=False)]
+
+
+def _name_row_labels(sample: list[TextRow]) -> None:
+    """Give a heading to a first column that has none: R's row numbers, or the date of a time."""
+    data = _data_rows(sample)
+    above = [row for row in sample if data and row.line < data[0].line]
+    if len(data) < 3 or not above or {len(row.cells) for row in data} != {len(above[-1].cells) + 1}:
+        return
+    name = above[-1].cells[0]
+    first, second = (numbers_in(row.cells[at] for row in data) for at in (0, 1))
+    counts = len(first) == len(data) and set(first[1:] - first[:-1]) == {1}
+    if all(_DATE_AND_TIME.match(" ".join(row.cells[:2])) for row in data) or (
+        counts and not COUNTER.search(plain(name)) and (rises(second) or not looks_like_time(name))
+    ):
+        above[-1].cells.insert(0, "")
 
 
 def _spelling(column: Column) -> tuple[str, ...]:
@@ -231,6 +275,12 @@ def _is_text(cells: list[str]) -> bool:
 def _is_units(cells: list[str]) -> bool:
     # A dash stands for no unit, but N/A stands for a value.
     return _is_text(cells) and any(cell == "-" or not is_blank(cell) for cell in cells)
+
+
+def _has_rate_unit(cells: list[str], width: int) -> bool:
+    """Whether a row is surely one of units. A 1 stands for none."""
+    fits = len(cells) == width and any(map(_RATE_UNIT.fullmatch, cells))
+    return fits and _is_text([cell for cell in cells if cell != "1"])
 
 
 def _data_rows(sample: list[TextRow]) -> list[TextRow]:

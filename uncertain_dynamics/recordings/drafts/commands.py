@@ -135,8 +135,9 @@ def names_of(commands: Family, taken: Sequence[str]) -> list[str]:
         if fields.count(field) > 1 or not field:
             parts += [word for word in words(each.topic) if word not in common]
         name = re.sub(r"[\W_]+", "_", "_".join(parts)).strip("_")
-        if index := re.fullmatch(r"\w+\[(\d+)\]", field):
-            name = str(int(index[1]) + 1)
+        if index := re.fullmatch(r"(\w+)\[(\d+)\]", field):
+            is_array = sum(other.startswith(f"{index[1]}[") for other in fields) > 1
+            name = str(int(index[2]) + 1) if is_array or each.topic else index[1]
         name = name if len(name) > 1 and not name[0].isdigit() else f"th{name}"
         names.append(name if name not in (*names, *taken) else f"{name}_{len(names) + 1}")
     return names

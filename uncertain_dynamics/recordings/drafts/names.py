@@ -22,7 +22,7 @@ _FUSED = re.compile(
 _IDLE = re.compile(
     r"(?: (?:[cm]?m s|[cm]?ms|mps|m|rad s|rads?|deg s|degs?|degrees|dps|kn|kts?|knots|km ?h))$"
     r"|^(?:field|b|nu) "
-    r"| (?:input|meas|measured|est|hat|filt|filtered|body|b|mid|ned|enu|data|value)\b"
+    r"| (?:input|meas|measured|est|hat|filt|filtered|body|b|mid|ned|enu|data|values?|signals)\b"
 )
 _OTHER = (
     "zero|bias|offset|trim|current|curr|amps?|temp|temperature|volts?|voltage|battery|ecef|fault"

@@ -64,6 +64,8 @@ class Series:
         self.values = np.where(known, np.interp(grid, times, self.raw), np.nan)
         self.changes = int(np.count_nonzero(np.diff(self.raw)))
         stands = np.diff(np.r_[times[0], times[1:][np.diff(self.raw) != 0], times[-1]])
+        if len(times) > 30 and 1e6 * np.ptp(self.raw - (times - times[0])) < np.ptp(times):
+            self.meaning = Meaning("other")  # a copy of the time
         self.stepped = np.median(stands) > _SLOWEST and 3 * len(stands) < len(times)
 
 
@@ -82,6 +84,11 @@ def on_grid(points: Mapping[Origin, Any], grid: Floats) -> list[Series]:
     # What all topics start with names the vehicle or the trial, and no signal.
     namespace = re.sub(r"[^\W_]*$", "", commonprefix([o.topic for o in usable]))  # noqa: RUF071
     series = [Series(o, each, grid, namespace) for o, each in usable.items() if len(each)]
+    signals = {(each.topic, each.field) for each in series if each.meaning.quantity != "other"}
+    for each in series:  # Simulink keeps a signal as a matrix of time and value.
+        stem = each.field.removesuffix("[1]")
+        if stem != each.field and signals.isdisjoint((each.topic, f"{stem}[{i}]") for i in (0, 2)):
+            each.meaning = meaning(each.topic.removeprefix(namespace), stem)
     ahead = {each.meaning.family for each in series if each.meaning.quantity == "u"}
     for each in (s for s in series if s.meaning.beside_surge and s.meaning.family in ahead):
         each.meaning = Meaning(each.meaning.beside_surge, each.meaning.family)

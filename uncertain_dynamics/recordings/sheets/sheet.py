@@ -77,8 +77,10 @@ class Sheet:
 
     def cells(self, column: int) -> Cells:
         """Return a column as numbers."""
-        none = np.zeros(len(self.lines), bool)
-        return Cells(self._arrays[column].astype(float), none, none)
+        none, array = np.zeros(len(self.lines), bool), self._arrays[column]
+        if array.dtype.kind == "U":
+            return Cells(np.full(len(array), np.nan), none, ~none)
+        return Cells(array.astype(float), none, none)
 
     def texts(self, column: int) -> list[str]:
         """Return all of what `preview` starts. A float cannot hold the nanoseconds of a date."""

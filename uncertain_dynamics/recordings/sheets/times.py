@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import takewhile
 
 import numpy as np
 from dateutil import parser
@@ -32,10 +33,12 @@ _UNITS = {
 # The time of day is split off here, since dateutil rounds it to microseconds and takes 50 µs a row.
 _MOMENT = re.compile(
     r"(?:(?P<day>.*?)[T\s,_]+)??"
-    r"(?P<hours>\d{1,2}):(?P<minutes>\d\d)(?::(?P<seconds>\d\d))?(?:[.,](?P<fraction>\d+))?"
-    r"\s*(?P<half>[AP]M)?\s*(?:Z|UTC|GMT)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?",
+    r"(?P<hours>\d{1,2}):(?P<minutes>\d\d)(?::(?P<seconds>\d\d))?"
+    r"(?:(?:[.,]|:(?=\d{3}))(?P<fraction>\d+))?\s*(?P<half>[AP]M)?"
+    r"\s*(?:Z|UTC|[A-Z]{2,3}T)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?",
     re.IGNORECASE,
 )
+_PACKED = re.compile(r"(\d{8}T|)([012]?\d)([0-5]\d)([0-5]\d(?:\.\d*)?Z?)")  # NMEA's hhmmss.ss
 _DURATION = re.compile(r"([-+\d.,e]*\d) ?([^\W\d]+)")  # MATLAB's 0.25 sec
 _WHOLE_DAYS = re.compile(r"(\d{1,5}) days?")  # pandas' 0 days 00:00:00.25
 _LONGEST = 80  # characters
@@ -72,6 +75,8 @@ def fitting_units(middle: float, step: float) -> list[str]:
 def read_times(sheet: Sheet, clock: tuple[int, ...], unit: str, notes: list[str]) -> Times:
     """Return each row's time, or None where it is unreadable."""
     texts = _with_leading_zeros(sheet.texts(clock[0]), notes)
+    if unit == "auto" and len(clock) == 1 and not _stated_unit(sheet, clock[0]):
+        texts = _with_colons(texts)
     if len(clock) == 2:
         parts = zip(_scaled(texts, "s"), _scaled(sheet.texts(clock[1]), "ns"), strict=True)
         times = [None if a is None or b is None else a + b for a, b in parts]
@@ -108,6 +113,17 @@ def _with_leading_zeros(texts: list[str], notes: list[str]) -> list[str]:
         head + dot + (tail.zfill(digits) if dot and tail.isdigit() else tail)
         for head, dot, tail in parts
     ]
+
+
+def _with_colons(texts: list[str]) -> list[str]:
+    """Spell out times of day such as 105959.8, which no count of seconds follows by 110000.0."""
+    parts = list(takewhile(bool, map(_PACKED.fullmatch, filter(None, texts))))
+    if not parts or len(parts) < len(texts) - texts.count("") - 1:  # The last may be cut short.
+        return texts
+    steps = np.diff(numbers_in(texts)) % 4000  # A new minute adds 40, and a new hour 4,040.
+    if "T" not in texts[0] and not ((steps > 40) & (steps < 45)).any():
+        return texts
+    return [_PACKED.sub(r"\1\2:\3:\4", text) for text in texts]
 
 
 def _moment(text: str) -> re.Match[str] | None:
@@ -157,7 +173,8 @@ def _inferred_unit(sheet: Sheet, column: int, texts: list[str], notes: list[str]
             f"{sheet.path}: the unit of '{name}' is unclear from its step of {step:g}; "
             f"set time_unit to one of {', '.join(_UNITS)}"
         )
-    if fitting[0] != "s" or step >= 1:
+    could_be_minutes = step < 1 / 55 and np.ptp(values) < 60  # an hour at 1 Hz or faster
+    if fitting[0] != "s" or step >= 1 or could_be_minutes:
         note_once(notes, f"'{name}' is taken to be in {fitting[0]}; set time_unit if it is not")
     return fitting[0]
 
@@ -200,8 +217,8 @@ def _days(sheet: Sheet, texts: list[str], notes: list[str]) -> dict[str, int]:
     if not texts:
         return {}
     options = [
-        {text: day for text in texts if (day := _day(text, day_first)) is not None}
-        for day_first in (True, False)
+        {text: day for text in texts if (day := _day(text, first)) is not None}
+        for first in ("day", "month", "year")
     ]
     if not options[0]:
         raise InputError(f"{sheet.path}: {texts[0]!r} is no known date; write it like 2024-05-31")
@@ -216,13 +233,12 @@ def _days(sheet: Sheet, texts: list[str], notes: list[str]) -> dict[str, int]:
     return best
 
 
-def _day(text: str, day_first: bool) -> int | None:
+def _day(text: str, first: str) -> int | None:
     if match := _WHOLE_DAYS.fullmatch(text):
         return int(match[1])
     with suppress(ValueError, ArithmeticError):
-        day_first = day_first and not text[:4].isdigit()  # No one writes year, day, month.
+        day_first = first == "day" and not text[:4].isdigit()  # No one writes year, day, month.
+        order = parser.parserinfo(day_first, yearfirst=first == "year")
         spaced = re.sub(r"\W+", " ", text)
-        return (
-            parser.parse(spaced, default=_EPOCH, dayfirst=day_first, ignoretz=True) - _EPOCH
-        ).days
+        return (parser.parse(spaced, order, default=_EPOCH, ignoretz=True) - _EPOCH).days
     return None
