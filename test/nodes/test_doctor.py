@@ -95,3 +95,10 @@ def test_a_library_that_is_too_old_is_named(bench, monkeypatch):
     monkeypatch.syspath_prepend(bench.folder)
     with pytest.raises(InputError, match="needs a newer matplotlib"):
         require("matplotlib", "--plot", "plots")
+
+
+def test_a_tables_configuration_is_told_which_field_the_topic_lacks(bench):
+    fly(bench, "base_link")
+    config = bench.config(channels={"yaw": {"field": "yaw", "degrees": True}})
+    found = examine(bench, "--config", config, "--seconds", 5)
+    assert "on 'odom': Odometry has no field 'yaw'" in found["problem"]

@@ -46,6 +46,7 @@ class SamplerNode(Shell):
         self._announced = False
         self._heard_at: dict[str, float] = {}
         self._noted: set[str] = set()
+        self._causes: dict[str, str] = {}  # the latest of each reason to drop a message
         self._reported: Counter[str] = Counter()
         self._sent_before, self._sending_at, self._was_fed = 0, 0.0, False
         self._sampled_at = 0  # in ROS time
@@ -98,8 +99,9 @@ class SamplerNode(Shell):
             self._wiring.require_armed(topic)
         except RejectedError as error:
             self._sampler.reject(error.reason, self._wiring.last_stamp)
+            self._causes[error.reason] = cause = f" on '{topic}': {error}"
             if error.reason != "disarmed":
-                self.warn(error.reason, f"dropped ({error.reason}) on '{topic}': {error}")
+                self.warn(error.reason, f"dropped ({error.reason}){cause}")
         else:
             for each in self._kinematics.push(reading) if reading else ():
                 self._publish(self._sampler.push(each))
@@ -163,5 +165,7 @@ class SamplerNode(Shell):
         if not self._inputs.heard_any and not self.configuration.source:
             problems.append("to try it without a vehicle, launch with source:=simulated")
         if not problems and (dropped := self._sampler.dropped):
-            problems.append(f"no sample comes out; most drops are '{dropped.most_common()[0][0]}'")
+            reason = dropped.most_common()[0][0]
+            cause = self._causes.get(reason, "")
+            problems.append(f"no sample comes out; most drops are '{reason}'{cause}")
         return problems

@@ -40,7 +40,7 @@ class FieldPath:
             for step in self._steps:
                 if isinstance(step, int):
                     value = value[step]
-                elif step in ANGLES and not hasattr(value, step):
+                elif step in ANGLES and not hasattr(value, step) and _may_be_quaternion(value):
                     value = euler_angles(value)[ANGLES.index(step)]
                 else:
                     value = getattr(value, step)
@@ -62,6 +62,10 @@ class FieldPath:
                 "wrong_field", f"'{self.text}' is not a number; add an index or a sub-field"
             )
         return float(value)
+
+
+def _may_be_quaternion(value: Any) -> bool:
+    return hasattr(value, "w") or hasattr(value, "__len__")
 
 
 def euler_angles(quaternion: Any) -> Triple:

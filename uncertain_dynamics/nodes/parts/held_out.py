@@ -15,7 +15,6 @@ from uncertain_dynamics.recordings.source import open_source
 
 _MOST_ROWS = 2500  # evenly spread, so that scoring stays a light load on the learner
 _PERIOD = 1.0  # seconds
-_TIMEOUT = 10.0  # seconds
 
 
 class HeldOut:
@@ -31,7 +30,7 @@ class HeldOut:
         self._request = srv.Predict.Request(
             velocity=flat(data.velocity), thrust=flat(data.thrust), context=flat(data.context)
         )
-        self._client = PollingClient(shell.node, srv.Predict, "learner/predict", _TIMEOUT)
+        self._client = PollingClient(shell.node, srv.Predict, "learner/predict", self._on_answer)
         self._version = 0
         shell.every(_PERIOD, self._ask)
 
@@ -43,10 +42,9 @@ class HeldOut:
 
     def _ask(self) -> None:
         if not self.is_current:
-            self._client.ask(self._request, self._on_answer)
+            self._client.ask(self._request)
 
-    def _on_answer(self, future: Any) -> None:
-        response = future.result()
+    async def _on_answer(self, response: Any) -> None:
         if len(response.acceleration) != self._measured.size and response.message != BUSY:
             raise InputError(f"monitor.test_file does not fit the learner: {response.message}")
         if response.success:

@@ -9,8 +9,6 @@ from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.nodes.runtime.services import PollingClient
 from uncertain_dynamics.nodes.runtime.shell import Shell
 
-_TIMEOUT = 20.0  # s, after which a request is taken for lost
-
 
 class ModelFeed:
     """Fetches the model, opens it off the executor, and calls back if it fits the node's signals.
@@ -20,11 +18,11 @@ class ModelFeed:
     """
 
     def __init__(self, shell: Shell, on_model: Callable[[DynamicsLearner], None]) -> None:
-        self._client = PollingClient(shell.node, srv.GetModel, "learner/get_model", _TIMEOUT)
+        self._client = PollingClient(shell.node, srv.GetModel, "learner/get_model", self._on_answer)
         self._loader, self._on_model = shell.worker(), on_model
         self._signals = shell.configuration.signal_description()
         del self._signals["sample_rate"]  # The node has its own.
-        self._is_warm = self._is_awaited = False
+        self._is_warm = False
         self._shell, self.problem = shell, ""
 
     def follow(self, period: float) -> None:
@@ -34,18 +32,15 @@ class ModelFeed:
 
     def ask(self, period: float = 0.0) -> None:
         """Ask for it, unless one is on its way or was asked for within `period` seconds."""
-        if not self._loader.pending:
-            period = _TIMEOUT if self._is_awaited else period
-            self._is_awaited |= self._client.ask(srv.GetModel.Request(), self._on_answer, period)
+        self._client.ask(srv.GetModel.Request(), period)
 
-    async def _on_answer(self, future: Any) -> None:
-        content = bytes(future.result().model)
+    async def _on_answer(self, response: Any) -> None:
+        content = bytes(response.model)
         try:
             self._on_model(await self._loader.run(lambda: self._open(content)))
             self.problem = ""
         except InputError as error:
             self.problem = f"cannot use the learner's model: {error}"
-        self._is_awaited = False
 
     def _open(self, content: bytes) -> DynamicsLearner:
         learner = DynamicsLearner.load(content)

@@ -1,10 +1,11 @@
 """Services and clients that stall nothing: a request's slow part runs off the executor."""
 
+import math
 import time
 import traceback
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup, ReentrantCallbackGroup
@@ -17,6 +18,7 @@ from uncertain_dynamics.core.worker import Worker
 _Result = TypeVar("_Result")
 _LANE_ROWS = (100, 1000, 10_000, 50_000)  # the most in each lane but the last
 _MOST_PENDING = 16  # in each lane; a request may hold tens of megabytes
+_REPEAT, _MOST_COPIES = 2.0, 10  # s between the copies of a request that is not answered
 BUSY = f"{_MOST_PENDING} requests of this size are waiting; ask again later"
 
 
@@ -67,28 +69,37 @@ class Lanes:
 
 
 class PollingClient:
-    """A client with one request in flight, which it gives up after `timeout` seconds."""
+    """A client that has one question open, and repeats it until any copy is answered.
 
-    def __init__(self, node: Node, kind: Any, name: str, timeout: float) -> None:
-        self._client, self._timeout = node.create_client(kind, name), timeout
-        self._pending: Any = None
-        self._asked_at = -timeout
+    DDS does not tell a slow server from one that has died, or that had not yet matched the client.
+    """
 
-    def ask(self, request: Any, on_answer: Callable[[Any], Any], period: float = 0.0) -> bool:
-        """Send `request` and return True, unless one is in flight or was sent within `period` s.
+    def __init__(
+        self, node: Node, kind: Any, name: str, on_answer: Callable[[Any], Awaitable[None]]
+    ) -> None:
+        self._client, self._on_answer = node.create_client(kind, name), on_answer
+        self._open: deque[Future] = deque()
+        self._asked_at, self._is_answering = -math.inf, False
 
-        `on_answer` gets the future, and may be a coroutine.
-        """
-        waited = time.monotonic() - self._asked_at
-        if self._pending and not self._pending.done():
-            if waited < self._timeout:
-                return False
-            self._client.remove_pending_request(self._pending)
-            self._pending = None
-        if is_due := waited >= period and bool(self._client.service_is_ready()):
-            self._pending, self._asked_at = self._client.call_async(request), time.monotonic()
-            self._pending.add_done_callback(on_answer)
-        return is_due
+    def ask(self, request: Any, period: float = 0.0) -> None:
+        """Send `request`, unless an answer is on its way or one was asked for within `period` s."""
+        is_due = time.monotonic() - self._asked_at >= (_REPEAT if self._open else period)
+        if is_due and not self._is_answering and self._client.service_is_ready():
+            self._give_up(keep=_MOST_COPIES - 1)
+            self._open.append(self._client.call_async(request))
+            self._open[-1].add_done_callback(self._answer)
+            self._asked_at = time.monotonic()
+
+    async def _answer(self, future: Future) -> None:
+        if future in self._open:
+            self._give_up(keep=0)
+            self._is_answering = True
+            await self._on_answer(future.result())
+            self._is_answering = False
+
+    def _give_up(self, keep: int) -> None:
+        while len(self._open) > keep:
+            self._client.remove_pending_request(self._open.popleft())
 
 
 def serve(
