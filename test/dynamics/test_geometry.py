@@ -146,6 +146,18 @@ def test_a_checkpoint_keeps_the_geometry_and_only_the_steering_cannot_change(pod
         again.with_geometry([{"rated": [1, 40]}, {}])
 
 
+@pytest.mark.parametrize("angle", [-2.9, -1.2, 0.3, 2.0])
+@pytest.mark.parametrize(("least", "reach"), [(0, np.pi), (-1, np.pi / 2)])
+def test_thrust_for_turns_a_pod_to_any_side(pod, angle, least, reach):
+    wanted = pod.predict([0, 0, 0], [0.6, angle]).mean * [1, np.nan, 1]
+
+    found = pod.thrust_for([0, 0, 0], wanted, ([least, -reach], [1, reach]))
+
+    throttle, turn = found.thrust
+    assert (found.lost, least <= throttle <= 1, abs(turn) <= reach) == ((), True, True)
+    assert throttle * np.exp(1j * turn) == pytest.approx(0.6 * np.exp(1j * angle), abs=0.1)
+
+
 def test_one_rated_force_scales_every_axis(rov_learner):
     geometry = [ROV[0], *({k: v for k, v in each.items() if k != "rated"} for each in ROV[1:])]
 

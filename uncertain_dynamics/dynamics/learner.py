@@ -53,6 +53,7 @@ from uncertain_dynamics.dynamics.migration.spline_gp import SplineGP
 from uncertain_dynamics.dynamics.model.actuators import TICK
 from uncertain_dynamics.dynamics.model.terms import AXES, Layout, known_axes
 from uncertain_dynamics.dynamics.plant import plant_of
+from uncertain_dynamics.dynamics.pods import allocate_pods
 from uncertain_dynamics.dynamics.settings import DEFAULT_PRESET, LearnerSettings
 from uncertain_dynamics.signals.settings import NAME_LISTS
 from uncertain_dynamics.signals.types import Sample
@@ -276,7 +277,8 @@ class DynamicsLearner:
         """
         row = self._row(velocity, np.zeros(self.n_thrusters), None, context, attitude)
         wanted = wish_of("acceleration", acceleration, self.n_velocities)
-        return allocate(self.plant(row, limits_of(limits, self.n_thrusters)), wanted)
+        plant, model = self.plant(row, limits_of(limits, self.n_thrusters)), self.forecaster
+        return allocate_pods(plant, wanted, model) if model else allocate(plant, wanted)
 
     def coefficients(self) -> Coefficients:
         """Return the healthy vehicle's drag, thrusters and terms, with error bars."""
