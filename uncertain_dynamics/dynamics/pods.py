@@ -56,8 +56,8 @@ class _Pod:
 
     def in_forces(self) -> Plant:
         plant, errors, learnt = self._plant, self._plant.errors, self._plant.learnt
-        rim = np.outer(self._thrusts[[0, -1]], np.exp(1j * self._reach * np.linspace(-1, 1, 65)))
-        rim = np.append(rim, 0)
+        directions = np.exp(1j * self._reach * np.linspace(-1, 1, 65))
+        rim = np.append(np.outer(self._thrusts[[0, -1]], directions), 0)
         return plant._replace(
             accelerate=lambda forces: plant.accelerate(self.commands(forces)),
             errors=errors and (lambda forces: errors(self.commands(forces))),
