@@ -20,6 +20,22 @@ def test_its_shaft_speeds_are_not_taken_for_pulse_widths(learnt):
     assert propeller.ahead["u"].value == pytest.approx(3e-7 * propeller.commands[1] ** 2, rel=0.2)
 
 
+def test_a_wrong_neutral_cannot_hide_behind_a_drag_that_drives():
+    learner = DynamicsLearner(5, 3, axes=list("uvwqr"))
+    teach(learner, fly_torpedo(300, seed=1))
+
+    assert learner.posterior.model.neutral.tolist() == [0, 0, 0]
+
+
+def test_its_fins_are_soon_known_to_weaken_at_low_speed():
+    learner = DynamicsLearner(5, 3, axes=list("uvwqr"), neutral=0)
+    teach(learner, fly_torpedo(120))
+
+    over, back = (learner.predict([0.8, 0, 0, 0, 0], [1100, at, at]).mean for at in (0.2, -0.2))
+
+    assert (over - back)[3:] == pytest.approx(0.7 * 0.8**2 * 0.4, rel=0.4)
+
+
 def test_the_drag_under_way_has_the_lift_of_the_fins(learnt):
     surge, *_, pitch, yaw = learnt.coefficients().damping
 

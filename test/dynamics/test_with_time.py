@@ -34,6 +34,19 @@ def test_without_an_attitude_it_means_still_water(boat_learner):
     assert slopes[0] == pytest.approx([-0.68, 0, 0, 0.4, 0.4], abs=0.06)
 
 
+def test_headings_that_span_a_little_over_a_quarter_turn_show_the_current():
+    orders = iter(np.random.default_rng(0).uniform([0.3, -1.2], [0.8, 1.2], (25, 2)).repeat(80, 0))
+
+    def pilot(velocity, yaw):
+        throttle, heading = next(orders)
+        return np.clip(throttle + np.array([-1, 1]) * (heading - yaw - velocity[2]), -1, 1)
+
+    flight = fly(200, current=CURRENT, pilot=pilot)
+
+    assert 1 - abs(np.exp(1j * flight.attitude[:, 2]).mean()) < 0.2
+    assert fitted(flight).current.mean[:2] == pytest.approx(CURRENT, abs=0.03)
+
+
 def test_a_saved_model_works_on_the_next_dive_in_another_current(boat_learner):
     flight = fly(100, seed=2, current=(-0.15, 0.25))
     assert not any(update.shifted for update in teach(boat_learner, flight.rows(np.s_[:200])))

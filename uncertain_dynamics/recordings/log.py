@@ -1,5 +1,6 @@
 """A source as arrays, for Python users."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike, fspath
@@ -57,7 +58,9 @@ def read_log(source: Source, config: str | PathLike[str] | Mapping[str, Any] | N
     recording, settings = open_source(source, given)
     samples: list[Sample] = []
     _, dropped = read_dataset(recording, settings, samples.append)
-    rows = measured_rows([sample.motion for sample in samples if sample.motion is not None])
+    pieces = [sample.motion for sample in samples if sample.motion is not None]
+    if (rows := measured_rows(pieces)).attitude is not None:
+        dropped += Counter(no_attitude=sum(len(p.time) > 0 for p in pieces if p.attitude is None))
     return Log(
         times=rows.time,
         velocities=rows.velocity,

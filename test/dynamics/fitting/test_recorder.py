@@ -96,6 +96,14 @@ def test_noise_about_zero_is_no_motion_in_any_unit(speed, noise, axes, is_still)
     assert recorded(times, velocities, times, axes).is_still() == is_still
 
 
+@pytest.mark.parametrize("rate", [1, 2])
+@pytest.mark.parametrize(("speed", "is_still"), [(0.0, True), (0.2, False)])
+def test_a_slow_noisy_dvl_shows_rest_too(rate, speed, is_still):
+    times = np.arange(100) / 10
+    readings = speed + 0.05 * np.random.default_rng(0).standard_normal(10 * rate)
+    assert recorded(times, readings.repeat(10 // rate), times, ("u",)).is_still() == is_still
+
+
 @pytest.mark.parametrize("interval", [0.0, 1e-5, 0.05])
 def test_memory_is_bounded_however_densely_rows_come(interval):
     recorder, row = Recorder.empty(Layout(1, 1, 0, None)), np.zeros(1)

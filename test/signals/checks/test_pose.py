@@ -5,14 +5,18 @@ from signals.streams import make, merged, motion_of, readings, stream
 TIMES = np.arange(0, 60, 0.1)
 
 
-def run(speed=1.0, yaw_scale=1.0, turning=0.3, current=0.0):
+def run(speed=1.0, yaw_scale=1.0, turning=0.3, current=0.0, compass_error=0.0):
     """A simulator that runs at `speed` times real time, and stamps with wall time."""
     rate, yaw = turning * np.cos(TIMES / 6), 0.4 + 6 * turning * np.sin(TIMES / 6)
     place = np.cumsum(0.1 * (0.6 * np.exp(1j * yaw) + current))
+    compass = yaw_scale * yaw + compass_error
     odometry = [
-        each._replace(attitude=(0.0, 0.0, yaw_scale * angle), position=(at.real, at.imag, 0.0))
+        each._replace(attitude=(0.0, 0.0, angle), position=(at.real, at.imag, 0.0))
         for each, angle, at in zip(
-            readings("odom", 100 + TIMES / speed, 0.6 + 0 * TIMES, rate), yaw, place, strict=True
+            readings("odom", 100 + TIMES / speed, 0.6 + 0 * TIMES, rate),
+            compass,
+            place,
+            strict=True,
         )
     ]
     sampler = make(velocities=["u", "r"])
@@ -33,6 +37,14 @@ def test_a_pose_that_never_moves_is_absent():
 
     assert np.isnan(passed).all()
     assert not sampler.notes
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_noisy_heading_does_not_switch_the_attitude_off(seed):
+    wander = np.repeat(np.random.default_rng(seed).normal(0, 0.7, len(TIMES) // 10), 10)
+    _, passed, _ = run(yaw_scale=0.4, compass_error=wander)
+
+    assert not np.isnan(passed).any()
 
 
 def test_a_heading_against_the_rate_is_ignored_and_named():

@@ -83,9 +83,18 @@ def _error(layout: Layout, others: Floats, demand: Floats, acceleration: Floats)
 
 
 def _left(layout: Layout, terms: Floats, acceleration: Floats) -> Floats:
-    """Return the sum of squares that a regression leaves of each acceleration, (velocities,)."""
+    """Return the sum of squares that a regression leaves of each acceleration, (velocities,).
+
+    `terms` starts with the velocities, and then their signed squares.
+    """
     sides = np.column_stack([acceleration, np.ones(len(terms))])
-    left = sides - terms @ np.linalg.lstsq(terms, sides, rcond=None)[0]
+    weights = np.linalg.lstsq(terms, sides, rcond=None)[0]
+    left, surge = sides - terms @ weights, layout.surge
+    # On a vehicle that is always under way, a drag that drives it would be that constant.
+    drag = [surge, layout.n_velocities + surge]
+    if terms[:, surge] @ terms[:, drag] @ weights[drag, surge] > 0:
+        rest = np.delete(terms, drag, axis=1)
+        left[:, surge] = sides[:, surge] - rest @ np.linalg.lstsq(rest, sides[:, surge], None)[0]
     left, constant = left[:, :-1], left[:, -1]
     # Weight and buoyancy are a steady force on heave, roll and pitch.
     is_weighed = np.isin(np.arange(layout.n_velocities), layout.slots[2:5])

@@ -30,6 +30,9 @@ _DEVIATION = {
     Kind.COUPLING: 0.05,
     Kind.OTHER: 0.03,
 }
+# For fins on a hull that must have them. With less, a fin is learnt as a thruster, and seems to
+# fail at low speed. On other vehicles, and on surge, so much would let them mimic a propeller.
+_SURE_FIN = 0.3
 _KERNEL_DEVIATION = 0.03
 _GEOMETRY_ERROR = 0.1  # of an axis's largest thrust weight: the first guess at `ties.py`'s r
 _LEAST_MISPLACED = 0.35  # With less, a wrong geometry shrinks the weights, and they stay shrunk.
@@ -71,6 +74,9 @@ class Prior:
     def first_guess(cls, layout: Layout) -> "Prior":
         """Return the prior before any data."""
         deviations = np.array([_DEVIATION[kind] for kind in Kind])[layout.kinds]
+        if "q" in (layout.axes or ()) and layout.n_thrusters < layout.n_velocities:
+            steered = np.array(layout.axes)[:, None] != "u"
+            deviations[steered & (layout.kinds == Kind.FIN)] = _SURE_FIN
         return cls(deviations**2, np.full(layout.n_velocities, _KERNEL_DEVIATION**2))
 
     @property

@@ -125,15 +125,15 @@ class Recorder:
         Roll and pitch do not count, since a deck has them too.
         """
         rows = self._recent()
-        rows = rows[rows[:, 0] >= self.time - STILLNESS, 1 : 1 + self._axes]
-        names = self.layout.axes or ()
-        for axis, values in enumerate(rows.T):
-            # A slow sensor repeats itself, which is no sign of motion.
-            fresh = values[np.append(True, values[1:] != values[:-1])]
-            power = np.mean(fresh**2)
-            is_white = len(fresh) >= _FEWEST and np.mean(np.diff(fresh) ** 2) > _WHITE * power
+        first, names = bisect_left(rows[:, 0], self.time - STILLNESS), self.layout.axes or ()
+        for axis, values in enumerate(rows.T[1 : 1 + self._axes]):
+            # A slow sensor repeats itself, which is no sign of motion, and takes longer to judge.
+            fresh, longer = _changes(values[first:]), _changes(values)[-_FEWEST:]
+            judged = max(fresh, longer, key=len)
+            steps, power = np.diff(judged) ** 2, np.mean(judged**2)
+            is_white = len(judged) >= _FEWEST and np.mean(steps) > _WHITE * power
             least = _SLOWEST[names[axis]] if "u" in names else 0.0
-            if not is_white and power > least**2:
+            if not is_white and np.mean(fresh**2) > least**2:
                 return False
         return True
 
@@ -180,3 +180,7 @@ class Recorder:
     def _recent(self) -> Floats:
         rows = self.rows[: self.count]
         return rows[bisect_left(rows[:, 0], self.time - _KEPT_SECONDS) :]
+
+
+def _changes(values: Floats) -> Floats:
+    return np.asarray(values[np.append(True, values[1:] != values[:-1])])

@@ -16,7 +16,7 @@ WANDER_MEMORY = 300.0  # s
 _NONE = 1e-3  # m/s
 _WANDERS = (_NONE, 0.005, 0.015, 0.05, 0.15)  # m/s
 _PRIOR_LOG_ODDS = 5.0  # Log odds that the data must overcome to show a current, or that it wanders.
-_LEAST_TURNING = 0.25  # 1 - |mean heading vector|; a quarter turn gives 0.29
+_LEAST_TURNING = 0.09  # 1 - |mean heading vector|; headings spread over a quarter turn give 0.10
 
 
 @dataclass(frozen=True)

@@ -27,13 +27,14 @@ class _Comparison:
 
     Attributes:
         ratio: Change of pose per unit of integrated velocity.
+        error: Its standard error.
         scatter: The root mean square of what the ratio has left unexplained in a window.
         is_proportional: Whether that one ratio has long explained the pose.
         is_off: Whether it has, and is clearly not 1.
     """
 
     def __init__(self, least: float) -> None:
-        self.windows, self.ratio, self.scatter = 0, 1.0, 0.0
+        self.windows, self.ratio, self.error, self.scatter = 0, 1.0, 0.0, 0.0
         self.is_proportional = self.is_off = False
         self._least, self._sums = least, [0.0] * 4
 
@@ -45,6 +46,7 @@ class _Comparison:
         xx, xy, yy, weight = self._sums = [_FORGETTING * old + new for old, new in terms]
         self.windows, self.ratio = self.windows + 1, xy / xx
         self.scatter = math.sqrt(max(yy - self.ratio * xy, 0) / weight)
+        self.error = self.scatter / math.sqrt(xx)
         is_correlated = xy > _LEAST_CORRELATION * math.sqrt(xx * yy)
         self.is_proportional = is_correlated and self.windows >= _WINDOWS_TO_JUDGE_RATIO
         self.is_off = self.is_proportional and abs(self.ratio - 1) > _TOLERANCE
@@ -211,6 +213,7 @@ class PoseCheck:
         self._expected, self._seen = dict.fromkeys("uvwpqr", 0.0), dict.fromkeys("uvwpqr", 0.0)
 
     def _contradicts_rates(self) -> bool:
-        low, high = _FOLLOWING_RATIOS
-        judged = self._turns.windows >= _WINDOWS_TO_JUDGE_ATTITUDE
-        return judged and not low <= self._turns.ratio <= high
+        (low, high), turns = _FOLLOWING_RATIOS, self._turns
+        judged = turns.windows >= _WINDOWS_TO_JUDGE_ATTITUDE
+        # Under a noisy compass the ratio wanders, and must not switch a sound tilt on and off.
+        return judged and not low - turns.error <= turns.ratio <= high + turns.error
