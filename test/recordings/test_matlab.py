@@ -17,6 +17,7 @@ MATLAB = {
     "variables": (TRUTH, {}),
     "struct": ({"data": TRUTH, "gain": 2.0, "pilot": "Ada"}, {}),
     "struct array": ({"log": np.rec.fromarrays([*TRUTH.values()], names=[*TRUTH])}, {}),
+    "unlike structs": (TRUTH | {"about": np.array([{"gain": 2.0}, {"mass": 9.0}], object)}, {}),
     "times as text": (
         TRUTH | {"time": np.array([f"00:00:{time:06.3f}" for time in TRUTH["time"]], object)},
         {},

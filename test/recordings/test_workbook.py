@@ -77,6 +77,10 @@ BOOKS = {
         "one": ROWS[:12],
         "two": [[*map(str.upper, ROWS[0]), "note"], *ROWS[12:]],
     },
+    "continued, with a column that starts late": {
+        "one": [[*ROWS[0], "altitude"], *ROWS[1:12]],
+        "two": [[*ROWS[0], "altitude"], *([*row, 2.0] for row in ROWS[12:])],
+    },
     "a worksheet per topic": {
         "nav": rows_of(only(CLEAN, "time", "u", "v", "r", "yaw")),
         "drive": rows_of(only(CLEAN, "time", "th1", "th2")),

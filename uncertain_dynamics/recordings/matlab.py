@@ -72,7 +72,7 @@ def _vectors(value: Any, name: str) -> Iterator[tuple[str, NDArray[Any]]]:
     members = value if isinstance(value, list | np.ndarray) and np.iterable(value) else []
     if len(members) and looks_like_time(name) and all(isinstance(m, str) for m in members):
         yield name, np.array(members, str)
-    elif len(members) and all(_is_record(member) for member in members):  # as in log(k).u
+    elif len(members) and all(_is_record(member, members[0]) for member in members):
         yield from _vectors({key: np.array([m[key] for m in members]) for key in members[0]}, name)
     elif isinstance(value, Mapping):
         for key, member in value.items():
@@ -89,5 +89,7 @@ def _vectors(value: Any, name: str) -> Iterator[tuple[str, NDArray[Any]]]:
             yield from ((f"{name}[{index}]", column) for index, column in enumerate(columns))
 
 
-def _is_record(value: Any) -> bool:
-    return isinstance(value, Mapping) and all(map(np.isscalar, value.values()))
+def _is_record(value: Any, first: Any) -> bool:
+    """Whether it is one row of a struct array, as in log(k).u."""
+    is_alike = isinstance(value, Mapping) and value.keys() == first.keys()
+    return is_alike and all(map(np.isscalar, value.values()))

@@ -30,12 +30,13 @@ def read_workbook(path: Path, settings: SignalSettings, progress: Progress | Non
             continue
         sheet = TextSheet(table, name)
         # Letter case, order and a column of remarks do not make it another table.
-        numeric = (n for at, n in enumerate(sheet.names) if any(map(is_number, sheet.preview(at))))
-        if (key := str(sorted(map(plain, numeric))) if len(table.columns) > 3 else name) in parts:
-            parts[key] += lines[table.header_line - 1 if table.has_header else 0 :]
+        numeric = [n for at, n in enumerate(sheet.names) if any(map(is_number, sheet.preview(at)))]
+        keys = [str(sorted(map(plain, each))) for each in (sheet.names, numeric) if len(each) > 3]
+        if earlier := next((parts[key] for key in keys if key in parts), None):
+            earlier += lines[table.header_line - 1 if table.has_header else 0 :]
             run.notes.append(f"the worksheet '{name}' follows an earlier one with its headings")
         else:
-            parts[key] = lines
+            parts |= dict.fromkeys(keys, lines)
             run.sheets.append(sheet)
     if run.notes and not run.sheets:
         raise InputError("; ".join(run.notes).replace("left out: ", ""))
