@@ -15,7 +15,6 @@ from uncertain_dynamics.dynamics.faults.condition import WINDOW
 from uncertain_dynamics.dynamics.faults.monitor import Monitor
 from uncertain_dynamics.dynamics.fitting import selection
 from uncertain_dynamics.dynamics.fitting.buffer import (
-    HORIZONS,
     INSTANTS_PER_STRETCH,
     PAST,
     SECONDS,
@@ -370,7 +369,10 @@ class VehicleEngine:
     @one_blas_thread
     def _judge(self, start: float) -> None:
         self.undecided = self.undecided[:0]
-        if start < self.free_since or not (stretch := self._cut(start, HORIZONS)):
+        estimate = self.monitor.estimate
+        if start < self.free_since or not (
+            stretch := self.recorder.stretch_from(start, estimate.current, estimate.condition)
+        ):
             return
         if start < self.held_until:
             if start >= self.learning_since:

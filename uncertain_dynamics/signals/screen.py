@@ -27,6 +27,7 @@ _LONGEST_BURST = 20 * SECOND  # of a command that is sent on change, as while a 
 _DROPOUT = 6  # usual intervals between readings, after which a value that repeats is stale
 _EARLIEST = 0.6  # of its usual interval, after which a slow sensor's next reading may come
 _MOST_FRESH = 0.6  # of the rows. With more, the rows are the readings, and some happen to agree.
+_STRAIGHT = 1e-3  # of a slope, by which rounded times and values may bend an interpolated line
 _RESTING_REACH = 1.1  # Leaves room for rounding in a step that equals the reach.
 
 
@@ -175,6 +176,14 @@ def awaited_since(times: Floats, values: Floats) -> float:
     usual = intervals[len(intervals) // 2]
     is_slow = LONGEST_REPEAT < usual <= SLOWEST_SENSOR / SECOND and intervals[0] > _EARLIEST * usual
     return float(changes[-1]) if is_slow else math.inf
+
+
+def readings_among(times: Floats, values: Floats) -> NDArray[np.intp]:
+    """Return the rows at which a sensor was read. The rest repeat one, or lie between two."""
+    slopes = np.diff(values) / np.diff(times)
+    fresh = np.append(True, slopes != 0)
+    fresh[1:-1] &= abs(np.diff(slopes)) > _STRAIGHT * abs(slopes[1:])
+    return np.flatnonzero(fresh)
 
 
 def measured(times: Floats, values: Floats, wanted: Floats) -> Floats:

@@ -26,6 +26,27 @@ def test_a_heading_hold_that_answers_a_tether_hides_little_of_the_yaw_thrust():
     assert learner.forecaster.posterior.model.actuators[OFFSET].max() < 0.1
 
 
+def test_a_dvl_of_two_fixes_a_second_shows_the_thrust_and_its_lag():
+    rng, speed, thrust, goal, rows = np.random.default_rng(0), 0.0, 0.0, 0.0, []
+    for step in range(3000):
+        goal = rng.uniform(-0.6, 0.6) if step % 87 == 0 else 0.99 * goal
+        if step % 5 == 0:
+            fix = speed + rng.normal(0, 0.02)
+        rows.append([step / 10, fix, command := 1.5 * (goal - fix)])
+        for _ in range(5):
+            thrust += 0.02 * (command - thrust) / 0.15
+            speed += 0.02 * (thrust - 0.5 * speed)
+    times, speeds, commands = np.hsplit(np.array(rows), 3)
+
+    learner = DynamicsLearner(1, 1, axes=["u"], neutral=0)
+    learner.fit(speeds, commands, times=times[:, 0])
+
+    ahead, astern = (learner.predict([0], [command]).mean[0] for command in (0.2, -0.2))
+    assert (ahead - astern) / 0.4 == pytest.approx(1, abs=0.1)
+    actuators = learner.forecaster.posterior.model.actuators
+    assert np.exp(actuators[LOG_LAG]) + actuators[OFFSET] == pytest.approx(0.14, abs=0.04)
+
+
 @pytest.mark.parametrize(
     ("mixer", "share"),
     [([[1, 0], [0, 1]], 1), ([[1, 0], [0, 0]], 1), ([[1, -2], [0, 0]], 0.1)],

@@ -98,10 +98,33 @@ def test_noise_about_zero_is_no_motion_in_any_unit(speed, noise, axes, is_still)
 
 @pytest.mark.parametrize("rate", [1, 2])
 @pytest.mark.parametrize(("speed", "is_still"), [(0.0, True), (0.2, False)])
-def test_a_slow_noisy_dvl_shows_rest_too(rate, speed, is_still):
+@pytest.mark.parametrize("is_held", [True, False])
+def test_a_slow_noisy_dvl_shows_rest_too(rate, speed, is_still, is_held):
     times = np.arange(100) / 10
     readings = speed + 0.05 * np.random.default_rng(0).standard_normal(10 * rate)
-    assert recorded(times, readings.repeat(10 // rate), times, ("u",)).is_still() == is_still
+    rows = slow_sensor(times, readings, 10 // rate, is_held)
+    assert recorded(times, rows, times, ("u",)).is_still() == is_still
+
+
+def slow_sensor(times, readings, every, is_held):
+    held = readings.repeat(every)[: len(times)]
+    return held if is_held else np.interp(times, times[::every], held[::every])
+
+
+@pytest.mark.parametrize("is_held", [True, False])
+@pytest.mark.parametrize(
+    ("every", "start", "horizons"),
+    [(2, 2.3, HORIZONS), (5, 2.0, (10, 20, 28, 40, 60, 80, 100)), (10, 2.0, (20, 40, 60, 80, 100))],
+)
+def test_the_fit_sees_a_slow_sensor_only_at_its_readings(every, start, horizons, is_held):
+    times = 1.7e9 + np.arange(81) / 10
+    rows = slow_sensor(times, np.random.default_rng(0).normal(size=81), every, is_held)
+
+    stretch = recorded(times, rows, times).stretch_from(times[23], np.zeros(2), np.ones(4))
+
+    seen = np.array(HORIZONS)[stretch.seen[0, :, 0] == 1]
+    assert stretch.clock[0] == pytest.approx(start, abs=1e-6)
+    assert seen == pytest.approx(horizons, abs=4)  # 1.5 s is as near to two horizons.
 
 
 @pytest.mark.parametrize("interval", [0.0, 1e-5, 0.05])

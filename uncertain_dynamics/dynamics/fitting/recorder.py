@@ -15,7 +15,7 @@ from uncertain_dynamics.dynamics.interface import Observation
 from uncertain_dynamics.dynamics.model.actuators import TICK
 from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import LEVEL, frames
-from uncertain_dynamics.signals.screen import awaited_since, measured
+from uncertain_dynamics.signals.screen import ENOUGH, awaited_since, measured, readings_among
 
 LONGEST_GAP = 1.05  # s between rows of one segment; a little over 1, for a log at 1 Hz
 NEW_DIVE = 1e6  # s that the clock jumps between dives, so that their currents are unrelated
@@ -25,6 +25,7 @@ STILLNESS = 2.0  # s over which it is judged
 _SLOWEST = {"u": 0.02, "v": 0.02, "w": 0.02, "p": math.inf, "q": math.inf, "r": 0.01}  # SI units
 # Von Neumann's ratio is 2 for white noise and near 0 for motion. It needs this many readings.
 _WHITE, _FEWEST = 0.8, 8
+_SLOW = 0.28  # s between readings; a quicker sensor has one near every horizon
 _LEAST_SPACING = 0.002  # s; closer rows replace one another, which bounds the memory
 
 
@@ -127,9 +128,10 @@ class Recorder:
         rows = self._recent()
         first, names = bisect_left(rows[:, 0], self.time - STILLNESS), self.layout.axes or ()
         for axis, values in enumerate(rows.T[1 : 1 + self._axes]):
-            # A slow sensor repeats itself, which is no sign of motion, and takes longer to judge.
-            fresh, longer = _changes(values[first:]), _changes(values)[-_FEWEST:]
-            judged = max(fresh, longer, key=len)
+            # A slow sensor is smooth between its readings, and takes longer to judge.
+            read = readings_among(rows[:, 0], values)
+            fresh = values[np.append(first, read[read > first])]
+            judged = max(fresh, values[read[-_FEWEST:]], key=len)
             steps, power = np.diff(judged) ** 2, np.mean(judged**2)
             is_white = len(judged) >= _FEWEST and np.mean(steps) > _WHITE * power
             least = _SLOWEST[names[axis]] if "u" in names else 0.0
@@ -141,6 +143,27 @@ class Recorder:
         """Return the mean inputs between (n + 1,) rising `edges`, in s from the latest row."""
         rows = self._recent()
         return held_means(rows, 1 + self._axes, self._n_inputs, self.time, edges)
+
+    def stretch_from(self, start: float, current: Floats, condition: Floats) -> Stretches | None:
+        """Return a `cut` for the fit, from a slow sensor's last reading before `start`.
+
+        Of such a sensor, only the horizon that is nearest to each reading is seen. The others are
+        smoother than the vehicle, and would teach it too little thrust and no lag.
+        """
+        times, *sensors = self._recent().T[: 1 + self._axes]
+        readings = (times[readings_among(times, values)] for values in sensors)
+        slow = {axis: each for axis, each in enumerate(readings) if _is_slow(each)}
+        slowest = min(slow.values(), key=len, default=np.empty(0))
+        start = max(
+            slowest[(start - LONGEST_GAP < slowest) & (slowest <= start + 1e-6)], default=start
+        )
+        if not (stretch := self.cut(start, HORIZONS, current, condition)):
+            return None
+        wanted = stretch.clock[0] - self.clock_offset + TICK * np.array([0, *HORIZONS])
+        for axis, each in slow.items():
+            nearest = abs(each[:, None] - wanted).argmin(axis=1)
+            stretch.seen[0, :, axis] *= np.isin(np.arange(1, len(wanted)), nearest)
+        return stretch
 
     def cut(
         self, start: float, horizons: tuple[int, ...], current: Floats, condition: Floats
@@ -182,5 +205,5 @@ class Recorder:
         return rows[bisect_left(rows[:, 0], self.time - _KEPT_SECONDS) :]
 
 
-def _changes(values: Floats) -> Floats:
-    return np.asarray(values[np.append(True, values[1:] != values[:-1])])
+def _is_slow(readings: Floats) -> bool:
+    return len(readings) >= ENOUGH and bool(np.median(np.diff(readings)) > _SLOW)
