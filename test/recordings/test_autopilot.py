@@ -14,6 +14,8 @@ from rosbags.typesys import get_types_from_msg
 from uncertain_dynamics import read_log
 from uncertain_dynamics.configuration import Configuration, load_configuration
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.recordings.bag.writer import write_bag
+from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.signals.attitude import quaternion_of
 from uncertain_dynamics.signals.settings import SignalSettings
 
@@ -212,11 +214,17 @@ def test_the_bluerov2_profile_reads_both_logs_and_mavros_alike(tmp_path):
         given[key] = {name: each for name, each in given[key].items() if name[-1] not in "3456"}
     live = read_log(record(tmp_path / "bag", mavros()), given)
     for name in ("log.BIN", "log.tlog"):
-        log = read_log(written(tmp_path / name, WRITERS[name]()), given)
-        assert (log.frame, log.neutral) == (live.frame, live.neutral) == ("flu", [0, 0])
-        for part in ("times", "velocities", "thrusts", "context", "attitudes"):
-            rows = (getattr(each, part)[-290:] for each in (log, live))
-            np.testing.assert_allclose(*rows, atol=1e-5)
+        source, bag = written(tmp_path / name, WRITERS[name]()), tmp_path / f"bag{len(name)}"
+        write_bag(*open_source(source, Configuration.parse(given)), bag, "mcap")
+        for log in (
+            read_log(source, given),
+            read_log(bag, given),
+            read_log(bag, {"smoothing": 0.5}),
+        ):
+            assert (log.frame, log.neutral) == (live.frame, live.neutral) == ("flu", [0, 0])
+            for part in ("times", "velocities", "thrusts", "context", "attitudes"):
+                rows = (getattr(each, part)[-290:] for each in (log, live))
+                np.testing.assert_allclose(*rows, atol=1e-5)
 
 
 @pytest.mark.parametrize("count", [1, 2])

@@ -74,6 +74,24 @@ TABLES = {
         DRIVE | {"vx": U, "vy": V} | only(BOAT, "r", "yaw"),
         "vx vy r th1 th2",
     ),
+    "a world frame that counts from the other axis": (
+        DRIVE | POSE | {"vx": WORLD.imag, "vy": WORLD.real, "wz": R},
+        "vy vx wz th1 th2",
+    ),
+    "the same, and no position": (
+        DRIVE | {"vx": WORLD.imag, "vy": WORLD.real} | only(BOAT, "r", "yaw"),
+        "vy vx r th1 th2",
+    ),
+    "a world frame that is a quarter turn off": (
+        DRIVE | POSE | {"vx": WORLD.imag, "vy": -WORLD.real, "wz": R},
+        "x y wz th1 th2",
+    ),
+    "a sensor that faces astern": (BOAT | {"u": -U, "v": -V}, "u v r th1 th2"),
+    "a compass that faces astern": (BOAT | {"yaw": BOAT["yaw"] + np.pi}, "u v r th1 th2"),
+    "a twist as the command": (
+        MOTION | {"cmd_vel.linear.x": LEFT + RIGHT, "cmd_vel.angular.z": LEFT - RIGHT},
+        "u v r cmd_vel.linear.x cmd_vel.angular.z",
+    ),
     "east and north, with a compass": (
         DRIVE | {"x": BOAT["y"], "y": BOAT["x"], "heading": np.degrees(BOAT["yaw"]) % 360},
         "y x heading th1 th2",
@@ -195,6 +213,28 @@ def test_the_rate_of_depth_is_not_taken_for_the_heave_of_a_vehicle_that_pitches(
 
     assert draft["channels"]["w"]["field"] == ("vel_down" if has_dvl else "depth")
     assert np.abs(log.velocities[:, 2] - np.interp(log.times, TIME, heave)).mean() < 0.01
+
+
+@pytest.mark.parametrize(("level", "sign", "scale"), [("z", 1, 1), ("z", -1, -1), ("depth", -1, 1)])
+def test_heave_follows_the_poses_z_but_not_a_depth(drafted, level, sign, scale):
+    heave = 0.3 * np.sin(TIME / 2)
+    _, draft = drafted(BOAT | {"w": heave, level: sign * np.cumsum(heave) / 10})
+
+    assert draft.get("channels", {}).get("w", {}).get("scale", 1) == scale
+
+
+@pytest.mark.parametrize("degrees", [0, 10, 40])
+def test_a_sensor_that_is_turned_is_named(drafted, degrees):
+    turned = (U + 1j * V) * np.exp(1j * np.radians(degrees))
+    notes = str(drafted(BOAT | {"u": turned.real, "v": turned.imag})[0].notes)
+
+    assert ("velocity_sensor.rotation" in notes) == ("40 degrees" in notes) == (degrees == 40)
+
+
+def test_one_blocked_beam_is_no_loss_of_lock(drafted):
+    flags = {"beam_1_valid": 1.0 * (TIME > 60), "x_velocity_valid": 1.0 * (TIME > 5)}
+
+    assert drafted(BOAT | flags)[1]["channels"]["u"]["valid_field"] == "x_velocity_valid"
 
 
 def test_what_a_draft_cannot_show_is_said(drafted):

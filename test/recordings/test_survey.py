@@ -117,6 +117,27 @@ def test_a_heading_stays_text_in_the_draft(drafted):
     assert "seed" not in draft
 
 
+@pytest.mark.parametrize(("given", "own"), [({}, "a"), ({"u": {"topic": "/b/odom"}}, "b")])
+def test_a_bag_of_two_vehicles_is_drafted_for_one(drafted, tmp_path, given, own):
+    rows = [row for t in range(1, 40) for name in "ab" for row in mission([t], prefix=f"/{name}")]
+    for _, second, each in rows[1::2]:
+        each.velocity = np.array([second % 3, second % 5], float)
+
+    found, draft = drafted(record(tmp_path / "bag", rows), channels=given)
+
+    assert {entry["topic"][1] for entry in draft["channels"].values()} == {own}
+    assert len(draft["thrusters"]) == 2
+    assert "as other vehicles" in str(found.notes)
+
+
+def test_bags_that_each_hold_some_topics_are_told_to_be_merged(tmp_path):
+    rows = list(mission(range(1, 20)))
+    bags = [record(tmp_path / f"bag{first}", rows[first::2]) for first in (0, 1)]
+
+    with pytest.raises(InputError, match="`ros2 bag convert` merges"):
+        read_log(bags)
+
+
 def test_a_bags_unused_outputs_are_left_out(drafted, tmp_path):
     ROS2.register(get_types_from_msg("uint16[] channels", "acme/msg/Outputs"))
     pulses = [np.array([1500 + k % 3 * 90, 0, 1600 - k % 5 * 50], np.uint16) for k in range(20)]

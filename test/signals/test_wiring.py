@@ -5,6 +5,7 @@ import pytest
 
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.signals.kinematics import Kinematics
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.wiring import Wiring
 
@@ -56,6 +57,47 @@ def test_a_world_frame_twist_is_turned_into_the_body_frame():
     )
 
     assert wiring.read("odom", odometry, NOW).values == pytest.approx((2, -0.1, math.pi / 2))
+
+
+def world_vector(channels, rate_axes=None, **beside):
+    """Return u, v and w of a vector (2, 0.1, 0.5), beside an IMU that is at 90 degrees."""
+    channels = {
+        name: {"topic": "gps", "frame": "world"} | each for name, each in channels.items()
+    } | {"r": {"topic": "imu", "field": "rate", "axes": rate_axes}}
+    wiring = wire(velocities=list(channels), channels=channels)
+    imu = Message(orientation=Message(x=0, y=0, z=0.5**0.5, w=0.5**0.5), rate=0.0)
+    wiring.read("imu", imu, NOW)
+    reading = wiring.read("gps", Message(vel=Message(x=2.0, y=0.1, z=0.5), **beside), NOW)
+    return Kinematics(wiring, from_messages=True).push(reading)[0].values
+
+
+def test_a_world_vector_may_have_x_and_y_swapped_as_in_a_table():
+    swapped = {
+        "u": {"field": "vel.y"},
+        "v": {"field": "vel.x"},
+        "w": {"field": "vel.z", "scale": -1},
+    }
+
+    assert world_vector(swapped) == pytest.approx((2, -0.1, -0.5))
+
+
+@pytest.mark.parametrize("u", "xy")
+def test_a_world_vector_is_turned_by_the_attitude_in_its_own_world(u):
+    fields = zip("uv", "xy" if u == "x" else "yx", strict=True)
+    ned = {name: {"field": f"vel.{part}", "axes": "frd"} for name, part in fields}
+    north, east = (2, 0.1) if u == "x" else (0.1, 2)
+    facing_east = Message(x=0, y=0, z=0.5**0.5, w=0.5**0.5)
+
+    assert world_vector(ned, "flu") == pytest.approx((north, east))
+    assert world_vector(ned, "frd") == pytest.approx((east, -north))
+    assert world_vector(ned, "flu", orientation=facing_east) == pytest.approx((east, -north))
+
+
+def test_a_quaternion_may_lie_in_four_fields_of_the_message():
+    wiring = wire(context=["yaw"], channels={"yaw": {"topic": "ahrs", "field": "quaternion.yaw"}})
+    ahrs = Message(quaternion_w=0.5**0.5, quaternion_x=0, quaternion_y=0, quaternion_z=0.5**0.5)
+
+    assert wiring.read("ahrs", ahrs, NOW).values == pytest.approx((math.pi / 2,))
 
 
 @pytest.mark.parametrize(

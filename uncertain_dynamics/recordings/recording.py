@@ -34,7 +34,7 @@ class Recording:
         dropped: Rows or messages left out by the latest pass so far, by reason.
         files: The files and bags' folders that the source came to.
         problems: Those of the notes that the sampler still held to be wrong at the end of a pass.
-        applied: The channel entries that a converted bag's values have already been through.
+        applied: The channel entries that its values have been through, as in a converted bag.
         places: The column or the field that feeds each signal, in words.
     """
 

@@ -20,6 +20,7 @@ from uncertain_dynamics.signals.wiring import Wiring
 _FIRST_DATE = 10**9 * SECOND  # 2001: an earlier stamp counts from a boot or a start
 _SAME_CLOCK = 3600 * SECOND
 _LEAST_GAP = 10.0  # s
+_EACH_BAG = "Each bag is a run, and needs every signal; `ros2 bag convert` merges those of one run"
 
 
 def open_found(found: Found, settings: SignalSettings) -> Recording:
@@ -30,7 +31,9 @@ def open_found(found: Found, settings: SignalSettings) -> Recording:
             opened[run] = _open_run(run, settings)
         except InputError as error:
             if not run.optional:
-                raise
+                if run.sheets or len(found.runs) == 1:
+                    raise
+                raise InputError(f"{error}. {_EACH_BAG}") from None
             errors.append(f"left out: {error}")
     if not opened:
         raise InputError("; ".join([*errors, *found.notes]).removeprefix("left out: "))

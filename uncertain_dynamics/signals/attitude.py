@@ -37,6 +37,12 @@ def rounded(attitude: Triple) -> Triple:
     return roll, pitch, yaw
 
 
+def in_other_frame(attitude: Triple) -> Triple:
+    """Turn an attitude from flu in east-north-up to frd in north-east-down, or back."""
+    roll, pitch, yaw = attitude
+    return roll, -pitch, math.pi / 2 - yaw
+
+
 def turn(start: _Angle, end: _Angle) -> _Angle:
     """Return the shorter way from one angle to another."""
     return (end - start + math.pi) % math.tau - math.pi

@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
-from uncertain_dynamics.signals.attitude import has_attitude, rotation, rounded
+from uncertain_dynamics.signals.attitude import has_attitude, in_other_frame, rotation, rounded
 from uncertain_dynamics.signals.reading.signal import Signal, is_sentinel_vector
 from uncertain_dynamics.signals.settings import ANGULAR, LINEAR, SignalSettings
 from uncertain_dynamics.signals.types import Reading, Triple, nanoseconds
@@ -54,9 +54,8 @@ class Frames:
         """Return the source's attitude in the model's frame, if it is a real one."""
         if recorded is None or not has_attitude(recorded):
             return None
-        roll, pitch, yaw = recorded
-        turned = roll, -pitch, math.pi / 2 - yaw
-        return rounded(turned if self._differs(self._wiring.compass) else recorded)
+        differs = self._differs(self._wiring.compass)
+        return rounded(in_other_frame(recorded) if differs else recorded)
 
     def _differs(self, signal: Signal) -> bool:
         axes = self._wiring.axes_of(signal)

@@ -116,7 +116,7 @@ class Kinematics:
         world = [name for name in axes if name in self._world]
         if not world or is_sentinel_vector(*(self._measured.get(name, 0.0) for name in axes[:2])):
             return {}
-        matrix = np.eye(3)
+        matrix, attitude = np.eye(3), self._wiring.attitude_for(self._world[world[0]], attitude)
         for index, name in enumerate(axes):
             if name in world:
                 of_angle = axes is ANGULAR and self._world[name].channel.differentiate

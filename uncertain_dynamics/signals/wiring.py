@@ -9,19 +9,20 @@ from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals import conversion
 from uncertain_dynamics.signals.arming import Arming
-from uncertain_dynamics.signals.attitude import LEVEL
+from uncertain_dynamics.signals.attitude import LEVEL, in_other_frame
 from uncertain_dynamics.signals.reading.joints import Joints
 from uncertain_dynamics.signals.reading.pose import PoseReader, read_position
 from uncertain_dynamics.signals.reading.signal import LOCK_FLAGS, Role, Signal
 from uncertain_dynamics.signals.settings import (
     ANGLES,
     AXES,
+    LINEAR,
     NAME_LISTS,
     Channel,
     Frame,
     SignalSettings,
 )
-from uncertain_dynamics.signals.types import SECOND, Reading
+from uncertain_dynamics.signals.types import SECOND, Reading, Triple
 
 _HALF_GRAVITY = 4.9  # m/s²
 
@@ -67,7 +68,8 @@ class Wiring:
         self.arming = Arming(settings)
         self.velocities = {s.name: s for s in self.signals if s.role == "velocity"}
         self.gyro = next(filter(None, map(self.velocities.get, "rqp")), self.signals[0])
-        placed = (s for s in self.attitude[::-1] if s.channel.axes or s.topic != self.lead)
+        stated = ((s, settings.channels.get(s.name, Channel())) for s in self.attitude[::-1])
+        placed = (s for s, own in stated if s.channel.axes or (own.topic and s.topic != self.lead))
         self.compass = next(placed, self.gyro)
         self.heard_axes: dict[str, Frame] = {}
         self._axes = {s.name: settings.axes_of(s.name) for s in (*self.signals, *self.attitude)}
@@ -98,6 +100,12 @@ class Wiring:
         """Return the axes that a signal is recorded in, by its channel or else by its messages."""
         return self._axes[signal.name] or self.heard_axes.get(signal.topic)
 
+    def attitude_for(self, signal: Signal, attitude: Triple) -> Triple:
+        """Return the source's attitude in the world that a signal's `axes` belong to."""
+        differs = {self.axes_of(signal), self.axes_of(self.compass)} == {"flu", "frd"}
+        is_foreign = differs and not self.pose.comes_on(signal.topic)
+        return in_other_frame(attitude) if is_foreign else attitude
+
     def require_armed(self, topic: str) -> None:
         """Raise RejectedError for a velocity that comes while the vehicle is disarmed."""
         if topic == self.lead and self.arming.armed is False:
@@ -123,13 +131,18 @@ class Wiring:
                 return None
             stamp, joints = merged
         values = tuple(
-            signal.read(message, attitude) if signal.joint is None else joints[signal.name]
+            signal.read(message, self._turning(signal, attitude))
+            if signal.joint is None
+            else joints[signal.name]
             for signal in signals
         )
         if topic == self.lead:
             attitude = None if attitude == LEVEL and not self._needs_attitude else attitude
             return Reading(topic, stamp, values, attitude, read_position(message))
         return Reading(topic, stamp, values) if signals else None
+
+    def _turning(self, signal: Signal, attitude: Triple | None) -> Triple | None:
+        return self.attitude_for(signal, attitude) if signal.vector and attitude else None
 
     def _connect(self, topics: Iterable[str]) -> None:
         """Set up the readers of the pose, and of these topics' joints."""
@@ -237,6 +250,10 @@ def _signals(settings: SignalSettings) -> list[Signal]:
     for role, names in groups:
         for name in names:
             signals.append(Signal(name, role, len(signals), settings.channels.get(name, Channel())))
+    linear = {signal.name: signal for signal in signals if signal.name in LINEAR}
+    if (u := linear.get("u")) and u.vector and u.vector[1].text == u.field.text:
+        for signal in linear.values():  # x and y are swapped, so `Kinematics` gathers the vector.
+            signal.vector = []
     velocity_topics = {signal.topic for signal in signals if signal.role == "velocity"}
     for signal in signals:
         channel = signal.channel

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress, product
 
 import numpy as np
 
@@ -44,7 +45,11 @@ class Motion:
         self._misfits = {id(a): round(a.misfit(gyros), 1) for a in self._attitudes}
         self._options = [o._replace(values=smooth(o.values)) for o in self._all_options()]
         self._options = [o for o in self._options if size(o.values, 0.99) > _NEVER_SET]
-        self._poses = [o for o in self._options if o.rank == DERIVED]
+        derived = [o for o in self._options if o.rank == DERIVED]
+        surges = [o for o in derived if o.axis == "u"]
+        rivals = ([o for o in surges if {*o.vector} == {*each.vector}] for each in surges)
+        tracks = {(), *map(self._likeliest_track, rivals)}
+        self._poses = [o for o in derived if o.vector in tracks]
 
     def attitude_for(self, topic: str) -> Attitude | None:
         """Return the attitude in this topic, or else the one that best fits a measured rate."""
@@ -59,14 +64,15 @@ class Motion:
         flags = (
             s for s in self._series if (s.meaning.quantity, s.topic) == ("valid", series.topic)
         )
-        return next((s for s in flags if np.isin(s.raw, (0, 1)).all() and s.raw.mean() > 0.3), None)
+        flags = (s for s in flags if np.isin(s.raw, (0, 1)).all() and s.raw.mean() > 0.3)
+        return min(flags, key=lambda s: "beam" in s.field.lower(), default=None)  # Three suffice.
 
     def period(self, assumed: float) -> float | None:
         """Return the seconds between rows at which pose, velocities and accelerations agree."""
         found = []
         for axis in AXES:
             options = [o for o in self._options if o.axis == axis and o.rank < DERIVED]
-            fits = [(*self._against_pose(o), o.rank) for o in options]
+            fits = [(*_against(self._poses, o), o.rank) for o in options]
             for given in (s for s in self._series if s.field == f"{axis}dot"):
                 slopes = (evidence.rate(o.values) for o in options if o.rank < UNNAMED)
                 fits += [(*agreement(smooth(given.values), slope), 0) for slope in slopes]
@@ -93,7 +99,10 @@ class Motion:
                 options = [_in_unit_of(surge, o) for o in options if o.vector == vector]
                 if surge and size(surge.values) < IMPOSSIBLE_SPEED:  # A name alone is not enough.
                     options = [
-                        o for o in options if size(o.values) < IMPOSSIBLE_SPEED or self.sign(o)
+                        o
+                        for o in options
+                        if size(o.values) < IMPOSSIBLE_SPEED
+                        or _against(self._poses, o)[0] < _CONFIRMED
                     ]
             surges = [o.series for o in self._options if o.axis == "u" and o.rank < _SPEED]
             homes = {o.series.topic for o in options if o.rank < _SPEED}
@@ -104,15 +113,49 @@ class Motion:
                 chosen[axis] = best
         return {axis: chosen[axis] for axis in AXES if axis in chosen}
 
-    def sign(self, option: Option) -> float:
-        """Return -1 if the pose moves against this reading, 1 if with it, and 0 if unknown."""
-        misfit, ratio = self._against_pose(option)
-        return math.copysign(misfit < _CONFIRMED, ratio)
+    def reversed_axes(self, axes: Mapping[str, Option]) -> list[str]:
+        """Return the axes whose readings point against the pose's.
+
+        Only a whole pose tells which of two sensors that disagree is upside down.
+        """
+        signs = dict.fromkeys(AXES, 0.0)
+        for axis, option in axes.items():
+            # A depth may stand beside an x and a y whose z is up.
+            poses = [p for p in self._poses if axis != "w" or _is_z_of_track(p)]
+            misfit, ratio = _against(poses, option)
+            signs[axis] = math.copysign(misfit < _CONFIRMED, ratio)
+        if not signs["v"]:
+            return []
+        signs["w"] = signs["w"] or signs["v"] * (signs["u"] or 1)
+        if signs["u"] < 0 and np.nanmean(axes["u"].values) > size(axes["u"].values) / 4:
+            signs["u"], signs["v"] = 1, -signs["v"]  # It travels ahead, so the heading is astern.
+        return [axis for axis in axes if signs[axis] < 0 and axis != "p"]
+
+    def turn(self, surge: Option, sway: Option) -> int:
+        """Return the degrees by which a track is turned from these, short of a right angle."""
+        flow = surge.values + 1j * sway.values
+        for u, v in product(self._poses, repeat=2):
+            if (u.axis, v.axis, u.vector) == ("u", "v", v.vector):
+                for track in (u.values + 1j * v.values, u.values - 1j * v.values):
+                    own, other = np.nan_to_num([flow + 0 * track, track + 0 * flow])
+                    both = np.vdot(own, other)
+                    if abs(both) > 0.9 * np.linalg.norm(own) * np.linalg.norm(other):
+                        return abs(round((np.angle(both, deg=True) + 45) % 90 - 45))
+        return 0
+
+    def _likeliest_track(self, surges: list[Option]) -> tuple[Series, ...]:
+        """Choose among the readings of one position. Its mirror image would confirm a wrong u."""
+        measured = [o for o in self._options if o.axis == "u" and not o.vector]
+        fits = [(*agreement(o.values, s.values), s) for o in measured for s in surges]
+        best = min(fits, key=lambda fit: fit[0] + 0.1 * (fit[1] < 0), default=None)
+        if best and best[0] < _CONFIRMED:
+            return best[2].vector
+        return found[0].vector if (found := self._predicted(surges, "")) else ()
 
     def _confirmed(self, options: list[Option], topic: str) -> tuple[Option, str] | None:
         costs = []
         for option in (o for o in options if o.rank not in (_SPEED, DERIVED)):
-            misfit, ratio = self._against_pose(option)
+            misfit, ratio = _against(self._poses, option)
             named, angular = option.rank < UNNAMED, option.axis in "pqr"
             units = _UNITS["degrees" if "degrees" in option.entry else "rad" if angular else "m"]
             units = {1: {}} if option.has_unit else units
@@ -134,19 +177,26 @@ class Motion:
     def _predicted(self, options: list[Option], topic: str) -> tuple[Option, str] | None:
         options = [o for o in options if o.rank != UNNAMED]
         gains = [driven(option.values, self._commands) for option in options]
-
         slips = [self._sideslip(option) for option in options]
 
+        def slips_more(at: int, rivals: Iterable[bool]) -> bool:
+            return slips[at] > max(0.5, 2.5 * min(compress(slips, rivals), default=math.inf))
+
+        # Of the ways to turn one vector, the right one has most vehicles moving ahead.
+        sideways = [
+            slips_more(at, (o.series in (each.series, *each.vector) for o in options))
+            for at, each in enumerate(options)
+        ]
+        most = max(compress(gains, (not each for each in sideways)), default=0)
+
         def doubts(at: int) -> tuple[float, ...]:
-            option = options[at]
-            weak = gains[at] < 0.6 * max(gains) - 0.05
-            contradicted = option.rank < DERIVED and self._against_pose(option)[0] > _CONTRADICTED
-            late = option.rank == DERIVED or (weak and contradicted)
-            # Of the ways to turn one vector, the right one has most vehicles moving ahead.
-            own = {option.series, *option.vector}
-            least = min(s for o, s in zip(options, slips, strict=True) if o.series in own)
-            sideways, elsewhere = slips[at] > max(0.5, 2.5 * least), option.series.topic != topic
-            return late, sideways, weak, option.rank, bool(option.vector), elsewhere, -gains[at]
+            option, weak = options[at], gains[at] < 0.6 * most - 0.05
+            is_suspect = weak or slips_more(at, (o.rank == DERIVED for o in options))
+            late = option.rank == DERIVED or (
+                is_suspect and _against(self._poses, option)[0] > _CONTRADICTED
+            )
+            place = option.rank, bool(option.vector), option.series.topic != topic
+            return late, sideways[at], weak, *place, -gains[at]
 
         if not (order := sorted(range(len(options)), key=doubts)):
             return None
@@ -166,10 +216,6 @@ class Motion:
         sways = (o for o in self._options if (option.axis, o.axis) == ("u", "v"))
         own = (o for o in sways if (o.series.meaning.family, o.vector, o.rank) == kin)
         return next((size(o.values) / size(option.values, 0.99) for o in own), 0.0)
-
-    def _against_pose(self, option: Option) -> tuple[float, float]:
-        fits = (agreement(option.values, p.values) for p in self._poses if p.axis == option.axis)
-        return min(fits, default=(1.0, 1.0))
 
     def _all_options(self) -> Iterator[Option]:
         for attitude in self._attitudes:
@@ -200,8 +246,18 @@ class Motion:
                     continue
                 if names == "xyz" or (vector[0].meaning.rank and vector[0] not in self.copies):
                     yield from heading.turned(vector, derive=names == "xyz")
-                if names == "xyz":  # x may be east and y north, beside a compass's heading.
-                    yield from heading.turned([vector[1], vector[0], *vector[2:]], True, down=-1)
+                    # One of the two may count from north, and the other from east.
+                    swapped = [vector[1], vector[0], *vector[2:]]
+                    yield from heading.turned(swapped, derive=names == "xyz", down=-1)
+
+
+def _against(poses: Sequence[Option], option: Option) -> tuple[float, float]:
+    fits = (agreement(option.values, p.values) for p in poses if p.axis == option.axis)
+    return min(fits, default=(1.0, 1.0))
+
+
+def _is_z_of_track(pose: Option) -> bool:
+    return bool(pose.vector) and "depth" not in pose.series.field.lower()
 
 
 def _in_unit_of(surge: Option | None, option: Option) -> Option:

@@ -34,7 +34,7 @@ _PLACES = re.compile(
     r"\b(?:\d+|l|r|left|right|port|stbd|star|starboard|front|fore|bow|aft|rear|back|stern|top"
     r"|bottom|upper|lower|[fbrvha][lrps]|vert|vertical|horiz|horizontal|surge|sway|heave|lateral"
     r"|main|fwd|forward|nose|tail|mid|middle|cent(?:re|er)|inner|outer|inboard|outboard|ps|sb|stb"
-    r"|[vh][fbra][lrps]|[fbra][lrps][vh]|roll|pitch|yaw|[xyznvh])\b"
+    r"|[vh][fbra][lrps]|[fbra][lrps][vh]|roll|pitch|yaw|linear|angular|[xyznvh])\b"
 )
 # Each kind of command, and the words that tell it. The first that fits counts.
 _COMMANDS = {

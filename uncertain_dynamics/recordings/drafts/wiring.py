@@ -1,6 +1,7 @@
 """From a source's series to a draft of its velocities, commands and attitude."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from uncertain_dynamics.recordings.drafts import commands
 from uncertain_dynamics.recordings.drafts.draft import Draft
 from uncertain_dynamics.recordings.drafts.evidence import driven, size
 from uncertain_dynamics.recordings.drafts.motion import Motion
+from uncertain_dynamics.recordings.drafts.names import COMMANDS
 from uncertain_dynamics.recordings.drafts.pose import DERIVED, Option
 from uncertain_dynamics.recordings.drafts.series import Series
 from uncertain_dynamics.recordings.sheets.headings import listed
@@ -17,6 +19,7 @@ from uncertain_dynamics.signals.settings import ANGLES, AXES, SignalSettings
 _UNTOLD = "no name or value tells; list them, and give each a field under channels"
 _THRUSTERS_IN_THE_PLANE = 4
 _LEVEL = 0.1  # rad
+_LEAST_TURN = 20  # degrees, beyond most compasses' declination
 _CLEAR_MOTION, _LEAST_MOTION = 0.05, 0.015  # m/s or rad/s
 
 
@@ -30,7 +33,9 @@ def motion_of(series: Sequence[Series]) -> Motion:
 
 def draft_wiring(series: Sequence[Series], settings: SignalSettings, cause: str = _UNTOLD) -> Draft:
     """Guess the signals. A list that nothing tells is asked for, with this `cause`."""
-    draft, motion = Draft(), motion_of(series)
+    draft = Draft()
+    series = _of_one_vehicle(series, settings, draft.notes)
+    motion = motion_of(series)
     found = motion.choose()
     axes = {axis: option for axis, (option, _) in found.items()}
     free = [s for s in series if all(s is not option.series for option in axes.values())]
@@ -47,7 +52,12 @@ def draft_wiring(series: Sequence[Series], settings: SignalSettings, cause: str 
         draft.notes.append("Nothing gives the speed ahead. If a field does, add it as u.")
     if copies := [each.label for each in motion.copies if each in free]:
         draft.notes.append(f"No velocities, but copies of the commands: {listed(copies)}.")
-    signs = {axis: motion.sign(option) for axis, option in axes.items()}
+    if {*"uv"} <= axes.keys() and (turn := motion.turn(axes["u"], axes["v"])) > _LEAST_TURN:
+        draft.notes.append(
+            f"The pose moves {turn} degrees off u and v. Unless its heading is wrong, their sensor "
+            "is turned: set velocity_sensor.rotation."
+        )
+    opposed = motion.reversed_axes(axes)
     attitude = motion.attitude_for(next(iter(axes.values())).series.topic) if axes else None
     for axis, option in axes.items():
         entry = dict(option.entry)
@@ -57,8 +67,7 @@ def draft_wiring(series: Sequence[Series], settings: SignalSettings, cause: str 
             entry["frame"] = "world"
         if axis in "uvw" and option.rank < DERIVED and (lock := motion.lock_of(option.series)):
             entry["valid_field"] = lock.field
-        # Only a whole pose tells which of two sensors that disagree is upside down.
-        if signs.get("v") and signs["v" if axis == "w" else axis] < 0 and axis in "vwqr":
+        if axis in opposed:
             entry["scale"] = -entry.get("scale", 1.0)
         draft.guess(f"channels.{axis}", entry, found[axis][1])
     for name, entry in attitude.entries.items() if attitude else ():
@@ -82,6 +91,25 @@ def draft_wiring(series: Sequence[Series], settings: SignalSettings, cause: str 
     ]
     draft.notes += [f"Left out: {listed(list(dict.fromkeys(unused)), 60)}."] * bool(unused)
     return draft
+
+
+def _of_one_vehicle(
+    series: Sequence[Series], settings: SignalSettings, notes: list[str]
+) -> list[Series]:
+    """Leave out each namespace that repeats the velocities and the commands of an earlier one."""
+    homes = [each.topic.lstrip("/").partition("/") for each in series]
+    named = ((c.topic or "").lstrip("/").partition("/")[0] for c in settings.channels.values())
+    signals = {home: set[tuple[str, str]]() for home in (*named, *(each[0] for each in homes))}
+    for (home, _, rest), each in zip(homes, series, strict=True):
+        signals[home].add((rest, each.meaning.quantity))
+    others = set()
+    for first, second in combinations(signals, 2):
+        shared = {quantity for rest, quantity in signals[first] & signals[second] if rest}
+        if shared & {"u", "x"} and shared & {*COMMANDS}:
+            others.add(second)
+    if others:
+        notes.append(f"Left out, as other vehicles: {listed(sorted(others))}.")
+    return [each for each, home in zip(series, homes, strict=True) if home[0] not in others]
 
 
 def _matters(axis: str, axes: Mapping[str, Option], drives: list[Series], thrust: Floats) -> bool:

@@ -22,6 +22,7 @@ from uncertain_dynamics.recordings.sheets.sheet import Mask, Run, Sheet
 from uncertain_dynamics.recordings.sheets.stamps import SheetRows
 from uncertain_dynamics.recordings.sheets.values import SignalColumn, by_sensor
 from uncertain_dynamics.signals.arming import state_at
+from uncertain_dynamics.signals.conversion import entry_of
 from uncertain_dynamics.signals.fields import as_field
 from uncertain_dynamics.signals.kinematics import in_body_frame
 from uncertain_dynamics.signals.reading.signal import Signal
@@ -73,7 +74,12 @@ def open_sheets(run: Run, given: SignalSettings) -> Recording:
         if c.signal.role != "acceleration" or implied["acceleration"] == "topic"
     }
     readings = partial(in_body_frame, wiring, playlist)
-    return Recording(run.name, implied, len(playlist), readings, notes, dropped, places=fed)
+    live = {  # An autopilot's log stands in for these topics, and so will a bag that is made of it.
+        name: entry_of(each)
+        for name, each in given.channels.items()
+        if each.topic and each.topic != settings.channels.get(name, each).topic
+    }
+    return Recording(run.name, implied, len(playlist), readings, notes, dropped, (), [], live, fed)
 
 
 def _load(

@@ -78,6 +78,10 @@ class PoseReader:
                 return None
         return (angles[0], angles[1], angles[2]) if fresh or self._fields else None
 
+    def comes_on(self, topic: str) -> bool:
+        """Whether this topic's own messages give an attitude."""
+        return not self._fields and self._heard.get(topic, (0, LEVEL))[1] != LEVEL
+
     def _quaternion(self, topic: str, message: Any) -> Triple | None:
         if carried := _joints(message, ATTITUDE_JOINTS):
             return carried
