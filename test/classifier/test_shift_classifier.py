@@ -211,3 +211,17 @@ def test_a_missing_extra_is_named(arguments, monkeypatch):
     monkeypatch.setattr("uncertain_dynamics.core.extras.find_spec", lambda name: None)
     with pytest.raises(ValueError, match=r"uncertain_dynamics\[torch\]"):
         ShiftClassifier(**arguments)
+
+
+def test_a_data_frame_keeps_its_order_of_columns():
+    class Frame(list):
+        columns = ("a", "b")
+
+    classifier, file, swapped = ShiftClassifier(), io.BytesIO(), Frame(X[:, ::-1])
+    classifier.learn_many(Frame(X), Y)
+    classifier.save(file)
+    classifier, swapped.columns = ShiftClassifier.load(file.getvalue()), ("b", "a")
+
+    assert classifier.predict_proba(Frame(X)) == pytest.approx(classifier.predict_proba(X))
+    with pytest.raises(ValueError, match=r"columns \['b', 'a'\]; give \['a', 'b'\]"):
+        classifier.predict_proba(swapped)

@@ -73,9 +73,17 @@ def test_studies_share_their_runs(reproduce):
 
     by_p = {row["probability"]: row["cumulative_mse"] for row in swept["summary"]}
     by_size = {row["buffer_size"]: row["cumulative_mse"] for row in sizes["summary"]}
-    assert (swept["new_runs"], sizes["new_runs"]) == (8, 5)
+    assert (swept["new_runs"], sizes["new_runs"]) == (8, 3)
     assert by_p[0.7] == first[1]["cumulative_mse"] != by_p[0.2] == by_size[100]
-    assert list(by_size) == [10, 20, 50, 100, 200, 400]
+    assert list(by_size) == [10, 20, 50, 100]  # A larger buffer would never fill on this log.
+
+
+@pytest.mark.usefixtures("quickly")
+def test_a_file_does_not_turn_one_method_into_another(reproduce, tmp_path):
+    (file := tmp_path / "tuned.yaml").write_text("learner: {model: gp, admission: threshold}")
+    options = "comparison", "--seeds", 1, "--methods", "riro,firo"
+
+    assert reproduce(*options, "--config", file)["summary"] == reproduce(*options)["summary"]
 
 
 @pytest.mark.usefixtures("quickly")

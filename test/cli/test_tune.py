@@ -27,6 +27,7 @@ def test_the_graph_starts_from_the_tuned_file_as_it_is(call, tmp_path):
     kept = {"sample_rate": 2.0, "learner.preset": "riro", "learner.members": 2}
     assert parameters.items() >= kept.items()
     assert "[]" not in tuned.read_text()
+    assert "admission" not in tuned.read_text()  # It would override another preset.
 
 
 def test_the_thesis_is_tuned_unless_a_preset_is_named(call, tmp_path):

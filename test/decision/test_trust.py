@@ -187,3 +187,14 @@ def test_a_wide_miss_or_error_bar_slows_the_vehicle_for_a_batch(error, std, word
     assert [advice() for _ in range(100)][-1].action == Action.PROCEED
     assert words in advice(error, std).reason
     assert [advice().action.name for _ in range(20)] == ["SLOW"] * 19 + ["PROCEED"]
+
+
+def test_a_resumed_external_task_takes_new_classes_once_it_is_told_to():
+    task, rows = ExternalTask(DecisionSettings(task="external"), 0), np.arange(4.0)[:, None]
+    task.learn(rows, ["ok", "ok", "fouled", "fouled"])
+    told = DecisionSettings.parse({"task": "external", "classifier": {"new_classes": True}})
+
+    resumed = read_checkpoint(pack("task", encode(task)), "task", ExternalTask(told, 0).resumed)
+    resumed.learn(rows, ["dead"] * 4)
+
+    assert resumed.classifier.classes == ["fouled", "ok", "dead"]

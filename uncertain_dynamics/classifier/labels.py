@@ -53,7 +53,8 @@ class Classes:
         except (KeyError, TypeError) as error:
             known = ", ".join(map(repr, self.names[:10])) + (", ..." * (len(self.names) > 10))
             raise RejectedError(
-                "unknown_label", f"unknown label {error}; the classes are {known}"
+                "unknown_label",
+                f"unknown label {error}; the classes are {known}. Set new_classes to add to them",
             ) from None
 
     def _index(self, label: Any) -> int:

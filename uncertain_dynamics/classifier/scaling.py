@@ -107,6 +107,8 @@ def _spike_limits(rows: int, mean: float, std: float, ordered: Floats) -> tuple[
     if rows >= _ROWS_TO_JUDGE_SPIKES:
         reach = _SPIKE_STDS * std * _varies(mean, std)
         low, high = mean - reach, mean + reach
+        # A sentinel that repeats is no bulk.
+        ordered = np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
     if len(ordered) >= _ROWS_TO_JUDGE_SPIKES:
         trimmed = math.ceil(_SPIKE_SHARE * len(ordered))
         least, most = ordered[trimmed], ordered[-1 - trimmed]

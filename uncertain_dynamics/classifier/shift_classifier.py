@@ -86,6 +86,7 @@ class ShiftClassifier:
             require("torch", "the vae extractor", "torch")
         self._ensemble: _Ensemble | None = None
         self._n_features: int | None = None
+        self._columns: list[str] = []
         self._n_extracted = 0
         self._ready = False
 
@@ -121,12 +122,13 @@ class ShiftClassifier:
             self._classes_with(y, len(rows)).indices(y, len(rows))
         with one_blas_thread:
             self._extractor, self._ensemble, inputs = self._started(rows)
+        self._columns = _column_names(X)
         self._n_features, self._n_extracted = rows.shape[1], inputs.shape[1]
         return self
 
     def learn_many(self, X: ArrayLike, y: ArrayLike) -> Report:
         """Learn one batch: rows, (n, features), and their labels, (n,)."""
-        rows = _checked_rows(X, self._n_features)
+        rows = self._rows(X)
         classes = self._classes_with(y, len(rows))
         width = max(min(rows.shape[1], MOST_FEATURES), len(classes.names))
         most = min(MOST_BATCH_ROWS, MOST_BATCH_CELLS // width)
@@ -144,13 +146,13 @@ class ShiftClassifier:
                 ensemble.add_classes(added)
             report = ensemble.learn(inputs, labels, self._log_prior if self._prior else None)
         self._extractor, self._ensemble, self._ready = extractor, ensemble, True
-        self._classes = classes
+        self._classes, self._columns = classes, self._columns or _column_names(X)
         self._n_features, self._n_extracted = rows.shape[1], inputs.shape[1]
         return report
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Return the probabilities, (n, classes), for rows, (n, features)."""
-        rows = _checked_rows(X, self._n_features)
+        rows = self._rows(X)
         n_classes = len(self._classes.names)
         probabilities = np.full((len(rows), n_classes), 1 / n_classes)
         if self._ready and self._ensemble:
@@ -184,6 +186,7 @@ class ShiftClassifier:
             "extractor": self._extractor_name,
             "encoder": encode(self._extractor) if isinstance(self._extractor, Encoder) else None,
             "n_features": self._n_features,
+            "columns": self._columns,
             "n_extracted": self._n_extracted,
             "ready": self._ready,
             "ensemble": encode(self._ensemble) if self._ensemble else None,
@@ -218,7 +221,7 @@ class ShiftClassifier:
     @one_blas_thread
     def _resume(self, state: State) -> None:
         self._n_features, self._n_extracted = int(state["n_features"]), int(state["n_extracted"])
-        self._ready = bool(state["ready"])
+        self._ready, self._columns = bool(state["ready"]), list(state.get("columns", ()))
         self._ensemble = decode(
             _ensemble_of(self.preset),
             state["ensemble"],
@@ -228,6 +231,12 @@ class ShiftClassifier:
             classes=len(self._classes.names),
             features=self._n_extracted,
         )
+
+    def _rows(self, X: ArrayLike) -> Floats:
+        names = _column_names(X)
+        if names and self._columns and names != self._columns:
+            raise RejectedError("wrong_size", f"X has the columns {names}; give {self._columns}")
+        return _checked_rows(X, self._n_features)
 
     def _likelihood(self) -> Likelihood:
         return Likelihood(len(self._classes.names), self._settings.concentration)
@@ -277,6 +286,11 @@ def _named(extractor: str | Transformer | None) -> tuple[str | None, Transformer
             f"unknown extractor {extractor!r}; use pca, vae, or a fitted object with transform"
         )
     return "foreign", extractor
+
+
+def _column_names(table: ArrayLike) -> list[str]:
+    """Return a data frame's headings. An array has none."""
+    return [name for name in getattr(table, "columns", ()) if isinstance(name, str)]
 
 
 def _checked_rows(values: ArrayLike, width: int | None, name: str = "X") -> Floats:

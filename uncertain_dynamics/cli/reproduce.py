@@ -1,10 +1,10 @@
 """`reproduce`: the papers' studies, on their data or on the user's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.progress import TimeRemainingColumn
@@ -85,7 +85,7 @@ def reproduce(
         with workers.open_workers(jobs, scheduler) as pool, counting("runs") as on_progress:
             lab = catalogue.Lab(
                 runner.Runner(train, test, out / "runs", pool, on_progress),
-                lambda name: load_configuration(config, flags | {"learner.preset": name}).learner,
+                lambda name: load_configuration(config, _as_method(name, flags)).learner,
                 seeds or 3,
             )
             tables, pictures = plan.conduct(lab, chosen)
@@ -123,6 +123,15 @@ def counting(unit: str) -> Iterator["OnProgress"]:
 
     with bar:
         yield on_progress
+
+
+def _as_method(preset: str, flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the overrides for one row of a study. A file must not make it another method."""
+    from uncertain_dynamics.dynamics.settings import LearnerSettings
+
+    own = LearnerSettings.parse({"preset": preset})
+    kept = {f"learner.{key}": getattr(own, key) for key in ("model", "admission", "eviction")}
+    return {**kept, **flags, "learner.preset": preset}
 
 
 def _chosen(methods: str | None, offered: Sequence[str]) -> list[str]:

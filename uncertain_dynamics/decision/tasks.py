@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
-from uncertain_dynamics.checkpoints.codec import State, Stored, decode, given, shaped
+from uncertain_dynamics.checkpoints.codec import Known, State, Stored, decode, given, shaped
 from uncertain_dynamics.classifier.run_length import Report
 from uncertain_dynamics.classifier.shift_classifier import ShiftClassifier
 from uncertain_dynamics.core.arrays import Floats, RejectedError, checked
@@ -22,10 +22,16 @@ _FAR = 2.0  # tolerances; an error beyond this does not wait for the classifier
 _MEAN_ABSOLUTE = 0.8  # error of a normal variable, in deviations
 _SCORED_ROWS = 1000
 _MOST_WAITING_ROWS = 10_000
+_BUILT_IN = {"preset", "concentration", "max_experts", "components"}  # to a stored classifier
+
+
+def _resumed_classifier(state: State, known: Known) -> ShiftClassifier:
+    chosen = known["settings"].classifier.model_dump(exclude_unset=True, exclude=_BUILT_IN)
+    return ShiftClassifier.from_state(state | {"settings": state["settings"] | chosen})
+
 
 _Classifier: TypeAlias = Annotated[
-    ShiftClassifier,
-    Stored(lambda state, _: ShiftClassifier.from_state(state), ShiftClassifier.state),
+    ShiftClassifier, Stored(_resumed_classifier, ShiftClassifier.state)
 ]
 
 

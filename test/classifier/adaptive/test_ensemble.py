@@ -112,3 +112,21 @@ def test_the_lasting_expert_forgets_over_ten_thousand_rows():
         classifier.learn_many(*batch)
         grams.append(classifier.state()["ensemble"]["lasting"]["statistics"]["gram"].copy())
     np.testing.assert_allclose(grams[1], (1 + np.exp(-1)) * grams[0])
+
+
+def test_a_sensor_that_repeats_a_sentinel_does_not_stretch_the_grid():
+    rows = np.random.default_rng(0).normal(size=(3000, 4))
+    labels, classifier = rows[:, 0] > 0, ShiftClassifier()
+    rows[1000:1015, 0] = -9999
+    for first in range(0, 2000, 200):
+        classifier.learn_many(rows[first : first + 200], labels[first : first + 200])
+
+    assert np.mean(classifier.predict_proba(rows[2000:]).argmax(axis=1) == labels[2000:]) > 0.97
+
+
+def test_classes_that_come_in_runs_are_seldom_a_shift_in_batches_of_five():
+    labels, classifier = np.arange(3000) // 100 % 2, ShiftClassifier()
+    rows = np.random.default_rng(0).normal(size=(3000, 4)) + np.outer(labels, [3, 0, 0, 0])
+    batches = zip(np.split(rows, 600), np.split(labels, 600), strict=True)
+
+    assert sum(classifier.learn_many(*batch).shifted for batch in batches) <= 3  # of 29 changes

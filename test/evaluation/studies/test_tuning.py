@@ -74,6 +74,14 @@ def test_an_interrupted_search_goes_on_with_the_trial_that_was_cut_short(search,
     assert search(small("firo"), 1).reused == 0
 
 
+def test_half_a_line_in_the_journal_costs_no_trial(search, tmp_path):
+    search(small("riro"), 2)
+    with (tmp_path / "journal").open("a") as journal:
+        journal.write('{"op_code": 4, "wor')
+
+    assert [search(small("riro"), trials).reused for trials in (3, 4)] == [2, 3]
+
+
 def test_a_damaged_journal_is_named(search, tmp_path):
     (tmp_path / "journal").write_text("not\na journal\n")
 

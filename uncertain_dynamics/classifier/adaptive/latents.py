@@ -13,7 +13,7 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.compiler import entry_point, inlined
 
 _LEAST_FREQUENCY = 0.02
-_RUN_ROWS, _RUN_ACCURACY = 10, 0.8
+_RUN_ACCURACY = 0.8
 
 
 @inlined
@@ -82,7 +82,7 @@ def is_a_known_run(latents: Floats, labels: Labels) -> bool:
     for row, label in enumerate(labels):
         absent[label] = False
         hits += latents[:, row].argmax() == label
-    return bool(len(labels) >= _RUN_ROWS and absent.any() and hits / len(labels) >= _RUN_ACCURACY)
+    return bool(absent.any() and hits / len(labels) >= _RUN_ACCURACY)
 
 
 @entry_point

@@ -137,6 +137,12 @@ def _thresholds(lab: Lab, methods: Sequence[str]) -> Results:
     return _sweep(lab, methods, "threshold", sorted({float(f"{value:.3g}") for value in values}))
 
 
+def _buffer_sizes(lab: Lab, methods: Sequence[str]) -> Results:
+    # There is no model until the buffer is full.
+    sizes = [size for size in (10, 20, 50, 100, 200, 400) if size < len(lab.runner.train)]
+    return _sweep(lab, methods, "buffer_size", sizes)
+
+
 @dataclass(frozen=True)
 class Study:
     """One experiment. `conduct` takes the lab, and those of `methods` that the user wants."""
@@ -166,9 +172,5 @@ STUDIES = {
     "threshold-t": Study(
         "The threshold t (Figures 5.3 and 5.4)", ("threshold", "threshold-greedy"), _thresholds
     ),
-    "buffer-size": Study(
-        "Buffer size (Figure 5.6)",
-        STRATEGIES,
-        lambda lab, methods: _sweep(lab, methods, "buffer_size", (10, 20, 50, 100, 200, 400)),
-    ),
+    "buffer-size": Study("Buffer size (Figure 5.6)", STRATEGIES, _buffer_sizes),
 }

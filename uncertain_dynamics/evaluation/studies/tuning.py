@@ -1,5 +1,6 @@
 """Appendix A: a Bayesian search for the settings with the lowest validation cumulative MSE."""
 
+import os
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -104,6 +105,8 @@ class Search:
         self._space = search_space(start.settings, train, selection)
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         name = fingerprint([start.settings.model_dump(), start.seed, selection], train, validation)
+        if journal.is_file() and (end := journal.read_bytes().rfind(b"\n") + 1):
+            os.truncate(journal, end)  # A full disk or a power cut may leave half a line.
         try:
             self._study = optuna.create_study(
                 storage=JournalStorage(JournalFileBackend(str(journal))),
