@@ -75,7 +75,7 @@ def dataflash(record=binary, functions=FUNCTIONS):
             yield record("RCO2", time + 20, 0, outputs[0])
 
 
-def telemetry(boot=lambda time: time, output_delay=0, high_outputs=0, functions=FUNCTIONS):
+def telemetry(boot=lambda time: time, output_delay=0, high_outputs=0, functions=FUNCTIONS, kind=11):
     vehicle, other = mavlink.MAVLink(None, 1, 1), mavlink.MAVLink(None, 2, 1)
 
     def record(link, name, *values):
@@ -84,7 +84,7 @@ def telemetry(boot=lambda time: time, output_delay=0, high_outputs=0, functions=
         return struct.pack(">Q", received) + getattr(link, f"{name}_encode")(*values).pack(link)
 
     time = 0
-    yield record(vehicle, "heartbeat", 11, 3, 128, 0, 0)
+    yield record(vehicle, "heartbeat", kind, 3, 128, 0, 0)
     for name, function in functions.items():
         yield record(vehicle, "param_value", name.encode(), function, 9, 3, 0)
     for time, north, east, yaw, rate, outputs in ROWS:
@@ -279,6 +279,12 @@ def test_a_log_without_parameters_takes_those_of_another(tmp_path, order):
     assert log.thrusters == ["output1", "output2"]
     assert log.thrusts[:200] == pytest.approx(alone.thrusts[:200])
     assert log.thrusts[-200:] == pytest.approx(alone.thrusts[-200:])
+
+
+@pytest.mark.parametrize(("kind", "has_ninth"), [(11, True), (12, False)])
+def test_without_parameters_a_submarines_ninth_output_is_its_lights(tmp_path, kind, has_ninth):
+    log = read_log(written(tmp_path / "a.tlog", telemetry(high_outputs=1, functions={}, kind=kind)))
+    assert ("output9" in log.thrusters) == has_ninth != ("output9 left out" in str(log.notes))
 
 
 def test_an_output_of_no_known_function_is_not_called_a_thruster(tmp_path):

@@ -18,7 +18,8 @@ from uncertain_dynamics.signals.commands import PWM
 from uncertain_dynamics.signals.settings import ANGLES, SignalSettings
 
 _FIELDS = {"velocity": "xyz", "rates": "pqr", "attitude": ANGLES}
-ROVER, _BOAT = 10, 11  # values of MAV_TYPE
+ROVER, _BOAT, _SUBMARINE = 10, 11, 12  # values of MAV_TYPE
+_SUBMARINE_MOTORS = 8  # ArduSub's frames have at most these, and the lights and camera after them
 
 
 class Messages(NamedTuple):
@@ -184,11 +185,12 @@ class Flight:
         live = [name for name, each in values.items() if each.any()]
         moving = [name for name in live if np.ptp(values[name][values[name] != 0])]
         # A parameter may be lost to damage, or on the radio link.
-        used = [name for name in live if self.driving.get(name, name in moving)]
+        spare = list(fields)[_SUBMARINE_MOTORS:] if self.vehicle == _SUBMARINE else []
+        used = [n for n in live if self.driving.get(n, n in moving and n not in spare)]
         used = used or moving or live[:8]
         if unused := [name for name in moving if name not in used]:
             self.notes.append(
-                f"{listed(unused)} left out, since the autopilot's parameters give no motor or "
+                f"{listed(unused)} left out, since the log gives no motor or "
                 "rudder to them; list the outputs to use under thrusters"
             )
         driving = filter(self.driving.get, self.driving)

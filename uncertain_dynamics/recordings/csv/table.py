@@ -80,7 +80,7 @@ class TextTable:
 
     def rows(self, comments: bool = False) -> Iterator[TextRow]:
         """Yield the data rows. One has the wrong size if it has not one cell per column."""
-        width, least, later = len(self.columns), self._least_width, self.columns
+        later, optional = self.columns, len(self.columns) - self._least_width
         order: list[int | None] | None = None
         for row in _records(self._lines, self._separator):
             cells = row.cells
@@ -88,12 +88,11 @@ class TextTable:
                 continue
             if cells == self._header:
                 later, order = self.columns, None
-                width, least = len(later), self._least_width
                 continue
             if heading := self._later_header(row):
-                later, width, order = heading, len(heading), self._order(heading, row.line)
-                least = width - (len(self.columns) - self._least_width)
+                later, order = heading, self._order(heading, row.line)
                 continue
+            width = len(later)
             if not _NUMBER_START.match(cells[0]) and _has_rate_unit(cells, width):
                 self._order(_with_units(later, cells), row.line)  # They must not have changed.
                 continue
@@ -102,7 +101,7 @@ class TextTable:
             if len(cells) != width:
                 # Some programs end each row with a separator; others leave out empty last cells.
                 del cells[max(width, len(_trimmed(cells))) :]
-                if len(cells) >= least:
+                if len(cells) >= width - optional:
                     cells.extend([""] * (width - len(cells)))
             if order is not None and len(cells) == width:
                 cells[:] = ["" if place is None else cells[place] for place in order]
