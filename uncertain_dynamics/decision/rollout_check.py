@@ -92,8 +92,10 @@ class RolloutCheck:
         assert path.std is not None
         seconds = (last.stamp - first.stamp) / SECOND
         predicted = (path.mean[-1] - first.velocity) / seconds
-        std = np.minimum(path.std[-1] / seconds, LARGEST_VALUE)  # Euler steps can diverge.
-        return Comparison(self._measured(), predicted, std)
+        std = np.minimum(path.std[-1], LARGEST_VALUE)  # Euler steps can diverge.
+        if model.timed:  # A rollout's first error is the sensor's noise, and no doubt of the model.
+            std = np.sqrt(np.maximum(std**2 - model.posterior.fit.noise[0] ** 2, 0))
+        return Comparison(self._measured(), predicted, std / seconds)
 
 
 class RolloutError:

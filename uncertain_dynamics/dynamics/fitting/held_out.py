@@ -55,6 +55,10 @@ class HeldOutErrors:
         ordered = np.sort(np.concatenate([np.zeros((1, *counts.shape)), self.standardised]), axis=0)
         rank = len(ordered) - 1 - counts // 10
         measured = np.take_along_axis(ordered, rank[None], axis=0)[0] / NORMAL_90
+        most, later = counts.max(axis=0), np.full(counts.shape[1], _FIRST_WIDENING)
+        for horizon in reversed(range(len(counts))):  # What a slow sensor missed is like the next.
+            later += (measured[horizon] - later) * counts[horizon] / np.maximum(most, 1)
+            measured[horizon] = later
         return np.asarray(
-            (counts * measured + _FIRST_COUNT * _FIRST_WIDENING) / (counts + _FIRST_COUNT)
+            (most * measured + _FIRST_COUNT * _FIRST_WIDENING) / (most + _FIRST_COUNT)
         )

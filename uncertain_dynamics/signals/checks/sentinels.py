@@ -26,7 +26,7 @@ from uncertain_dynamics.signals.wiring import Wiring
 _SPANS_TO_BE_WILD = 3  # beyond the range seen so far
 _LONGEST_FIRST_DOUBT = 20 * SECOND
 # What vehicles do, in SI units. An INS corrects its velocity in steps, at each fix.
-_LARGEST_CORRECTION, _NOTABLE_SPEED, _FASTEST_USUAL_SPEED = 0.05, 1.0, 3.0
+_LARGEST_CORRECTION, _NOTABLE_SPEED, _FASTEST_USUAL_SPEED, _BRISK_ACCELERATION = 0.05, 1.0, 3.0, 0.5
 # Commands jump by any amount, so theirs must look like a sentinel, or be out of all proportion.
 _USUAL_DIGITS = re.compile(r"9{3,}|3276[78]|65535|214748364[78]|4294967295")
 _LEAST_COMMAND_SENTINEL = 30.0
@@ -152,6 +152,9 @@ class _Watch:
             for entry, _ in doubt[:run]:
                 entry.reason = entry.reason or "spike"
         else:
+            # Between a slow sensor's readings, the vehicle itself can make a large step.
+            span = (doubt[-1][0].reading.stamp - first.reading.stamp) / SECOND
+            reach = max(reach, _BRISK_ACCELERATION * span / len(others) if others[1:] else 0)
             self._keep([entry for entry, _ in doubt[:run]], suspect, reach < step < math.inf)
         if alone:
             self._spikes.append(suspect)
