@@ -133,3 +133,14 @@ def test_the_rollout_error_is_small_until_a_thruster_dies():
     assert speeds[5] is None
     assert 0 < speeds[145] < 0.02
     assert speeds[165] > 2 * speeds[145]
+
+
+def test_a_slow_sensors_noise_is_not_taken_for_the_models_doubt():
+    learner, check, stds = DynamicsLearner(axes=list("uvr")), RolloutCheck(), []
+    for sample in flown(Vehicle(), 0, 500, rate=1, noise=0.03):
+        ready, update = learner.ready, learner.learn_sample(sample)
+        if ready and (found := check.after(sample, update.prediction, learner)):
+            stds.append(found.std)
+
+    of_two_readings = 0.03 * np.sqrt(2) / 2  # over 2 s
+    assert np.mean(stds[-80:]) < 0.7 * of_two_readings

@@ -65,3 +65,14 @@ def test_the_small_corrections_of_an_ins_are_kept(rows_per_fix):
 
     assert len(list(sampler.run(given))) >= 77
     assert not sampler.dropped
+
+
+@pytest.mark.parametrize(("rate", "is_jump"), [(1, False), (10, True)])
+def test_a_step_between_slow_readings_may_be_the_vehicles_own(rate, is_jump):
+    times, sampler = np.arange(100, 160, 1 / rate), make()
+    noise = np.random.default_rng(0).normal(0, 0.002, len(times))
+    velocity = 0.3 * (times < 110) + 0.3 * (times > 140) + noise
+
+    list(sampler.run(merged(stream("odom", times, velocity), stream("thrusters", times, times))))
+
+    assert bool(sampler.dropped["spike"]) == is_jump
