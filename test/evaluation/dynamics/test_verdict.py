@@ -1,8 +1,9 @@
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from recordings.logs import write_table
+from recordings.logs import only, write_table
 
 from flights import fly_pod
 from uncertain_dynamics.cli.common import read_source
@@ -13,6 +14,7 @@ from uncertain_dynamics.evaluation.dynamics.offline import evaluate, split
 from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
 from uncertain_dynamics.evaluation.dynamics.verdict import judge
 from uncertain_dynamics.signals.types import Sample
+from uncertain_dynamics.simulation.vehicle import Vehicle
 
 SIGNALS = load_configuration(None)
 
@@ -42,6 +44,30 @@ def test_a_steering_angle_is_no_dead_thruster_and_its_degrees_are_named(tmp_path
 
     assert unit > 1 or "move nothing" not in verdict.faults
     assert ("Set channels.angle.degrees: true." in verdict.advice) == (unit > 1)
+
+
+@pytest.mark.parametrize(("rows_late", "stated", "told"), [(0, 0, 0), (4, 0, 0.4), (4, 0.4, 0)])
+def test_a_late_dvl_is_told_its_latency(tmp_path, rows_late, stated, told):
+    rng, vehicle, rows = np.random.default_rng(0), Vehicle(), []
+    for command in rng.uniform(-10, 10, (50, 3)).repeat(23, axis=0):
+        rows.append([*vehicle.velocity + rng.normal(0, 0.003, 3), *command])
+        vehicle.step(command, 0.1)
+    columns = dict(zip(["u", "v", "r", "th1", "th2", "th3"], np.transpose(rows), strict=True))
+    for axis in "uv":
+        columns[axis] = np.append(np.zeros(rows_late), columns[axis])[: len(rows)]
+    time = {"time": np.arange(len(rows)) / 10}
+    dvl = write_table(tmp_path / "dvl.csv", time | only(columns, "u", "v"))
+    rest = write_table(tmp_path / "rest.csv", time | only(columns, "r", "th1", "th2", "th3"))
+    channels = {name: {"topic": "rest", "field": name} for name in ("r", "th1", "th2", "th3")}
+    channels |= {axis: {"topic": "dvl", "field": axis, "latency": stated} for axis in "uv"}
+    given = load_configuration(None, {"channels": channels})
+    log, signals, *_ = read_source([str(dvl), str(rest)], given)
+    learner = DynamicsLearner.for_signals(signals.signal_description(), signals.learner, 0)
+
+    advice = judge(evaluate(learner, signals, *split(log, 0.2)), {}).advice
+
+    found = re.findall(r"Add (\S+) s to the `latency` of the channels of u and v", str(advice))
+    assert sum(map(float, found)) == pytest.approx(told, abs=0.06)
 
 
 def scoring(evaluation, **scores):

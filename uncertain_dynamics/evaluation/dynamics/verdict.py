@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertain_dynamics.decision.health_text import describe_fault
+from uncertain_dynamics.dynamics.fitting.latency import velocity_latency
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.evaluation.dynamics.log_checks import (
     Reason,
@@ -26,7 +27,7 @@ from uncertain_dynamics.evaluation.fitness import (
     fitness_of,
     grade_of,
 )
-from uncertain_dynamics.signals.settings import ANGULAR
+from uncertain_dynamics.signals.settings import ANGULAR, LINEAR
 
 _WORSE = 1.005  # the least score that reads as over 1
 _COMMANDS_MARGIN = 1.1  # A model without the commands must score worse by this factor.
@@ -82,7 +83,7 @@ def judge(
         unused_commands = list(_unused_commands(rollouts))
         unmeasured = list(false_velocities([evaluation.train, evaluation.test], axes))
         findings = [_headline(rollouts), *unmeasured, *unused_commands, *_axes(rollouts, axes)]
-        for check in (_changes, _undetermined, _unwatched, _contradictions):
+        for check in (_late_velocities, _changes, _undetermined, _unwatched, _contradictions):
             findings += check(evaluation)
         angles, thrusters = evaluation.learner.layout.angles, evaluation.signals.thrusters
         findings += steering_units(evaluation.test.table, angles, thrusters)
@@ -225,6 +226,21 @@ def _alarms(evaluation: Evaluation) -> str:
     alarms, names = evaluation.history.alarms, evaluation.signals.thrusters
     told = [f"{alarm.when()}, {alarm.in_words(names)}" for alarm in alarms[:_MOST_TOLD]]
     return "; ".join(told + [f"and {len(alarms) - _MOST_TOLD} more"] * (len(alarms) > _MOST_TOLD))
+
+
+def _late_velocities(evaluation: Evaluation) -> Iterator[Reason]:
+    learner = evaluation.learner
+    if (
+        len(evaluation.train)
+        and learner.timed
+        and (late := velocity_latency(learner.posterior.fit))
+    ):
+        axes = listed([axis for axis in evaluation.signals.velocities if axis in LINEAR])
+        yield Reason(
+            f"The sensor of {axes} is about {late:.2f} s later than that of the rates, so the drag "
+            "and the thrust come out too low.",
+            f"Add {late:.2f} s to the `latency` of the channels of {axes}.",
+        )
 
 
 def _changes(evaluation: Evaluation) -> Iterator[Reason]:
