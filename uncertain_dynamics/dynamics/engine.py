@@ -334,10 +334,6 @@ class VehicleEngine:
             acceleration=rows.acceleration,
         )
 
-    def _cut(self, start: float, horizons: tuple[int, ...]) -> Stretches | None:
-        estimate = self.monitor.estimate
-        return self.recorder.cut(start, horizons, estimate.current, estimate.condition)
-
     @one_blas_thread
     def _watch(self, start: float, time: float) -> None:
         recorder, past = self.recorder, PAST * TICK
@@ -349,7 +345,8 @@ class VehicleEngine:
             self.free_since = max(self.free_since, since)
         if start < recorder.began + past - TICK:  # A window needs its past commands.
             return
-        if (posterior := self.timed) and (window := self._cut(start, WINDOW)):
+        now, posterior = self.monitor.estimate, self.timed
+        if posterior and (window := recorder.cut(start, WINDOW, now.current, now.condition)):
             alarm, revision = self.monitor.watch(posterior, window, time, is_still, is_parked)
             self.shifted |= alarm
             self._note(revision)
@@ -369,10 +366,10 @@ class VehicleEngine:
     @one_blas_thread
     def _judge(self, start: float) -> None:
         self.undecided = self.undecided[:0]
-        estimate = self.monitor.estimate
-        if start < self.free_since or not (
-            stretch := self.recorder.stretch_from(start, estimate.current, estimate.condition)
-        ):
+        if start < self.free_since:
+            return
+        earliest, now = max(self.free_since, self.learning_since), self.monitor.estimate
+        if not (stretch := self.recorder.stretch_from(start, earliest, now.current, now.condition)):
             return
         if start < self.held_until:
             if start >= self.learning_since:

@@ -42,7 +42,7 @@ class FieldPath:
                     value = value[step]
                 elif step in ANGLES and not hasattr(value, step) and _may_be_quaternion(value):
                     value = euler_angles(value)[ANGLES.index(step)]
-                elif hasattr(value, f"{step}_w"):  # a quaternion in four fields of its own
+                elif not hasattr(value, step):  # It may be a quaternion in four fields of its own.
                     value = [getattr(value, f"{step}_{part}") for part in "wxyz"]
                 else:
                     value = getattr(value, step)

@@ -180,7 +180,7 @@ def awaited_since(times: Floats, values: Floats) -> float:
 
 def readings_among(times: Floats, values: Floats) -> NDArray[np.intp]:
     """Return the rows at which a sensor was read. The rest repeat one, or lie between two."""
-    slopes = np.diff(values) / np.diff(times)
+    slopes = np.diff(values) / np.maximum(np.diff(times), 1 / SECOND)
     fresh = np.append(True, slopes != 0)
     fresh[1:-1] &= abs(np.diff(slopes)) > _STRAIGHT * abs(slopes[1:])
     return np.flatnonzero(fresh)

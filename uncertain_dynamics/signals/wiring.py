@@ -250,9 +250,9 @@ def _signals(settings: SignalSettings) -> list[Signal]:
     for role, names in groups:
         for name in names:
             signals.append(Signal(name, role, len(signals), settings.channels.get(name, Channel())))
-    linear = {signal.name: signal for signal in signals if signal.name in LINEAR}
-    if (u := linear.get("u")) and u.vector and u.vector[1].text == u.field.text:
-        for signal in linear.values():  # x and y are swapped, so `Kinematics` gathers the vector.
+    world = {signal.name: signal for signal in signals if signal.name in LINEAR and signal.vector}
+    if world.keys() >= {*"uv"} and world["u"].vector[1].text == world["u"].field.text:
+        for signal in world.values():  # x and y are swapped, so `Kinematics` gathers the vector.
             signal.vector = []
     velocity_topics = {signal.topic for signal in signals if signal.role == "velocity"}
     for signal in signals:

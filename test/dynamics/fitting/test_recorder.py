@@ -120,10 +120,14 @@ def test_the_fit_sees_a_slow_sensor_only_at_its_readings(every, start, horizons,
     times = 1.7e9 + np.arange(81) / 10
     rows = slow_sensor(times, np.random.default_rng(0).normal(size=81), every, is_held)
 
-    stretch = recorded(times, rows, times).stretch_from(times[23], np.zeros(2), np.ones(4))
+    stretch, after_a_pause = (
+        recorded(times, rows, times).stretch_from(times[23], earliest, np.zeros(2), np.ones(4))
+        for earliest in times[[0, 21]]
+    )
 
     seen = np.array(HORIZONS)[stretch.seen[0, :, 0] == 1]
     assert stretch.clock[0] == pytest.approx(start, abs=1e-6)
+    assert after_a_pause.clock[0] == pytest.approx(2.3, abs=1e-6)
     assert seen == pytest.approx(horizons, abs=4)  # 1.5 s is as near to two horizons.
 
 

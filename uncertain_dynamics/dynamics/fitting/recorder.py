@@ -144,8 +144,10 @@ class Recorder:
         rows = self._recent()
         return held_means(rows, 1 + self._axes, self._n_inputs, self.time, edges)
 
-    def stretch_from(self, start: float, current: Floats, condition: Floats) -> Stretches | None:
-        """Return a `cut` for the fit, from a slow sensor's last reading before `start`.
+    def stretch_from(
+        self, start: float, earliest: float, current: Floats, condition: Floats
+    ) -> Stretches | None:
+        """Return a `cut` for the fit, from a slow sensor's last reading since `earliest`, if any.
 
         Of such a sensor, only the horizon that is nearest to each reading is seen. The others are
         smoother than the vehicle, and would teach it too little thrust and no lag.
@@ -154,9 +156,8 @@ class Recorder:
         readings = (times[readings_among(times, values)] for values in sensors)
         slow = {axis: each for axis, each in enumerate(readings) if _is_slow(each)}
         slowest = min(slow.values(), key=len, default=np.empty(0))
-        start = max(
-            slowest[(start - LONGEST_GAP < slowest) & (slowest <= start + 1e-6)], default=start
-        )
+        is_near = (max(start - LONGEST_GAP, earliest) <= slowest) & (slowest <= start + 1e-6)
+        start = max(slowest[is_near], default=start)
         if not (stretch := self.cut(start, HORIZONS, current, condition)):
             return None
         wanted = stretch.clock[0] - self.clock_offset + TICK * np.array([0, *HORIZONS])
