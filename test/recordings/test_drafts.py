@@ -215,12 +215,17 @@ def test_the_rate_of_depth_is_not_taken_for_the_heave_of_a_vehicle_that_pitches(
     assert np.abs(log.velocities[:, 2] - np.interp(log.times, TIME, heave)).mean() < 0.01
 
 
-@pytest.mark.parametrize(("level", "sign", "scale"), [("z", 1, 1), ("z", -1, -1), ("depth", -1, 1)])
-def test_heave_follows_the_poses_z_but_not_a_depth(drafted, level, sign, scale):
-    heave = 0.3 * np.sin(TIME / 2)
-    _, draft = drafted(BOAT | {"w": heave, level: sign * np.cumsum(heave) / 10})
+@pytest.mark.parametrize(("in_world", "scale"), [(False, 1), (True, -1)])
+def test_a_z_against_the_poses_reverses_a_world_vector_but_no_sensor(
+    drafted, tmp_path, in_world, scale
+):
+    heave, flow = 0.3 * np.sin(TIME / 2), WORLD if in_world else U + 1j * V
+    motion = {"vx": flow.real, "vy": flow.imag, "vz": heave, "z": -np.cumsum(heave) / 10}
+    (folder := tmp_path / "dive").mkdir()
+    write_table(folder / "odom.csv", only(BOAT, "time", "r") | POSE | motion)
+    write_table(folder / "drive.csv", DRIVE | {"th3": heave + np.gradient(heave, TIME)})
 
-    assert draft.get("channels", {}).get("w", {}).get("scale", 1) == scale
+    assert drafted(folder)[1]["channels"]["w"].get("scale", 1) == scale
 
 
 @pytest.mark.parametrize("degrees", [0, 10, 40])
@@ -229,6 +234,15 @@ def test_a_sensor_that_is_turned_is_named(drafted, degrees):
     notes = str(drafted(BOAT | {"u": turned.real, "v": turned.imag})[0].notes)
 
     assert ("velocity_sensor.rotation" in notes) == ("40 degrees" in notes) == (degrees == 40)
+
+
+def test_half_a_turn_is_only_named_if_the_vehicle_goes_astern_as_much_as_ahead(drafted):
+    flow = U - U.mean() + 1j * V
+    track = -np.cumsum(flow * np.exp(1j * BOAT["yaw"])) / 10
+    found, draft = drafted(BOAT | {"u": flow.real, "x": track.real, "y": track.imag})
+
+    assert "scale" not in str(draft)
+    assert "180 degrees" in str(found.notes)
 
 
 def test_one_blocked_beam_is_no_loss_of_lock(drafted):

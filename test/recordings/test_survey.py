@@ -117,17 +117,22 @@ def test_a_heading_stays_text_in_the_draft(drafted):
     assert "seed" not in draft
 
 
-@pytest.mark.parametrize(("given", "own"), [({}, "a"), ({"u": {"topic": "/b/odom"}}, "b")])
-def test_a_bag_of_two_vehicles_is_drafted_for_one(drafted, tmp_path, given, own):
+@pytest.mark.parametrize(
+    ("given", "moves_apart", "own"),
+    [({}, True, "a"), ({"u": {"topic": "/b/odom"}}, True, "b"), ({}, False, "a")],
+)
+def test_a_bag_of_two_vehicles_is_drafted_for_one(drafted, tmp_path, given, moves_apart, own):
     rows = [row for t in range(1, 40) for name in "ab" for row in mission([t], prefix=f"/{name}")]
-    for _, second, each in rows[1::2]:
-        each.velocity = np.array([second % 3, second % 5], float)
+    for topic, second, each in rows:
+        if topic.endswith("thrusters"):
+            each.velocity = np.array([second % 3, second % 5], float)
+        elif moves_apart and topic == "/b/odom":
+            each.twist.twist.linear.x = np.sin(second / 3)
 
     found, draft = drafted(record(tmp_path / "bag", rows), channels=given)
 
     assert {entry["topic"][1] for entry in draft["channels"].values()} == {own}
-    assert len(draft["thrusters"]) == 2
-    assert "as other vehicles" in str(found.notes)
+    assert ("as other vehicles" in str(found.notes)) == moves_apart
 
 
 def test_bags_that_each_hold_some_topics_are_told_to_be_merged(tmp_path):

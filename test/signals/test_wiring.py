@@ -93,6 +93,18 @@ def test_a_world_vector_is_turned_by_the_attitude_in_its_own_world(u):
     assert world_vector(ned, "flu", orientation=facing_east) == pytest.approx((east, -north))
 
 
+def test_a_heading_beside_a_world_vector_is_in_its_world():
+    channels = {
+        name: {"topic": "ins", "field": name, "frame": "world", "axes": "frd"} for name in "uv"
+    }
+    channels |= {"yaw": {"topic": "ins", "field": "yaw"}, "r": {"topic": "imu", "axes": "flu"}}
+    wiring = wire(channels=channels)
+
+    reading = wiring.read("ins", Message(u=2.0, v=0.1, yaw=math.pi / 2), NOW)
+
+    assert Kinematics(wiring, True).push(reading)[0].values == pytest.approx((0.1, -2))
+
+
 def test_a_quaternion_may_lie_in_four_fields_of_the_message():
     wiring = wire(context=["yaw"], channels={"yaw": {"topic": "ahrs", "field": "quaternion.yaw"}})
     ahrs = Message(quaternion_w=0.5**0.5, quaternion_x=0, quaternion_y=0, quaternion_z=0.5**0.5)

@@ -101,8 +101,8 @@ class Wiring:
         return self._axes[signal.name] or self.heard_axes.get(signal.topic)
 
     def attitude_for(self, signal: Signal, attitude: Triple) -> Triple:
-        """Return the source's attitude in the world that a signal's `axes` belong to."""
-        differs = {self.axes_of(signal), self.axes_of(self.compass)} == {"flu", "frd"}
+        """Return the source's attitude in the world of the `axes` that a channel states."""
+        differs = {signal.channel.axes, self.axes_of(self.compass)} == {"flu", "frd"}
         is_foreign = differs and not self.pose.comes_on(signal.topic)
         return in_other_frame(attitude) if is_foreign else attitude
 

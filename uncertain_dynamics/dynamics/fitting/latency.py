@@ -29,9 +29,10 @@ def velocity_latency(fit: Fit) -> float:
         return 0.0
     (linear, linear_std), (angular, angular_std) = (_response_times(fit, axes) for axes in kinds)
     stds = np.hypot(linear_std, angular_std)
-    is_measured = stds < _MEASURED
-    latency = float(np.median((linear - angular)[is_measured])) if is_measured.any() else 0.0
-    return latency if latency > _HARMLESS else 0.0
+    if not (is_measured := stds < _MEASURED).any():
+        return 0.0
+    latency, std = (float(np.median(each[is_measured])) for each in (linear - angular, stds))
+    return latency if latency - 3 * std > _HARMLESS else 0.0
 
 
 def _response_times(fit: Fit, axes: Floats) -> tuple[Floats, Floats]:

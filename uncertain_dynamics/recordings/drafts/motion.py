@@ -118,29 +118,31 @@ class Motion:
 
         Only a whole pose tells which of two sensors that disagree is upside down.
         """
-        signs = dict.fromkeys(AXES, 0.0)
+        signs, tracks = dict.fromkeys(AXES, 0.0), [p for p in self._poses if p.vector]
         for axis, option in axes.items():
-            # A depth may stand beside an x and a y whose z is up.
-            poses = [p for p in self._poses if axis != "w" or _is_z_of_track(p)]
-            misfit, ratio = _against(poses, option)
+            misfit, ratio = _against(tracks if axis == "w" else self._poses, option)
             signs[axis] = math.copysign(misfit < _CONFIRMED, ratio)
-        if not signs["v"]:
+        if not signs["v"] or "u" not in axes:
             return []
-        signs["w"] = signs["w"] or signs["v"] * (signs["u"] or 1)
-        if signs["u"] < 0 and np.nanmean(axes["u"].values) > size(axes["u"].values) / 4:
-            signs["u"], signs["v"] = 1, -signs["v"]  # It travels ahead, so the heading is astern.
+        surge = axes["u"]
+        # A sensor is right-handed, but a pose's z may be a depth. MAVROS mirrors a world's z.
+        if not (signs["w"] and (surge.rank == UNNAMED or (surge.vector and surge.series.topic))):
+            signs["w"] = signs["v"] * (signs["u"] or 1)
+        goes_astern = np.nanmean(surge.values) < -size(surge.values) / 4
+        if signs["u"] < 0 and surge.rank < UNNAMED and not goes_astern:
+            signs["u"], signs["v"] = 1, -signs["v"]  # It may as well be the heading that is astern.
         return [axis for axis in axes if signs[axis] < 0 and axis != "p"]
 
-    def turn(self, surge: Option, sway: Option) -> int:
-        """Return the degrees by which a track is turned from these, short of a right angle."""
-        flow = surge.values + 1j * sway.values
+    def turn(self, surge: Floats, sway: Floats) -> int:
+        """Return the degrees by which a track, or its mirror image, is turned from these."""
+        flow = surge + 1j * sway
         for u, v in product(self._poses, repeat=2):
             if (u.axis, v.axis, u.vector) == ("u", "v", v.vector):
-                for track in (u.values + 1j * v.values, u.values - 1j * v.values):
-                    own, other = np.nan_to_num([flow + 0 * track, track + 0 * flow])
-                    both = np.vdot(own, other)
-                    if abs(both) > 0.9 * np.linalg.norm(own) * np.linalg.norm(other):
-                        return abs(round((np.angle(both, deg=True) + 45) % 90 - 45))
+                tracks = u.values + 1j * v.values, u.values - 1j * v.values
+                own, *others = np.nan_to_num(np.array([flow, *tracks]) + 0 * (flow + tracks[0]))
+                both = max((np.vdot(own, other) for other in others), key=abs)
+                if abs(both) > 0.9 * np.linalg.norm(own) * np.linalg.norm(others[0]):
+                    return abs(round(float(np.angle(both, deg=True))))
         return 0
 
     def _likeliest_track(self, surges: list[Option]) -> tuple[Series, ...]:
@@ -195,7 +197,8 @@ class Motion:
             late = option.rank == DERIVED or (
                 is_suspect and _against(self._poses, option)[0] > _CONTRADICTED
             )
-            place = option.rank, bool(option.vector), option.series.topic != topic
+            swapped = any(s.meaning.quantity in ("v", "east") for s in option.vector[:1])
+            place = option.rank, bool(option.vector), swapped, option.series.topic != topic
             return late, sideways[at], weak, *place, -gains[at]
 
         if not (order := sorted(range(len(options)), key=doubts)):
@@ -254,10 +257,6 @@ class Motion:
 def _against(poses: Sequence[Option], option: Option) -> tuple[float, float]:
     fits = (agreement(option.values, p.values) for p in poses if p.axis == option.axis)
     return min(fits, default=(1.0, 1.0))
-
-
-def _is_z_of_track(pose: Option) -> bool:
-    return bool(pose.vector) and "depth" not in pose.series.field.lower()
 
 
 def _in_unit_of(surge: Option | None, option: Option) -> Option:

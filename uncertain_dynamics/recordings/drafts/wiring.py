@@ -8,7 +8,7 @@ import numpy as np
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.recordings.drafts import commands
 from uncertain_dynamics.recordings.drafts.draft import Draft
-from uncertain_dynamics.recordings.drafts.evidence import driven, size
+from uncertain_dynamics.recordings.drafts.evidence import agreement, driven, size
 from uncertain_dynamics.recordings.drafts.motion import Motion
 from uncertain_dynamics.recordings.drafts.names import COMMANDS
 from uncertain_dynamics.recordings.drafts.pose import DERIVED, Option
@@ -18,6 +18,7 @@ from uncertain_dynamics.signals.settings import ANGLES, AXES, SignalSettings
 
 _UNTOLD = "no name or value tells; list them, and give each a field under channels"
 _THRUSTERS_IN_THE_PLANE = 4
+_SAME_MOTION = 0.05  # 1 − R²
 _LEVEL = 0.1  # rad
 _LEAST_TURN = 20  # degrees, beyond most compasses' declination
 _CLEAR_MOTION, _LEAST_MOTION = 0.05, 0.015  # m/s or rad/s
@@ -52,12 +53,13 @@ def draft_wiring(series: Sequence[Series], settings: SignalSettings, cause: str 
         draft.notes.append("Nothing gives the speed ahead. If a field does, add it as u.")
     if copies := [each.label for each in motion.copies if each in free]:
         draft.notes.append(f"No velocities, but copies of the commands: {listed(copies)}.")
-    if {*"uv"} <= axes.keys() and (turn := motion.turn(axes["u"], axes["v"])) > _LEAST_TURN:
+    opposed = motion.reversed_axes(axes)
+    flow = [axes[axis].values * (-1 if axis in opposed else 1) for axis in "uv" if axis in axes]
+    if len(flow) == 2 and (turn := motion.turn(*flow)) > _LEAST_TURN:
         draft.notes.append(
             f"The pose moves {turn} degrees off u and v. Unless its heading is wrong, their sensor "
             "is turned: set velocity_sensor.rotation."
         )
-    opposed = motion.reversed_axes(axes)
     attitude = motion.attitude_for(next(iter(axes.values())).series.topic) if axes else None
     for axis, option in axes.items():
         entry = dict(option.entry)
@@ -96,17 +98,20 @@ def draft_wiring(series: Sequence[Series], settings: SignalSettings, cause: str 
 def _of_one_vehicle(
     series: Sequence[Series], settings: SignalSettings, notes: list[str]
 ) -> list[Series]:
-    """Leave out each namespace that repeats the velocities and the commands of an earlier one."""
+    """Leave out each namespace that has the topics of an earlier one, but another motion."""
     homes = [each.topic.lstrip("/").partition("/") for each in series]
     named = ((c.topic or "").lstrip("/").partition("/")[0] for c in settings.channels.values())
-    signals = {home: set[tuple[str, str]]() for home in (*named, *(each[0] for each in homes))}
+    signals: dict[str, dict[str, Series]] = {home: {} for home in named}
     for (home, _, rest), each in zip(homes, series, strict=True):
-        signals[home].add((rest, each.meaning.quantity))
+        if rest:
+            signals.setdefault(home, {})[f"{rest} {each.field}"] = each
     others = set()
-    for first, second in combinations(signals, 2):
-        shared = {quantity for rest, quantity in signals[first] & signals[second] if rest}
-        if shared & {"u", "x"} and shared & {*COMMANDS}:
-            others.add(second)
+    for (_, first), (home, second) in combinations(signals.items(), 2):
+        twins = [(first[key], second[key]) for key in first.keys() & second.keys()]
+        moving = (pair for pair in twins if pair[0].meaning.quantity in ("u", "x"))
+        misfit = min((agreement(a.values, b.values)[0] for a, b in moving), default=0)
+        if misfit > _SAME_MOTION and any(a.meaning.quantity in COMMANDS for a, _ in twins):
+            others.add(home)
     if others:
         notes.append(f"Left out, as other vehicles: {listed(sorted(others))}.")
     return [each for each, home in zip(series, homes, strict=True) if home[0] not in others]

@@ -80,7 +80,9 @@ class PoseReader:
 
     def comes_on(self, topic: str) -> bool:
         """Whether this topic's own messages give an attitude."""
-        return not self._fields and self._heard.get(topic, (0, LEVEL))[1] != LEVEL
+        if self._fields:
+            return any(a.topic == topic and not a.channel.axes for a in self._fields)
+        return self._heard.get(topic, (0, LEVEL))[1] != LEVEL
 
     def _quaternion(self, topic: str, message: Any) -> Triple | None:
         if carried := _joints(message, ATTITUDE_JOINTS):
