@@ -40,12 +40,12 @@ class FieldPath:
             for step in self._steps:
                 if isinstance(step, int):
                     value = value[step]
-                elif step in ANGLES and not hasattr(value, step) and _may_be_quaternion(value):
-                    value = euler_angles(value)[ANGLES.index(step)]
-                elif not hasattr(value, step):  # It may be a quaternion in four fields of its own.
-                    value = [getattr(value, f"{step}_{part}") for part in "wxyz"]
-                else:
+                elif hasattr(value, step):
                     value = getattr(value, step)
+                elif step in ANGLES and _may_be_quaternion(value):
+                    value = euler_angles(value)[ANGLES.index(step)]
+                else:  # It may be a quaternion in four fields of its own.
+                    value = [getattr(value, f"{step}_{part}") for part in "wxyz"]
         except IndexError:
             raise RejectedError(
                 "wrong_size", f"'{self.text}' is past the end of an array of {len(value)}"

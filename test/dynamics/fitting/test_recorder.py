@@ -128,7 +128,8 @@ def test_the_fit_sees_a_slow_sensor_only_at_its_readings(every, start, horizons,
     seen = np.array(HORIZONS)[stretch.seen[0, :, 0] == 1]
     assert stretch.clock[0] == pytest.approx(start, abs=1e-6)
     assert after_a_pause.clock[0] == pytest.approx(2.3, abs=1e-6)
-    assert seen == pytest.approx(horizons, abs=4)  # 1.5 s is as near to two horizons.
+    # 1.5 s is as near to 32 ticks as to 28.
+    assert seen.tolist() in (list(horizons), [32 if each == 28 else each for each in horizons])
 
 
 @pytest.mark.parametrize("interval", [0.0, 1e-5, 0.05])

@@ -184,8 +184,8 @@ class Flight:
         values = {name: each[np.isfinite(each)] for name, each in fields.items()}
         live = [name for name, each in values.items() if each.any()]
         moving = [name for name in live if np.ptp(values[name][values[name] != 0])]
-        # A parameter may be lost to damage, or on the radio link.
         spare = list(fields)[_SUBMARINE_MOTORS:] if self.vehicle == _SUBMARINE else []
+        # A parameter may be lost to damage, or on the radio link.
         used = [n for n in live if self.driving.get(n, n in moving and n not in spare)]
         used = used or moving or live[:8]
         if unused := [name for name in moving if name not in used]:

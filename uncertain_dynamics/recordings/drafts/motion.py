@@ -47,7 +47,8 @@ class Motion:
         self._options = [o for o in self._options if size(o.values, 0.99) > _NEVER_SET]
         derived = [o for o in self._options if o.rank == DERIVED]
         surges = [o for o in derived if o.axis == "u"]
-        rivals = ([o for o in surges if {*o.vector} == {*each.vector}] for each in surges)
+        positions = {frozenset(o.vector) for o in surges}
+        rivals = ([o for o in surges if {*o.vector} == each] for each in positions)
         tracks = {(), *map(self._likeliest_track, rivals)}
         self._poses = [o for o in derived if o.vector in tracks]
 
@@ -138,10 +139,10 @@ class Motion:
         flow = surge + 1j * sway
         for u, v in product(self._poses, repeat=2):
             if (u.axis, v.axis, u.vector) == ("u", "v", v.vector):
-                tracks = u.values + 1j * v.values, u.values - 1j * v.values
-                own, *others = np.nan_to_num(np.array([flow, *tracks]) + 0 * (flow + tracks[0]))
-                both = max((np.vdot(own, other) for other in others), key=abs)
-                if abs(both) > 0.9 * np.linalg.norm(own) * np.linalg.norm(others[0]):
+                known = np.isfinite(flow + u.values + v.values)
+                own, track = flow[known], (u.values + 1j * v.values)[known]
+                both = max(np.vdot(own, track), np.vdot(own, track.conj()), key=abs)
+                if abs(both) > 0.9 * np.linalg.norm(own) * np.linalg.norm(track):
                     return abs(round(float(np.angle(both, deg=True))))
         return 0
 
