@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from uncertain_dynamics.cli import common
+from uncertain_dynamics.dynamics.faults.health import KNOWN_CURRENT
 from uncertain_dynamics.evaluation.fitness import WELL_WATCHED, grade_of
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ _STYLES = {"PROCEED": "bold green", "STOP": "bold red", "good": "green", "poor":
 _BAR = 10  # characters for the healthy thrust
 _WEAK = 0.7  # of the healthy thrust
 _OLD = 2.0  # seconds since a sensor's last message
-_KNOWN_CURRENT = 0.1  # m/s
 
 
 class Row(NamedTuple):
@@ -144,7 +144,7 @@ def _error(values: Mapping[str, Any]) -> Row:
 
 
 def _current(current: tuple[float, float, float] | None) -> Row:
-    if current is None or current[2] > _KNOWN_CURRENT:
+    if current is None or current[2] > KNOWN_CURRENT:
         return Row("Current", "not known; it takes an attitude, and turns")
     return Row("Current", "x {:+.2f}, y {:+.2f} m/s in the world frame, ± {:.2f}".format(*current))
 

@@ -63,7 +63,7 @@ if TYPE_CHECKING:
 
 CHECKPOINT_KIND = "learner"
 _MOST_PAST = 2000  # commands, however small the step
-_IDENTIFIED = 0.2  # The relative error of a thruster's effect, or of an axis's drag.
+IDENTIFIED = 0.2  # The relative error of a thruster's effect, or of an axis's drag.
 
 
 class Identified(NamedTuple):
@@ -500,7 +500,7 @@ class DynamicsLearner:
         if not (posterior := self._timed):
             return Identified(np.zeros(self.n_velocities, bool), np.zeros(self.n_thrusters, bool))
         errors = posterior.drag_relative_error, posterior.relative_error[: self.n_thrusters]
-        return Identified(*(error < _IDENTIFIED for error in errors))
+        return Identified(*(error < IDENTIFIED for error in errors))
 
     def warm_up(self) -> None:
         """Compile, or load from the cache, all that learning and answering will call."""

@@ -90,4 +90,4 @@ def test_thrusters_that_move_together_or_never_are_named(simulated_data):
     idle, tied = reasons(replace(simulated_data, thrust=more))
 
     assert "th5 never changes" in idle
-    assert "thrusters th2 and th4 always move together" in tied
+    assert "each of th2 and th4 is always a mix" in tied

@@ -209,3 +209,19 @@ def test_a_log_that_is_all_gaps_is_learnt_by_its_accelerations(simulated_rows, t
     tables = {table.name: table.rows for table in evaluation_tables(evaluation, None)}
     assert [row["axis"] for row in tables["drag"]] == ["u", "v", "r"]
     assert not tables["health"]
+
+
+@pytest.mark.parametrize(("share", "unknown"), [(0.19, []), (0.3, ["u"])])
+def test_a_drag_is_identified_only_within_the_error_bar_that_the_report_shows(
+    faulty, share, unknown
+):
+    surge, *others = faulty.coefficients.damping
+    rate = replace(surge.rate, std=share * surge.rate.value)
+    damping = (replace(surge, rate=rate, under_way=rate), *others)
+    names = faulty.signals.velocities, faulty.signals.thrusters
+
+    found = undetermined.find_undetermined(
+        faulty.learner, replace(faulty.coefficients, damping=damping), *names
+    )
+
+    assert [each.name for each in found if each.name == "u"] == unknown

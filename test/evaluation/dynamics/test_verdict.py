@@ -236,3 +236,14 @@ def test_an_axis_that_is_no_measured_velocity_is_never_good(evaluation, fake, re
 @pytest.mark.parametrize(("cause", "is_defect"), [("disarmed", False), ("invalid", True)])
 def test_time_spent_disarmed_needs_no_mending(evaluation, cause, is_defect):
     assert ("Mend" in str(judge(evaluation, {cause: 10**6}).advice)) == is_defect
+
+
+def test_a_scored_part_in_which_no_command_changes_earns_no_grade(evaluation):
+    rollouts = scoring(evaluation, learner=0.3, without_commands=1).rollouts
+    idle = replace(rollouts.windows, thrust=np.full_like(rollouts.windows.thrust, 1500))
+
+    verdict = judge(replace(evaluation, rollouts=replace(rollouts, windows=idle)), {})
+
+    assert verdict.fitness.predict == "poor"
+    assert "No command changes where it was scored" in verdict.reasons[1]
+    assert "--hold-out" in verdict.advice[0]

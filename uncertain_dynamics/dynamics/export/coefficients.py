@@ -8,7 +8,7 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.export.rigid_body import RigidBody
-from uncertain_dynamics.dynamics.faults.health import Current
+from uncertain_dynamics.dynamics.faults.health import KNOWN_CURRENT, Current
 from uncertain_dynamics.dynamics.fitting.fit import Fit
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.fitting.prior import ACTUATOR_PRIOR
@@ -27,7 +27,6 @@ Names = Mapping[str, Sequence[str]]  # of the "velocities", the "thrusters" and 
 _CRUISING = 2 / 3  # of a large speed
 _CLEAR_OF_ZERO = 3.0  # deviations; with fewer, some of hundreds of terms would pass by chance
 _NARROWED = 0.5  # The data determines an actuator's parameter if it has halved the prior's spread.
-_KNOWN_CURRENT = 0.1  # m/s
 _FORCES = dict(zip(AXES, "XYZKMN", strict=True))
 _RIGID = dict(zip(AXES, ("m", "m", "m", "I_x", "I_y", "I_z"), strict=True))
 
@@ -136,7 +135,7 @@ def coefficients_of(posterior: Posterior, current: Current, names: Names) -> Coe
     """Read a model. Its error bars are the spread of the posterior's `plausible` models."""
     layout, (damping, thrusters) = posterior.model.layout, _probed(posterior, names)
     flow = {
-        name: Estimate(float(mean), float(std), posterior.has_turned and bool(std < _KNOWN_CURRENT))
+        name: Estimate(float(mean), float(std), bool(std < KNOWN_CURRENT))
         for name, mean, std in zip("xy", current.mean, current.std, strict=False)
     }
     return Coefficients(

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from uncertain_dynamics.core.arrays import Floats
 
+# In m/s, for `Current.std`. With more, a mean of 0 says only that none has been found yet.
+KNOWN_CURRENT = 0.05
+
 
 @dataclass(frozen=True)
 class Alarm:

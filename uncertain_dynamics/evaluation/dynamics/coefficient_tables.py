@@ -42,10 +42,10 @@ def coefficient_tables(coefficients: Coefficients) -> list[Table]:
             "drag",
             drag,
             "The healthy vehicle's drag per unit of inertia and of speed, in 1/s, at this speed "
-            "with the other axes still. 'under way' is the same while it cruises ahead, with the "
-            "lift of hull and fins. 'explained' is the share of the motion that the physical terms "
-            "explain without the kernel. Error bars are one standard deviation. In all tables, "
-            "a value in brackets is undetermined.",
+            "in m/s or rad/s, with the other axes still. 'under way' is the same while it cruises "
+            "ahead, with the lift of hull and fins. 'explained' is the share of the motion that "
+            "the physical terms explain without the kernel. Error bars are one standard deviation. "
+            "In all tables, a value in brackets is undetermined.",
         ),
         Table(
             "thruster_effects",
@@ -63,7 +63,8 @@ def coefficient_tables(coefficients: Coefficients) -> list[Table]:
         Table(
             "current",
             [_columns(coefficients.current)] if coefficients.current else [],
-            "When learning stopped, in the world frame, in m/s.",
+            "That of the learnt dive when learning stopped, in the world frame, in m/s. The "
+            "figure of health has that of the scored part.",
         ),
         Table("terms", [asdict(term) for term in coefficients.terms]),
     ]

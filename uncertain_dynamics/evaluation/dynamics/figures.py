@@ -28,7 +28,7 @@ def evaluation_pictures(evaluation: Evaluation, drift: Drift | None) -> list[Pic
     pictures = []
     if rollouts := evaluation.rollouts:
         caption = (
-            "The liveliest two minutes of the scored part. Each prediction starts at a dot, and "
+            "The liveliest stretch of the scored part. Each prediction starts at a dot, and "
             "from there gets only the commands, which are drawn below. Its band should hold 90% "
             "of the motion."
         )
@@ -38,8 +38,8 @@ def evaluation_pictures(evaluation: Evaluation, drift: Drift | None) -> list[Pic
         caption = (
             "Each thruster's thrust and the drag, as shares of the healthy vehicle's, and the "
             "current in the world frame. A loss that stays in the orange zone would not be named. "
-            "Bands are one standard deviation, red lines are alarms, and grey is the scored part."
-        )
+            "Bands are one standard deviation, and red lines are alarms."
+        ) + " Scoring starts at the dashed line." * bool(len(evaluation.train))
         leads = bool(evaluation.history.alarms)
         pictures.append(Picture.of("health", caption, _health(evaluation), leads))
     if drift:
@@ -122,12 +122,13 @@ def _commands(panel: Axes, seconds: Floats, commands: Floats, signals: SignalSet
 
 def _health(evaluation: Evaluation) -> Figure:
     times, scored, healths, currents = zip(*evaluation.history.moments, strict=True)
-    # Another log is drawn after the learnt one.
+    # A learnt log is drawn before 0, so that the scored one has the times of the verdict.
     offset = evaluation.train.seconds.max(initial=0) * evaluation.separate_test
-    seconds = np.array(times) + offset * np.array(scored)
+    seconds = np.array(times) - offset * np.logical_not(scored)
     alarms, thrusters = evaluation.history.alarms, evaluation.signals.thrusters
     has_payload = any(alarm.cause == "inertia" for alarm in alarms)
-    figure, panels = panels_of(len(thrusters) + 3 + has_payload, 1, 10.5, 0.85)
+    has_heave = "w" in evaluation.signals.velocities
+    figure, panels = panels_of(len(thrusters) + 2 + has_heave + has_payload, 1, 10.5, 0.85)
     time = _broken_at_gaps(seconds)[0]
 
     def series(items: Sequence[Any], field: str) -> Floats:
@@ -145,15 +146,16 @@ def _health(evaluation: Evaluation) -> Figure:
         draw(panel, share, std)
         panel.set_ylim(min(np.nanmin(share), 0) - 10, max(np.nanmax(share), 120) + 10)
         _label(panel, name, "% of healthy")
-    drag, buoyancy, *inertia, current = panels[len(thrusters) :]
+    drag, *optional, current = panels[len(thrusters) :]
     draw(drag, share := 100 * series(healths, "drag"), 100 * series(healths, "drag_std"))
     drag.set_ylim(0, max(200, 1.1 * np.nanmax(share)))
     _label(drag, "drag", "% of healthy")
-    draw(buoyancy, lift := series(healths, "buoyancy"), series(healths, "buoyancy_std"))
-    limit = max(0.1, 1.2 * np.nanmax(abs(lift)))
-    buoyancy.set_ylim(-limit, limit)
-    _label(buoyancy, "buoyancy", "change, m/s²")
-    for panel in inertia:
+    for panel in optional[:has_heave]:
+        draw(panel, lift := series(healths, "buoyancy"), series(healths, "buoyancy_std"))
+        limit = max(0.1, 1.2 * np.nanmax(abs(lift)))
+        panel.set_ylim(-limit, limit)
+        _label(panel, "buoyancy", "change, m/s²")
+    for panel in optional[has_heave:]:
         panel.plot(time, 100 * series(healths, "inertia"), "C0", linewidth=1.2)
         _label(panel, "inertia of each axis", "% of healthy")
     for index, name in enumerate("xy"):
@@ -164,9 +166,9 @@ def _health(evaluation: Evaluation) -> Figure:
     _label(current, "current", "m/s")
     for panel in panels:
         if len(evaluation.train):
-            panel.axvspan(offset + evaluation.test.seconds[0], seconds[-1], color="0.93", zorder=0)
+            panel.axvline(evaluation.test.seconds[0], color="k", linestyle="--", linewidth=0.8)
         for alarm in alarms:
-            panel.axvline(alarm.time + offset * alarm.scored, color="red", linewidth=0.8)
+            panel.axvline(alarm.time - offset * (not alarm.scored), color="red", linewidth=0.8)
     return figure
 
 
@@ -181,7 +183,7 @@ def _drift(drift: Drift) -> Figure:
 
 def _learning_curve(evaluation: Evaluation) -> Figure:
     counts, rollout_scores = np.transpose(list(evaluation.learning_curve.items()))
-    labels = {"xlabel": "time learnt, s", "ylabel": "5 s error, as a share of holding's"}
+    labels = {"xlabel": "time in the log, s", "ylabel": "5 s error, as a share of holding's"}
     figure, (panel,) = panels_of(1, 1, 6, 3.3, **labels)
     panel.plot(evaluation.train.seconds[counts.astype(int) - 1], rollout_scores, ".-")
     panel.axhline(1, color="k", linestyle=":", linewidth=1)

@@ -187,8 +187,8 @@ def _commands(thrust: Floats, names: Sequence[str]) -> Iterator[Reason]:
     explained = 1 - 1 / np.diag(np.linalg.inv(correlation))
     if tied := np.array(names)[varies][explained > _DEPENDENT].tolist():
         yield Reason(
-            f"The thrusters {listed(tied)} always move together, so their effects cannot be told "
-            "apart.",
+            f"The command of each of {listed(tied)} is always a mix of the others', so their "
+            "effects cannot be told apart.",
             DITHER,
         )
 

@@ -109,7 +109,7 @@ class Evaluation:
     def detectable(self) -> dict[str, float]:
         """Each thruster's least loss that would be named: its median in the scored part."""
         losses = [each.health.detectable for each in self.history.moments if each.scored]
-        usual = np.median(losses or [self.learner.health().detectable], axis=0)
+        usual = np.median(losses or [self.learner.health().detectable], axis=0).round(2)
         return dict(zip(self.signals.thrusters, usual.tolist(), strict=True))
 
     @property

@@ -40,9 +40,9 @@ def evaluation_tables(evaluation: Evaluation, drift: Drift | None) -> list[Table
         Table(
             "drift",
             _drift(drift) if drift else [],
-            "The median horizontal error in metres after so many seconds without a DVL, for the "
-            "navigator and for holding the velocity, beside the distance travelled and the "
-            "coverage of the navigator's 90% band.",
+            "The horizontal error in metres after so many seconds without a DVL, for the navigator "
+            "and for holding the velocity, beside the distance travelled and the coverage of the "
+            "navigator's 90% band. Each is the median of the dropouts; few of them prove little.",
         ),
         *(coefficient_tables(evaluation.coefficients) if evaluation.coefficients else []),
         Table(
@@ -100,7 +100,9 @@ def _health(evaluation: Evaluation) -> _Rows:
 def _drift(drift: Drift) -> _Rows:
     medians = {name: np.median(x, axis=0) for name, x in vars(drift).items() if name != "lengths"}
     return [
-        {"seconds": float(seconds)} | {name: float(x[index]) for name, x in medians.items()}
+        {"seconds": float(seconds)}
+        | {name: float(x[index]) for name, x in medians.items()}
+        | {"dropouts": len(drift.navigator)}
         for index, seconds in enumerate(drift.lengths)
     ]
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Literal, NamedTuple
 
-from uncertain_dynamics.dynamics.export.coefficients import Coefficients, Term, Thruster
+from uncertain_dynamics.dynamics.export.coefficients import Coefficients, Estimate, Term, Thruster
 from uncertain_dynamics.dynamics.fitting.fit import Fit
 from uncertain_dynamics.dynamics.fitting.neutral import found_neutral
-from uncertain_dynamics.dynamics.learner import DynamicsLearner
+from uncertain_dynamics.dynamics.learner import IDENTIFIED, DynamicsLearner
 from uncertain_dynamics.evaluation.dynamics.log_checks import DITHER
 from uncertain_dynamics.signals.commands import PWM_NEUTRAL
 
@@ -49,16 +49,22 @@ def find_undetermined(
 ) -> list[Undetermined]:
     """List what cannot be told from 0 or, where the model has time, is not known within 20%."""
     found, identified = [], learner.identified()
+
+    def is_settled(estimates: Sequence[Estimate | Term], is_identified: bool) -> bool:
+        if not learner.timed:
+            return any(each.determined for each in estimates)
+        # `identified` covers the whole range of motion, but only these have the lasting errors.
+        return is_identified and any(each.std < IDENTIFIED * abs(each.value) for each in estimates)
+
     for name, drag, is_known in zip(axes, coefficients.damping, identified.axes, strict=True):
-        has_drag = drag.rate.determined or drag.under_way.determined
-        if not has_drag or (learner.timed and not is_known):
+        if not is_settled([drag.rate, drag.under_way], is_known):
             how = _SPEED_CHANGES.get(name, "move at a low and a high speed, both ways")
             found.append(Undetermined("drag", name, f"For the drag on {name}, {how}."))
     for name, thruster, is_known in zip(
         thrusters, coefficients.thrusters, identified.thrusters, strict=True
     ):
-        has_effect = _has_effect(thruster, coefficients.terms)
-        if not has_effect or (learner.timed and not is_known):
+        if not is_settled(effects := _effects(thruster, coefficients.terms), is_known):
+            has_effect = any(each.determined for each in effects)
             is_inert = not has_effect and _is_negligible(thruster, coefficients)
             found.append(Undetermined("effect", name, _INERT if is_inert else DITHER))
         elif learner.timed and not thruster.response["lag"].determined:
@@ -81,12 +87,11 @@ def _guessed_neutrals(fit: Fit) -> list[bool]:
     return [not is_sure and taken not in (0, PWM_NEUTRAL, stated) for taken, stated in pairs]
 
 
-def _has_effect(thruster: Thruster, terms: Sequence[Term]) -> bool:
+def _effects(thruster: Thruster, terms: Sequence[Term]) -> list[Estimate | Term]:
     """A fin or a steering angle does nothing from rest, so it shows only in the terms."""
     factors = tuple(f"{form.format(thruster.name)}·" for form in ("{}", "sin({})", "cos({})"))
     products = [term for term in terms if term.name.startswith(factors)]
-    from_rest = [*thruster.astern.values(), *thruster.ahead.values()]
-    return any(each.determined for each in from_rest) or any(each.determined for each in products)
+    return [*thruster.astern.values(), *thruster.ahead.values(), *products]
 
 
 def _is_negligible(thruster: Thruster, coefficients: Coefficients) -> bool:

@@ -42,6 +42,7 @@ _FAR_OUTSIDE, _OFTEN_OUTSIDE = 0.1, 0.1  # shares of the learnt range, and of th
 _LEAST_COVERAGE = 0.7
 _NEW_CURRENT = 0.05  # m/s
 _MOST_TOLD = 3  # alarms
+_SCORE_ELSEWHERE = "Score on a part with changes of speed and turns, through --test or --hold-out."
 _QUANTITIES = {
     "drag": "the drag on {}",
     "effect": "the effect of {}",
@@ -132,7 +133,7 @@ def _too_little_motion(evaluation: Evaluation, axes: Sequence[str]) -> Reason | 
         return Reason(
             "There is too little motion to tell: where it was scored, the vehicle is nearly still "
             "or steady on every axis.",
-            "Score on a part with changes of speed and turns, through --test or --hold-out.",
+            _SCORE_ELSEWHERE,
         )
     if not rollouts or seconds < _LEAST_SCORED:
         return Reason(
@@ -154,6 +155,12 @@ def _too_little_motion(evaluation: Evaluation, axes: Sequence[str]) -> Reason | 
 
 
 def _unused_commands(rollouts: Rollouts) -> Iterator[Reason]:
+    if rollouts.windows.thrust.size and not np.ptp(rollouts.windows.thrust, axis=(0, 1)).any():
+        yield Reason(
+            "No command changes where it was scored, so the score says nothing of the thrusters.",
+            _SCORE_ELSEWHERE,
+        )
+        return
     if (blind := rollouts.score("without_commands")) > _COMMANDS_MARGIN * rollouts.score():
         return
     reason = (
@@ -292,7 +299,8 @@ def _unwatched(evaluation: Evaluation) -> Iterator[Reason]:
         yield Reason(f"Only a large loss of thrust would be named: {listed(dim)}.", advice)
     elif not blind:
         yield Reason(
-            f"A thruster that lost {max(losses.values()):.0%} would be named within a minute."
+            f"In the scored part's usual motion, a thruster that lost {max(losses.values()):.0%} "
+            "would be named within a minute."
         )
 
 

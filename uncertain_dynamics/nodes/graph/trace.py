@@ -15,6 +15,7 @@ from uncertain_dynamics.core.extras import require
 from uncertain_dynamics.core.outputs import require_replaceable, write_result
 from uncertain_dynamics.decision.health_text import FIRST_DATE
 from uncertain_dynamics.evaluation import scores
+from uncertain_dynamics.signals.settings import ANGULAR, LINEAR
 from uncertain_dynamics.signals.types import SECOND
 
 _MOST_ROWS = 100_000
@@ -125,7 +126,8 @@ class Trace:
             panel.plot(minutes, mean, linewidth=0.9, label="predicted first, with 90% interval")
             limit = 1.5 * np.quantile(np.abs(measured[:, axis]), 0.999) or 1
             panel.set_ylim(-limit, limit)
-            panel.set_ylabel(f"d{name}/dt", parse_math=False)
+            unit = ", m/s²" * (name in LINEAR) + ", rad/s²" * (name in ANGULAR)
+            panel.set_ylabel(f"d{name}/dt{unit}", parse_math=False)
         panels[0].legend(loc="upper right", ncols=2, fontsize="small")
         panels[0].set_title(title, parse_math=False)
         if not self._places:
@@ -170,8 +172,9 @@ class Trace:
 def _draw_r2(panel: Any, minutes: Floats, measured: Floats, predicted: Floats) -> None:
     ends = np.arange(min(_WINDOW // 4, len(minutes)), len(minutes) + 1, 10)
     windows = [slice(max(end - _WINDOW, 0), end) for end in ends]
-    panel.plot(minutes[ends - 1], [scores.r2(measured[w], predicted[w]) for w in windows])
-    panel.set(ylabel=f"R², last {_WINDOW}", ylim=(-0.05, 1.05))
+    r2 = [scores.r2(measured[w], predicted[w]) for w in windows]
+    panel.plot(minutes[ends - 1], np.maximum(r2, 0))
+    panel.set(ylabel=f"R², last {_WINDOW}\n(0 if less)", ylim=(-0.05, 1.05))
     panel.grid(alpha=0.3)
 
 
