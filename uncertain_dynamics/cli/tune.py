@@ -76,13 +76,8 @@ def tune(
 def _parameter_file(given: "Configuration", best: dict[str, Any]) -> str:
     """Return what the user set, with the tuned values over it, to be used from any folder."""
     from uncertain_dynamics.configuration import flattened, nested
-    from uncertain_dynamics.dynamics.settings import PRESETS
 
     values = dict(flattened(given.model_dump(mode="json", exclude_unset=True)))
-    # What the preset filled in would override any other preset that the file is used with.
-    for name, value in flattened(PRESETS[given.learner.preset], "learner."):
-        if values.get(name) == value:
-            del values[name]
     values["message_files"] = [str(user_path(name).absolute()) for name in given.message_files]
     values |= flattened({"preset": given.learner.preset, **best}, "learner.")
     # ROS cannot hold an empty list.

@@ -1,6 +1,6 @@
 """The learner's settings, and the presets that fill them in."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from pydantic import Field, model_validator
@@ -89,15 +89,18 @@ class LearnerSettings(Settings):
         changed = self.model_dump(exclude_defaults=True, exclude={"preset", "model", "buffer_size"})
         return list(changed) if self.model == "gp" else []
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _lay_over_preset(cls, values: Any) -> Any:
+    def _lay_over_preset(cls, values: Any, validate: Callable[[Any], Any]) -> Any:
         if not isinstance(values, Mapping):
-            return values
+            return validate(values)
         preset = values.get("preset", DEFAULT_PRESET)
         if not isinstance(preset, str) or preset not in PRESETS:
             raise ValueError(f"unknown preset {preset!r}; use one of {', '.join(PRESETS)}")
-        return PRESETS[preset] | dict(values)
+        settings = validate(PRESETS[preset] | dict(values))
+        # What the preset fills in is not the user's choice, and must not override another preset.
+        settings.model_fields_set.intersection_update(values)
+        return settings
 
     @model_validator(mode="after")
     def _bound_the_size(self) -> "LearnerSettings":
