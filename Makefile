@@ -37,8 +37,9 @@ demo: setup
 	$(LOOPBACK) ROS_DOMAIN_ID=$$((81 + $$$$ % 20)) $(BIN)/uncertain-dynamics run "$(DATA)" \
 		--rate max $(if $(filter simulated,$(DATA)),$(DEMO_OPTIONS)) --plot output/demo.png
 
+# One worker more than there are cores, since tests of nodes spend much of their time waiting.
 test: setup
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses $$(($$(nproc) + 1)) --maxprocesses 4 --dist worksteal
 
 ROUTES ?= wheel git library lowest aarch64 kilted ubuntu
 
