@@ -81,6 +81,33 @@ def test_it_settles_on_a_sensor_that_reports_once_a_second(trip):
     assert abs(trip.fly(AHEAD, 60, read=slow)[-100:] - AHEAD)[:, [0, 2]].max() < 0.02
 
 
+def test_it_starts_on_a_slow_sensor_with_little_overshoot_and_none_after_a_break(trip):
+    readings = []
+
+    def slow(velocity):
+        readings.append(velocity)
+        return readings[max((len(readings) - 1) // 10 * 10 - 3, 0)]
+
+    assert trip.fly(AHEAD, 15, read=slow)[:, 0].max() < 0.55
+    trip.fly([0, np.nan, 0], 15, read=slow)
+    trip.controller.reset()
+    assert trip.fly(AHEAD, 15, read=slow)[:, 0].max() < 0.46
+
+
+@pytest.mark.parametrize("speed", [0.0, 0.4, 0.7])
+def test_a_frozen_dvl_is_bridged_by_the_model_and_after_three_seconds_gives_neutral(trip, speed):
+    trip.fly(AHEAD, 10)
+    last, wanted = trip.craft.measured(), [speed, np.nan, 0.1]
+
+    def frozen(velocity):
+        return np.append(last[:2], velocity[2])
+
+    path = trip.fly(wanted, 3, read=frozen)
+    assert (trip.command.reason, path[-1, 0]) == (None, pytest.approx(speed, abs=0.05))
+    trip.fly(wanted, 0.3, read=frozen)
+    assert trip.command.reason == "the input is stale: u has stopped changing"
+
+
 @pytest.mark.parametrize("age", [0.6, 1.0])
 def test_it_settles_on_late_readings_if_it_is_told_their_age(trip, age):
     readings = [np.zeros(3)] * round(age / DT)

@@ -236,12 +236,43 @@ def test_readings_that_keep_agreeing_overrule_it(line):
     assert states[-1].velocity == pytest.approx([-0.4], abs=0.05)
 
 
+def test_a_snag_is_doubted_in_the_band_and_then_costs_the_position_little(line):
+    states = cruise(Navigator(line), noisy(0.5, 100) + noisy(0, 40))
+
+    assert states[120].rejected[0]
+    assert states[120].covariance[0, 0] == pytest.approx(0.5**2, rel=0.2)
+    assert states[-1].position[0] == pytest.approx(5, abs=0.15)
+
+
+def test_readings_that_ramp_away_under_a_pull_are_soon_believed(line):
+    pulled = 0.5 - 1.5 * (1 - np.exp(-np.arange(1, 11) / 10))
+
+    states = cruise(Navigator(line), noisy(0.5, 100) + pulled.tolist())
+
+    assert states[-1].velocity[0] == pytest.approx(pulled[-1], abs=0.05)
+
+
+def test_one_spike_does_not_open_the_gate_to_the_next(line):
+    readings = noisy(0.5, 200)
+    readings[100], readings[150] = 3.5, 1.0
+
+    assert cruise(Navigator(line), readings)[150].rejected[0]
+
+
+def test_the_repeats_of_a_slow_sensor_are_not_called_rejected(line):
+    states = cruise(Navigator(line), np.repeat(noisy(0.5, 60), 10))
+
+    assert not any(state.rejected[0] for state in states)
+
+
 def test_a_frozen_reading_is_a_dropout_but_a_noiseless_one_is_not(line):
     readings = noisy(0.5, 50)
     states = cruise(Navigator(line), readings + readings[-1:] * 50)
     assert states[-1].coasted > 4.9
     assert [bool(states[row].rejected) for row in (51, -1)] == [False, True]
-    assert cruise(Navigator(line), [0.5] * 100)[-1].coasted < 0.7
+    steady = cruise(Navigator(line), [0.5] * 100)
+    assert max(state.coasted[0] for state in steady) < 1.05
+    assert not any(state.rejected[0] for state in steady)
 
 
 @pytest.mark.parametrize("time", [500.0, -20.0])

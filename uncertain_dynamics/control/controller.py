@@ -10,7 +10,7 @@ thrusters' lag and dead time, half a step, and the sensor's delay. On each axis,
 
 The response time T is θ, or longer where the sensor's noise would waste thrust. z is Smith's
 predictor, and d does the work of an integral. Both follow the commands as they were limited, so
-neither can wind up.
+neither can wind up. While a reading is frozen, ν̂ stands in for it.
 """
 
 from collections import deque
@@ -19,6 +19,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from uncertain_dynamics.control.readings import LONGEST_GAP, Readings
 from uncertain_dynamics.core.arrays import Floats, RejectedError, checked
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.threads import one_blas_thread
@@ -40,13 +41,10 @@ from uncertain_dynamics.dynamics.plant import rest_within
 _OBSERVER = 0.75  # ω T. The loop is then stable with half or twice the thrust that it expects.
 _SENSOR_DELAY = 0.1  # s that the model cannot show, since a log is put in step before it is learnt
 _READING_AGE = 1.5  # intervals of a sensor slower than the loop: it averages over one, then holds
-_LONGEST_GAP = 1.0  # s between steps
 _CURVE_LIFE = 1.0  # s; a fin's force curve changes with the speed
 _PATIENCE = 3.0  # s after which a reading is stuck, or an axis at the limits is lost
 _NOTICEABLE = 0.05  # authorities
 _NOISE_SHARE = 0.02  # of an axis's authority is the most that its sensor's noise may ask for
-_AVERAGING = 0.1  # the weight of the latest interval
-_LEAST_DROP = 0.05  # m/s or rad/s, from which a reading does not step to exactly 0 by itself
 
 
 @dataclass(frozen=True)
@@ -77,6 +75,7 @@ class Controller:
         self._learner, self._limits = learner, limits_of(limits, learner.n_thrusters)
         self._loop: _Loop | None = None
         self._time: float | None = None
+        self._readings = Readings(learner.n_velocities)
         rest_within(self._limits, learner.layout, learner.forecaster)  # to refuse them early
 
     @property
@@ -133,7 +132,7 @@ class Controller:
                 raise
             self.reset()
             return self._stopped(asked, str(error))
-        if last is not None and not 0 < now - last <= _LONGEST_GAP:
+        if last is not None and not 0 < now - last <= LONGEST_GAP:
             return self._stopped(asked, f"the input is stale: time moved by {now - last:.3g} s")
         if not asked.any():
             return self._stopped(asked, "no velocity is wanted")
@@ -148,7 +147,8 @@ class Controller:
             # What pushed in another dive, or answered the thrust of a held vehicle, is gone.
             is_present = abs(now - learner.time) < _PATIENCE
             is_present = is_present and learner.health().cause != "external"
-            self._loop = _Loop(model, row, now, learner.disturbance.mean * is_present)
+            pushed = learner.disturbance.mean * is_present
+            self._loop = _Loop(model, row, now, pushed, self._readings)
         loop = self._loop
         loop.observe(model, row, now, ages)
         plant = learner.plant(loop.predicted, self._limits, model)
@@ -173,22 +173,23 @@ class _Loop:
 
     Attributes:
         thrust: (thrusters,), the commands that now hold.
-        stuck: The axes whose reading has not changed at all, though by the model it should have,
-            or has dropped to exactly 0, as a DVL's does without lock.
+        stuck: The axes whose reading has dropped to 0, or has long stood still, though it stopped
+            dead or by the model should have changed.
     """
 
-    def __init__(self, model: Forecaster, row: Observation, time: float, pushed: Floats) -> None:
+    def __init__(
+        self, model: Forecaster, row: Observation, time: float, pushed: Floats, readings: Readings
+    ) -> None:
+        readings.resume(row.velocity)
         axes, self.thrust = len(pushed), row.inputs[: model.posterior.model.layout.n_thrusters]
         self._model, self._row, self._time = model, row, time
         self._actuators = np.zeros((2, len(self.thrust), 1))
         self._estimate, self._disturbance = row.velocity, pushed  # ν̂ and d
         self._sensed = model.mean(row.picked(None))[0]  # f, as late as the sensor shows it
         self._commanded, self._pending = np.zeros((2, axes))  # f + d, and z
-        self._period, self._intervals = 0.0, np.zeros(axes)  # between steps, and between readings
-        self._delay = np.full(axes, _SENSOR_DELAY + _thruster_delay(model))  # θ
-        self._changed, self._disturbance_then = np.full(axes, time), pushed
+        self._readings, self._disturbance_then = readings, pushed
+        self._delay = self._delays(model, np.zeros(axes))[1]  # θ
         self.stuck, self._asked = np.zeros((2, axes), bool)
-        self._steps = np.full(axes, np.inf)  # each reading's latest change
         self._wishes: deque[tuple[float, Floats]] = deque()
         self._allocator: Allocator | None = None
         self._swept, self._satisfied = time, np.full(axes, time)
@@ -208,13 +209,15 @@ class _Loop:
         """Advance the observer to a new row, and go on under the latest model."""
         if not (dt := time - self._time):
             return
-        self._time_readings(row.velocity, time)
+        self._readings.add(row.velocity, dt)
+        self._find_stuck()
+        coasted = self._estimate + dt * (self._sensed + self._disturbance)
+        row = row._replace(velocity=np.where(self._readings.frozen, coasted, row.velocity))
         inputs = np.append(self.thrust, row.inputs[len(self.thrust) :])
         between = Observation((self._row.velocity + row.velocity) / 2, inputs, None, row.attitude)
         acceleration = self._follow(model, between, dt)
-        sensor_delay = np.maximum(_SENSOR_DELAY, ages)
-        sensor_delay += _READING_AGE * np.maximum(self._intervals - self._period, 0)
-        self._delay = delay = sensor_delay + self._period / 2 + _thruster_delay(model)
+        sensor_delay, delay = self._delays(model, ages)
+        self._delay = delay
         self._sensed -= np.expm1(-dt / sensor_delay) * (acceleration - self._sensed)
         self._pending -= np.expm1(-dt / delay) * (delay * self._commanded - self._pending)
         innovation = row.velocity - self._estimate - dt * (self._sensed + self._disturbance)
@@ -245,17 +248,19 @@ class _Loop:
         self._satisfied[~(abs(self._commanded - wanted) > self._noticeable)] = self._time
         return self._allocator.held
 
-    def _time_readings(self, velocity: Floats, time: float) -> None:
-        moved, age = velocity != self._row.velocity, time - self._changed
-        self._period += (time - self._time - self._period) * (_AVERAGING if self._period else 1)
-        self._intervals += _AVERAGING * moved * (np.minimum(age, _LONGEST_GAP) - self._intervals)
-        self._changed[moved] = time
-        self._disturbance_then = np.where(moved, self._disturbance, self._disturbance_then)
+    def _delays(self, model: Forecaster, ages: Floats) -> tuple[Floats, Floats]:
+        """Return the sensors' delay, and θ."""
+        intervals, period = self._readings.intervals, self._readings.period
+        sensors = np.maximum(_SENSOR_DELAY, ages) + _READING_AGE * np.maximum(intervals - period, 0)
+        return sensors, sensors + period / 2 + _thruster_delay(model)
+
+    def _find_stuck(self) -> None:
+        readings = self._readings
+        stands = readings.ages > 0
+        self._disturbance_then = np.where(stands, self._disturbance_then, self._disturbance)
         unexplained = abs(self._disturbance - self._disturbance_then) > self._noticeable
-        steps = abs(velocity - self._row.velocity)
-        dropped = (velocity == 0) & (steps > np.maximum(_LEAST_DROP, 4 * self._steps))
-        self._steps = np.where(moved, steps, self._steps)
-        self.stuck = dropped | ~moved & (self.stuck | unexplained & (age > _PATIENCE))
+        is_late = (readings.frozen | unexplained) & (readings.ages > _PATIENCE)
+        self.stuck = readings.dropped | stands & (self.stuck | is_late)
 
     def _follow(self, model: Forecaster, row: Observation, dt: float) -> Floats:
         """Hold a row's inputs for `dt` seconds, and return the mean f of the latest model."""

@@ -269,6 +269,10 @@ class NavigationFilter:
         if verdict is Judgement.RESTART:
             self._mean[axis] = value
             self._forget(slice(axis, axis + 1), sensor.variance)
+            # The readings that were rejected tell of a way that the position has missed.
+            missed = sensor.missed * self._twist[:3, axis] @ self._frame
+            self._mean[self._position] += missed
+            covariance[self._position, self._position] += np.outer(missed, missed) / 4
         elif verdict in (Judgement.USE, Judgement.DISTURBED):
             if verdict is Judgement.DISTURBED:
                 # Something has pushed the vehicle, which says little of the current.
@@ -351,7 +355,7 @@ class NavigationFilter:
             current.std[:2] = np.sqrt(covariance.diagonal()[self._current])
         return NavigationState(
             mean[self._velocity].copy(),
-            covariance[self._velocity, self._velocity].copy(),
+            covariance[self._velocity, self._velocity] + np.diag([s.doubt for s in self._sensors]),
             current.mean,
             current.std,
             mean[self._position].copy(),

@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from uncertain_dynamics.signals.screen import LONGEST_REPEAT
+from uncertain_dynamics.dynamics.fitting.recorder import LONGEST_GAP
 
 GATE = 5.0  # deviations
 PATIENCE = 3.0  # s for which rejected readings must agree with each other to overrule the filter
-_RECENT = 1.1  # s within which the last reading says something about the next
+_RAMP_PATIENCE = 0.35  # s likewise, while they move on in large steps
+_RECENT = 1.3  # s within which the last reading says something about the next
 _MEMORY = 300  # readings
 _FIRST_COUNT = 5  # The first guess of the noise counts as so many readings.
 
@@ -30,14 +31,20 @@ class SensorModel:
     Attributes:
         variance: Of its noise; NaN until there is a first guess.
         used_at: When a reading was last used.
+        doubt: The squared error of rejected readings that agree, and so may yet prove true.
+        missed: The integral of that error.
     """
 
     variance: float = math.nan
     used_at: float = -math.inf
+    doubt: float = 0.0
+    missed: float = 0.0
+    _patience: float = PATIENCE
     _least_variance: float = 0.0
     _count: int = _FIRST_COUNT
     _last: float = math.nan
     _last_at: float = -math.inf
+    _step: float = math.nan  # to the last reading
     _resolution: float = math.inf  # the least change between two readings
     _squared_change: float = 0.0  # the usual one between two readings
     _rejected_since: float | None = None
@@ -45,7 +52,7 @@ class SensorModel:
     def begin_segment(self) -> None:
         """Forget the readings, but not the noise."""
         self.used_at = self._last_at = -math.inf
-        self._rejected_since = None
+        self._rejected_since, self.doubt = None, 0.0
 
     def guess(self, deviation: float) -> None:
         """Start from this noise, unless some is already known."""
@@ -57,29 +64,44 @@ class SensorModel:
         self, value: float, time: float, error: float, predicted_variance: float
     ) -> Judgement:
         """Take in a reading that is `error` away from a prediction."""
-        change, waited = abs(value - self._last), time - self._last_at
+        step, waited = value - self._last, time - self._last_at
+        was_rejected, is_recent = self._rejected_since is not None, waited < _RECENT
         # A sensor whose noise exceeds its resolution cannot stay still: it has frozen.
-        if change == 0 and (waited < LONGEST_REPEAT or self._resolution**2 < self.variance):
-            is_held = waited < LONGEST_REPEAT and self._rejected_since is None
+        if step == 0 and (waited < LONGEST_GAP or self._resolution**2 < self.variance):
+            is_held = waited < LONGEST_GAP and not was_rejected
             return Judgement.REPEAT if is_held else Judgement.REJECT
-        self._last, self._last_at = value, time
-        if change > 0:
-            self._resolution = min(self._resolution, change)
-        follows = waited < _RECENT and change**2 < GATE**2 * self._squared_change
         innovation = error**2 / (predicted_variance + self.variance)  # squared and normalised
-        if innovation > GATE**2:
-            if not follows:
-                self._rejected_since = time if waited < _RECENT else self._rejected_since or time
-            if self._rejected_since is not None and time - self._rejected_since < PATIENCE:
-                return Judgement.REJECT
+        is_rejected = innovation > GATE**2 and self._rejects(step, waited, time, error)
+        self._last, self._last_at, self._step = value, time, step
+        if abs(step) > 0:
+            self._resolution = min(self._resolution, abs(step))
+        if is_rejected:
+            return Judgement.REJECT
         first = self.used_at == -math.inf
         overruled = innovation > GATE**2 and self._rejected_since is not None
-        self.used_at, self._rejected_since = time, None
+        self.used_at, self._rejected_since, self.doubt = time, None, 0.0
         if first or overruled:
+            self.missed *= overruled
             return Judgement.RESTART
-        if waited < _RECENT:
-            self._learn_noise(change, innovation)
+        if is_recent and not was_rejected:
+            self._learn_noise(abs(step), innovation)
         return Judgement.DISTURBED if innovation > GATE**2 else Judgement.USE
+
+    def _rejects(self, step: float, waited: float, time: float, error: float) -> bool:
+        """Judge a reading outside the gate by whether it agrees with the one before."""
+        is_recent, is_small = waited < _RECENT, step**2 < GATE**2 * self._squared_change
+        # A push changes the velocity step by step. A sensor's fault jumps once, or to and fro.
+        goes_on = 0 < step * self._step < 2 * self._step**2
+        agrees = (is_small or goes_on) if is_recent else self._rejected_since is not None
+        if not agrees:
+            self._rejected_since, self.missed, self._patience = time, 0.0, PATIENCE
+        elif self._rejected_since is None:
+            return False
+        elif is_recent and not is_small:
+            self._patience = _RAMP_PATIENCE
+        self.missed += error * min(waited, _RECENT)
+        self.doubt = error**2 * (time > self._rejected_since)
+        return time - self._rejected_since < self._patience
 
     def _learn_noise(self, change: float, innovation: float) -> None:
         """Desroziers's estimate: the mean product of the errors before and after an update."""
