@@ -82,7 +82,10 @@ class ControllerSettings(Settings):
     field: str = Field("data", description="The array or the number in it, such as `rpm.rpm`.")
     rate: float = Field(20.0, ge=2, le=200, description="Most commands per second.")
     timeout: float = Field(
-        1.0, ge=0.01, le=60, description="Seconds for which a request or a velocity counts."
+        1.0,
+        ge=0.01,
+        le=60,
+        description="Seconds for which a request or a velocity counts; more for a slow sensor.",
     )
     model_timeout: float = Field(
         10.0, ge=2, le=1e6, description="Seconds for which it steers without word of the learner."

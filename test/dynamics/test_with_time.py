@@ -6,7 +6,7 @@ import io
 import numpy as np
 import pytest
 
-from flights import AXES, fitted, fly, rolled, score, teach
+from flights import AXES, alarm_times, fitted, fly, rolled, score, teach
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.dynamics.model.actuators import LOG_LAG, OFFSET
 from uncertain_dynamics.signals.types import Motion, Sample
@@ -244,3 +244,33 @@ def test_a_hull_that_has_only_gone_ahead_damps_a_turn_astern_too(others):
 
     astern = learner.predict([-0.8, 0.5] + [0] * len(others), [0.0])
     assert astern.mean[1] == pytest.approx(-0.45, abs=0.1)
+
+
+@pytest.mark.parametrize(("first", "is_zero"), [(300, False), (300, True), (0, True)])
+def test_a_dvl_that_is_out_for_a_minute_teaches_nothing(first, is_zero):
+    flight = fly(200, current=CURRENT)
+    flight.velocity[first : first + 600, :2] = 0 if is_zero else flight.velocity[first, :2]
+
+    learner = fitted(flight)
+
+    starts = learner.posterior.fit.stretches.clock
+    assert not np.any((starts > first / 10 + 1) & (starts < first / 10 + 59))
+    assert score(learner, fly(100, seed=1, current=CURRENT)) < 0.06
+
+
+@pytest.mark.parametrize("sentinel", [None, -32.768])
+def test_a_dvl_without_a_lock_is_neither_a_fault_nor_a_force(boat_learner, sentinel):
+    flight = fly(110, seed=2, current=CURRENT)
+    flight.velocity[500:, :2] = sentinel or flight.velocity[500, :2]
+
+    assert alarm_times(boat_learner, flight) == []
+    assert abs(boat_learner.disturbance.mean).max() < 0.05
+
+
+def test_rows_without_an_attitude_keep_the_current_that_is_known(boat_learner):
+    flight = fly(120, seed=2, current=CURRENT)
+    attitudes = [*flight.attitude[:500], *[None] * 700]
+
+    assert alarm_times(boat_learner, flight._replace(attitude=attitudes)) == []
+    assert abs(boat_learner.disturbance.mean).max() < 0.01
+    assert boat_learner.attitude == pytest.approx(flight.attitude[-1], abs=0.05)

@@ -307,3 +307,13 @@ def test_bad_input_is_named_and_changes_nothing(line, change, cause):
         navigator.step(**row | change)
 
     assert navigator.step(**row).covariance == twin.step(**row).covariance
+
+
+def test_a_model_that_comes_late_improves_the_guess_of_the_noise(line):
+    navigator = Navigator(DynamicsLearner(1, 1, axes=["u"]))
+    cruise(navigator, noisy(0.5, 2))
+    navigator.learner = line
+
+    late = cruise(navigator, noisy(0.5, 3), start=0.2)[-1]
+
+    assert late.sensor_std < 2 * cruise(Navigator(line), noisy(0.5, 3))[-1].sensor_std

@@ -84,3 +84,26 @@ def test_a_real_silence_is_not_taken_back_by_a_frozen_stamp_or_a_slow_reading():
     assert (row.stamp, row.velocity, row.presumed) == (nanoseconds(70), [0.3], False)
     assert push("odom", 69.8, 0.3) is None
     assert push("odom", 70.1, 0.3).stamp == nanoseconds(70.1)
+
+
+@pytest.mark.parametrize(
+    "skew",
+    [
+        lambda time: 2,
+        lambda time: -3600,
+        lambda time: 2 * (time > 12),
+        lambda time: 3600 * (abs(time - 12.14) < 0.001),
+    ],
+)
+def test_another_topics_clock_costs_no_reading_and_moves_no_stamp(skew):
+    _, push = feeder()
+    rows = []
+    for step, time in enumerate(10 + np.arange(400) / 50):
+        if step % 10 == 0 and time < 16:
+            rows.append((time, push("odom", time, 0.3)))
+        rows.append((time, push("thrusters", time + skew(time), 2.0, clock=time + 0.001)))
+
+    made = [(time, row) for time, row in rows if row]
+    assert max(abs(row.stamp / 1e9 - time) for time, row in made) < 0.01
+    assert sum(row.velocity[0] == 0.3 for _, row in made) >= 29
+    assert made[-1][0] > 17.8

@@ -189,6 +189,21 @@ def test_it_commands_neutral_whenever_it_lacks_something_and_says_what(bench, ch
     stand.rests("no model from the learner")
 
 
+def test_a_sensor_about_as_slow_as_the_timeout_does_not_cut_the_thrust(bench, checkpoint):
+    stand = Stand(bench, checkpoint, controller=PWM["controller"] | {"timeout": 0.5})
+    stand.reaches(stand.wanted)
+
+    for reading in range(25):
+        if reading == 15:
+            stand.commands.clear()
+        for step in range(7):
+            stand.measures = step == 0
+            stand.step()
+
+    assert stand.commands
+    assert NEUTRAL not in [list(each.data) for each in stand.commands]
+
+
 @pytest.mark.parametrize(
     ("form", "kind", "topic", "read"),
     [

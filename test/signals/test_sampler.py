@@ -241,3 +241,16 @@ def test_a_sensor_at_one_hertz_in_a_fast_message_is_not_frozen():
     assert "frozen" not in sampler.dropped
     late = times > 102
     assert velocity[late] == pytest.approx(2 + np.sin(times[late]), abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("skew", "latency", "named"), [(2, 0, 1), (-2, 0, 1), (0.4, 0, 0), (0, 2, 0)]
+)
+def test_a_clock_that_is_steadily_a_little_off_is_named(skew, latency, named):
+    sampler = make(channels={"u": {"latency": latency}})
+    for reading in swaying():
+        late = round(skew * 1e9) * (reading.topic == "thrusters")
+        sampler.push(reading._replace(stamp=reading.stamp + late))
+
+    found = [each for each in sampler.problems if "another clock than 'odom'" in each]
+    assert [f"{skew:+.1f} s" in each for each in found] == [True] * named

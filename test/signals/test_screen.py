@@ -7,6 +7,7 @@ from signals.streams import COMMAND, make, merged, motion_of, stream
 
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.navigation.rows import Rows
+from uncertain_dynamics.signals.screen import Cadence
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.wiring import Wiring
 
@@ -76,3 +77,13 @@ def test_a_step_between_slow_readings_may_be_the_vehicles_own(rate, is_jump):
     list(sampler.run(merged(stream("odom", times, velocity), stream("thrusters", times, times))))
 
     assert bool(sampler.dropped["spike"]) == is_jump
+
+
+@pytest.mark.parametrize(("last", "holds"), [(0.0, True), (1500.0, True), (0.3, False)])
+def test_a_closed_loop_that_stops_on_no_thrust_was_sent_on_change(last, holds):
+    times = np.arange(100, 130, 0.1)
+    cadence = Cadence(SignalSettings())
+    for time in times:
+        cadence.lifetime(round(time * 1e9), (np.sin(time), np.cos(time)))
+
+    assert (cadence.lifetime(130 * 10**9, (last, last)) == np.inf) == holds

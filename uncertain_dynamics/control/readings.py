@@ -4,11 +4,11 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.allocation import Mask
+from uncertain_dynamics.signals.screen import RESTING_STEPS
 
 LONGEST_GAP = 1.0  # s between steps
 _MEMORY = 10  # intervals
 _MISSED = 2.0  # intervals, after which a reading is overdue
-_RESTING_STEPS = 2.5  # of the least step, by which a rounded or an exact value comes to rest
 _LEAST_DROP = 0.05  # m/s or rad/s, from which a reading does not step to exactly 0 by itself
 
 
@@ -35,7 +35,7 @@ class Readings:
     def frozen(self) -> Mask:
         """The axes that are overdue and stopped dead. A vehicle settles in ever smaller steps."""
         is_overdue = self.ages > _MISSED * self._intervals
-        return np.asarray(is_overdue & (self._steps > _RESTING_STEPS * self._least_steps))
+        return np.asarray(is_overdue & (self._steps > RESTING_STEPS * self._least_steps))
 
     def resume(self, velocity: Floats) -> None:
         """Go on from this reading after a break. The sensors are still the same."""

@@ -48,6 +48,7 @@ from uncertain_dynamics.dynamics.interface import (
 from uncertain_dynamics.dynamics.model.actuators import TICK
 from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import frames_or_level
+from uncertain_dynamics.signals.reading.signal import is_sentinel_vector
 
 _LOG = logging.getLogger(__name__)
 _WAIT = 0.3  # s after a stretch's end, for a slow sensor's next reading
@@ -158,6 +159,8 @@ class VehicleEngine:
     def record(self, time: float, row: Observation, learn: bool) -> None:
         """Take in a timed row."""
         recorder = self.recorder
+        if len(row.velocity) > 1 and is_sentinel_vector(*row.velocity[:2]):
+            return  # A DVL without a lock; a short run of such rows is bridged.
         if not recorder.continues(time):
             self._end_segment()
             if recorder.starts_dive(time):

@@ -27,6 +27,30 @@ class Row(NamedTuple):
     presumed: bool
 
 
+class _LeadClock:
+    """Moves a topic that is over a second off onto the lead topic's clock, without waiting."""
+
+    def __init__(self, lead: str) -> None:
+        self._lead = lead
+        self._heard: tuple[int, int] | None = None  # the lead's stamp, and the clock when it came
+        self._since: dict[str, int] = {}  # each other topic's latest stamp since then
+        self._skews: dict[str, int] = {}
+
+    def aligned(self, reading: Reading, now: int) -> Reading:
+        topic, stamp = reading.topic, reading.stamp
+        if topic == self._lead:
+            self._heard, self._since = (stamp, now), {}
+            return reading
+        # While the lead is silent, a bag may play at any rate, so only a jump says anything new.
+        is_news = abs(stamp - self._since.get(topic, math.inf)) > SECOND
+        self._since[topic] = stamp
+        if is_news and self._heard and 0 <= (waited := now - self._heard[1]) < SECOND:
+            skew = stamp - self._heard[0] - waited
+            if abs(skew - self._skews.get(topic, 0)) > SECOND:
+                self._skews[topic] = skew * (abs(skew) > SECOND)
+        return reading._replace(stamp=stamp - self._skews.get(topic, 0))
+
+
 class Rows:
     """Keeps the latest value of each signal. Any topic's stamps move the time on.
 
@@ -40,6 +64,7 @@ class Rows:
 
     def __init__(self, wiring: Wiring, rate: float) -> None:
         self._wiring, self._outputs = wiring, Outputs(wiring)
+        self._clock = _LeadClock(wiring.lead)
         # A little short, so that a sensor at this very rate makes a row of each reading.
         self._period = nanoseconds(0.8 / rate)
         self._signals = [each for each in wiring.signals if each.role != "acceleration"]
@@ -60,6 +85,7 @@ class Rows:
 
     def push(self, reading: Reading, now: int) -> Row | None:
         """Take a reading that came when the clock showed `now`, and return a row if one is due."""
+        reading = self._clock.aligned(reading, now)
         signals, armed = self._wiring.inputs[reading.topic].signals, self._outputs.push(reading)
         has_velocity = any(each.role == "velocity" for each in signals)
         ends_silence = self._presuming and self._is_new(reading.stamp)

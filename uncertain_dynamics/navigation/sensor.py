@@ -55,8 +55,8 @@ class SensorModel:
         self._rejected_since, self.doubt = None, 0.0
 
     def guess(self, deviation: float) -> None:
-        """Start from this noise, unless some is already known."""
-        if math.isnan(self.variance):
+        """Start from this noise, unless a smaller one was guessed or many readings have told."""
+        if self._count < 4 * _FIRST_COUNT and not self.variance <= deviation**2:
             self.variance = self._squared_change = deviation**2
             self._least_variance = 1e-4 * deviation**2
 

@@ -21,6 +21,7 @@ from uncertain_dynamics.signals.checks.clocks import SAME_CLOCK
 from uncertain_dynamics.signals.frames import MIRRORED, Frames
 from uncertain_dynamics.signals.kinematics import Kinematics
 from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED
+from uncertain_dynamics.signals.screen import Pace
 from uncertain_dynamics.signals.settings import AXES
 from uncertain_dynamics.signals.types import JOINT_STATE, SECOND, Reading
 from uncertain_dynamics.signals.wiring import Wiring
@@ -60,7 +61,7 @@ class ControllerNode(Shell):
         self._kinematics = Kinematics(self._wiring, from_messages=True)
         self._frames = Frames(self._wiring)
         self._measured = dict.fromkeys(self._axes + configuration.context, (math.nan, -math.inf))
-        self._stamps: dict[str, int] = {}
+        self._paces = {topic: Pace(configuration) for topic in self._wiring.inputs}
         self._lateness = dict.fromkeys(self._axes, 0.0)  # s, of each one's latest reading
         self._wanted, self._wanted_at = np.zeros(6), -math.inf
         self._learner: DynamicsLearner | None = None
@@ -141,8 +142,8 @@ class ControllerNode(Shell):
         velocity = {name: values[name] for name in self._axes if name in values}
         if velocity and self._lockstep:
             self._now = reading.stamp
-        is_copy = self._stamps.get(reading.topic) == reading.stamp
-        self._stamps[reading.topic] = reading.stamp
+        is_copy = (pace := self._paces[reading.topic]).last == reading.stamp
+        pace.advance(reading.stamp)
         if is_copy or not all(abs(value) < IMPOSSIBLE_SPEED for value in velocity.values()):
             return False
         for name in values.keys() & self._measured.keys():
@@ -154,6 +155,12 @@ class ControllerNode(Shell):
         self._lateness |= dict.fromkeys(velocity, late)
         return bool(velocity)
 
+    def _is_overdue(self, axis: str) -> bool:
+        """A sensor that reports about once in a timeout would make the thrust cut in and out."""
+        timeout, pace = self._settings.timeout, self._paces[self._wiring.velocities[axis].topic]
+        patience = max(timeout, 1.5 * min(pace.usual / SECOND, timeout))
+        return self._age(self._measured[axis][1]) > patience
+
     def _why_neutral(self) -> str:
         timeout, arming = self._settings.timeout, self._wiring.arming
         if self._player:
@@ -164,7 +171,7 @@ class ControllerNode(Shell):
             return "ROS time stands still"
         if self._age(self._wanted_at) > timeout:
             return f"no request on '{self._requests.topic}' from the last {timeout:g} s"
-        if stale := [name for name in self._axes if self._age(self._measured[name][1]) > timeout]:
+        if stale := [name for name in self._axes if self._is_overdue(name)]:
             return f"no new reading of {', '.join(stale)} in the last {timeout:g} s"
         if late := [name for name, seconds in self._lateness.items() if seconds > timeout]:
             cure = "if only its clock is behind, set `stamp: receive`"
@@ -213,7 +220,8 @@ class ControllerNode(Shell):
         return self._send(raw, "")
 
     def _rest(self, reason: str) -> None:
-        self._controller = None  # It did not command this, so it must start afresh.
+        if self._controller:
+            self._controller.reset()  # It did not command this, so it must start afresh.
         self._speed_scale = self._advised
         self._send(self._neutral, reason)
 

@@ -15,6 +15,7 @@ from uncertain_dynamics.nodes.parts.samples import motion_topic, to_message
 from uncertain_dynamics.nodes.runtime.shell import LOSSLESS, REPLAY_MARK, Shell
 from uncertain_dynamics.nodes.runtime.status import ORDER_TOPIC
 from uncertain_dynamics.nodes.runtime.streams import ClockOnDemand
+from uncertain_dynamics.signals.checks.clocks import other_clock
 from uncertain_dynamics.signals.frames import mirror_notes
 from uncertain_dynamics.signals.kinematics import Kinematics
 from uncertain_dynamics.signals.sampler import Sampler
@@ -149,15 +150,14 @@ class SamplerNode(Shell):
     def _log_notes(self) -> None:
         """Log each note once, though the counts in it go on rising."""
         for note in self._sampler.notes:
-            if (kind := re.sub(r" [-+.\d]+", "", note)) not in self._noted:
+            if (kind := re.sub(r"(^| )[-+.\d]+", "", note)) not in self._noted:
                 self._noted.add(kind)
                 self.log.warning(note)
 
     def _why_nothing_comes_out(self) -> list[str]:
         problems = self._inputs.problems(self._sampler.required_topics)
         problems += [
-            f"'{topic}' is on another clock: its stamps are {offset:+.0f} s from those of "
-            f"'{self._wiring.lead}'; give its channels `stamp: receive`"
+            other_clock(topic, self._wiring.lead, offset)
             for topic, offset in self._sampler.clock_offsets.items()
         ]
         if self._kinematics.problem:

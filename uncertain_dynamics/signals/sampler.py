@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
-from uncertain_dynamics.signals.checks.clocks import SAME_CLOCK, Clocks
+from uncertain_dynamics.signals.checks.clocks import SAME_CLOCK, Clocks, other_clock
 from uncertain_dynamics.signals.checks.outputs import Outputs
 from uncertain_dynamics.signals.checks.pose import PoseCheck
 from uncertain_dynamics.signals.checks.sentinels import Screened, Sentinels
@@ -21,7 +21,8 @@ _MOST_HELD_SAMPLES = 200  # They come out at once, and must fit the next node's 
 _DISTANT_PAST = 60  # seconds
 _RECENT = 10 * SECOND
 _CAUSES = {
-    "gap": "is often silent or unusable; if its sensor is just that uneven, raise max_gap",
+    "gap": "is often silent or unusable; if its sensor is just that uneven, raise max_gap, and "
+    "if it is a command that is sent only on change, set `hold: true`",
     "stale": "often has no valid command; if the vehicle holds the last one, raise its `timeout`",
     "frozen": "stops dead on one value; if its sensor is just that slow, raise max_gap",
     "spike": "jumps as no vehicle can; check its sensor, and its `invalid_value`",
@@ -71,14 +72,14 @@ class Sampler:
     @property
     def notes(self) -> list[str]:
         """What the user should know about the readings so far, one line each."""
-        found = self._wiring.notes + self._sentinels.notes() + self._outputs.notes
+        found = self._wiring.notes + self._sentinels.notes() + self._outputs.notes + self._skews()
         return [*found, *self._pose.notes, *self._clocks.notes.values(), *self._main_loss()]
 
     @property
     def problems(self) -> list[str]:
         """Those of the notes that are about what is wrong now."""
         recent = self._sentinels.notes(since=(self._now or 0) - _RECENT)
-        return recent + self._outputs.problems + self._pose.problems
+        return recent + self._outputs.problems + self._pose.problems + self._skews()
 
     @property
     def required_topics(self) -> list[str]:
@@ -150,6 +151,9 @@ class Sampler:
         if each.reason or (each.jumped and self._stage is not self._matcher):
             self._stage.interrupt(each.reading, each.reason or "spike")
         return [] if each.reason else self._samples(self._stage.push(each.reading))
+
+    def _skews(self) -> list[str]:
+        return [other_clock(each, self._wiring.lead, s) for each, s in self._clocks.skews.items()]
 
     def _main_loss(self) -> list[str]:
         faults = self._stage.faults if isinstance(self._stage, Resampler) else Counter()

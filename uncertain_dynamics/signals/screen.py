@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.signals.commands import PWM_NEUTRAL
 from uncertain_dynamics.signals.reading.signal import Signal
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.types import SECOND, Reading, nanoseconds
@@ -21,6 +22,8 @@ JUMP_RATIO = 10  # usual steps
 ENOUGH = 5  # steps or repeats, to say what is usual
 LONGEST_REPEAT = 0.55  # s that a slow sensor's value may repeat between two readings
 SLOWEST_SENSOR = 5 * SECOND // 2  # between its readings
+RESTING_STEPS = 2.5  # of its least step, by which a rounded value flickers or comes to rest
+_NOISY = 0.2  # of the steps reverse the last
 _INTERVALS_PER_GAP = 4
 _LONGEST_INTERVAL = 400 * SECOND  # Wild stamps must not ask for endless rows.
 _LONGEST_BURST = 20 * SECOND  # of a command that is sent on change, as while a stick moves
@@ -67,15 +70,16 @@ class Pace:
 class Cadence:
     """Tells a topic of commands that come regularly from one that is sent only on change.
 
-    Since its last silence, a regular one has repeated itself, or has long been fast.
+    Since its last silence, a regular one has repeated itself, or has long been fast. But a fast
+    one that ends on no thrust, unrepeated, is a closed loop that has stopped.
     """
 
     def __init__(self, settings: SignalSettings) -> None:
         self._pace = Pace(settings)
-        self._commands: object = None
+        self._commands: tuple[float, ...] = ()
         self._span = self._repeats = 0
 
-    def lifetime(self, stamp: int, commands: object) -> float:
+    def lifetime(self, stamp: int, commands: tuple[float, ...]) -> float:
         """Take the topic's next commands, and return for how long they are known."""
         pace, silence = self._pace, max(round(self._pace.longest), SECOND)
         if (interval := pace.advance(stamp)[0]) > silence:
@@ -86,7 +90,8 @@ class Cadence:
         self._commands = commands
         repeats = self._repeats >= ENOUGH and pace.usual <= SLOWEST_SENSOR
         streams = self._span >= _LONGEST_BURST and pace.usual < JITTER
-        return silence if repeats or streams else math.inf
+        is_regular = repeats or (streams and not {*commands} <= {0.0, PWM_NEUTRAL})
+        return silence if is_regular else math.inf
 
 
 def expiry(signal: Signal, stamp: int, lifetime: float) -> float:
@@ -184,6 +189,13 @@ def readings_among(times: Floats, values: Floats) -> NDArray[np.intp]:
     fresh = np.append(True, slopes != 0)
     fresh[1:-1] &= abs(np.diff(slopes)) > _STRAIGHT * abs(slopes[1:])
     return np.flatnonzero(fresh)
+
+
+def is_noisy(readings: Floats, was_noisy: bool) -> bool:
+    """Whether they go to and fro by more than rounding does, and so can never stand still."""
+    steps = np.diff(readings)
+    reverses = was_noisy or np.mean(steps[1:] * steps[:-1] < 0) > _NOISY  # Motion can hide it.
+    return bool(reverses and np.median(abs(steps)) > RESTING_STEPS * abs(steps).min())
 
 
 def measured(times: Floats, values: Floats, wanted: Floats) -> Floats:

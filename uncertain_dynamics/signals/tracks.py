@@ -8,6 +8,7 @@ from statistics import median
 
 from uncertain_dynamics.signals.screen import (
     ENOUGH,
+    RESTING_STEPS,
     SLOWEST_SENSOR,
     STAMPS_TO_CONFIRM,
     Pace,
@@ -21,8 +22,7 @@ _ALWAYS = -(2**80)  # before any stamp
 _SETTLED_FRACTION = 1e-3
 _COMMAND_GRACE = SECOND // 4  # One bad command is bridged by the last good one.
 _USUAL_HOLDS_PER_FREEZE = 3
-_RESTING_STEPS = 2.5  # of a rounded value's resolution
-_COARSE_STEPS = 10  # of it, in a usual step
+_COARSE_STEPS = 10  # of a rounded value's resolution, in a usual step
 _SLOPE_HOLDS_PER_FREEZE = 30
 
 
@@ -226,7 +226,7 @@ class VelocityTrack(Track):
             self._steps_of_resolution += 1
         elif step < self._resolution and step > 1e-9 * abs(value):
             self._resolution, self._steps_of_resolution = step, 1
-        rounded = self._steps_of_resolution > 1 and step <= _RESTING_STEPS * self._resolution
+        rounded = self._steps_of_resolution > 1 and step <= RESTING_STEPS * self._resolution
         coasted_to_zero = value == 0 and step <= 2 * self._usual.size
         return rounded or coasted_to_zero or step <= _SETTLED_FRACTION * abs(value)
 

@@ -15,7 +15,14 @@ from uncertain_dynamics.dynamics.interface import Observation
 from uncertain_dynamics.dynamics.model.actuators import TICK
 from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import LEVEL, frames
-from uncertain_dynamics.signals.screen import ENOUGH, awaited_since, measured, readings_among
+from uncertain_dynamics.signals.attitude import angle_rates
+from uncertain_dynamics.signals.screen import (
+    ENOUGH,
+    awaited_since,
+    is_noisy,
+    measured,
+    readings_among,
+)
 
 LONGEST_GAP = 1.05  # s between rows of one segment; a little over 1, for a log at 1 Hz
 NEW_DIVE = 1e6  # s that the clock jumps between dives, so that their currents are unrelated
@@ -26,6 +33,7 @@ _SLOWEST = {"u": 0.02, "v": 0.02, "w": 0.02, "p": math.inf, "q": math.inf, "r": 
 # Von Neumann's ratio is 2 for white noise and near 0 for motion. It needs this many readings.
 _WHITE, _FEWEST = 0.8, 8
 _SLOW = 0.28  # s between readings; a quicker sensor has one near every horizon
+_LEVELLING = 10.0  # s in which a tilt that is only reckoned fades
 _LEAST_SPACING = 0.002  # s; closer rows replace one another, which bounds the memory
 
 
@@ -39,6 +47,8 @@ class Recorder:
         broken: The next row starts a new segment.
         began: The time of the present segment's first row.
         clock_offset: Added to a time of this segment, it gives the stretches' clock.
+        lively: The axes whose sensor has dropped out if it stands still. A long dropout leaves
+            nothing in the rows to tell that by.
     """
 
     layout: Annotated[Layout, given("layout")]
@@ -47,6 +57,7 @@ class Recorder:
     broken: bool = True
     began: float = 0.0
     clock_offset: float = 0.0
+    lively: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         self._axes = self.layout.n_velocities
@@ -99,9 +110,23 @@ class Recorder:
         """Whether a row at this time may be in another current than the last."""
         return not 0 <= time - self.time <= _LONGEST_PAUSE
 
+    def with_attitude(self, time: float, row: Observation) -> Observation:
+        """Give a row that lacks an attitude the last one, turned by the rates.
+
+        With none, a current that is known would seem a force.
+        """
+        can_reckon = row.attitude is None and self.continues(time) and self.layout.slots[5] >= 0
+        if not can_reckon or (last := self.attitude) is None:
+            return row
+        rates = np.array(angle_rates(tuple(last))) @ (row.velocity @ self.layout.places[1])
+        rates[:2] -= last[:2] / _LEVELLING
+        return row._replace(attitude=last + (time - self.time) * rates)
+
     def add(self, time: float, observed: Observation) -> None:
         """Keep a row."""
         velocity, inputs, _, attitude = observed
+        if self.count and time // 1 != self.time // 1:
+            self._find_lively()
         if not self.continues(time):
             if self.starts_dive(time):
                 before = self.time + self.clock_offset + NEW_DIVE if self.count else 0.0
@@ -181,7 +206,10 @@ class Recorder:
         times, first = rows[:, 0] - start, 1 + self._axes + self._n_inputs
         wanted = TICK * np.array([0, *horizons])
         velocity = np.array([measured(times, row, wanted) for row in sensors]).T
-        if np.isnan(velocity[0]).any():
+        has_stopped = (
+            np.count_nonzero(np.diff(sensors[axis])) < ENOUGH - 1 for axis in self.lively
+        )
+        if np.isnan(velocity[0]).any() or any(has_stopped):
             return None
         after = min(max(int(np.searchsorted(times, 0.0)), 1), len(rows) - 1)
         before, later = rows[after - 1 : after + 1, first : first + 3]
@@ -200,6 +228,19 @@ class Recorder:
             targets=np.where(seen, velocity[1:], velocity[0])[None],
             seen=seen[None].astype(float),
         )
+
+    def _find_lively(self) -> None:
+        (times, *sensors), lively = self._recent().T[: 1 + self._axes], set(self.lively)
+        for axis, values in enumerate(sensors):
+            fresh = np.append(True, values[1:] != values[:-1])
+            if fresh.sum() >= _FEWEST and self.time - times[fresh][-1] < LONGEST_GAP:
+                is_lively = is_noisy(values[fresh], was_noisy=axis in lively)
+                lively = lively | {axis} if is_lively else lively - {axis}
+        # A DVL that has not yet had a lock reads zero, while the gyro works.
+        linear = [axis for axis in self.layout.slots[:3].tolist() if axis >= 0]
+        if lively and len(linear) > 1 and not any(sensors[axis].any() for axis in linear):
+            lively |= {*linear[:1]}
+        self.lively = tuple(sorted(lively))
 
     def _recent(self) -> Floats:
         rows = self.rows[: self.count]

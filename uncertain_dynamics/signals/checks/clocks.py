@@ -3,7 +3,7 @@
 from collections import deque
 from statistics import median_low
 
-from uncertain_dynamics.signals.screen import JITTER, STAMPS_TO_CONFIRM, Pace
+from uncertain_dynamics.signals.screen import ENOUGH, JITTER, STAMPS_TO_CONFIRM, Pace
 from uncertain_dynamics.signals.types import BACKLOG, SECOND, Reading
 from uncertain_dynamics.signals.wiring import Wiring
 
@@ -15,6 +15,14 @@ _TRIAL_READINGS = 20
 _MOST_TRIAL_READINGS = 200  # of the lead; their samples come out at once
 _WRAP = 2**32 * 1000  # A 32-bit count of microseconds, as MAVLink has, wraps after this long.
 _MOST_WRAPS = 50
+
+
+def other_clock(topic: str, lead: str, seconds: float) -> str:
+    """Say that two topics disagree on the time. Either may be the one that is right."""
+    return (
+        f"'{topic}' seems to be on another clock than '{lead}': on arrival, its stamps are "
+        f"{seconds:+.1f} s from those; give the channels of both `stamp: receive`"
+    )
 
 
 class _Topic:
@@ -49,10 +57,23 @@ class Clocks:
         self.notes: dict[str, str] = {}
         self.patient = True
         self._lead_name, self._timed_by_arrival = wiring.lead, wiring.timed_by_arrival
+        self._inputs = wiring.inputs
         self._topics = {topic: _Topic(Pace(wiring.settings)) for topic in wiring.inputs}
         self._lead = self._topics.pop(wiring.lead)
         self._held: list[Reading] = []
         self._span = self._lead_readings = 0
+
+    @property
+    def skews(self) -> dict[str, float]:
+        """The seconds by which topics are steadily off, if by more than a sensor is ever late."""
+        found, lead_latency = {}, self._inputs[self._lead_name].latency
+        for name, topic in self._topics.items():
+            if not self.patient and len(topic.usual_leads) >= 2 * ENOUGH:
+                stated = self._inputs[name].latency - lead_latency
+                skew = median_low(topic.usual_leads) / SECOND + stated
+                if abs(skew) * SECOND > self._tolerance + JITTER:
+                    found[name] = skew
+        return found
 
     def push(self, reading: Reading) -> list[Reading]:
         """Take one reading, and return those whose stamps are now settled, in their order."""

@@ -55,7 +55,7 @@ class Joints:
             if name in self._latest and stamp > self._latest[name][0]:
                 self._paces[name].note(stamp - self._latest[name][0])
             self._latest[name] = stamp, value
-            self._lifetimes[name] = self._cadences[name].lifetime(stamp, value)
+            self._lifetimes[name] = self._cadences[name].lifetime(stamp, (value,))
         self._round |= values.keys()
         if len(self._latest) < len(self._signals):
             if repeated:
