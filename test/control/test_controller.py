@@ -128,6 +128,16 @@ def test_a_dvl_that_drops_to_zeros_gives_neutral_at_once(trip):
     assert path[:, 0].max() < 0.42
 
 
+def test_a_gyro_within_its_dead_band_is_not_frozen(trip):
+    def banded(velocity):
+        return velocity * [1, 1, abs(velocity[2]) > 0.02]
+
+    trip.fly(AHEAD, 5, read=banded)
+    for _ in range(200):
+        trip.fly([0.4, np.nan, 0], DT, read=banded)
+        assert trip.command.reason is None
+
+
 def test_a_coarse_sensor_may_read_zero(trip):
     for wanted in (AHEAD, [0, np.nan, 0], AHEAD):
         path = trip.fly(wanted, 10, read=lambda velocity: velocity.round(1))

@@ -267,6 +267,14 @@ def test_a_dvl_without_a_lock_is_neither_a_fault_nor_a_force(boat_learner, senti
     assert abs(boat_learner.disturbance.mean).max() < 0.05
 
 
+@pytest.mark.parametrize("axis", [1, 2])
+def test_one_axis_that_stands_still_is_no_dropout(axis):
+    flight = fly(80, seed=2)
+    flight.velocity[300:, axis] = 0
+
+    assert fitted(flight).posterior.fit.stretches.clock.max() > 70
+
+
 def test_rows_without_an_attitude_keep_the_current_that_is_known(boat_learner):
     flight = fly(120, seed=2, current=CURRENT)
     attitudes = [*flight.attitude[:500], *[None] * 700]

@@ -252,6 +252,13 @@ def test_readings_that_ramp_away_under_a_pull_are_soon_believed(line):
     assert states[-1].velocity[0] == pytest.approx(pulled[-1], abs=0.05)
 
 
+@pytest.mark.parametrize("errors", [[0.5, 0.9], [0.4, 0.7, 1.2], [0.5, -0.3, -0.15, 0.01, 0.15]])
+def test_outliers_that_rise_as_no_vehicle_can_are_no_ramp(line, errors):
+    states = cruise(Navigator(line), noisy(0.5, 100) + [0.7 + each for each in errors])
+
+    assert states[-1].velocity[0] == pytest.approx(0.5, abs=0.03)
+
+
 def test_one_spike_does_not_open_the_gate_to_the_next(line):
     readings = noisy(0.5, 200)
     readings[100], readings[150] = 3.5, 1.0

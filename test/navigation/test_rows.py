@@ -95,7 +95,7 @@ def test_a_real_silence_is_not_taken_back_by_a_frozen_stamp_or_a_slow_reading():
         lambda time: 3600 * (abs(time - 12.14) < 0.001),
     ],
 )
-def test_another_topics_clock_costs_no_reading_and_moves_no_stamp(skew):
+def test_another_topics_clock_is_soon_followed_and_a_stray_stamp_at_once(skew):
     _, push = feeder()
     rows = []
     for step, time in enumerate(10 + np.arange(400) / 50):
@@ -104,6 +104,18 @@ def test_another_topics_clock_costs_no_reading_and_moves_no_stamp(skew):
         rows.append((time, push("thrusters", time + skew(time), 2.0, clock=time + 0.001)))
 
     made = [(time, row) for time, row in rows if row]
-    assert max(abs(row.stamp / 1e9 - time) for time, row in made) < 0.01
-    assert sum(row.velocity[0] == 0.3 for _, row in made) >= 29
+    assert max(abs(row.stamp / 1e9 - time) for time, row in made) < 2.01
+    assert max(abs(row.stamp / 1e9 - time) for time, row in made if time > 13.5) < 0.01
+    assert sum(row.velocity[0] == 0.3 for time, row in made if time > 13.5) == 12
     assert made[-1][0] > 17.8
+
+
+def test_one_late_reading_before_a_dropout_is_no_other_clock():
+    _, push = feeder()
+    for time in 10 + np.arange(20) / 10:
+        push("odom", time, 0.3), push("thrusters", time + 0.01, 2.0)
+    push("odom", 10.0, 0.3, clock=12.0)
+
+    rows = [push("thrusters", time, 2.0) for time in 12.1 + np.arange(50) / 10]
+
+    assert rows[-1].stamp == nanoseconds(17.0)

@@ -33,8 +33,11 @@ class Readings:
 
     @property
     def frozen(self) -> Mask:
-        """The axes that are overdue and stopped dead. A vehicle settles in ever smaller steps."""
-        is_overdue = self.ages > _MISSED * self._intervals
+        """The axes that are overdue and stopped dead. A vehicle settles in ever smaller steps.
+
+        A reading of 0 may only be within the sensor's dead band.
+        """
+        is_overdue = (self.ages > _MISSED * self._intervals) & (self._latest != 0)
         return np.asarray(is_overdue & (self._steps > RESTING_STEPS * self._least_steps))
 
     def resume(self, velocity: Floats) -> None:

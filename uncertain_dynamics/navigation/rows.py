@@ -1,17 +1,20 @@
 """Turns readings from several topics into the navigator's rows, without waiting for any of them."""
 
 import math
+from collections import defaultdict, deque
 from typing import NamedTuple
 
 import numpy as np
 
 from uncertain_dynamics.core.arrays import LARGEST_VALUE, Floats
 from uncertain_dynamics.signals.checks.outputs import Outputs
-from uncertain_dynamics.signals.screen import Cadence, expiry
+from uncertain_dynamics.signals.screen import JITTER, STAMPS_TO_CONFIRM, Cadence, expiry
 from uncertain_dynamics.signals.types import SECOND, Reading, nanoseconds
 from uncertain_dynamics.signals.wiring import Wiring
 
 _SILENCE = nanoseconds(0.3)  # without a newer stamp, after which the clock moves the time on
+_LONGEST_WAIT = 2 * SECOND  # for the lead's next reading
+_STRAY = 60 * SECOND  # ahead of the lead; such a stamp must not move the time on
 
 
 class Row(NamedTuple):
@@ -28,27 +31,35 @@ class Row(NamedTuple):
 
 
 class _LeadClock:
-    """Moves a topic that is over a second off onto the lead topic's clock, without waiting."""
+    """Moves a topic that is steadily over a second off onto the lead topic's clock.
+
+    Unlike `Clocks`, it holds nothing back. Each topic is compared once with each new stamp of the
+    lead, since a bag may play at any rate while that is silent.
+    """
 
     def __init__(self, lead: str) -> None:
         self._lead = lead
         self._heard: tuple[int, int] | None = None  # the lead's stamp, and the clock when it came
-        self._since: dict[str, int] = {}  # each other topic's latest stamp since then
-        self._skews: dict[str, int] = {}
+        self._compared: set[str] = set()
+        self._latest = defaultdict[str, deque[int]](lambda: deque(maxlen=STAMPS_TO_CONFIRM))
+        self._skews = defaultdict[str, int](int)
 
     def aligned(self, reading: Reading, now: int) -> Reading:
         topic, stamp = reading.topic, reading.stamp
         if topic == self._lead:
-            self._heard, self._since = (stamp, now), {}
-            return reading
-        # While the lead is silent, a bag may play at any rate, so only a jump says anything new.
-        is_news = abs(stamp - self._since.get(topic, math.inf)) > SECOND
-        self._since[topic] = stamp
-        if is_news and self._heard and 0 <= (waited := now - self._heard[1]) < SECOND:
-            skew = stamp - self._heard[0] - waited
-            if abs(skew - self._skews.get(topic, 0)) > SECOND:
-                self._skews[topic] = skew * (abs(skew) > SECOND)
-        return reading._replace(stamp=stamp - self._skews.get(topic, 0))
+            if not self._heard or stamp != self._heard[0]:
+                self._heard, self._compared = (stamp, now), set()
+        elif self._heard and 0 <= now - self._heard[1] < _LONGEST_WAIT:
+            skew, latest = stamp - self._heard[0] - (now - self._heard[1]), self._latest[topic]
+            if topic not in self._compared:
+                self._compared.add(topic)
+                latest.append(skew)
+                is_steady = len(latest) == latest.maxlen and max(latest) - min(latest) < JITTER
+                if is_steady and abs(skew - self._skews[topic]) > JITTER:
+                    self._skews[topic] = skew * (abs(skew) > SECOND)
+            if skew - self._skews[topic] > _STRAY:
+                return reading._replace(stamp=stamp - skew)
+        return reading._replace(stamp=stamp - self._skews[topic])
 
 
 class Rows:

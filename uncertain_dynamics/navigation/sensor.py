@@ -8,7 +8,8 @@ from uncertain_dynamics.dynamics.fitting.recorder import LONGEST_GAP
 
 GATE = 5.0  # deviations
 PATIENCE = 3.0  # s for which rejected readings must agree with each other to overrule the filter
-_RAMP_PATIENCE = 0.35  # s likewise, while they move on in large steps
+# So does a ramp: this many large steps away from the last good reading, which a vehicle could make.
+_RAMP, _QUICK, _HARDEST_PULL = 3, 0.3, 2.0  # steps; s between them; m/s² or rad/s²
 _RECENT = 1.3  # s within which the last reading says something about the next
 _MEMORY = 300  # readings
 _FIRST_COUNT = 5  # The first guess of the noise counts as so many readings.
@@ -39,7 +40,7 @@ class SensorModel:
     used_at: float = -math.inf
     doubt: float = 0.0
     missed: float = 0.0
-    _patience: float = PATIENCE
+    _ramp: int = 0  # its steps so far
     _least_variance: float = 0.0
     _count: int = _FIRST_COUNT
     _last: float = math.nan
@@ -93,15 +94,18 @@ class SensorModel:
         # A push changes the velocity step by step. A sensor's fault jumps once, or to and fro.
         goes_on = 0 < step * self._step < 2 * self._step**2
         agrees = (is_small or goes_on) if is_recent else self._rejected_since is not None
+        is_pull = waited < _QUICK and not is_small and abs(step) < _HARDEST_PULL * waited
+        if self._rejected_since is None:
+            self._ramp = int(is_pull)
+        else:
+            self._ramp = (self._ramp + 1) * bool(self._ramp and is_pull and goes_on)
         if not agrees:
-            self._rejected_since, self.missed, self._patience = time, 0.0, PATIENCE
+            self._rejected_since, self.missed = time, 0.0
         elif self._rejected_since is None:
             return False
-        elif is_recent and not is_small:
-            self._patience = _RAMP_PATIENCE
         self.missed += error * min(waited, _RECENT)
         self.doubt = error**2 * (time > self._rejected_since)
-        return time - self._rejected_since < self._patience
+        return time - self._rejected_since < PATIENCE and self._ramp < _RAMP
 
     def _learn_noise(self, change: float, innovation: float) -> None:
         """Desroziers's estimate: the mean product of the errors before and after an update."""

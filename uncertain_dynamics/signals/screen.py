@@ -191,9 +191,11 @@ def readings_among(times: Floats, values: Floats) -> NDArray[np.intp]:
     return np.flatnonzero(fresh)
 
 
-def is_noisy(readings: Floats, was_noisy: bool) -> bool:
+def is_noisy(values: Floats, was_noisy: bool = False) -> bool:
     """Whether they go to and fro by more than rounding does, and so can never stand still."""
-    steps = np.diff(readings)
+    steps = np.diff(values)
+    if len(steps := steps[steps != 0]) < ENOUGH:
+        return False
     reverses = was_noisy or np.mean(steps[1:] * steps[:-1] < 0) > _NOISY  # Motion can hide it.
     return bool(reverses and np.median(abs(steps)) > RESTING_STEPS * abs(steps).min())
 

@@ -47,8 +47,8 @@ class Recorder:
         broken: The next row starts a new segment.
         began: The time of the present segment's first row.
         clock_offset: Added to a time of this segment, it gives the stretches' clock.
-        lively: The axes whose sensor has dropped out if it stands still. A long dropout leaves
-            nothing in the rows to tell that by.
+        dvl_is_noisy: Then u and v stand still only in a dropout. A long one leaves nothing in the
+            rows to tell that by. It is None until the DVL has shown either.
     """
 
     layout: Annotated[Layout, given("layout")]
@@ -57,7 +57,7 @@ class Recorder:
     broken: bool = True
     began: float = 0.0
     clock_offset: float = 0.0
-    lively: tuple[int, ...] = ()
+    dvl_is_noisy: bool | None = None
 
     def __post_init__(self) -> None:
         self._axes = self.layout.n_velocities
@@ -126,7 +126,7 @@ class Recorder:
         """Keep a row."""
         velocity, inputs, _, attitude = observed
         if self.count and time // 1 != self.time // 1:
-            self._find_lively()
+            self._judge_dvl()
         if not self.continues(time):
             if self.starts_dive(time):
                 before = self.time + self.clock_offset + NEW_DIVE if self.count else 0.0
@@ -206,10 +206,7 @@ class Recorder:
         times, first = rows[:, 0] - start, 1 + self._axes + self._n_inputs
         wanted = TICK * np.array([0, *horizons])
         velocity = np.array([measured(times, row, wanted) for row in sensors]).T
-        has_stopped = (
-            np.count_nonzero(np.diff(sensors[axis])) < ENOUGH - 1 for axis in self.lively
-        )
-        if np.isnan(velocity[0]).any() or any(has_stopped):
+        if np.isnan(velocity[0]).any() or self._is_in_dropout():
             return None
         after = min(max(int(np.searchsorted(times, 0.0)), 1), len(rows) - 1)
         before, later = rows[after - 1 : after + 1, first : first + 3]
@@ -229,18 +226,23 @@ class Recorder:
             seen=seen[None].astype(float),
         )
 
-    def _find_lively(self) -> None:
-        (times, *sensors), lively = self._recent().T[: 1 + self._axes], set(self.lively)
-        for axis, values in enumerate(sensors):
-            fresh = np.append(True, values[1:] != values[:-1])
-            if fresh.sum() >= _FEWEST and self.time - times[fresh][-1] < LONGEST_GAP:
-                is_lively = is_noisy(values[fresh], was_noisy=axis in lively)
-                lively = lively | {axis} if is_lively else lively - {axis}
-        # A DVL that has not yet had a lock reads zero, while the gyro works.
-        linear = [axis for axis in self.layout.slots[:3].tolist() if axis >= 0]
-        if lively and len(linear) > 1 and not any(sensors[axis].any() for axis in linear):
-            lively |= {*linear[:1]}
-        self.lively = tuple(sorted(lively))
+    def _is_in_dropout(self) -> bool:
+        return bool(self.dvl_is_noisy) and len(self._dvl_readings()) < ENOUGH
+
+    def _judge_dvl(self) -> None:
+        if self.layout.slots[:2].min() < 0:
+            return
+        readings = self._dvl_readings()
+        if len(readings) >= _FEWEST and self.time - readings[-1, 0] < LONGEST_GAP:
+            self.dvl_is_noisy = any(is_noisy(v, bool(self.dvl_is_noisy)) for v in readings.T[1:])
+        elif self.dvl_is_noisy is None and not readings[:, 1:].any():
+            # A DVL that has not yet had a lock reads zero, while the other sensors work.
+            self.dvl_is_noisy = any(map(is_noisy, self._recent().T[1 : 1 + self._axes])) or None
+
+    def _dvl_readings(self) -> Floats:
+        """Return the time, u and v of the first row, and of each at which they changed."""
+        rows = self._recent()[:, [0, *(1 + self.layout.slots[:2])]]
+        return np.asarray(rows[np.append(True, np.diff(rows[:, 1:], axis=0).any(axis=1))])
 
     def _recent(self) -> Floats:
         rows = self.rows[: self.count]
