@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 from uncertain_dynamics import DynamicsLearner
+from uncertain_dynamics.dynamics.export.coefficients import coefficients_of
+from uncertain_dynamics.dynamics.faults.health import Current
 from uncertain_dynamics.simulation.rov import Rov
 
 
@@ -96,3 +98,14 @@ def test_a_thruster_that_was_never_used_is_not_determined(timed):
     assert not any(each.determined for each in (*unused.ahead.values(), *unused.response.values()))
     assert not any(term.determined for term in found.terms if "thruster1" in term.name)
     assert found.current == {}
+
+
+@pytest.mark.parametrize(("std", "determined"), [(0.02, True), (0.07, False)])
+def test_a_current_of_zero_is_determined_only_if_a_usual_one_is_ruled_out(
+    boat_learner, std, determined
+):
+    none_found = Current(np.zeros(3), np.array([std, std, 0]))
+
+    found = coefficients_of(boat_learner.posterior, none_found, boat_learner.names)
+
+    assert found.current["x"].determined == determined
