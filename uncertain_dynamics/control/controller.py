@@ -19,7 +19,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uncertain_dynamics.control.readings import LONGEST_GAP, Readings
+from uncertain_dynamics.control.readings import LONGEST_PERIOD, Readings
 from uncertain_dynamics.core.arrays import Floats, RejectedError, checked
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.threads import one_blas_thread
@@ -132,7 +132,7 @@ class Controller:
                 raise
             self.reset()
             return self._stopped(asked, str(error))
-        if last is not None and not 0 < now - last <= LONGEST_GAP:
+        if last is not None and not 0 < now - last <= LONGEST_PERIOD:
             return self._stopped(asked, f"the input is stale: time moved by {now - last:.3g} s")
         if not asked.any():
             return self._stopped(asked, "no velocity is wanted")

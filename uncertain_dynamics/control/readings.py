@@ -6,7 +6,7 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.allocation import Mask
 from uncertain_dynamics.signals.screen import RESTING_STEPS
 
-LONGEST_GAP = 1.0  # s between steps
+LONGEST_PERIOD = 1.0  # s between steps
 _MEMORY = 10  # intervals
 _MISSED = 2.0  # intervals, after which a reading is overdue
 _LEAST_DROP = 0.05  # m/s or rad/s, from which a reading does not step to exactly 0 by itself
@@ -29,7 +29,7 @@ class Readings:
     @property
     def intervals(self) -> Floats:
         """The usual time between readings. Until one has been seen, it is the wait so far."""
-        return np.where(self._counts, self._intervals, np.minimum(self.ages, LONGEST_GAP))
+        return np.where(self._counts, self._intervals, np.minimum(self.ages, LONGEST_PERIOD))
 
     @property
     def frozen(self) -> Mask:
@@ -53,7 +53,7 @@ class Readings:
         self._counts = np.minimum(self._counts + moved, _MEMORY)
         shares = moved / np.maximum(self._counts, 1)
         self._intervals = self._intervals + shares * (
-            np.minimum(waited, LONGEST_GAP) - self._intervals
+            np.minimum(waited, LONGEST_PERIOD) - self._intervals
         )
         self.dropped = (velocity == 0) & (steps > np.maximum(_LEAST_DROP, 4 * self._steps))
         self._steps = np.where(moved, steps, self._steps)

@@ -72,21 +72,22 @@ class SensorModel:
             is_held = waited < LONGEST_GAP and not was_rejected
             return Judgement.REPEAT if is_held else Judgement.REJECT
         innovation = error**2 / (predicted_variance + self.variance)  # squared and normalised
-        is_rejected = innovation > GATE**2 and self._rejects(step, waited, time, error)
+        is_outside = innovation > GATE**2
+        is_rejected = is_outside and self._rejects(step, waited, time, error)
         self._last, self._last_at, self._step = value, time, step
         if abs(step) > 0:
             self._resolution = min(self._resolution, abs(step))
         if is_rejected:
             return Judgement.REJECT
         first = self.used_at == -math.inf
-        overruled = innovation > GATE**2 and self._rejected_since is not None
+        overruled = is_outside and self._rejected_since is not None
         self.used_at, self._rejected_since, self.doubt = time, None, 0.0
         if first or overruled:
             self.missed *= overruled
             return Judgement.RESTART
         if is_recent and not was_rejected:
-            self._learn_noise(abs(step), innovation)
-        return Judgement.DISTURBED if innovation > GATE**2 else Judgement.USE
+            self._learn_noise(step, innovation)
+        return Judgement.DISTURBED if is_outside else Judgement.USE
 
     def _rejects(self, step: float, waited: float, time: float, error: float) -> bool:
         """Judge a reading outside the gate by whether it agrees with the one before."""
@@ -107,10 +108,10 @@ class SensorModel:
         self.doubt = error**2 * (time > self._rejected_since)
         return time - self._rejected_since < PATIENCE and self._ramp < _RAMP
 
-    def _learn_noise(self, change: float, innovation: float) -> None:
+    def _learn_noise(self, step: float, innovation: float) -> None:
         """Desroziers's estimate: the mean product of the errors before and after an update."""
         self._count = min(self._count + 1, _MEMORY)
-        self._squared_change += (change**2 - self._squared_change) / self._count
+        self._squared_change += (step**2 - self._squared_change) / self._count
         self.variance *= 1 + (min(innovation, 9.0) - 1) / math.sqrt(self._count * _FIRST_COUNT * 2)
         # Whatever the model does, the noise is no more than the readings' own scatter.
         self.variance = max(min(self.variance, self._squared_change / 2), self._least_variance)

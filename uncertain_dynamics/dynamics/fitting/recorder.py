@@ -199,6 +199,8 @@ class Recorder:
         If a slow sensor has yet to show even the first target, the stretch is moved back to where
         it has, though not so far as to be the one before.
         """
+        if self.dvl_is_noisy and len(self._dvl_readings()) < ENOUGH:  # It is in a dropout.
+            return None
         rows, soonest = self._recent(), TICK * horizons[0]
         sensors = rows.T[1 : 1 + self._axes]
         moved = (awaited_since(rows[:, 0], values) - soonest for values in sensors)
@@ -206,7 +208,7 @@ class Recorder:
         times, first = rows[:, 0] - start, 1 + self._axes + self._n_inputs
         wanted = TICK * np.array([0, *horizons])
         velocity = np.array([measured(times, row, wanted) for row in sensors]).T
-        if np.isnan(velocity[0]).any() or self._is_in_dropout():
+        if np.isnan(velocity[0]).any():
             return None
         after = min(max(int(np.searchsorted(times, 0.0)), 1), len(rows) - 1)
         before, later = rows[after - 1 : after + 1, first : first + 3]
@@ -225,9 +227,6 @@ class Recorder:
             targets=np.where(seen, velocity[1:], velocity[0])[None],
             seen=seen[None].astype(float),
         )
-
-    def _is_in_dropout(self) -> bool:
-        return bool(self.dvl_is_noisy) and len(self._dvl_readings()) < ENOUGH
 
     def _judge_dvl(self) -> None:
         if self.layout.slots[:2].min() < 0:

@@ -155,7 +155,7 @@ def _too_little_motion(evaluation: Evaluation, axes: Sequence[str]) -> Reason | 
 
 
 def _unused_commands(rollouts: Rollouts) -> Iterator[Reason]:
-    if rollouts.windows.thrust.size and not np.ptp(rollouts.windows.thrust, axis=(0, 1)).any():
+    if not np.ptp(rollouts.windows.thrust, axis=(0, 1)).any():
         yield Reason(
             "No command changes where it was scored, so the score says nothing of the thrusters.",
             _SCORE_ELSEWHERE,
