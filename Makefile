@@ -38,8 +38,11 @@ demo: setup
 		--rate max $(if $(filter simulated,$(DATA)),$(DEMO_OPTIONS)) --plot output/demo.png
 
 # One worker more than there are cores, since tests of nodes spend much of their time waiting.
+# nproc would report OMP_NUM_THREADS in place of the cores.
+TEST_WORKERS = $$(($$(env -u OMP_NUM_THREADS nproc) + 1))
+
 test: setup
-	$(BIN)/python -m pytest --numprocesses $$(($$(nproc) + 1)) --maxprocesses 4 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses $(TEST_WORKERS) --maxprocesses 4 --dist worksteal
 
 ROUTES ?= wheel git library lowest aarch64 kilted ubuntu
 
