@@ -108,7 +108,7 @@ def coasted(learner, log, depths):
 
 
 def test_the_depth_holds_the_height_of_a_vehicle_that_has_become_heavy(rov_learner):
-    log = dive(40, mission="piloting", seed=3, rate=10, faults=[Fault(10, buoyancy=-4)])
+    log = dive(40, mission="piloting", seed=3, rate=10, faults=[Fault(10, buoyancy=-6)])
     depths = 20 - log.position[:, 2] + noisy(0, 400, noise=0.005)
     depths[[150, 200, 250]] = np.nan, 0.0, 1e9
 
@@ -324,3 +324,27 @@ def test_a_model_that_comes_late_improves_the_guess_of_the_noise(line):
     late = cruise(navigator, noisy(0.5, 3), start=0.2)[-1]
 
     assert late.sensor_std < 2 * cruise(Navigator(line), noisy(0.5, 3))[-1].sensor_std
+
+
+@pytest.mark.parametrize("rows_late", [3, 8])
+def test_a_late_dvl_is_compared_with_the_velocity_of_its_own_time(rov_learner, log, rows_late):
+    navigator, ages = Navigator(rov_learner), [rows_late / 10] * 3 + [0] * 3
+    errors, deviations = [], []
+    for row in range(rows_late, 600):
+        reading = np.append(log.velocity[row - rows_late, :3], log.velocity[row, 3:])
+        state = navigator.step(
+            reading, log.commands[row], time=log.time[row], attitude=log.attitude[row], age=ages
+        )
+        errors.append((state.velocity - log.true_velocity[row])[:3])
+        deviations.append(np.sqrt(state.covariance.diagonal()[:3]))
+
+    errors, deviations = np.array(errors[200:]), np.array(deviations[200:])
+    assert np.sqrt(np.mean(errors**2)) < 0.015
+    assert 0.5 < np.sqrt(np.mean((errors / deviations) ** 2)) < 1.5
+
+
+def test_a_reading_that_is_over_a_second_old_is_rejected(line):
+    navigator = Navigator(line)
+    cruise(navigator, noisy(0.5, 30))
+    assert navigator.step([0.501], [0.5], time=3.0, age=1.5).rejected.all()
+    assert not navigator.step([0.502], [0.5], time=3.1, age=0.9).rejected.any()

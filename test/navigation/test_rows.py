@@ -27,6 +27,7 @@ def test_commands_move_the_time_on_and_a_reading_is_used_once():
     first, second = push("thrusters", 10.2, 3.0), push("thrusters", 10.3, np.nan)
 
     assert (first.velocity, first.thrust) == ([0.4], [3.0])
+    assert first.age == pytest.approx([0.15])
     assert np.isnan(second.velocity).all()
     assert second.thrust == [3.0]
 
@@ -67,7 +68,7 @@ def test_after_a_pause_of_the_source_the_rows_follow_its_stamps_again(pause, tim
 
     row = push("odom", 10.1, 0.3, clock=50.1 + pause)
 
-    assert row == (nanoseconds(10.1), [0.3], [2.0], pytest.approx([]), False)
+    assert row == (nanoseconds(10.1), [0.3], [0.0], [2.0], pytest.approx([]), False)
     assert rows.presume(nanoseconds(50.3 + pause)) is None
     assert rows.late == 0
 

@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uncertain_dynamics.control.readings import LONGEST_PERIOD, Readings
-from uncertain_dynamics.core.arrays import Floats, RejectedError, checked
+from uncertain_dynamics.core.arrays import Floats, RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.core.threads import one_blas_thread
 from uncertain_dynamics.dynamics import arguments
@@ -124,8 +124,7 @@ class Controller:
             row = arguments.rows_of(
                 learner.layout, velocity, self._limits[0], context, attitude, (1,)
             )
-            ages = np.full(len(wish), age) if np.ndim(age) == 0 else age
-            ages = checked("age", ages, len(wish), (1,))
+            ages = arguments.ages_of(age, learner.n_velocities)
             self._time = now = arguments.time_of(time)
         except RejectedError as error:
             if error.reason == "wrong_size":

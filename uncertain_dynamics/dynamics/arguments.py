@@ -144,6 +144,11 @@ def time_of(time: object) -> float:
     return seconds
 
 
+def ages_of(age: Any, axes: int) -> Floats:
+    """Return how late each axis's reading comes, (axes,) in seconds, from one age or one each."""
+    return checked("age", np.full(axes, age) if np.ndim(age) == 0 else age, axes, (1,)).clip(0)
+
+
 def step_of(dt: object) -> float:
     """Return a rollout's step in seconds."""
     if isinstance(dt, bool) or not isinstance(dt, Real) or not 0 < float(dt) <= LONGEST_STEP:

@@ -8,7 +8,8 @@ integral of ν. The condition is always the learner's. The current and the slow 
 learner's, if it is watching this dive. They then follow each reading, which drifts less in a
 dropout than the learner's estimate from whole seconds. The commands before a segment's first row
 are states too, since the thrusters lag. Towing is a lasting share of the drag on u, v and w that
-the model lacks, as from a tether. On one straight leg it cannot be told from a current.
+the model lacks, as from a tether. On one straight leg it cannot be told from a current. A
+late reading measures the velocity of its own time, so the last second's velocities are states too.
 """
 
 import math
@@ -33,6 +34,8 @@ from uncertain_dynamics.signals.attitude import attitude_of
 from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED
 
 _DEEPEST = 11_000.0  # m
+_PAST, _PAST_SPACING = 11, 0.095  # velocities that are kept for late readings, and s between them
+_PLACES = np.arange(_PAST + 1)
 
 
 @dataclass(frozen=True)
@@ -100,13 +103,16 @@ class NavigationFilter:
     def __init__(self, learner: DynamicsLearner, layout: Layout) -> None:
         self.learner, self._layout, axes = learner, layout, layout.n_velocities
         self.down, self.misfit = 1.0, 0.0
-        ends = np.cumsum([0, axes, 2, layout.n_thrusters, axes, axes, 1, 3, 1])
+        ends = np.cumsum([0, axes, 2, layout.n_thrusters, axes, axes, 1, 3, 1, _PAST * axes])
         parts = [slice(first, last) for first, last in pairwise(ends)]
         self._velocity, self._current, self._earlier = parts[:3]
-        self._quick, self._slow, self._towing, self._position, self._swell = parts[3:]
+        self._quick, self._slow, self._towing, self._position, self._swell, past = parts[3:]
         self._errors = slice(self._quick.start, self._towing.stop)
         size, self._z = int(ends[-1]), self._position.stop - 1
         self._mean, self._covariance = np.zeros(size), np.zeros((size, size))
+        # The states of the velocity now, and then at each of the past times, latest first.
+        self._history = np.r_[self._velocity, past].reshape(-1, axes)
+        self._past_times: list[float] = []
         self._sensors = [SensorModel() for _ in range(axes)]
         self._gauge, self._surface = SensorModel(), math.nan
         self._gauge.guess(TUNING.depth_noise)
@@ -133,12 +139,20 @@ class NavigationFilter:
         self._twist = 1.0 * (self._layout.slots[:, None] == np.arange(axes))
 
     def step(
-        self, time: float, readings: Floats, inputs: Floats, frame: Floats | None, depth: float
+        self,
+        time: float,
+        readings: Floats,
+        ages: Floats,
+        inputs: Floats,
+        frame: Floats | None,
+        depth: float,
     ) -> NavigationState:
         """Advance to `time`, and take in the (velocities,) `readings` and the depth, or NaN."""
         self._follow_learner(inputs, time)
         elapsed = time - self._time
         if 0 <= elapsed <= LONGEST_GAP:
+            if not self._past_times or self._time - self._past_times[0] > _PAST_SPACING:
+                self._remember_velocity()
             pieces = math.ceil(elapsed / TUNING.longest_step)
             for piece in range(pieces):
                 self._predict(elapsed / pieces, frame if piece == pieces - 1 else None)
@@ -148,7 +162,7 @@ class NavigationFilter:
         self._time, self._inputs = time, inputs
         if frame is not None:
             self._frame, self._has_attitude = frame, True
-        rejected = [self._update(axis, value) for axis, value in enumerate(readings.tolist())]
+        rejected = list(map(self._update, range(len(ages)), readings.tolist(), ages.tolist()))
         if abs(depth) < _DEEPEST:
             self._update_depth(depth)
         coasted = np.array([time - max(each.used_at, self._began) for each in self._sensors])
@@ -197,9 +211,16 @@ class NavigationFilter:
         self._actuators, self._mean[self._earlier] = None, 0.0
         self._forget(self._earlier, 1.0)
 
+    def _remember_velocity(self) -> None:
+        """Copy it to the past states, where later readings can still correct it."""
+        order = np.arange(len(self._mean))
+        order[self._history[1:]] = self._history[:-1]
+        self._mean, self._covariance = self._mean[order], self._covariance[order][:, order]
+        self._past_times = [self._time, *self._past_times[: _PAST - 1]]
+
     def _begin_segment(self, time: float, gap: float) -> None:
         """The commands since the last row are unknown, and so is where they took the vehicle."""
-        self._began = time
+        self._began, self._past_times = time, []
         self._forget_commands()
         forecaster = self.learner.forecaster
         speed = forecaster.posterior.model.velocity_scale if forecaster else TUNING.unknown_speed
@@ -258,17 +279,22 @@ class NavigationFilter:
         self._corrections *= fading
         self._expected *= fading**2
 
-    def _update(self, axis: int, value: float) -> bool:
-        """Take in one reading, and return whether it was rejected."""
+    def _update(self, axis: int, value: float, age: float) -> bool:
+        """Take in a reading of `age` seconds ago, and return whether it was rejected."""
         if math.isnan(value):
             return False
-        if abs(value) > self._fastest(axis):
+        if abs(value) > self._fastest(axis) or age > LONGEST_GAP:
             return True
-        sensor, covariance, error = self._sensors[axis], self._covariance, value - self._mean[axis]
-        verdict = sensor.judge(value, self._time, error, covariance[axis, axis])
+        sensor, covariance, history = self._sensors[axis], self._covariance, self._history[:, axis]
+        ages = [0.0, *(self._time - time for time in self._past_times)]
+        slopes = np.zeros(len(self._mean))
+        slopes[history] = np.maximum(1 - abs(_PLACES - np.interp(age, ages, range(len(ages)))), 0)
+        error, predicted = value - float(slopes @ self._mean), float(slopes @ covariance @ slopes)
+        verdict = sensor.judge(value, self._time, error, predicted)
         if verdict is Judgement.RESTART:
-            self._mean[axis] = value
-            self._forget(slice(axis, axis + 1), sensor.variance)
+            self._mean[history] += error
+            covariance[history] = covariance[:, history] = 0.0
+            covariance[np.ix_(history, history)] = sensor.variance
             # The readings that were rejected tell of a way that the position has missed.
             missed = sensor.missed * self._twist[:3, axis] @ self._frame
             self._mean[self._position] += missed
@@ -277,15 +303,18 @@ class NavigationFilter:
             if verdict is Judgement.DISTURBED:
                 # Something has pushed the vehicle, which says little of the current.
                 quick = self._quick.start + axis
-                covariance[axis, axis] += error**2
+                covariance[np.ix_(history, history)] += error**2
                 covariance[quick, quick] += (error / TUNING.quick_memory) ** 2
             held = np.zeros(len(self._mean), bool)
             if self._twist[3:, axis].any():
                 # A gyro is so exact that the model's errors in the moments would seem a current.
                 held[self._current] = held[self._towing] = True
-                held[self._slow] = ~self._twist[3:].any(axis=0)
-            shared = covariance[axis].copy()
-            self._correct(error, shared, shared[axis] + sensor.variance, held)
+                held[self._slow] = is_linear = ~self._twist[3:].any(axis=0)
+                # They would also take from the next DVL readings what those have to tell of it.
+                has_dvl = [self._time - each.used_at < LONGEST_GAP for each in self._sensors]
+                held[self._history] = is_linear & has_dvl
+            shared = covariance @ slopes
+            self._correct(error, shared, float(slopes @ shared) + sensor.variance, held)
         return verdict is Judgement.REJECT
 
     def _update_depth(self, depth: float) -> None:

@@ -59,16 +59,19 @@ class Navigator:
         attitude: ArrayLike | None = None,
         context: ArrayLike | None = None,
         depth: float | None = None,
+        age: ArrayLike = 0.0,
     ) -> NavigationState:
         """Advance to `time`, in s, and take in the readings. NaN marks an axis without one.
 
         The command holds from `time` on. A gap of over a second, or a step back, starts a new
         segment. `attitude` is roll, pitch and yaw in radians. Where it is missing, the last one is
         turned by the estimated rates. `depth` is in m, from any level; None or NaN is no reading.
+        `age` is how late `velocity` comes, in s, for all axes or for each; over 1 s is too late.
         """
         layout, time = self._layout, arguments.time_of(time)
         readings = _readings("velocity", velocity, layout.n_velocities)
         (depth,) = _readings("depth", [math.nan if depth is None else depth], 1).tolist()
+        ages = arguments.ages_of(age, layout.n_velocities)
         still = np.zeros(layout.n_velocities)
         inputs = arguments.rows_of(layout, still, thrust, context, None, (1,)).inputs
         frame = None if attitude is None else frames(checked("attitude", attitude, 3, (1,)))
@@ -77,7 +80,8 @@ class Navigator:
         if is_first_depth := self._first_z is None and math.isfinite(depth):
             self._filters += self.copy()._filters  # noqa: SLF001
             self._filters[1].down = -1.0
-        states = {each: each.step(time, readings, inputs, frame, depth) for each in self._filters}
+        row = time, readings, ages, inputs, frame, depth
+        states = {each: each.step(*row) for each in self._filters}
         self._filters.sort(key=lambda each: each.misfit)
         best, state = self._filters[0], states[self._filters[0]]
         if is_first_depth:

@@ -20,11 +20,13 @@ _STRAY = 60 * SECOND  # ahead of the lead; such a stamp must not move the time o
 class Row(NamedTuple):
     """`stamp` is in nanoseconds. `velocity` is NaN on the axes with no new reading.
 
-    A row is `presumed` if its time comes from the clock, and not from a reading.
+    `age` is the seconds by which each reading's stamp is earlier. A row is `presumed` if its time
+    comes from the clock, and not from a reading.
     """
 
     stamp: int
     velocity: Floats
+    age: Floats
     thrust: Floats
     context: Floats
     presumed: bool
@@ -81,6 +83,7 @@ class Rows:
         self._signals = [each for each in wiring.signals if each.role != "acceleration"]
         self._axes = len(wiring.settings.velocities)
         self._values, self._expiry = np.full((2, len(self._signals)), math.nan)
+        self._read_at = np.zeros(len(self._signals), np.int64)
         self._cadences = {topic: Cadence(wiring.settings) for topic in wiring.inputs}
         self._late_since: int | None = None
         self._stamp: int | None = None  # of the latest row
@@ -113,7 +116,7 @@ class Rows:
             if signal.role == "thrust" and armed is None:
                 self._values[signal.column] = math.nan
             elif abs(value) <= LARGEST_VALUE:
-                self._values[signal.column] = value
+                self._values[signal.column], self._read_at[signal.column] = value, reading.stamp
                 self._expiry[signal.column] = expiry(signal, newest, lifetime)
         if self._is_new(reading.stamp):
             self._heard, self._presuming = (reading.stamp, now), False
@@ -146,7 +149,8 @@ class Rows:
             self._unexpired(), self._axes + np.array([0, thrusters])
         )
         self._values[: self._axes] = math.nan
-        return None if self.unknown else Row(stamp, velocity, thrust, context, self._presuming)
+        age = np.isfinite(velocity) * (stamp - self._read_at[: self._axes]) / SECOND
+        return None if self.unknown else Row(stamp, velocity, age, thrust, context, self._presuming)
 
     def _unexpired(self) -> Floats:
         """A value that has expired only in presumed time is kept, since that may be taken back."""

@@ -130,6 +130,7 @@ class NavigatorNode(Shell):
                 attitude=attitude,
                 context=row.context,
                 depth=depth,
+                age=row.age,
             )
             self._rejected += int(self._state.rejected.sum())
             self._publisher.publish(self._odometry(row.stamp, self._state))
