@@ -20,7 +20,7 @@ from uncertain_dynamics.decision.task_settings import DecisionSettings
 from uncertain_dynamics.dynamics.geometry import Mounting, as_entry, mountings
 from uncertain_dynamics.dynamics.settings import LearnerSettings
 from uncertain_dynamics.navigation.settings import NavigatorSettings
-from uncertain_dynamics.signals.commands import neutral_and_off
+from uncertain_dynamics.signals.commands import is_pulse, neutral_and_off
 from uncertain_dynamics.signals.reading.signal import Signal
 from uncertain_dynamics.signals.settings import Channel, Name, SignalSettings
 from uncertain_dynamics.signals.wiring import Wiring
@@ -190,8 +190,11 @@ class Configuration(SignalSettings):
             )
         rows = []
         for name, (low, high) in zip(self.thrusters, np.resize(limits, (count, 2)), strict=True):
-            neutral, _ = neutral_and_off(self.channels.get(name, Channel()))
-            if neutral is None and not low < 0 < high:
+            channel = self.channels.get(name, Channel())
+            neutral, _ = neutral_and_off(channel)
+            # PWM's usual 1500 µs will do to learn from, but is half throttle on a one-way ESC.
+            is_guess = neutral != 0 and channel.neutral is None and not channel.offset
+            if is_guess and not low < 0 < high:
                 raise InputError(f"set channels.{name}.neutral to its command for no thrust")
             if not (low < high and low <= (neutral or 0) <= high):
                 raise InputError(
@@ -201,6 +204,19 @@ class Configuration(SignalSettings):
             rows.append((low, neutral or 0, high))
         lowest, neutrals, highest = np.array(rows).T
         return lowest, neutrals, highest
+
+    def excitation_neutral(self) -> float:
+        """Return the command around which sinusoids swing. Its topics may have their own unit."""
+        neutral, limit = self.excitation.neutral, self.excitation.limit
+        for name in self.thrusters if neutral is None else ():
+            if read := neutral_and_off(self.channels.get(name, Channel()))[0]:
+                raise InputError(
+                    "set excitation.neutral to the command for no thrust on excitation.topics; "
+                    f"{name} is read with a neutral of {read:g}"
+                )
+        if neutral and is_pulse(neutral) and limit >= neutral:
+            raise InputError(f"excitation.limit counts from {neutral:g}, so {limit:g} is too large")
+        return neutral or 0.0
 
     def require_online_preset(self) -> None:
         """Refuse a preset that the learner node cannot run."""

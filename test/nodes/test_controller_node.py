@@ -137,6 +137,23 @@ def test_it_follows_either_twist_at_the_advised_speed_and_names_a_lost_axis(benc
     bench.wait(lambda: list(stand.commands[-1].data) == NEUTRAL, timeout=30)
 
 
+def test_it_adds_fresh_dither_within_its_limits_and_only_while_it_steers(bench, checkpoint):
+    stand, dither = Stand(bench, checkpoint), bench.publisher(JointState, "dither")
+
+    def offered(age):
+        message = JointState(effort=[0.0, 0.0, -5000.0])
+        set_stamp(message.header.stamp, stand.flight.odometry().stamp + (100 - age) * 10**9)
+        dither.publish(message)
+        stand.step()
+        return stand.commands[-1].data[2]
+
+    stand.reaches([0.2, 0, 0.1])
+    assert min(offered(age=1) for _ in range(10)) > 1150
+    stand.until(lambda: offered(age=0) == 1150)
+    stand.armed = False
+    stand.until(lambda: offered(age=0) == 1500 and "armed" in stand.problems)
+
+
 def test_a_stated_latency_counts_once_toward_the_timeout(bench, checkpoint):
     late = {axis: {"latency": 0.6} for axis in "uvr"}
     stand = Stand(bench, checkpoint, channels=PWM["channels"] | late)
@@ -263,6 +280,7 @@ def test_a_node_started_by_hand_refuses_what_it_cannot_do(bench, settings, cause
         ({}, "set controller.limits"),
         ({"controller.limits": [1, -1], "channels.th1.unit": "rpm"}, "must rise"),
         ({"controller.limits": [0, 255]}, "channels.th1.neutral"),
+        ({"controller.limits": [1100, 1900], "channels.th1.unit": "pwm"}, "channels.th1.neutral"),
         ({"controller.limits": [-1, 1], "channels.th1.unit": "pwm"}, "own unit"),
         ({"controller.limits": [-1, 1], "source": "simulated-rov"}, "never runs on a recording"),
     ],

@@ -7,7 +7,7 @@ import pytest
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64
+from std_msgs.msg import Bool, Float64, UInt16
 from std_srvs.srv import Trigger
 
 from uncertain_dynamics.core.errors import InputError
@@ -67,6 +67,50 @@ def test_excitation_keeps_its_limit_around_neutral_and_ends_there(bench):
     assert max(abs(each.data - 1500) for each in commands) == 50
 
 
+def test_excitation_rests_while_disarmed_or_blind_and_ramps_up_again(bench):
+    commands, is_there = bench.listen(Float64, "aft"), {"armed": True, "velocity": True}
+    armed = bench.node.create_publisher(Bool, "armed", 10)
+    odometry = bench.node.create_publisher(Odometry, "odom", 10)
+
+    def tell():
+        armed.publish(Bool(data=is_there["armed"]))
+        if is_there["velocity"]:
+            odometry.publish(Odometry())
+
+    bench.node.create_timer(0.1, tell)
+    channels = ONE_THRUSTER["channels"] | {"armed": {"field": "data"}}
+    settings = {"topics": ["aft"], "limit": 1, "shortest_period": 0.3, "longest_period": 0.7}
+    bench.start("sampler", **ONE_THRUSTER)
+    bench.start("excitation", thrusters=["aft"], channels=channels, excitation=settings)
+    bench.wait(lambda: commands and abs(commands[-1].data) > 0.9)
+
+    for loss in is_there:
+        is_there[loss] = False
+        bench.wait(lambda: not any(each.data for each in commands[-5:]))
+        is_there[loss], count = True, len(commands)
+        bench.wait(lambda: abs(commands[-1].data) > 0.9)
+        assert abs(next(each.data for each in commands[count:] if each.data)) < 0.5
+
+
+def test_excitation_does_not_take_a_driver_of_another_type_for_its_vehicle(bench):
+    bench.listen(UInt16, "pwm")
+    settings = {"topics": ["pwm"], "limit": 50, "neutral": 1500, "vehicle": "probe"}
+    process = bench.start("excitation", thrusters=["aft"], excitation=settings)
+
+    assert bench.wait(lambda: "has no subscriber for std_msgs/msg/Float64" in process.log)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"limit": 80}, "set excitation.neutral"), ({"limit": 1900, "neutral": 1500}, "too large")],
+)
+def test_sinusoids_that_would_leave_the_range_of_pwm_are_refused(settings, message):
+    given = {f"excitation.{key}": value for key, value in (settings | {"topics": ["pwm"]}).items()}
+
+    with pytest.raises(InputError, match=message):
+        describe({"excite": "true"}, given | {"channels.th1.unit": "pwm"})
+
+
 def test_excitation_starts_only_when_asked_and_never_with_a_replay():
     assert "excitation" not in describe({"config": "gazebo"}).nodes
     graph = describe({"config": "gazebo", "excite": "true", "respawn": "true"})
@@ -78,7 +122,7 @@ def test_excitation_starts_only_when_asked_and_never_with_a_replay():
 def test_dither_waits_for_its_start_and_reaches_the_documented_controller(bench):
     page = (Path(__file__).parents[2] / "docs" / "calibration.md").read_text()
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], documented := {})
-    controller, command = documented["DitherInput"](bench.node), [0.3, -0.2]
+    controller, command = documented["DitherInput"](bench.node, -1, 1), [0.3, -0.2]
     offsets = bench.listen(JointState, "dither")
     settings = {"mode": "dither", "limit": 0.2, "rate": 20, "topics": ["aft", "bow"]}
     bench.start("excitation", thrusters=["aft", "bow"], excitation=settings)

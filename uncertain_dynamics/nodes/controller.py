@@ -4,6 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
+from rclpy.time import Time
+from sensor_msgs.msg import JointState
 
 from uncertain_dynamics import msg
 from uncertain_dynamics.control.controller import Controller
@@ -27,6 +29,7 @@ from uncertain_dynamics.signals.types import JOINT_STATE, SECOND, Reading
 from uncertain_dynamics.signals.wiring import Wiring
 
 _MODEL_PERIOD = 1.0  # s between two copies of the model, which holds the health and the current
+_DITHER_LIFE = 0.5  # s
 _PLAYERS = ("rosbag2_player", "replay")
 
 
@@ -64,6 +67,7 @@ class ControllerNode(Shell):
         self._paces = {topic: Pace(configuration) for topic in self._wiring.inputs}
         self._lateness = dict.fromkeys(self._axes, 0.0)  # s, of each one's latest reading
         self._wanted, self._wanted_at = np.zeros(6), -math.inf
+        self._dither, self._dither_at = np.zeros(len(channels)), -math.inf
         self._learner: DynamicsLearner | None = None
         self._controller: Controller | None = None
         self._learner_at = self._steered_at = -math.inf
@@ -79,6 +83,7 @@ class ControllerNode(Shell):
         else:
             self._models.follow(_MODEL_PERIOD)
             self.subscribe(msg.Decision, "decision", self._on_decision)
+            self.subscribe(JointState, "dither", self._on_dither)
             self.every(1 / self._settings.rate, self._watch)
             self.every(0.25, self._look_for_player)
 
@@ -118,6 +123,11 @@ class ControllerNode(Shell):
     def _on_decision(self, message: Any) -> None:
         if 0 <= message.speed_scale <= 1:
             self._advised = message.speed_scale
+
+    def _on_dither(self, message: Any) -> None:
+        offsets = np.array(message.effort)
+        if offsets.shape == self._dither.shape and np.isfinite(offsets).all():
+            self._dither, self._dither_at = offsets, Time.from_msg(message.header.stamp).nanoseconds
 
     def _on_message(self, topic: str, message: Any) -> None:
         try:
@@ -215,7 +225,8 @@ class ControllerNode(Shell):
         )
         if command.reason:
             return self._send(self._neutral, command.reason)
-        raw = np.clip(command.thrust / self._factor + self._offset, self._low, self._high)
+        dither = self._dither * (self._age(self._dither_at) < _DITHER_LIFE)
+        raw = np.clip(command.thrust / self._factor + self._offset + dither, self._low, self._high)
         self._lost = list(command.lost)
         return self._send(raw, "")
 

@@ -11,6 +11,7 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.parts.commands import CommandOutput
 from uncertain_dynamics.nodes.parts.dither import DitherPublisher
+from uncertain_dynamics.nodes.parts.interlock import Interlock
 from uncertain_dynamics.nodes.parts.samples import motion_topic
 from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.signals.types import SECOND
@@ -55,7 +56,8 @@ class _SinusoidDriver:
             raise InputError(
                 f"set excitation.limit, and excitation.topics to one topic or to {self._count}"
             )
-        self._output = CommandOutput(shell, settings.topics)
+        self._neutral = shell.configuration.excitation_neutral()
+        self._output, self._interlock = CommandOutput(shell, settings.topics), Interlock(shell)
         self._publishers = self._output.publishers
         periods = settings.shortest_period, settings.longest_period
         self._waves = Sinusoids(self._count, settings.limit, shell.configuration.seed, periods)
@@ -67,7 +69,7 @@ class _SinusoidDriver:
 
     def close(self) -> None:
         if self._listeners:  # Even a neutral command would disturb a vehicle that was not meant.
-            self._output.end_on(np.full(self._count, self._settings.neutral))
+            self._output.end_on(np.full(self._count, self._neutral))
 
     def _await_listeners(self) -> None:
         if not self._vehicle_subscribes():
@@ -88,13 +90,15 @@ class _SinusoidDriver:
         else:
             vehicles = _node_names(self._node.get_publishers_info_by_topic(self._velocity_topic))
         for topic in (each.topic_name for each in self._publishers):
-            subscribers = _node_names(self._node.get_subscriptions_info_by_topic(topic))
+            ends = self._node.get_subscriptions_info_by_topic(topic)
+            subscribers = _node_names(e for e in ends if e.topic_type == self._output.type)
             if not subscribers & vehicles:
                 if self._shell.uptime > _PATIENCE:
                     self._shell.warn(
                         "waiting",
                         f"waiting for {name or 'a simulator'} to subscribe to {topic}, which has "
-                        f"{', '.join(sorted(subscribers)) or 'no subscriber'}; "
+                        f"{', '.join(sorted(subscribers)) or 'no subscriber'} "
+                        f"for {self._output.type}; "
                         "excitation.vehicle names the node to drive",
                     )
                 return False
@@ -124,10 +128,11 @@ class _SinusoidDriver:
         if self._start is None or now < self._start:
             self._start = now
         seconds = (now - self._start) / SECOND
-        self._publish(self._waves(seconds) * ramp(seconds, self._settings.duration))
+        share = ramp(seconds, self._settings.duration) * self._interlock.share(now)
+        self._publish(share * self._waves(seconds))
 
     def _publish(self, thrust: Floats) -> None:
-        self._output.publish(thrust + self._settings.neutral)
+        self._output.publish(thrust + self._neutral)
 
 
 def _node_names(endpoints: Iterable[Any]) -> set[str]:

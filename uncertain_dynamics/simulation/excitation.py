@@ -30,7 +30,9 @@ class ExcitationSettings(Settings):
     limit: float = Field(
         0.0, ge=0, description="The largest command either side of `neutral`, or offset."
     )
-    neutral: float = Field(0.0, description="The command for no thrust, such as 1500 for PWM.")
+    neutral: float | None = Field(
+        None, description="The command for no thrust. Required unless the channels' is 0."
+    )
     rate: float = Field(10.0, gt=0, le=1000, description="Commands per second.")
     shortest_period: float = Field(12.0, gt=0, description="Of the sinusoids, in seconds.")
     longest_period: float = Field(70.0, gt=0, description="Of the sinusoids, in seconds.")

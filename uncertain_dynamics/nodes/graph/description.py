@@ -90,9 +90,10 @@ def describe(
     if _is_asked_to_excite(given.get("excite", "false"), asked) or offers_dither:
         nodes["excitation"] = asked
     Wiring(nodes["sampler"])
+    if drives := "excitation" in nodes and not offers_dither:
+        asked.excitation_neutral()
     if asked.controller.enabled:
         nodes["controller"].command_range()
-        drives = "excitation" in nodes and not offers_dither
         if drives and set(asked.excitation.topics) & set(asked.controller.topics):
             raise InputError("excite and controller would command the same topics; drop one")
     if asked.monitor.test_file:

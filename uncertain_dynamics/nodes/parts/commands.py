@@ -29,7 +29,7 @@ class CommandOutput:
         count, (*self._parents, self._field) = len(self._names), field.split(".")
         if len(topics) not in (1, count):
             raise InputError(f"set {shell.NAME}.topics to one topic or to {count}")
-        kind = kind or "std_msgs/msg/Float64" + "MultiArray" * (len(topics) < count)
+        self.type = kind = kind or "std_msgs/msg/Float64" + "MultiArray" * (len(topics) < count)
         try:
             self._kind = message_class(kind)
             blank = getattr(self._holder(self._kind()), self._field)

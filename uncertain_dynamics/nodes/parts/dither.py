@@ -9,6 +9,7 @@ from std_srvs.srv import Trigger
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
+from uncertain_dynamics.nodes.parts.interlock import Interlock
 from uncertain_dynamics.nodes.runtime.services import serve
 from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.signals.types import SECOND
@@ -30,6 +31,7 @@ class DitherPublisher:
         self._names = list(shell.configuration.thrusters)
         self._publisher = shell.publisher(JointState, "dither", 1)
         self._dither: Dither | None = None
+        self._interlock = Interlock(shell)
         self._seconds, self._last_tick = 0.0, 0
         self._timer = shell.node.create_timer(1 / self._settings.rate, self._tick, autostart=False)
         serve(shell.node, Trigger, "start", self._start)
@@ -65,7 +67,7 @@ class DitherPublisher:
         # A clock that is set, forwards or back, must not make the offsets jump.
         self._seconds += min(max(now - self._last_tick, 0) / SECOND, 2 / self._settings.rate)
         self._last_tick = now
-        self._publish(self._dither(self._seconds))
+        self._publish(self._dither(self._seconds) * self._interlock.share(now))
         if self._seconds >= self._dither.duration:
             self._dither = None
             self._timer.cancel()

@@ -18,17 +18,24 @@ _SILENCE = 2.0  # seconds
 
 
 class Inputs:
-    """Subscribes to each of a wiring's topics as soon as its type is known.
+    """Subscribes to each of a wiring's topics, or `only` to some, as soon as its type is known.
 
     It also keeps `wiring.arming.armed` up to date.
     """
 
-    def __init__(self, shell: Shell, wiring: Wiring, callback: Callable[[str, Any], None]) -> None:
+    def __init__(
+        self,
+        shell: Shell,
+        wiring: Wiring,
+        callback: Callable[[str, Any], None],
+        only: Iterable[str] = (),
+    ) -> None:
         self._shell, self._node, self._wiring, self._callback = shell, shell.node, wiring, callback
         self._subscriptions: dict[str, Any] = {}
         self._types: dict[str, str] = {}
         self._heard_at: dict[str, float] = {}
-        self._wanted = {topic: each.type for topic, each in wiring.inputs.items()}
+        self._topics = list(only or wiring.inputs)
+        self._wanted = {topic: wiring.inputs[topic].type for topic in self._topics}
         if wiring.arming.topic:
             self._wanted.setdefault(wiring.arming.topic, wiring.arming.signal.type)
         for topic, type_name in self._wanted.items():
@@ -106,7 +113,7 @@ class Inputs:
                 self._wiring.arming.read(message)
             except RejectedError as error:
                 self._shell.warn("armed", f"'{topic}' tells no armed state: {error}")
-        if topic in self._wiring.inputs:
+        if topic in self._topics:
             self._heard_at[topic] = self._shell.uptime
             self._callback(topic, message)
 
