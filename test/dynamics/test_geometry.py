@@ -270,3 +270,16 @@ def test_no_twin_comes_of_a_missing_or_a_denied_key(pod, change, cause):
 
     with pytest.raises(ValueError, match=cause):
         to_sdf(learner.posterior, learner.names, "flu")
+
+
+def test_the_twin_names_the_axes_whose_quadratic_drag_is_undetermined():
+    log = dive(90, mission="station", seed=1, dither=0.05)
+    learner = DynamicsLearner(6, 8, axes=rov.AXES, geometry=ROV)
+    learner.fit(log.velocity, log.commands, times=log.time, attitudes=log.attitude)
+    drags = zip(rov.AXES, learner.coefficients().quadratic_drag, strict=True)
+    unknown = ", ".join(axis for axis, drag in drags if not drag.determined)
+
+    notes = to_sdf(learner.posterior, learner.names, "flu").notes
+
+    assert unknown
+    assert any(f"quadratic drag of {unknown} is undetermined" in note for note in notes)

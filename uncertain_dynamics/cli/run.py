@@ -134,7 +134,10 @@ def _reasons(summary: dict[str, Any]) -> Iterator[str]:
         if error is not None:
             yield f"In this run's last minute, it was off by {error:.3f} m/s."
         if names := summary["needs_motion"]:
-            yield f"More motion is needed on {', '.join(names)}; `evaluate` names the manoeuvres."
+            yield (
+                f"The motion does not yet determine {', '.join(names)}. `evaluate` names the "
+                "manoeuvres that would, and any thruster that does nothing."
+            )
     elif summary["r2"] is not None:
         yield (
             f"The accelerations were predicted with an R² of {summary['r2']:.2f}. A rollout score "

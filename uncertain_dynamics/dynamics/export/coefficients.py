@@ -144,7 +144,7 @@ def coefficients_of(posterior: Posterior, current: Current, names: Names) -> Coe
         flow if layout.feels_current else {},
         dict(zip(names["velocities"], _explained(posterior.fit).tolist(), strict=True)),
         _terms(posterior, names),
-        **_in_si_units(posterior, names),
+        **_by_geometry(posterior, names),
     )
 
 
@@ -155,16 +155,20 @@ def rigid_body_of(posterior: Posterior) -> RigidBody | None:
     return RigidBody([posterior.model, *posterior.plausible], _spread)
 
 
-def _in_si_units(posterior: Posterior, names: Names) -> dict[str, Any]:
+def in_si_units(body: RigidBody, values: Floats) -> tuple[Estimate, ...]:
+    """Return each axis's estimate from one of the body's (models, velocities) tables."""
+    stds = np.hypot(_spread(values), body.tolerance * values[0])
+    return tuple(Estimate(*_judged(*each)) for each in zip(values[0], stds, strict=True))
+
+
+def _by_geometry(posterior: Posterior, names: Names) -> dict[str, Any]:
     if not (body := rigid_body_of(posterior)):
         return {}
     found: dict[str, Any] = {"contradictions": tuple(body.contradictions(names["thrusters"]))}
     if not body.has_scale:
         return found
     for key in ("inertia", "linear_drag", "quadratic_drag"):
-        values = getattr(body, key)
-        stds = np.hypot(_spread(values), body.tolerance * values[0])
-        found[key] = tuple(Estimate(*_judged(*each)) for each in zip(values[0], stds, strict=True))
+        found[key] = in_si_units(body, getattr(body, key))
     found["fossen"] = fossen = {}
     for index, axis in enumerate(body.model.layout.axes or ()):
         force = _FORCES[axis]

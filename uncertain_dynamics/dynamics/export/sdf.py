@@ -12,7 +12,7 @@ import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.dynamics.export.coefficients import Names, rigid_body_of
+from uncertain_dynamics.dynamics.export.coefficients import Names, in_si_units, rigid_body_of
 from uncertain_dynamics.dynamics.export.rigid_body import RigidBody
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.fitting.ties import thrusts
@@ -145,6 +145,9 @@ def _assumptions(body: RigidBody, names: Names, frame: str | None) -> Iterator[s
         axis for axis, error in zip(axes, body.tolerance, strict=True) if error > _WELL_KNOWN
     ]:
         yield f"No rated thruster shows the inertia of {', '.join(vague)}, so its size is a guess."
+    growths = zip(axes, in_si_units(body, body.quadratic_drag), strict=True)
+    if slow := [axis for axis, drag in growths if not drag.determined]:
+        yield f"The quadratic drag of {', '.join(slow)} is undetermined. Keep to the speeds flown."
     if frame not in ("flu", "frd"):
         yield "The log's z is taken to point up. If it points down, state `frame: frd` in --config."
     yield "The current, any context, and the model's other terms and kernel are left out."
