@@ -144,3 +144,12 @@ def test_a_slow_sensors_noise_is_not_taken_for_the_models_doubt():
 
     of_two_readings = 0.03 * np.sqrt(2) / 2  # over 2 s
     assert np.mean(stds[-80:]) < 0.7 * of_two_readings
+
+
+def test_a_dive_whose_dvl_never_locks_is_not_told_to_proceed(healthy):
+    learner, task = DynamicsLearner.load(healthy[1]), copy.deepcopy(healthy[2])
+    samples = flown(Vehicle(), 1000, 40, amplitude=GENTLE / 20)
+    for sample in samples:
+        sample.velocity[:2] = 0
+
+    assert {each.action for each in advised(learner, task, samples)} == {Action.UNKNOWN}

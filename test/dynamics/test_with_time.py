@@ -54,6 +54,19 @@ def test_a_saved_model_works_on_the_next_dive_in_another_current(boat_learner):
     assert score(boat_learner, flight.rows(np.s_[200:])) < 0.06
 
 
+def test_rollouts_allow_for_the_unknown_current_at_the_start_of_a_dive(boat_learner):
+    flight = fly(60, seed=2, current=(-0.15, 0.25))
+    teach(boat_learner, flight.rows(np.s_[:5]))
+    ahead = flight.thrust[200:250]
+
+    path = boat_learner.rollout(
+        flight.velocity[200], ahead, 0.1, attitude=flight.attitude[200], past=flight.thrust[180:200]
+    )
+
+    error = np.linalg.norm(path.mean[-1, :2] - flight.velocity[250, :2])
+    assert 0.1 < error < 3 * np.linalg.norm(path.std[-1, :2])
+
+
 def test_it_finds_lag_and_dead_time_and_no_current_in_still_water():
     learner = fitted(fly(150, lag=0.5, delay=0.4))
     actuators = learner.forecaster.posterior.model.actuators

@@ -47,7 +47,7 @@ class RolloutCheck:
         """Take a sample that a ready learner has just observed, and its one-step prediction.
 
         That prediction stands in for samples without time, or too sparse for a rollout. Otherwise
-        the result is None until the first rollout has ended, as also after a long gap.
+        the result is None until the first rollout has ended, as also after a long gap or a dropout.
         """
         one_step = Comparison(sample.acceleration, step.mean, step.std)
         if sample.motion is None:
@@ -75,6 +75,8 @@ class RolloutCheck:
             while samples[0] is not due[0]:
                 samples.popleft()
             self._latest, self._is_fresh = self._compared(due[1]), True
+            if learner.in_dropout:  # The model agrees well with a DVL that reads zero on station.
+                self._latest = self._first_stamp = None
         elif self._latest and self._is_fresh:
             # Between rollouts the error stands, but the measurement must keep its noise.
             (before, predicted, std), now = self._latest, self._measured()

@@ -131,7 +131,7 @@ class TrustTask(Task):
         )
         inputs, measured = np.concatenate(parts), checked("measurement", measured, axes, (1,))
         if predicted is None:
-            return self.policy.unknown("the learner or its first rollout is not ready"), None
+            return self.policy.unknown("the learner is not ready, or has no measured motion"), None
         predicted = checked("acceleration", predicted, axes, (1,))
         std = checked("std", std, axes, (1,)) if len(std) else np.zeros(axes)
         self.scales.add(inputs, measured)

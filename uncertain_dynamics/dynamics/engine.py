@@ -11,7 +11,7 @@ import numpy as np
 from uncertain_dynamics.checkpoints.codec import given, shaped
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.threads import one_blas_thread
-from uncertain_dynamics.dynamics.faults.condition import WINDOW
+from uncertain_dynamics.dynamics.faults.condition import CURRENT, WINDOW
 from uncertain_dynamics.dynamics.faults.monitor import Monitor
 from uncertain_dynamics.dynamics.fitting import selection
 from uncertain_dynamics.dynamics.fitting.buffer import (
@@ -142,7 +142,8 @@ class VehicleEngine:
             self.posterior.noise_at(0.5) / 0.5 if self.timed else self.posterior.fit.instant_noise
         )
         noise = np.where(measured > 0, np.sqrt(measured), fitted)
-        return Forecaster(self.posterior, estimate.current, estimate.condition, noise)
+        variance = estimate.covariance.diagonal()[CURRENT]
+        return Forecaster(self.posterior, estimate.current, variance, estimate.condition, noise)
 
     @property
     def timed(self) -> Posterior | None:
@@ -353,7 +354,7 @@ class VehicleEngine:
             alarm, revision = self.monitor.watch(posterior, window, time, is_still, is_parked)
             self.shifted |= alarm
             self._note(revision)
-            if self.monitor.is_restrained(posterior):
+            if self.monitor.contact.touches or self.monitor.is_restrained(posterior):
                 self.held_until = time
             if revision and revision.forget:
                 self.stretches, self.held_until = self.stretches + self.set_aside, recorder.began

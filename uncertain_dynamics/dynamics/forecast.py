@@ -21,7 +21,7 @@ from uncertain_dynamics.dynamics.model.vehicle import (
 LONGEST_ROLLOUT = 86_400.0  # s, since it is integrated in the model's own steps
 _LANES = 256  # sequences integrated at once, to stay in the cache
 _MOST_STEPS = 100_000  # of all those sequences together, to bound the memory
-_ROLLED_DRAWS = 4  # Each costs a rollout.
+_SIDES = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])  # of the current; each costs a rollout
 _SOON = HORIZONS.index(10)  # The horizon whose errors stand for an acceleration's.
 _NUDGE = 1e-6  # scales, for a central difference
 _FAMILIAR = 1.5  # scales; beyond this the terms themselves are in doubt, not only their weights
@@ -36,12 +36,14 @@ class Forecaster:
     Attributes:
         posterior: The healthy vehicle.
         current: (2,), in the world frame.
+        current_variance: (2,).
         condition: (parts,); see `model/vehicle.py`.
         acceleration_noise: (velocities,), the deviation of measured from predicted accelerations.
     """
 
     posterior: Posterior
     current: Floats
+    current_variance: Floats
     condition: Floats
     acceleration_noise: Floats
 
@@ -86,12 +88,13 @@ class Forecaster:
         mean = self._paths(posterior.model, self._state(plan.start, plan.attitude), inputs, plan)
         if not std:
             return Rollout(mean, None)
-        variance = np.zeros_like(mean)
-        for variant, draw in zip(
-            posterior.variants[:_ROLLED_DRAWS], posterior.fit.draws, strict=False
-        ):
-            start = self._state(plan.start, plan.attitude, draw[-2:])
-            variance += (self._paths(variant, start, inputs, plan) - mean) ** 2 / _ROLLED_DRAWS
+        variance, drawn = np.zeros_like(mean), posterior.fit.draws[:, -2:]
+        # A new dive's current is less well known than the one that went with the model's draws.
+        beyond = np.maximum(self.current_variance - np.mean(drawn**2, axis=0), 0)
+        shifts = drawn[: len(_SIDES)] + _SIDES * np.sqrt(beyond) * posterior.has_turned
+        for variant, shift in zip(posterior.variants, shifts, strict=False):
+            start = self._state(plan.start, plan.attitude, shift)
+            variance += (self._paths(variant, start, inputs, plan) - mean) ** 2 / len(_SIDES)
         seconds, known = dt * np.arange(1, mean.shape[1] + 1), TICK * np.array(HORIZONS)
         noise, widening = (
             np.array([np.interp(seconds, known, row) for row in table.T]).T

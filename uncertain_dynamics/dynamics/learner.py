@@ -183,7 +183,7 @@ class DynamicsLearner:
         self._monitor.acknowledge()
 
     def accept_as_healthy(self) -> None:
-        """Take the vehicle as it now is for the healthy one, as after a refit."""
+        """Take the condition that `health` gives for the healthy one, as once a refit has shown."""
         self._monitor.accept_as_healthy()
 
     def predict(
@@ -337,7 +337,7 @@ class DynamicsLearner:
         times: ArrayLike | None = None,
         attitudes: ArrayLike | None = None,
     ) -> "DynamicsLearner":
-        """Train on all (n, ...) rows at once. Online learning can carry on afterwards."""
+        """Train afresh on all (n, ...) rows. Online learning can carry on afterwards."""
         rows = arguments.rows_of(self._layout, velocities, thrusts, context, attitudes, ndims=(2,))
         count = len(rows.velocity)
         if accelerations is not None:
@@ -466,6 +466,11 @@ class DynamicsLearner:
     def attitude(self) -> Floats | None:
         """The latest timed row's, (3,)."""
         return self._vehicle.recorder.attitude if self._vehicle else None
+
+    @property
+    def in_dropout(self) -> bool:
+        """Whether the latest timed rows only repeat a DVL's reading, or its zeros."""
+        return bool(self._vehicle and self._vehicle.recorder.in_dropout)
 
     def require_signals(self, expected: Mapping[str, Any], file: Path | str) -> None:
         """Refuse to meet other signals than those that the model in `file` was learnt from.

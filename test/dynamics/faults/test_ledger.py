@@ -37,3 +37,22 @@ def test_an_acknowledged_fault_is_news_again_once_it_has_grown():
     assert not again.health(bad, std, np.ones(2)).acknowledged
     assert again.worn(bad, std) is None
     assert again.acknowledged(bad).worn(bad, std) is None
+
+
+def test_an_alarm_of_an_earlier_dive_is_not_recent_on_a_clock_that_has_restarted():
+    ledger = HEALTHY.with_alarm(Entry(60.0, 55.0, "external"))
+
+    assert ledger.just_alarmed(90.0, "external")
+    assert not ledger.in_new_dive().just_alarmed(90.0, "external")
+
+
+def test_a_thruster_that_was_accepted_as_dead_and_is_replaced_is_repaired():
+    dead, sound = np.array([1.0, 0, 1, 1, 0]), np.array([1, 1.02, 1, 1, 0])
+    accepted = HEALTHY.with_alarm(Entry(10.0, 5.0, "thruster", 1)).accepting(dead)
+
+    alarmed = accepted.with_alarm(Entry(900.0, 890.0, "thruster"))
+    found = alarmed.mended(sound).renamed("thruster", 1, (), sound)
+    health = found.following(sound).health(sound, np.full(5, 0.02), np.ones(2))
+
+    assert (health.cause, health.faults[-1].cause) == (None, "repair")
+    assert health.effectiveness == pytest.approx([1, 1.02])

@@ -74,10 +74,12 @@ def test_just_after_a_snag_a_doubtful_thruster_is_not_blamed(
 ):
     diagnosis, monitor = Onsets.diagnosis, boat_learner._engine.monitor
     monkeypatch.setattr(Onsets, "diagnosis", lambda *a: diagnosis(*a)._replace(share=0.7, lead=8))
+    flight = changing(50, (1, 0.5, 1))
+    teach(boat_learner, flight.rows(np.s_[:1]))
     if was_snagged:
         monitor.ledger = monitor.ledger.with_alarm(Entry(0.0, 0.0, "external", stands=False))
 
-    assert len(alarm_times(boat_learner, changing(50, (1, 0.5, 1)))) == alarms
+    assert len(alarm_times(boat_learner, flight.rows(np.s_[1:]))) == alarms
 
 
 def test_a_repair_ends_the_fault_which_stays_on_record(boat_learner):

@@ -77,10 +77,11 @@ class Ledger:
         return [e for e in self.entries if e.stands and e.earlier_dive and self.parts(*e.fault)]
 
     def just_alarmed(self, time: float, cause: str | None = None) -> bool:
-        """Whether the latest alarm came shortly before `time`, with this cause if one is given."""
+        """Whether this dive's latest alarm came shortly before `time`, with the cause if given."""
         return any(
             0 <= time - entry.time <= _SHORTLY and cause in (None, entry.cause)
             for entry in self.entries[-1:]
+            if not entry.earlier_dive
         )
 
     def just_unexplained(self, time: float) -> bool:
@@ -137,6 +138,12 @@ class Ledger:
     def accepting(self, condition: Floats) -> "Ledger":
         """Take this condition as the healthy one."""
         return replace(self._ended([True] * len(self.entries)), baseline=condition)
+
+    def mended(self, condition: Floats) -> "Ledger":
+        """Forget that a loss of thrust was accepted, once the thruster is as it was learnt."""
+        is_thrust = np.arange(len(condition)) < self.layout.n_thrusters
+        is_back = is_thrust & (self.baseline < 1 - _WORN) & (abs(condition - 1) < _RECOVERED)
+        return replace(self, baseline=np.where(is_back, 1.0, self.baseline))
 
     def health(self, condition: Floats, std: Floats, detectable: Floats) -> Health:
         """Describe a (parts,) condition with this standard deviation."""

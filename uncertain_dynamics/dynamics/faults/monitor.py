@@ -5,7 +5,7 @@ and training waits. An ample one is published at once.
 So one that comes to nothing leaves no trace.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.faults.condition import CURRENT, WINDOW, ConditionFilter, Window
+from uncertain_dynamics.dynamics.faults.contact import Contact
 from uncertain_dynamics.dynamics.faults.diagnosis import (
     COMMON_CAUSES,
     HARMLESS,
@@ -100,6 +101,7 @@ class Monitor:
     evidence: Evidence | None = None
     confirmation: Confirmation | None = None
     watched: int = 0
+    contact: Contact = field(default_factory=Contact)
 
     @classmethod
     def first(cls, layout: Layout) -> "Monitor":
@@ -166,6 +168,7 @@ class Monitor:
         self._restart(self.filter.in_new_water())
         self.ledger, self.windows = self.ledger.in_new_dive(), self.windows[:0]
         self.restraint, self.pushed = self.restraint.cleared(), np.zeros_like(self.pushed)
+        self.contact = Contact()
         return revision
 
     def take_over(self, current: tuple[Floats, Floats] | None) -> None:
@@ -195,16 +198,21 @@ class Monitor:
         first: Window | None = None
         # A large change is far from linear, so the rollout is made again at the likeliest one.
         for _ in range(_ITERATIONS):
-            window = before.shifted(point.measured(posterior, stretch, is_still), point)
+            window = point.measured(posterior, stretch, is_still)
+            if first is None and self.watched > _FIRST_WINDOWS:
+                self.contact = self.contact.after(posterior, point, window, stretch)
+            window = before.shifted(window, point)
             # The model is less sure of a changed vehicle, and that would excuse the change.
             window = window.with_model_error_of(first := first or window)
             adapts = not (holds or self.confirming)
-            self.filter, step = before.after(posterior, window, holds, adapts)
+            is_free = not self.contact.touches  # Without its heave, no axis is predicted rightly.
+            free = Window(is_free * window.error, is_free * window.slopes, is_still)
+            self.filter, step = before.after(posterior, free, holds, adapts)
             self.onsets, information = onsets.after(
                 step, self.evidence.seconds if self.evidence else 0
             )
             found = self.onsets.diagnosis(posterior, self.filter, self._trust, self.usual)
-            is_wild = step.expected < np.count_nonzero(window.error) / _FAR
+            is_wild = step.expected < np.count_nonzero(free.error) / _FAR
             if not is_wild or found.cause == "force" or self.watched <= _FIRST_WINDOWS:
                 break
             point = found.estimate
@@ -272,7 +280,8 @@ class Monitor:
         )
         if confirmation.alarmed and is_fault:
             condition = self.estimate.condition
-            named = self.ledger.renamed(found.cause, found.thruster, found.suspects, condition)
+            ledger = self.ledger.mended(condition)
+            named = ledger.renamed(found.cause, found.thruster, found.suspects, condition)
             self.ledger = named.following(condition)
         elif confirmation.alarmed and self.ledger.parts(*self.ledger.entries[-1].fault):
             self.ledger = self.ledger.withdrawn()
@@ -322,7 +331,11 @@ class Monitor:
             else:
                 self._raise(Entry(time, time - age, "external"))
             return not is_back, Revision(onset, self.filter.condition, until=now)
-        if self.confirming or not self.restraint.is_another_vehicle(posterior, self.windows):
+        if (
+            self.confirming
+            or self.contact.touches
+            or not self.restraint.is_another_vehicle(posterior, self.windows)
+        ):
             return None
         self.ledger = self.ledger.renamed("unknown", None, (), self.filter.condition)
         self.ledger, self.watched = self.ledger.without("external"), 0

@@ -89,6 +89,11 @@ class Recorder:
         angles = self.rows[self.count - 1, 1 + self._axes + self._n_inputs :][:3]
         return None if math.isnan(angles[0]) else angles.copy()
 
+    @property
+    def in_dropout(self) -> bool:
+        """Whether the DVL has had next to no reading in all of these rows."""
+        return bool(self.dvl_is_noisy) and len(self._dvl_readings()) < ENOUGH
+
     def copied(self) -> "Recorder":
         """Return a copy with rows of its own."""
         rows = self._recent().copy()
@@ -199,7 +204,7 @@ class Recorder:
         If a slow sensor has yet to show even the first target, the stretch is moved back to where
         it has, though not so far as to be the one before.
         """
-        if self.dvl_is_noisy and len(self._dvl_readings()) < ENOUGH:  # It is in a dropout.
+        if self.in_dropout:
             return None
         rows, soonest = self._recent(), TICK * horizons[0]
         sensors = rows.T[1 : 1 + self._axes]
