@@ -234,3 +234,15 @@ def test_buoyancy_is_a_fault_and_a_change_of_current_is_none(rov_learner, fault,
         rov_learner.learn_one(row[1], row[2], time=row[0], attitude=row[3])
     assert [each.cause for each in rov_learner.health().faults] == [cause] * bool(cause)
     assert rov_learner.current.mean == pytest.approx(log.current[-1], abs=0.03)
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_a_thruster_that_is_reversed_from_launch_in_a_new_current_is_named(rov_learner, seed):
+    fault = Fault(0, thruster=seed, gain=-1)
+    log = dive(30, mission="piloting", seed=seed, rate=10, current=(-0.25, 0.2, 0), faults=[fault])
+    for row in zip(log.time, log.velocity, log.commands, log.attitude, strict=True):
+        rov_learner.learn_one(row[1], row[2], time=row[0], attitude=row[3])
+
+    health = rov_learner.health()
+    assert (health.cause, health.thruster) == ("thruster", seed)
+    assert health.effectiveness[seed] == pytest.approx(-1, abs=0.1)

@@ -17,6 +17,7 @@ from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.faults.condition import CURRENT, ConditionFilter, Step
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
+from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY, DRAG
 
 OLDEST = 64  # windows since an onset
@@ -40,6 +41,7 @@ class Criteria:
 
 CRITERIA = Criteria()
 _USUAL_CHANGE, _USUAL_BUOYANCY, _USUAL_CURRENT = 0.5, 0.3, 0.1  # share, m/s², m/s
+_REVERSAL = 2.0  # of a thrust
 _USUAL_FORCE = 0.3  # scales per second
 _USUAL_PAYLOAD = 0.25, 0.2, 0.1  # of the mobility: on all axes, on the linear ones, and on each
 _LEAST_FACTOR = 0.4  # of the supply, mobility or drag; with less, something holds the vehicle
@@ -153,8 +155,9 @@ class Onsets:
         """
         thrusters, lasting = before.layout.n_thrusters, before.lasting
         causes, roots = _causes(posterior, before)
-        across = roots.transpose(0, 2, 1)
-        hessians = np.eye(roots.shape[2]) + across @ self.information[:, None] @ roots
+        roots = roots * self._widening(before.layout, len(causes))[..., None, None]
+        across = roots.swapaxes(-1, -2)
+        hessians = np.eye(roots.shape[-1]) + across @ self.information[:, None] @ roots
         gradients = across @ self.gradient[:, None, :, None]
         solved = np.linalg.solve(hessians, gradients)
         changes, gains = (roots @ solved)[..., 0], np.sum(gradients * solved, axis=(2, 3))
@@ -197,7 +200,7 @@ class Onsets:
             if (gained > CRITERIA.least_change / 2)[change[2 : lasting - 1] != 0].any():
                 support /= CRITERIA.improvement
         moved = np.eye(*self.absorbed.shape[1:]) - self.absorbed[onset]
-        spread = moved @ roots[best]
+        spread = moved @ roots[onset, best]
         estimate = replace(
             before,
             mean=before.mean + moved @ change,
@@ -216,6 +219,19 @@ class Onsets:
             estimate,
             apparent,
         )
+
+    def _widening(self, layout: Layout, causes: int) -> Floats:
+        """Return the factor on each thruster's prior that best explains g, (onsets, causes).
+
+        A reversed thruster's errors are so wild that each window counts for little. Under the
+        usual prior, they would never add up to so large a change. Where the windows have kept over
+        half of their weight, the factor is 1.
+        """
+        own, variances = 2 + np.arange(layout.n_thrusters), np.zeros((len(self.born), causes))
+        information = self.information[:, own, own] + 1e-9
+        variances[:, own - 2] = (self.gradient[:, own] ** 2 / information - 1) / information
+        variances[self.expected > (self.born[-1] + 1 - self.born) * layout.n_velocities / 2] = 0
+        return np.asarray(np.sqrt(variances.clip(_USUAL_CHANGE**2, _REVERSAL**2)) / _USUAL_CHANGE)
 
 
 def detectable(posterior: Posterior, information: Floats, usual: Floats) -> Floats:
