@@ -208,8 +208,11 @@ class Configuration(SignalSettings):
     def excitation_neutral(self) -> float:
         """Return the command around which sinusoids swing. Its topics may have their own unit."""
         neutral, limit = self.excitation.neutral, self.excitation.limit
-        for name in self.thrusters if neutral is None else ():
-            if read := neutral_and_off(self.channels.get(name, Channel()))[0]:
+        for name in () if neutral else self.thrusters:
+            channel = self.channels.get(name, Channel())
+            # A dump of the parameters may say 0, which nobody chose.
+            is_in_doubt = neutral is None or channel.topic in self.excitation.topics
+            if is_in_doubt and (read := neutral_and_off(channel)[0]):
                 raise InputError(
                     "set excitation.neutral to the command for no thrust on excitation.topics; "
                     f"{name} is read with a neutral of {read:g}"

@@ -122,8 +122,8 @@ class Rows:
             self._heard, self._presuming = (reading.stamp, now), False
             self._values[self._expiry < reading.stamp] = math.nan
         if ends_silence:  # The next row may be a silence away, so this one does not wait.
-            return self._row_at(max(reading.stamp, self._stamp or 0))
-        return self._row_at(reading.stamp) if self._is_due(reading.stamp) else None
+            return self._row_at(max(reading.stamp, self._stamp or 0), now)
+        return self._row_at(reading.stamp, now) if self._is_due(reading.stamp) else None
 
     def presume(self, now: int) -> Row | None:
         """Return a row if the topics are silent, and one is due by the clock."""
@@ -134,7 +134,7 @@ class Rows:
         if now - heard_at <= _SILENCE or not self._is_due(stamp):
             return None
         self._presuming = True
-        return self._row_at(stamp)
+        return self._row_at(stamp, now)
 
     def _is_new(self, stamp: int) -> bool:
         return self._heard is None or stamp > self._heard[0]
@@ -142,14 +142,16 @@ class Rows:
     def _is_due(self, stamp: int) -> bool:
         return self._stamp is None or stamp - self._stamp >= self._period
 
-    def _row_at(self, stamp: int) -> Row | None:
+    def _row_at(self, stamp: int, now: int) -> Row | None:
         """Move the time on, and return its row if the commands are known."""
         self._stamp, thrusters = stamp, len(self._wiring.settings.thrusters)
         velocity, thrust, context = np.split(
             self._unexpired(), self._axes + np.array([0, thrusters])
         )
         self._values[: self._axes] = math.nan
-        age = np.isfinite(velocity) * (stamp - self._read_at[: self._axes]) / SECOND
+        # A reading that is fresh by the receiver's clock shows that another topic's is fast.
+        read_at = self._read_at[: self._axes]
+        age = np.isfinite(velocity) * np.minimum(stamp - read_at, abs(now - read_at)) / SECOND
         return None if self.unknown else Row(stamp, velocity, age, thrust, context, self._presuming)
 
     def _unexpired(self) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.faults.condition import CURRENT, WINDOW, ConditionFilter, Window
-from uncertain_dynamics.dynamics.faults.contact import Contact
+from uncertain_dynamics.dynamics.faults.contact import Contact, supported
 from uncertain_dynamics.dynamics.faults.diagnosis import (
     COMMON_CAUSES,
     HARMLESS,
@@ -201,12 +201,10 @@ class Monitor:
             window = point.measured(posterior, stretch, is_still)
             if first is None and self.watched > _FIRST_WINDOWS:
                 self.contact = self.contact.after(posterior, point, window, stretch)
-            window = before.shifted(window, point)
             # The model is less sure of a changed vehicle, and that would excuse the change.
-            window = window.with_model_error_of(first := first or window)
+            window = before.shifted(window, point).with_model_error_of(first := first or window)
+            free = supported(posterior, before, window, stretch) if self.contact.touches else window
             adapts = not (holds or self.confirming)
-            is_free = not self.contact.touches  # Without its heave, no axis is predicted rightly.
-            free = Window(is_free * window.error, is_free * window.slopes, is_still)
             self.filter, step = before.after(posterior, free, holds, adapts)
             self.onsets, information = onsets.after(
                 step, self.evidence.seconds if self.evidence else 0

@@ -1,6 +1,7 @@
 """Holds excitation back while the vehicle is disarmed, or its velocity has fallen silent."""
 
 import contextlib
+import math
 from typing import Any
 
 from uncertain_dynamics.core.arrays import RejectedError
@@ -40,5 +41,6 @@ class Interlock:
     def _on_velocity(self, topic: str, message: Any) -> None:
         now = self._shell.node.get_clock().now().nanoseconds
         with contextlib.suppress(RejectedError):
-            self._wiring.read(topic, message, now)
-            self._heard_at = now
+            reading = self._wiring.read(topic, message, now)
+            if reading and all(map(math.isfinite, reading.values)):
+                self._heard_at = now
