@@ -32,6 +32,14 @@ def test_commands_move_the_time_on_and_a_reading_is_used_once():
     assert second.thrust == [3.0]
 
 
+def test_a_fresh_reading_is_not_late_because_another_topics_clock_is_fast():
+    _, push = feeder()
+    push("thrusters", 10.5, 2.0, clock=10.0)
+    push("odom", 10.08, 0.3)
+
+    assert push("thrusters", 10.6, 2.0, clock=10.1).age == pytest.approx([0.02])
+
+
 def test_a_command_that_has_timed_out_makes_no_row():
     _, push = feeder(**{"channels.th1.timeout": 0.5})
     push("thrusters", 10.0, 2.0)

@@ -68,14 +68,15 @@ def test_excitation_keeps_its_limit_around_neutral_and_ends_there(bench):
 
 
 def test_excitation_rests_while_disarmed_or_blind_and_ramps_up_again(bench):
-    commands, is_there = bench.listen(Float64, "aft"), {"armed": True, "velocity": True}
+    commands, is_there = bench.listen(Float64, "aft"), {"armed": True, "lock": True}
     armed = bench.node.create_publisher(Bool, "armed", 10)
     odometry = bench.node.create_publisher(Odometry, "odom", 10)
 
     def tell():
         armed.publish(Bool(data=is_there["armed"]))
-        if is_there["velocity"]:
-            odometry.publish(Odometry())
+        message = Odometry()
+        message.twist.twist.linear.x = 0.0 if is_there["lock"] else np.nan
+        odometry.publish(message)
 
     bench.node.create_timer(0.1, tell)
     channels = ONE_THRUSTER["channels"] | {"armed": {"field": "data"}}
@@ -102,13 +103,17 @@ def test_excitation_does_not_take_a_driver_of_another_type_for_its_vehicle(bench
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"limit": 80}, "set excitation.neutral"), ({"limit": 1900, "neutral": 1500}, "too large")],
+    [
+        ({"limit": 80}, "set excitation.neutral"),
+        ({"limit": 80, "neutral": 0}, "set excitation.neutral"),
+        ({"limit": 1900, "neutral": 1500}, "too large"),
+    ],
 )
 def test_sinusoids_that_would_leave_the_range_of_pwm_are_refused(settings, message):
     given = {f"excitation.{key}": value for key, value in (settings | {"topics": ["pwm"]}).items()}
 
     with pytest.raises(InputError, match=message):
-        describe({"excite": "true"}, given | {"channels.th1.unit": "pwm"})
+        describe({"excite": "true"}, given | {"channels.th1": {"unit": "pwm", "topic": "pwm"}})
 
 
 def test_excitation_starts_only_when_asked_and_never_with_a_replay():

@@ -291,31 +291,39 @@ class NavigationFilter:
         slopes[history] = np.maximum(1 - abs(_PLACES - np.interp(age, ages, range(len(ages)))), 0)
         error, predicted = value - float(slopes @ self._mean), float(slopes @ covariance @ slopes)
         verdict = sensor.judge(value, self._time, error, predicted)
+        way = self._twist[:3, axis] @ self._frame
         if verdict is Judgement.RESTART:
             self._mean[history] += error
             covariance[history] = covariance[:, history] = 0.0
             covariance[np.ix_(history, history)] = sensor.variance
             # The readings that were rejected tell of a way that the position has missed.
-            missed = sensor.missed * self._twist[:3, axis] @ self._frame
+            missed = sensor.missed * way
             self._mean[self._position] += missed
             covariance[self._position, self._position] += np.outer(missed, missed) / 4
         elif verdict in (Judgement.USE, Judgement.DISTURBED):
             if verdict is Judgement.DISTURBED:
                 # Something has pushed the vehicle, which says little of the current.
-                quick = self._quick.start + axis
-                covariance[np.ix_(history, history)] += error**2
+                quick, jolt = self._quick.start + axis, np.zeros(len(self._mean))
+                jolt[history], jolt[self._position] = 1.0, age * way
+                covariance += error**2 * np.outer(jolt, jolt)
                 covariance[quick, quick] += (error / TUNING.quick_memory) ** 2
-            held = np.zeros(len(self._mean), bool)
-            if self._twist[3:, axis].any():
-                # A gyro is so exact that the model's errors in the moments would seem a current.
-                held[self._current] = held[self._towing] = True
-                held[self._slow] = is_linear = ~self._twist[3:].any(axis=0)
-                # They would also take from the next DVL readings what those have to tell of it.
-                has_dvl = [self._time - each.used_at < LONGEST_GAP for each in self._sensors]
-                held[self._history] = is_linear & has_dvl
             shared = covariance @ slopes
-            self._correct(error, shared, float(slopes @ shared) + sensor.variance, held)
+            self._correct(error, shared, float(slopes @ shared) + sensor.variance, self._held(axis))
         return verdict is Judgement.REJECT
+
+    def _held(self, axis: int) -> NDArray[np.bool_]:
+        """Return the states that a reading on this axis may not move.
+
+        A gyro is so exact that the model's errors in the moments would seem a current. They would
+        also take from the next DVL readings what those have to tell of it.
+        """
+        held, is_linear = np.zeros(len(self._mean), bool), ~self._twist[3:].any(axis=0)
+        if not is_linear[axis]:
+            is_read = [self._time - each.used_at < LONGEST_GAP for each in self._sensors]
+            held[self._current] = held[self._towing] = True
+            held[self._slow] = is_linear
+            held[self._history] = held[self._quick] = is_linear & is_read
+        return held
 
     def _update_depth(self, depth: float) -> None:
         """Take in a depth. The first one only tells where the surface is."""

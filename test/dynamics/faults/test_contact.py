@@ -58,6 +58,20 @@ def test_pushing_against_it_is_an_outside_force_and_is_not_learnt(
     assert learner.predict(np.zeros(4), thrust).mean[2] == pytest.approx(before, rel=0.05)
 
 
+def test_a_horizontal_thruster_that_weakens_at_the_surface_is_named(checkpoint):
+    def surface(rov):
+        beyond = rov.position[2] - 3
+        rov.extra_buoyancy = -max(600 * beyond + 72 * rov.velocity[2], 0) * (beyond > 0)
+        rov.thruster_gain[0] = 1 if rov.time < 50 else 0.4
+
+    learner = DynamicsLearner.load(checkpoint)
+
+    causes = fly(learner, 80, lambda _: 0.3, surface)
+
+    assert causes[49] == "external"
+    assert (causes[-1], learner.health().thruster) == ("thruster", 0)
+
+
 def test_a_vertical_thruster_that_dies_under_a_depth_hold_is_still_named(checkpoint):
     def failure(rov):
         rov.thruster_gain[[4, 7]] = rov.time < 50
