@@ -175,8 +175,8 @@ class ControllerNode(Shell):
         timeout, arming = self._settings.timeout, self._wiring.arming
         if self._player:
             return f"the velocity comes from a recording, which {self._player} plays"
-        if arming.topic and not arming.armed:
-            return f"'{arming.topic}' does not say that the vehicle is armed"
+        if arming.objection:
+            return arming.objection
         if not self._lockstep and self.uptime - self._clock_moved_at > max(timeout, 1):
             return "ROS time stands still"
         if self._age(self._wanted_at) > timeout:

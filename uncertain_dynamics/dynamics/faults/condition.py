@@ -29,6 +29,7 @@ from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY, DRAG, healthy
 
 WINDOW = (20,)  # The one horizon of a window, in ticks.
 CURRENT = slice(0, 2)
+LEAST_RESPONSE = 0.25  # s; what a window makes of an acceleration
 _DRIFT = 0.05  # by which a thrust or the drag may change in an hour, as a share
 _BUOYANCY_DRIFT = 0.01  # m/s² in an hour
 _LEAST_WANDER = 0.01  # m/s, where there is a current at all

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from uncertain_dynamics.dynamics.faults.condition import ConditionFilter, Window
+from uncertain_dynamics.dynamics.faults.condition import LEAST_RESPONSE, ConditionFilter, Window
 from uncertain_dynamics.dynamics.fitting.buffer import Stretches
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY
@@ -18,7 +18,6 @@ from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY
 _LEANING, _STOPPED, _PRESSED = 1.5, 3.0, 9.0
 _ARRIVING, _AWAY = 0.2, 0.5  # m
 _FREE = 3  # windows in which it moves under an error, which is then its own
-_LEAST_RESPONSE = 0.1  # s, of the heave to a vertical acceleration
 _RECENT, _LASTING = 0.75, 0.95  # what a fading sum keeps after a window
 
 
@@ -79,10 +78,9 @@ def supported(
     Heave, roll and pitch then say nothing, while the other axes still show their faults.
     """
     slots, lift = estimate.layout.slots, estimate.lasting + BUOYANCY
-    if abs(response := window.slopes[slots[2], lift]) > _LEAST_RESPONSE:
-        mean = estimate.mean.copy()
-        mean[lift] += window.error[slots[2]] / response
-        window = replace(estimate, mean=mean).measured(posterior, stretch, window.is_still)
+    mean, response = estimate.mean.copy(), window.slopes[:, estimate.push].diagonal()
+    mean[lift] += window.error[slots[2]] / max(response[slots[2]], LEAST_RESPONSE)
+    window = replace(estimate, mean=mean).measured(posterior, stretch, window.is_still)
     is_free = ~np.isin(range(len(window.error)), slots[2:5])
     slopes = window.slopes * is_free[:, None]
     slopes[:, lift] = 0.0

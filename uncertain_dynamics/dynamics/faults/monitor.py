@@ -12,7 +12,13 @@ import numpy as np
 
 from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.faults.condition import CURRENT, WINDOW, ConditionFilter, Window
+from uncertain_dynamics.dynamics.faults.condition import (
+    CURRENT,
+    LEAST_RESPONSE,
+    WINDOW,
+    ConditionFilter,
+    Window,
+)
 from uncertain_dynamics.dynamics.faults.contact import Contact, supported
 from uncertain_dynamics.dynamics.faults.diagnosis import (
     COMMON_CAUSES,
@@ -44,7 +50,6 @@ _MATURE = 240  # windows. A younger model understates its error, so it needs mor
 _SETTLED_DIVE = 45  # windows. The same holds in a new current, with the tether laid anew.
 _ITERATIONS, _FAR = 3, 2.0  # for a window whose χ² is so many times an outlier's
 _MINUTE = 60  # windows
-_LEAST_RESPONSE = 0.25  # s; what a window makes of an acceleration
 _HIDDEN_CURRENT = 0.02  # m/s
 _REPAIR_LOG_ODDS = 1.5  # that end a fault of an earlier dive, where a repair is likely
 
@@ -315,9 +320,7 @@ class Monitor:
             return None
         # The filter takes a wild error for an outlier, but this one lasts.
         force = window.slopes[:, self.filter.push]
-        self.pushed = np.array(
-            [window.error / np.maximum(force.diagonal(), _LEAST_RESPONSE), usual]
-        )
+        self.pushed = np.array([window.error / np.maximum(force.diagonal(), LEAST_RESPONSE), usual])
         onset, now = (float(self.windows.clock[-min(n, len(self.windows))]) for n in (age, 1))
         if not was:
             if self.confirmation and self.confirmation.alarmed:

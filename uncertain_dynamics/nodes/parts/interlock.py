@@ -15,7 +15,7 @@ _SILENCE = 3 * SECOND  # of ROS time
 
 
 class Interlock:
-    """Nothing is learnt then, and a vehicle that is armed again must not get full thrust at once.
+    """A gain on the excitation, so that a vehicle that is armed again gets no sudden thrust.
 
     A velocity that has never come holds nothing back, since a simulator may wait for a command.
     """
@@ -28,10 +28,8 @@ class Interlock:
 
     def share(self, now: int) -> float:
         """Return how much of the signal to give at a ROS time: 0, and afterwards a ramp to 1."""
-        arming, reason = self._wiring.arming, ""
-        if arming.topic and not arming.armed:
-            reason = f"'{arming.topic}' does not say that the vehicle is armed"
-        elif self._heard_at is not None and abs(now - self._heard_at) > _SILENCE:
+        reason = self._wiring.arming.objection
+        if self._heard_at is not None and abs(now - self._heard_at) > _SILENCE:
             reason = f"'{self._wiring.lead}' gives no valid velocity"
         if reason:
             self._held_at = now
