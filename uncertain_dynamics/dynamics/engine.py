@@ -26,7 +26,7 @@ from uncertain_dynamics.dynamics.fitting.fit import Fit
 from uncertain_dynamics.dynamics.fitting.held_out import NORMAL_90, HeldOutErrors
 from uncertain_dynamics.dynamics.fitting.loss import leverage, whitened, whiteners
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
-from uncertain_dynamics.dynamics.fitting.recorder import STILLNESS, Recorder
+from uncertain_dynamics.dynamics.fitting.recorder import LONGEST_PAUSE, STILLNESS, Recorder
 from uncertain_dynamics.dynamics.fitting.regression import instant_leverage
 from uncertain_dynamics.dynamics.fitting.sea import EPOCH
 from uncertain_dynamics.dynamics.fitting.sensitivity import sensitivity
@@ -91,6 +91,7 @@ class VehicleEngine:
         accepted: A piece has been admitted since the last update.
         shifted: An alarm has been raised since then.
         interval: The usual time between updates, the latest of which was at `last_update`.
+        laid_up: The seconds at rest or unmeasured since the vehicle was last seen to move.
     """
 
     layout: Annotated[Layout, given("layout")]
@@ -119,6 +120,7 @@ class VehicleEngine:
     shifted: bool = False
     last_update: float = 0.0
     interval: float = 0.0
+    laid_up: float = 0.0
 
     @classmethod
     def untrained(cls, layout: Layout, capacity: int) -> "VehicleEngine":
@@ -166,6 +168,7 @@ class VehicleEngine:
             self._end_segment()
             if recorder.starts_dive(time):
                 self._note(self.monitor.begin_dive())
+                self.laid_up = 0.0
             self.next_stretch, self.next_window = time, time + STILLNESS / 2
             self.learning_since = self.free_since = self.held_until = time
         if not learn:
@@ -349,8 +352,21 @@ class VehicleEngine:
             self.free_since = max(self.free_since, since)
         if start < recorder.began + past - TICK:  # A window needs its past commands.
             return
-        now, posterior = self.monitor.estimate, self.timed
-        if posterior and (window := recorder.cut(start, WINDOW, now.current, now.condition)):
+        if not (posterior := self.timed):
+            return
+        now = self.monitor.estimate
+        window = recorder.cut(start, WINDOW, now.current, now.condition)
+        if not window or is_parked:
+            self.laid_up += WINDOW[0] * TICK
+        elif not is_still:
+            was_laid_up, self.laid_up = self.laid_up > LONGEST_PAUSE, 0.0
+            # The rows went on, as on deck, but this may be other water.
+            if was_laid_up and not self.monitor.restraint.age:
+                self._note(self.monitor.begin_dive())
+                recorder.skip_to_new_dive()
+                recorder.interrupt()
+                return
+        if window:
             alarm, revision = self.monitor.watch(posterior, window, time, is_still, is_parked)
             self.shifted |= alarm
             self._note(revision)

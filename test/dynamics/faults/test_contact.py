@@ -82,3 +82,14 @@ def test_a_vertical_thruster_that_dies_under_a_depth_hold_is_still_named(checkpo
 
     assert set(causes) == {None, "thruster"}
     assert learner.health().thruster == 4
+
+
+def test_thrusters_that_are_tried_in_turn_on_a_rolling_deck_are_not_blamed(rov_learner):
+    rng, sizes, rates = np.random.default_rng(1), np.array([0.06, 0.03, 0.05]), [0.9, 1.2, 0.3]
+    for time in np.arange(0, 220, 0.1):
+        attitude, turning = (sizes * wave(np.multiply(rates, time)) for wave in (np.sin, np.cos))
+        velocity = np.append(rng.normal(0, 0.01, 3), rates * turning + rng.normal(0, 0.003, 3))
+        command = 0.4 * (np.arange(8) == (time - 100) // 5) * (time % 5 < 2)
+        rov_learner.learn_one(velocity, command, time=time, attitude=attitude)
+
+    assert [fault.cause for fault in rov_learner.health().faults] == ["external"]

@@ -48,6 +48,14 @@ def test_lying_still_changes_nothing(boat_learner):
     assert boat_learner.health().detectable.tolist() == [1, 1]
 
 
+def test_a_launch_after_a_minute_on_deck_finds_the_new_current_with_no_alarm(boat_learner):
+    flight = fly(20, 3, current=(-0.3, 0.3))
+    teach(boat_learner, standing(90, commands=0))
+
+    assert alarm_times(boat_learner, flight._replace(time=flight.time + 90)) == []
+    assert boat_learner.current.mean[:2] == pytest.approx([-0.3, 0.3], abs=0.02)
+
+
 def test_rest_before_the_first_dive_is_not_learnt():
     learner = DynamicsLearner(3, 2)
 

@@ -75,13 +75,16 @@ def supported(
 ) -> Window:
     """Measure a `window` again, with the vertical force that leaves no error in heave.
 
-    Heave, roll and pitch then say nothing, while the other axes still show their faults.
+    Heave, roll and pitch then say nothing, while the other axes still show their faults, unless
+    the vehicle does not slide either, as on a deck.
     """
     slots, lift = estimate.layout.slots, estimate.lasting + BUOYANCY
     mean, response = estimate.mean.copy(), window.slopes[:, estimate.push].diagonal()
     mean[lift] += window.error[slots[2]] / max(response[slots[2]], LEAST_RESPONSE)
     window = replace(estimate, mean=mean).measured(posterior, stretch, window.is_still)
-    is_free = ~np.isin(range(len(window.error)), slots[2:5])
+    speeds = abs(stretch.targets[0, 0]) / posterior.noise_at(seconds=1)
+    slides = (speeds @ estimate.layout.places[0])[:2].max() > _STOPPED
+    is_free = ~np.isin(range(len(window.error)), slots[2:5]) & slides
     slopes = window.slopes * is_free[:, None]
     slopes[:, lift] = 0.0
     return Window(window.error * is_free, slopes, window.is_still)

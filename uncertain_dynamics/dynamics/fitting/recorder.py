@@ -26,7 +26,7 @@ from uncertain_dynamics.signals.screen import (
 
 LONGEST_GAP = 1.05  # s between rows of one segment; a little over 1, for a log at 1 Hz
 NEW_DIVE = 1e6  # s that the clock jumps between dives, so that their currents are unrelated
-_LONGEST_PAUSE = 60.0  # s; after a longer gap the vehicle may be in other water
+LONGEST_PAUSE = 60.0  # s; after a longer gap the vehicle may be in other water
 _KEPT_SECONDS = (PAST + HORIZONS[-1]) * TICK + 2 * LONGEST_GAP
 STILLNESS = 2.0  # s over which it is judged
 _SLOWEST = {"u": 0.02, "v": 0.02, "w": 0.02, "p": math.inf, "q": math.inf, "r": 0.01}  # SI units
@@ -113,7 +113,7 @@ class Recorder:
 
     def starts_dive(self, time: float) -> bool:
         """Whether a row at this time may be in another current than the last."""
-        return not 0 <= time - self.time <= _LONGEST_PAUSE
+        return not 0 <= time - self.time <= LONGEST_PAUSE
 
     def with_attitude(self, time: float, row: Observation) -> Observation:
         """Give a row that lacks an attitude the last one, turned by the rates.
