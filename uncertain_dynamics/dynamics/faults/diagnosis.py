@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
@@ -41,7 +42,7 @@ class Criteria:
 
 CRITERIA = Criteria()
 _USUAL_CHANGE, _USUAL_BUOYANCY, _USUAL_CURRENT = 0.5, 0.3, 0.1  # share, m/s², m/s
-_REVERSAL = 2.0  # of a thrust
+_REVERSAL, _RARE = 2.0, 3.0  # of a thrust; the log odds against it
 _USUAL_FORCE = 0.3  # scales per second
 _USUAL_PAYLOAD = 0.25, 0.2, 0.1  # of the mobility: on all axes, on the linear ones, and on each
 _LEAST_FACTOR = 0.4  # of the supply, mobility or drag; with less, something holds the vehicle
@@ -155,13 +156,14 @@ class Onsets:
         """
         thrusters, lasting = before.layout.n_thrusters, before.lasting
         causes, roots = _causes(posterior, before)
-        roots = roots * self._widening(before.layout, len(causes))[..., None, None]
+        is_wide = np.pad(self._seems_reversed(before.layout), ((0, 0), (0, len(COMMON_CAUSES))))
+        roots = roots * np.where(is_wide, _REVERSAL / _USUAL_CHANGE, 1)[..., None, None]
         across = roots.swapaxes(-1, -2)
         hessians = np.eye(roots.shape[-1]) + across @ self.information[:, None] @ roots
         gradients = across @ self.gradient[:, None, :, None]
         solved = np.linalg.solve(hessians, gradients)
         changes, gains = (roots @ solved)[..., 0], np.sum(gradients * solved, axis=(2, 3))
-        factors = (gains - np.linalg.slogdet(hessians)[1]) / 2
+        factors = (gains - np.linalg.slogdet(hessians)[1]) / 2 - _RARE * is_wide
         odds = factors + CRITERIA.harmless_odds * np.isin(causes, HARMLESS)
         odds -= causes == "supply"  # It would tie with a thruster that works alone.
         ratios = changes[..., 2 : lasting - 1] / np.maximum(abs(before.condition[:-1]), 1e-9)
@@ -176,7 +178,7 @@ class Onsets:
         mobilities = changes[own][causes == "inertia", 2:lasting][0, before.layout.mobility]
         linear = before.layout.places[0].any(axis=1)
         sizes[causes == "inertia"] = abs(mobilities[linear | ~linear.any()].mean())
-        apparent = sizes * np.clip(trust * factors[own] / CRITERIA.log_odds, 0, 1)
+        apparent = sizes * np.clip(trust * factors[own] / CRITERIA.log_odds, 0, 1) * ~is_wide[own]
         odds, change, cause = odds.max(axis=0), changes[onset, best], str(causes[best])
 
         share = gains[onset, best] / max(self.excess[onset], gains[onset, best], 1e-9)
@@ -220,18 +222,16 @@ class Onsets:
             apparent,
         )
 
-    def _widening(self, layout: Layout, causes: int) -> Floats:
-        """Return the factor on each thruster's prior that best explains g, (onsets, causes).
+    def _seems_reversed(self, layout: Layout) -> NDArray[np.bool_]:
+        """Tell which thrusters get a wider prior, at a cost in odds, (onsets, thrusters).
 
-        A reversed thruster's errors are so wild that each window counts for little. Under the
-        usual prior, they would never add up to so large a change. Where the windows have kept over
-        half of their weight, the factor is 1.
+        A reversal's errors are so wild that each window keeps under half of its weight. With the
+        usual prior, they would never add up to so large a change.
         """
-        own, variances = 2 + np.arange(layout.n_thrusters), np.zeros((len(self.born), causes))
-        information = self.information[:, own, own] + 1e-9
-        variances[:, own - 2] = (self.gradient[:, own] ** 2 / information - 1) / information
-        variances[self.expected > (self.born[-1] + 1 - self.born) * layout.n_velocities / 2] = 0
-        return np.asarray(np.sqrt(variances.clip(_USUAL_CHANGE**2, _REVERSAL**2)) / _USUAL_CHANGE)
+        own = 2 + np.arange(layout.n_thrusters)
+        likeliest = self.gradient[:, own] / (self.information[:, own, own] + 1e-9)
+        is_wild = self.expected < (self.born[-1] + 1 - self.born) * layout.n_velocities / 2
+        return np.asarray(is_wild[:, None] & (abs(likeliest) > _REVERSAL - _USUAL_CHANGE))
 
 
 def detectable(posterior: Posterior, information: Floats, usual: Floats) -> Floats:
