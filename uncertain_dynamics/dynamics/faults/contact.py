@@ -61,12 +61,12 @@ class Contact:
                 return Contact(self.travel + height, free=2 * _FREE)
             # It cannot be at the other boundary next. What moves neither way has failed.
             return Contact(side * _AWAY, load * (-side * load > _LEANING), height)
-        was_moved = abs(load) > _STOPPED and side * self.travel < 0  # by this very error
+        is_pushed, is_stopped = abs(load) > _STOPPED, abs(end) < abs(error) / 2
+        was_moved = is_pushed and side * self.travel < 0  # by this very error
         travel = (_LASTING if was_moved else _RECENT) * self.travel + climb
-        is_stopped = abs(end) < abs(error) / 2
-        is_own = abs(load) > _STOPPED and not is_stopped
+        is_own = is_pushed and not is_stopped
         free = min(self.free + 1, 2 * _FREE) if is_own else max(self.free - 1, 0)
-        has_arrived = abs(load) > _STOPPED and side * travel > _ARRIVING
+        has_arrived = is_pushed and side * travel > _ARRIVING
         is_pressed = abs(load) == _PRESSED and side * travel > -_ARRIVING / 4
         touches = is_stopped and free < _FREE and (has_arrived or is_pressed)
         return Contact(travel, load * touches, free=free)

@@ -9,7 +9,7 @@ from uncertain_dynamics.nodes.parts.inputs import Inputs
 from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.signals.types import SECOND
 from uncertain_dynamics.signals.wiring import Wiring
-from uncertain_dynamics.simulation.excitation import RAMP
+from uncertain_dynamics.simulation.excitation import ramp
 
 _SILENCE = 3 * SECOND  # of ROS time
 
@@ -34,7 +34,9 @@ class Interlock:
         if reason:
             self._held_at = now
             self._shell.warn("interlock", f"excitation rests while {reason}")
-        return 1.0 if self._held_at is None else min(abs(now - self._held_at) / SECOND / RAMP, 1.0)
+        if self._held_at is None:
+            return 1.0
+        return float(ramp(abs(now - self._held_at) / SECOND, duration=None))
 
     def _on_velocity(self, topic: str, message: Any) -> None:
         now = self._shell.node.get_clock().now().nanoseconds
