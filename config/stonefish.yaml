@@ -15,7 +15,7 @@
       port:      {topic: /auv/setpoints, field: "data[0]", timeout: 1.0}
       starboard: {topic: /auv/setpoints, field: "data[1]", timeout: 1.0}
       bow:       {topic: /auv/setpoints, field: "data[2]", timeout: 1.0}
-      # To learn from shaft speeds instead:
+      # To learn from shaft speeds, give `rated` in rpm too. Such a model cannot steer by setpoints.
       # port: {topic: /auv/thruster_state, field: "rpm[0]", hold: false}
       # A stonefish_ros2/DVL reports an altitude of -1 when it has lost lock:
       # u: {topic: /auv/dvl, field: velocity.x, valid_field: altitude, invalid_value: -1.0}

@@ -70,7 +70,7 @@ def fly_pod(seconds, seed=0):
     return Flight(time[:, 0], velocity, thrust, attitude)
 
 
-def fly_torpedo(seconds, seed=0, thrust_left=lambda time: 1):
+def fly_torpedo(seconds, seed=0, thrust_left=lambda time: 1, lift_left=lambda time: 1):
     """A hull in a current, with u, v, w, q and r, a propeller in rpm, and two fins in rad."""
     rng, rows = np.random.default_rng(seed), []
     u, v, w, q, r, pitch, yaw, rpm = 1.0, 0, 0, 0, 0, 0, 0, 1000
@@ -90,7 +90,7 @@ def fly_torpedo(seconds, seed=0, thrust_left=lambda time: 1):
                     -0.4 * u * (v + r) - 2 * v * abs(v),
                     -0.4 * u * (w - q) - 2 * w * abs(w),
                     0.7 * u * u * plane - 1.7 * u * q - 0.7 * np.sin(pitch),
-                    0.7 * u * u * rudder - 1.7 * u * r,
+                    0.7 * u * u * rudder * lift_left(time) - 1.7 * u * r,
                     q,
                     r / np.cos(pitch),
                 ]

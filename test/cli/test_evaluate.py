@@ -184,6 +184,9 @@ def test_start_from_adds_a_short_dive_to_a_saved_model(call, command, simulated_
     assert model.read_bytes() == saved
     after = DynamicsLearner.load(tmp_path / "learner-1.ckpt")
     assert len(after.stored) > len(DynamicsLearner.load(saved).stored)
+    stated = "--set", "channels.th2.neutral=0.5", "--out", tmp_path / "stated"
+    call("evaluate", second, "--start-from", model, *stated)
+    assert DynamicsLearner.load(stated[-1] / "learner.ckpt").posterior.model.neutral[1] == 0.5
     scaled = command("evaluate", second, "--start-from", model, "--set", "channels.th2.scale=0.01")
     assert "was learnt with scale of th2 1.0, but" in scaled.stderr
     assert scaled.returncode == 1

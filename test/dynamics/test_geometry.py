@@ -35,7 +35,7 @@ def values(estimates):
 
 def read(learner, geometry):
     """The posterior's draws are quicker than the error bars of `coefficients`, and narrower."""
-    posterior = learner.with_geometry(geometry).posterior
+    posterior = learner.restated({"geometry": geometry}).posterior
     return RigidBody([posterior.model, *posterior.variants], _spread)
 
 
@@ -140,10 +140,10 @@ def test_a_checkpoint_keeps_the_geometry_and_only_the_steering_cannot_change(pod
     assert again.layout.geometry == pod.layout.geometry
     assert np.array_equal(*(each.predict([0, 0, 0], [1, 2]).mean for each in (again, pod)))
 
-    unscaled = again.with_geometry([{"steered_by": 1}, {}]).coefficients()
+    unscaled = again.restated({"geometry": [{"steered_by": 1}, {}]}).coefficients()
     assert unscaled.inertia is unscaled.linear_drag is unscaled.quadratic_drag is None
     with pytest.raises(ValueError, match="another `steered_by`"):
-        again.with_geometry([{"rated": [1, 40]}, {}])
+        again.restated({"geometry": [{"rated": [1, 40]}, {}]})
 
 
 @pytest.mark.parametrize("angle", [-2.9, -1.2, 0.3, 2.0])
@@ -266,7 +266,7 @@ def test_the_twin_has_z_up_keeps_names_as_text_and_goes_in_the_launched_world(po
     ],
 )
 def test_no_twin_comes_of_a_missing_or_a_denied_key(pod, change, cause):
-    learner = pod.with_geometry([POD[0] | change, None])
+    learner = pod.restated({"geometry": [POD[0] | change, None]})
 
     with pytest.raises(ValueError, match=cause):
         to_sdf(learner.posterior, learner.names, "flu")

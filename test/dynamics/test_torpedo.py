@@ -1,5 +1,6 @@
 """A finned vehicle that is always under way, with a propeller in the range of pulse widths."""
 
+import numpy as np
 import pytest
 
 from flights import alarm_times, fly_torpedo, teach
@@ -53,3 +54,14 @@ def test_a_propeller_that_loses_half_is_named(learnt):
     assert 70 < alarm < 90
     assert (learner.health().cause, learner.health().thruster) == ("thruster", 0)
     assert learner.health().effectiveness[0] == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_rudder_is_rated_by_its_lift_and_still_steers_with_a_third_of_it(learnt):
+    learner = DynamicsLearner.load(learnt.to_bytes())
+
+    teach(learner, fly_torpedo(110, 1, lift_left=lambda time: 1 if time < 70 else 1 / 3))
+
+    assert (learner.health().cause, learner.health().thruster) == ("thruster", 1)
+    assert learner.health().effectiveness[1] == pytest.approx(1 / 3, abs=0.06)
+    turn = [np.nan, np.nan, np.nan, np.nan, 0.03]
+    assert learner.thrust_for([1.3, 0, 0, 0, 0], turn, ([800, -1, -1], [1500, 1, 1])).reached

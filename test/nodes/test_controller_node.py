@@ -137,6 +137,22 @@ def test_it_follows_either_twist_at_the_advised_speed_and_names_a_lost_axis(benc
     bench.wait(lambda: list(stand.commands[-1].data) == NEUTRAL, timeout=30)
 
 
+def test_advice_that_lapses_while_the_simulator_is_paused_does_not_brake_it(bench, checkpoint):
+    advice = bench.node.create_publisher(msg.Decision, "decision", 10)
+    stand = Stand(bench, checkpoint)
+    stand.reaches(stand.wanted)
+
+    bench.wait(lambda: "stands still" in stand.problems)
+    advice.publish(msg.Decision(speed_scale=0.0))
+    heard = len(stand.commands)
+    bench.wait(lambda: len(stand.commands) > heard + 5)
+    stand.step()
+    advice.publish(msg.Decision(speed_scale=1.0))
+    speeds = [stand.step() or stand.velocity[0] for _ in range(100)]
+
+    assert min(speeds) > 0.15
+
+
 def test_it_adds_fresh_dither_within_its_limits_and_only_while_it_steers(bench, checkpoint):
     stand, dither = Stand(bench, checkpoint), bench.publisher(JointState, "dither")
 

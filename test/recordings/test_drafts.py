@@ -369,3 +369,14 @@ def test_a_twist_is_in_si_units_even_on_a_clock_that_runs_fast(drafted):
     twist = {"twist.twist.linear.x": U, "twist.twist.linear.y": V, "twist.twist.angular.z": R}
     _, draft = drafted(DRIVE | POSE | twist | {"time": 2 * TIME})
     assert [draft["channels"][axis] for axis in "uv"] == [{"field": each} for each in twist][:2]
+
+
+@pytest.mark.parametrize("heading", ["pwm_{}", "{} [us]"])
+def test_a_forward_only_esc_is_not_given_a_neutral_of_1500(drafted, tmp_path, heading):
+    pulses = {"left": 1000 + 1000 * LEFT.clip(0), "right": 1500 + 400 * RIGHT * (TIME > 5)}
+    columns = {heading.format(f"motor_{side}"): values for side, values in pulses.items()}
+
+    found, _ = drafted(MOTION | columns)
+
+    assert sum("left rests at its lowest" in note for note in found.notes) == 1
+    assert read_log(tmp_path / "log.csv", tmp_path / "draft.yaml").neutral == [None, 0]

@@ -60,6 +60,17 @@ def test_a_held_command_expires():
     assert set(sampler.dropped) == {"stale"}
 
 
+def test_a_command_that_starts_a_little_late_is_blamed_only_if_the_source_ends_there():
+    times, sampler = np.arange(100, 108, 0.05), make(channels=COMMAND)
+    for reading in merged(stream("odom", times, times), stream("thrusters", [105], [1])):
+        sampler.push(reading)
+
+    assert sampler.dropped.total() > sampler.samples
+    assert sampler.notes == []
+    sampler.flush()
+    assert "samples were dropped" in sampler.notes[0]
+
+
 def during(start, end, value):
     return lambda t, v: np.where((t >= start) & (t < end), value(t, v), v)
 
@@ -101,6 +112,13 @@ def test_a_vehicle_at_rest_or_cruising_still_gives_samples():
         times, _, velocity, _, acceleration = table(make().run(readings))
         assert len(times) >= 112
         assert (set(velocity), set(acceleration)) == ({speed}, {0})
+
+
+def test_a_simulator_that_rounds_a_tiny_rate_to_zero_has_no_frozen_sensor():
+    sampler = make()
+    list(sampler.run(swaying(20, lambda t, v: (7e-5 + 1e-7 * v) * (t < 110))))
+
+    assert not sampler.dropped["frozen"]
 
 
 def test_late_and_repeated_messages_are_dropped():

@@ -33,8 +33,7 @@ def require_match(file: Path | str, stored: Mapping[str, Any], expected: Mapping
     """Refuse a checkpoint whose description differs from the configuration's.
 
     `places` may differ, as between a log and the live vehicle, unless two signals have swapped.
-    A model keeps its own `neutral`, and takes a new `geometry`. A `frame` counts only where both
-    know theirs.
+    A model takes a new `neutral` and `geometry`. A `frame` counts only where both know theirs.
     """
     for key, value in expected.items():
         if key in ("neutral", "geometry"):
@@ -253,7 +252,7 @@ class CheckpointFolder:
             kept = (None if self.read_only else self._set_aside(outdated)) or outdated[0]
             self._refused.update(file for file in outdated if file.exists())
             self._good_enough = _POOR
-            warn(f"{self._warm_start} is new, so what was learnt before it is left in {kept}")
+            warn(f"{self._warm_start} is new, so the checkpoints before it are kept, up to {kept}")
 
     def _warm_start_digest(self) -> str:
         try:

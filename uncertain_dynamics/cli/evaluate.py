@@ -145,7 +145,7 @@ def _read_to_resume(
         common.note(f"{file} keeps its own learner settings ({learner.preset} preset)")
     read = _read_for(learner, file, sources, given)
     learner.require_signals(signals := _described(read, learner.signals), file)
-    learner = learner.with_geometry(signals.get("geometry"))
+    learner = learner.restated(signals)
     learner.signals = signals
     return learner, read
 

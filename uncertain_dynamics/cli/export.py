@@ -66,7 +66,7 @@ def export(
             learner.signals = (learner.signals or {}) | {"frame": stated.frame}
         if not (geometry := mountings(stated.geometry, learner.names["thrusters"])):
             raise InputError(f"{config} has no `geometry`")
-        learner = learner.with_geometry([as_entry(each) for each in geometry])
+        learner = learner.restated({"geometry": [as_entry(each) for each in geometry]})
     write_result(target, write(learner, dt, target), "export")
     for line in _conventions(learner):
         common.note(line)

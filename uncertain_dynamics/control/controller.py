@@ -157,7 +157,7 @@ class Controller:
             return Command(plant.rest.copy(), plant.named(asked), reason)
         held = loop.steer(plant, wish)
         if not held.any():
-            has_failed = abs(model.condition[: learner.n_thrusters]).min() < BROKEN
+            has_failed = abs(model.posterior.model.delivered(model.condition)).min() < BROKEN
             cause = "the sound thrusters are too few" if has_failed else "the model is too poor"
             return self._stopped(asked, f"{cause} to move any of the wanted axes")
         return Command(loop.thrust.copy(), plant.named(asked & (~held | loop.saturated)))

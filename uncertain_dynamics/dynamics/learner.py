@@ -392,15 +392,17 @@ class DynamicsLearner:
         learner.signals = signals
         return learner
 
-    def with_geometry(self, geometry: Sequence[Mapping[str, Any]] | None) -> "DynamicsLearner":
-        """Return a copy with another geometry, or this learner for None. Steering must stay."""
-        if geometry is None:
-            return self
+    def restated(self, signals: Mapping[str, Any]) -> "DynamicsLearner":
+        """Return it with any `neutral` and `geometry` among `signals`. Steering must stay.
+
+        The next job fits the buffer anew around another neutral.
+        """
+        stated = {key: signals[key] for key in ("neutral", "geometry") if signals.get(key)}
         sizes = self.n_velocities, self.n_thrusters, self.n_context
-        layout = arguments.layout_of(*sizes, self.axes, geometry=geometry)
-        if layout.steering != self._layout.steering:
+        layout = arguments.layout_of(*sizes, self.axes, **stated)
+        if "geometry" in stated and layout.steering != self._layout.steering:
             raise MismatchError("the model was learnt with another `steered_by`; learn it again")
-        return self._from_state(self._state() | {"geometry": geometry}, self._background)
+        return self._from_state(self._state() | stated, self._background) if stated else self
 
     @property
     def names(self) -> dict[str, list[str]]:

@@ -14,6 +14,7 @@ from uncertain_dynamics.dynamics.migration.spline_gp import SplineGP
 from uncertain_dynamics.dynamics.model.terms import Layout
 
 _FOREIGN = 2.0  # scales from neutral; limits that all lie further off are in other units
+_NARROW = 0.03  # scales; so are limits that are all closer together
 
 
 def rest_within(limits: Limits, layout: Layout, forecaster: Forecaster | None) -> Floats:
@@ -24,12 +25,15 @@ def rest_within(limits: Limits, layout: Layout, forecaster: Forecaster | None) -
     if not forecaster:
         return np.clip(usual_neutral(layout, *limits), *limits)
     model = forecaster.posterior.model
-    rest = np.clip(model.neutral, *limits)
-    if (abs(rest - model.neutral) > _FOREIGN * model.input_scale[: len(rest)]).all():
+    scale, width = model.input_scale[: layout.n_thrusters], limits[1] - limits[0]
+    neutral = np.where(np.isnan(layout.stated_neutral), model.neutral, layout.stated_neutral)
+    rest = np.clip(neutral, *limits)
+    is_narrow = width.any() and (width < _NARROW * scale).all()
+    if is_narrow or (abs(rest - model.neutral) > _FOREIGN * scale).all():
         raise InputError(
             f"the limits, such as {limits[0][0]:g} to {limits[1][0]:g}, are far from all that "
-            f"the model knows, where {model.neutral[0]:g} is neutral; give them in its units, "
-            "which are after any `unit`, `offset` and `scale` of the channels"
+            f"the model knows, which is {model.neutral[0]:g} ± {scale[0]:.3g}; give them in its "
+            "units, which are after any `unit`, `offset` and `scale` of the channels"
         )
     return rest
 
@@ -55,7 +59,7 @@ def plant_of(
 
     response, fit = Response(predictor, row), predictor.posterior.fit
     rest, scale = rest_within(limits, layout, predictor), fit.model.velocity_scale
-    low, high = np.where(abs(predictor.condition[:count]) < BROKEN, rest, limits)
+    low, high = np.where(abs(fit.model.delivered(predictor.condition)) < BROKEN, rest, limits)
 
     def learnt() -> Floats:
         return first_inputs(fit.stretches, fit.instants)[:, :count]

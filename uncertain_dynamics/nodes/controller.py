@@ -171,13 +171,18 @@ class ControllerNode(Shell):
         patience = max(timeout, 1.5 * min(pace.usual / SECOND, timeout))
         return self._age(self._measured[axis][1]) > patience
 
+    @property
+    def _is_paused(self) -> bool:
+        patience = max(self._settings.timeout, 1)
+        return not self._lockstep and self.uptime - self._clock_moved_at > patience
+
     def _why_neutral(self) -> str:
         timeout, arming = self._settings.timeout, self._wiring.arming
         if self._player:
             return f"the velocity comes from a recording, which {self._player} plays"
         if arming.objection:
             return arming.objection
-        if not self._lockstep and self.uptime - self._clock_moved_at > max(timeout, 1):
+        if self._is_paused:
             return "ROS time stands still"
         if self._age(self._wanted_at) > timeout:
             return f"no request on '{self._requests.topic}' from the last {timeout:g} s"
@@ -233,7 +238,8 @@ class ControllerNode(Shell):
     def _rest(self, reason: str) -> None:
         if self._controller:
             self._controller.reset()  # It did not command this, so it must start afresh.
-        self._speed_scale = self._advised
+        if not self._is_paused:  # The advice lapses in a pause, but the vehicle keeps its speed.
+            self._speed_scale = self._advised
         self._send(self._neutral, reason)
 
     def _send(self, commands: Floats, reason: str) -> None:

@@ -117,7 +117,7 @@ class LearnerNode(Shell):
     def _load(self, file: Path) -> DynamicsLearner:
         learner = DynamicsLearner.load(file)
         learner.require_signals(signals := self.configuration.signal_description(), file)
-        learner = learner.with_geometry(signals.get("geometry"))
+        learner = learner.restated(signals)
         if learner.settings != self.configuration.learner:
             self.log.warning(f"{file} keeps its own learner settings ({learner.preset} preset)")
         return self._prepared(learner)

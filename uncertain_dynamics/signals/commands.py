@@ -2,11 +2,15 @@
 
 import re
 
+import numpy as np
+
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.names import words
 from uncertain_dynamics.signals.settings import Channel, Unit
 
 PWM_NEUTRAL = 1500.0  # µs
 PWM = {"offset": PWM_NEUTRAL, "scale": 0.0025}  # 1100 to 1900 µs becomes -1 to 1
+_TRIM = 50.0  # µs, by which a reversible ESC's neutral may differ from the usual
 _SPELLINGS: dict[Unit, str] = {
     "pwm": "[uµμ]s(ec)?|microseconds?",
     "rpm": "rpm|(1|r|rev)/min",
@@ -19,6 +23,12 @@ _SPELLINGS: dict[Unit, str] = {
 def is_pulse(value: float, margin: float = 0.0) -> bool:
     """Whether a value could be a servo's pulse width in µs, or is within `margin` of one."""
     return 800 - margin <= value <= 2200 + margin
+
+
+def may_be_one_way(pulses: Floats) -> bool:
+    """Whether pulse widths rest more at their lowest than at 1500, as a forward-only ESC's do."""
+    values, counts = np.unique(pulses[pulses > 0], return_counts=True)
+    return bool(counts[:1].sum() > counts[abs(values - PWM_NEUTRAL) <= _TRIM].max(initial=1))
 
 
 def stated_unit(name: str, unit: str = "") -> Unit | None:

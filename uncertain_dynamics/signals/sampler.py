@@ -58,7 +58,7 @@ class Sampler:
         self._now: int | None = None
         self._clock = 0  # The lead's, which topics on the same one carry through its dropouts.
         self._segment = -1
-        self._differentiating = False
+        self._differentiating = self._is_over = False
         self._passed_until: int | None = None
         if not self._measured:
             self._resample(differentiate=True)
@@ -105,6 +105,7 @@ class Sampler:
 
     def flush(self) -> list[Sample]:
         """Return the last samples, at the end of a source."""
+        self._is_over = True
         samples = self._screen(self._clocks.flush()) + self._take(self._sentinels.flush())
         samples += [sample for each in self._pose.flush() for sample in self._use(each)]
         samples += self._choose() if self.method is None else []
@@ -157,7 +158,9 @@ class Sampler:
 
     def _main_loss(self) -> list[str]:
         faults = self._stage.faults if isinstance(self._stage, Resampler) else Counter()
-        if faults.total() <= self.samples:
+        # A command's publisher may start some seconds after the sensors.
+        early = _RECENT / SECOND * self._wiring.settings.sample_rate * (not self._is_over)
+        if faults.total() <= max(self.samples, early):
             return []
         (name, reason), count = faults.most_common(1)[0]
         lost = f"{faults.total()} of {faults.total() + self.samples} samples were dropped"

@@ -22,6 +22,7 @@ JUMP_RATIO = 10  # usual steps
 ENOUGH = 5  # steps or repeats, to say what is usual
 LONGEST_REPEAT = 0.55  # s that a slow sensor's value may repeat between two readings
 SLOWEST_SENSOR = 5 * SECOND // 2  # between its readings
+NEGLIGIBLE = 1e-3  # m/s or rad/s, under which a simulator may report exactly 0
 RESTING_STEPS = 2.5  # of its least step, by which a rounded value flickers or comes to rest
 _NOISY = 0.2  # of the steps reverse the last
 _INTERVALS_PER_GAP = 4

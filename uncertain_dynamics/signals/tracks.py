@@ -8,6 +8,7 @@ from statistics import median
 
 from uncertain_dynamics.signals.screen import (
     ENOUGH,
+    NEGLIGIBLE,
     RESTING_STEPS,
     SLOWEST_SENSOR,
     STAMPS_TO_CONFIRM,
@@ -227,7 +228,7 @@ class VelocityTrack(Track):
         elif step < self._resolution and step > 1e-9 * abs(value):
             self._resolution, self._steps_of_resolution = step, 1
         rounded = self._steps_of_resolution > 1 and step <= RESTING_STEPS * self._resolution
-        coasted_to_zero = value == 0 and step <= 2 * self._usual.size
+        coasted_to_zero = value == 0 and step <= max(2 * self._usual.size, NEGLIGIBLE)
         return rounded or coasted_to_zero or step <= _SETTLED_FRACTION * abs(value)
 
     def _is_frozen(self, stamp: int) -> bool:

@@ -15,15 +15,18 @@ def posterior(boat_learner):
     return boat_learner.forecaster.posterior
 
 
-def diagnosed(posterior, loss=0.4, windows=10, twin=0.0, model_error=0.0, usual=0.0):
+def diagnosed(
+    posterior, loss=0.4, windows=10, twin=0.0, model_error=0.0, usual=0.0, swing=1.0, left=0.0
+):
     """After five healthy windows, the errors are exactly those of a loss in the first thruster."""
     estimate = ConditionFilter.first(posterior.model.layout)
     onsets, found = Onsets.none(estimate), None
     for index in range(-5, windows):
-        slopes, push = np.zeros((3, len(estimate.mean))), 0.2 * (-1.0) ** index
+        slopes, push = np.zeros((3, len(estimate.mean))), 0.2 * (1 - 2 * swing * (index % 2))
         slopes[:, estimate.push] = np.eye(3)
         slopes[0, [2, 3, -1]] = push, twin * push, model_error * push
         error = slopes[:, 2] * (1 - loss * (index >= 0) - estimate.condition[0])
+        error[1] += left * (index >= 0) * (-1) ** index
         estimate, step = estimate.after(posterior, Window(error, slopes, False), False, False)
         onsets, _ = onsets.after(step, found.age if found else 0)
         found = onsets.diagnosis(posterior, estimate, 1.0, np.full(8, usual))
@@ -46,6 +49,15 @@ def test_it_finds_the_thruster_the_size_and_the_onset(posterior, windows):
 )
 def test_a_doubtful_change_is_no_fault(posterior, doubt):
     assert diagnosed(posterior, **doubt).margin < 1
+
+
+@pytest.mark.parametrize(
+    ("swing", "left", "is_told"), [(0.2, 0.0, True), (0.2, 0.06, False), (1.0, 0.06, True)]
+)
+def test_a_reversal_must_explain_nearly_all_or_lead_by_far(posterior, swing, left, is_told):
+    found = diagnosed(posterior, 2.0, twin=-0.8, swing=swing, left=left)
+
+    assert (found.cause, found.margin >= 1) == ("thruster", is_told)
 
 
 def test_a_vaguely_known_thruster_needs_a_larger_change(posterior, monkeypatch):

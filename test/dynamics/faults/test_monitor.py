@@ -82,6 +82,16 @@ def test_just_after_a_snag_a_doubtful_thruster_is_not_blamed(
     assert len(alarm_times(boat_learner, flight.rows(np.s_[1:]))) == alarms
 
 
+def test_a_fresh_battery_raises_no_alarm(boat_learner):
+    teach(boat_learner, fly(200, 4, change=lambda t: (sag := 1 - t / 900, sag, 1)))
+    assert boat_learner.health().effectiveness.max() < 0.87
+
+    teach(boat_learner, fly(8, 5))
+
+    assert boat_learner.health().faults == ()
+    assert boat_learner.health().effectiveness == pytest.approx([1, 1], abs=0.05)
+
+
 def test_a_repair_ends_the_fault_which_stays_on_record(boat_learner):
     assert len(alarm_times(boat_learner, changing(120, (0.3, 1, 1), until=80))) == 2
     health = boat_learner.health()

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from flights import fitted, fly
-from uncertain_dynamics import DynamicsLearner
+from flights import fitted, fly, teach
+from uncertain_dynamics import Controller, DynamicsLearner
 from uncertain_dynamics.dynamics.fitting.neutral import found_neutral
 
 
@@ -40,6 +40,26 @@ def test_shaft_speeds_in_the_range_of_pulse_widths_are_not_taken_for_them():
     assert learner.forecaster.posterior.model.neutral.tolist() == [0, 0]
 
 
+def test_forward_only_escs_stop_at_their_lowest_command():
+    levels = iter(np.repeat(np.random.default_rng(0).uniform(-0.3, 1, (50, 2)).clip(0), 30, axis=0))
+    flight = fly(150, pilot=lambda *_: next(levels))
+
+    learner = fitted(flight._replace(thrust=1200 + 700 * flight.thrust))
+
+    assert Controller(learner, (1000, 2000)).neutral == pytest.approx([1200, 1200])
+
+
+def test_a_rudder_stays_centred_beside_a_forward_only_propeller():
+    rng, learner = np.random.default_rng(0), DynamicsLearner(2, 2, axes=["u", "r"])
+    u, r, throttle, rudder = rng.uniform([0.5, -0.3, 0, -1], [1.5, 0.3, 1, 1], (300, 4)).T
+    pushed = np.c_[0.5 * throttle**2 - 0.2 * u * u, 0.3 * u * u * rudder - r]
+
+    pulses = np.c_[1000 + 1000 * throttle, 1500 + 400 * rudder]
+    learner.fit(np.c_[u, r], pulses, rng.normal(pushed, 0.01))
+
+    assert Controller(learner, (1000, 2000)).neutral.tolist() == [1000, 1500]
+
+
 def test_a_thruster_that_only_pushes_ahead_is_centred_like_its_twin(boat_learner):
     fit = boat_learner.forecaster.posterior.fit
     inputs = fit.stretches.inputs * [1, 0.4] + [0, 0.5]
@@ -55,6 +75,17 @@ def test_a_stated_neutral_is_used_and_saved():
 
     for each in (learner, DynamicsLearner.load(learner.to_bytes())):
         assert each.forecaster.posterior.model.neutral.tolist() == [300, 0]
+
+
+def test_a_neutral_that_is_stated_later_holds_at_once_and_is_then_fitted():
+    flight = fly(30)
+    flight = flight._replace(thrust=1000 + 500 * flight.thrust)
+    learner = fitted(flight.rows(np.s_[:150]), neutral=1100).restated({"neutral": [1000, 1000]})
+    assert Controller(learner, (500, 1500)).neutral.tolist() == [1000, 1000]
+
+    teach(learner, flight.rows(np.s_[150:]))
+
+    assert learner.posterior.model.neutral.tolist() == [1000, 1000]
 
 
 @pytest.mark.parametrize("neutral", [[1, 2], "middle", np.nan])

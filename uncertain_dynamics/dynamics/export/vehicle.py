@@ -16,16 +16,11 @@ from uncertain_dynamics.dynamics.model.actuators import (
     OFFSET,
     REACH,
     delay_stage,
+    position_share,
 )
 from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY, DRAG
 
 _NEXT, _LAST = [1, 2, 0], [2, 0, 1]  # for a cross product
-
-
-def position_shares(effectiveness: Floats, curvature: Floats) -> Floats:
-    """Return the factor on each actuator's position that goes with its share of the thrust."""
-    gain = (1.1 / (abs(effectiveness) + 0.1)) ** (curvature / (1 + curvature))
-    return np.asarray(effectiveness * gain)
 
 
 class VehicleEquations:
@@ -98,7 +93,7 @@ class VehicleEquations:
         curvature, asymmetry = self._model.actuators[[CURVATURE, ASYMMETRY]]
         effectiveness, size = self._condition[: x.size], abs(x)
         curve = (x + size * asymmetry) * (size * curvature + (1 - curvature))
-        positions, thrusts = x * position_shares(effectiveness, curvature), curve * effectiveness
+        positions, thrusts = x * position_share(effectiveness, curvature), curve * effectiveness
         if not (angles := self._layout.angles):
             return positions, thrusts
         order = np.arange(x.size)

@@ -171,6 +171,12 @@ class ConditionFilter:
         calm = self.told(fading.tolist(), np.zeros(len(fading)), variances)
         return calm.told(CURRENT, np.zeros(2), USUAL_CURRENT**2 * np.eye(2))
 
+    def recharged(self, expected: Floats) -> "ConditionFilter":
+        """Allow that the thrusts are back at an `expected` condition, as with a fresh battery."""
+        sag, thrusts = np.zeros(len(self.mean)), slice(self.layout.n_thrusters)
+        sag[2:][thrusts] = (expected - self.condition)[thrusts]
+        return replace(self, covariance=self.covariance + np.outer(sag, sag))
+
     def for_new_model(self) -> "ConditionFilter":
         """Forget the model's error, since a new fit has other draws."""
         return self.told(np.s_[-DRAWS:], np.zeros(DRAWS), np.eye(DRAWS))

@@ -32,6 +32,7 @@ class Criteria:
 
     log_odds: float = 17.0  # It takes three windows, since a sensor's glitch spoils two.
     share: float = 0.6  # of the errors beyond the usual, that its cause must explain
+    reversal_lead: float = 100.0  # log odds over other causes, times the share that it leaves
     least_change: float = 0.18  # as a share; less is left to the filter
     least_buoyancy: float = 0.03  # m/s²
     improvement: float = 2.5  # times that and the log odds, to seem better than when healthy
@@ -188,6 +189,11 @@ class Onsets:
         feedback = _FEEDBACK * self.expected[onset] * (cause in ("supply", "inertia", "drag"))
         support = trust * (factors[onset, best] - feedback) / CRITERIA.log_odds
         support /= np.clip(1 + unexplained, 1, 2 / max(share, CRITERIA.share))
+        lead = float(odds[best] - odds[causes != cause].max())
+        # A taut tether pulls back as hard as a thruster pushes, and so mimics its reversal.
+        # Early in a dive, when the trust is less, crossed wires are the likelier.
+        if cause == "thruster" and change[2 + best] < -1 - CRITERIA.least_change and trust == 1:
+            support = min(support, (1 + lead / (CRITERIA.reversal_lead * (1 - share) + 1e-9)) / 2)
         if cause not in HARMLESS:
             part = int(abs(change[2:lasting]).argmax())
             least = CRITERIA.least_buoyancy if cause == "buoyancy" else CRITERIA.least_change
@@ -217,7 +223,7 @@ class Onsets:
             int(self.born[-1] - self.born[onset]) + 1,
             float(support),
             float(share),
-            float(odds[best] - odds[causes != cause].max()),
+            lead,
             estimate,
             apparent,
         )

@@ -155,7 +155,10 @@ class Monitor:
         least = np.ones(self.information.shape[1])
         if posterior and self.watched > _FIRST_WINDOWS and not self.restraint.age:
             least = detectable(posterior, self._trust * self.information.sum(axis=0), self.usual)
-        return self.ledger.health(self.estimate.condition, self._condition_std(posterior), least)
+        health = self.ledger.health(self.estimate.condition, self._condition_std(posterior), least)
+        if not posterior:
+            return health
+        return replace(health, effectiveness=posterior.model.delivered(health.effectiveness))
 
     def acknowledge(self) -> None:
         """Mark every alarm as seen."""
@@ -170,7 +173,8 @@ class Monitor:
     def begin_dive(self) -> Revision | None:
         """Forget the current and the windows. An open confirmation ends with what it has."""
         revision = self._confirmed() if self.confirmation else None
-        self._restart(self.filter.in_new_water())
+        expected = self.ledger.expected(self.filter.condition)
+        self._restart(self.filter.in_new_water().recharged(expected))
         self.ledger, self.windows = self.ledger.in_new_dive(), self.windows[:0]
         self.restraint, self.pushed = self.restraint.cleared(), np.zeros_like(self.pushed)
         self.contact = Contact()

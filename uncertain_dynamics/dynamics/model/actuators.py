@@ -1,11 +1,12 @@
 """From commands to actuators' positions and thrusts, compiled. `vehicle.py` has the equations."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.core.compiler import entry_point
+from uncertain_dynamics.core.compiler import entry_point, inlined
 
 # The rows of a (6, thrusters) array of parameters. The lag is stored as its logarithm.
 NEUTRAL, DEAD_BAND, OFFSET, LOG_LAG, CURVATURE, ASYMMETRY = range(6)
@@ -18,6 +19,12 @@ REACH = 4.0  # scales; inputs are clipped here, since products extrapolate wildl
 def delay_stage(offset: float) -> float:
     """Return b, in s: half of a positive offset, and smoothly about 0.01 for a negative one."""
     return 0.01 + (offset + math.sqrt(offset**2 + 0.002)) / 4
+
+
+@inlined
+def position_share(effectiveness: Any, curvature: Any) -> Any:
+    """Return the factor on a position that gives this share of the thrust, kept smooth at 0."""
+    return effectiveness * (1.1 / (abs(effectiveness) + 0.1)) ** (curvature / (1 + curvature))
 
 
 @entry_point
@@ -54,7 +61,7 @@ def actuate(
     (count, first_thrust, lanes), channels = inputs.shape, len(effectiveness)
     ticks = count * ticks_per_command
     skipped = ticks - len(drives) * ticks_per_step
-    demand, position_share = np.empty(lanes), np.empty(lanes)
+    demand, travel = np.empty(lanes), np.empty(lanes)
     for channel in range(channels):
         neutral = centre[channel] + scale[channel] * parameters[NEUTRAL, channel]
         per_scale, dead_band = 1 / scale[channel], parameters[DEAD_BAND, channel]
@@ -66,11 +73,7 @@ def actuate(
         stage_mean, lag_mean = offset * (1 - stage_left) / tick, lag * (1 - lag_left) / tick
         delayed, lagged, share = state[0, channel], state[1, channel], effectiveness[channel]
         for lane in range(lanes):
-            position_share[lane] = 1.0
-            if share[lane] != 1:
-                # The position that gives this share of the thrust, kept smooth at 0.
-                gain = (1.1 / (abs(share[lane]) + 0.1)) ** (curvature / (1 + curvature))
-                position_share[lane] = share[lane] * gain
+            travel[lane] = 1.0 if share[lane] == 1 else position_share(share[lane], curvature)
         for now in range(ticks):
             if now % ticks_per_command == 0:
                 command = inputs[now // ticks_per_command, channel]
@@ -95,5 +98,5 @@ def actuate(
                 x = late + lag_mean * (lagged[lane] - late)
                 lagged[lane] = late + lag_left * (lagged[lane] - late)
                 curve = (x + asymmetry * abs(x)) * (1 - curvature + curvature * abs(x))
-                position[lane] += part * position_share[lane] * x
+                position[lane] += part * travel[lane] * x
                 thrust[lane] += part * share[lane] * curve

@@ -36,13 +36,21 @@ from numpy.typing import NDArray
 
 from uncertain_dynamics.checkpoints.codec import given, shaped
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.model.actuators import N_PARAMETERS, REACH, TICK, actuate
+from uncertain_dynamics.dynamics.model.actuators import (
+    CURVATURE,
+    N_PARAMETERS,
+    REACH,
+    TICK,
+    actuate,
+    position_share,
+)
 from uncertain_dynamics.dynamics.model.integrator import Equations
-from uncertain_dynamics.dynamics.model.terms import Layout
+from uncertain_dynamics.dynamics.model.terms import Kind, Layout
 
 # A condition is the effectivenesses, the mobilities, the factor on drag and the added buoyancy.
 DRAG, BUOYANCY = -2, -1
 LEVEL = np.diag([0.0, 0.0, 1.0])  # the frame of a level vehicle whose heading is unknown
+_FIN = 4.0  # times the squared weights of its thrust. A propeller, too, feels the flow.
 _CROSS = np.cross(np.eye(3), np.eye(3)[:, None]).transpose(0, 2, 1).reshape(3, 9)
 Stride = Literal[1, 2, 5]  # ticks; each divides half a second
 
@@ -143,6 +151,27 @@ class VehicleModel:
     def neutral(self) -> Floats:
         """The commands on which the model is centred, (thrusters,)."""
         return self.input_centre[: self.layout.n_thrusters]
+
+    def delivered(self, condition: Floats) -> Floats:
+        """Return each actuator's share of its healthy force, (thrusters,). A fin's follows x."""
+        effectiveness = condition[: self.layout.n_thrusters]
+        lift = position_share(effectiveness, self.actuators[CURVATURE])
+        return np.where(self._is_fin, lift, effectiveness)
+
+    @cached_property
+    def _is_fin(self) -> NDArray[np.bool_]:
+        """Whether each actuator does more with the flow past it than with its thrust."""
+        layout, kinds = self.layout, self.layout.kinds[0]
+        squares = np.sum(self.weights[:, : len(kinds)] ** 2, axis=0)
+        positions = layout.first_drive + np.arange(layout.n_thrusters)
+        lift, thrust = (
+            squares * (kinds == kind) @ (layout.terms[..., None] == factors).any(axis=1)
+            for kind, factors in (
+                (Kind.FIN, positions),
+                (Kind.THRUST, positions + layout.sizes["n_inputs"]),
+            )
+        )
+        return np.asarray(lift > _FIN * thrust)
 
     @property
     def step(self) -> float:

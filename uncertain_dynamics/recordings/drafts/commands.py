@@ -12,7 +12,7 @@ from uncertain_dynamics.recordings.drafts.names import COMMANDS
 from uncertain_dynamics.recordings.drafts.series import Series
 from uncertain_dynamics.recordings.sheets.headings import listed, words
 from uncertain_dynamics.recordings.sheets.units import says_degrees
-from uncertain_dynamics.signals.commands import PWM, PWM_NEUTRAL, is_pulse
+from uncertain_dynamics.signals.commands import PWM, PWM_NEUTRAL, is_pulse, may_be_one_way
 
 Family = list[Series]
 
@@ -116,9 +116,9 @@ def is_pwm(series: Series) -> bool:
 
 
 def entry_of(series: Series) -> dict[str, Any]:
-    """Return a command's channel. PWM runs from -1 to 1, and an angle is in radians."""
+    """Return a command's channel. Reversible PWM runs from -1 to 1, and an angle is in radians."""
     if is_pwm(series):
-        return series.entry | PWM
+        return series.entry | ({} if may_be_one_way(series.raw) else PWM)
     wide = series.meaning.quantity == "angle" and not series.unit and size(series.raw, 1) > 7
     if wide or says_degrees(series.field, series.unit):
         return series.entry | {"degrees": True}

@@ -14,6 +14,7 @@ from uncertain_dynamics.recordings.drafts.names import COMMANDS
 from uncertain_dynamics.recordings.drafts.pose import DERIVED, Option
 from uncertain_dynamics.recordings.drafts.series import Series
 from uncertain_dynamics.recordings.sheets.headings import listed
+from uncertain_dynamics.signals.commands import may_be_one_way
 from uncertain_dynamics.signals.settings import ANGLES, AXES, SignalSettings
 
 _UNTOLD = "no name or value tells; list them, and give each a field under channels"
@@ -80,6 +81,11 @@ def draft_wiring(series: Sequence[Series], settings: SignalSettings, cause: str 
         draft.ask(key, cause)
     for name, each in zip(thrusters, drives, strict=True):
         draft.guess(f"channels.{name}", commands.entry_of(each), each.meaning.quantity or "command")
+        if commands.is_pwm(each) and may_be_one_way(each.raw):
+            draft.notes.append(
+                f"{name} rests at its lowest, as a forward-only ESC does. Give its channel that "
+                "`neutral`, or 1500 if it does reverse."
+            )
     used = {
         *drives,
         *(o.series for o in axes.values()),

@@ -9,7 +9,7 @@ import numpy as np
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.recordings.sheets.headings import plain, words
 from uncertain_dynamics.recordings.sheets.values import SignalColumn
-from uncertain_dynamics.signals.commands import is_pulse, stated_unit
+from uncertain_dynamics.signals.commands import is_pulse, may_be_one_way, stated_unit
 from uncertain_dynamics.signals.settings import ANGULAR, Channel, SignalSettings
 from uncertain_dynamics.signals.types import SECOND
 
@@ -66,10 +66,10 @@ def of_commands(
     for column in (c for c in columns if c.signal.role == "thrust" and c.signal.neutral is None):
         name, heading = column.signal.name, column.place
         unit = stated_unit(heading.name, heading.unit)
+        on = column.values[np.nan_to_num(column.values) != 0] / column.signal.channel.factor
         if not unit and "pwm" in words(f"{heading.name} {heading.unit}"):  # It may be a duty cycle.
-            on = column.values[np.nan_to_num(column.values) != 0] / column.signal.channel.factor
             unit = "pwm" if len(on) and is_pulse(float(np.quantile(on, 0.05))) else None
-        if unit:
+        if unit and not (unit == "pwm" and may_be_one_way(on)):  # Its neutral is not the unit's.
             found[name] = channels.get(name, Channel()).replace(unit=unit)
     return found
 

@@ -17,6 +17,7 @@ from uncertain_dynamics.signals.screen import (
     ENOUGH,
     JUMP_RATIO,
     LONGEST_REPEAT,
+    NEGLIGIBLE,
     SLOWEST_SENSOR,
     UsualStep,
 )
@@ -219,7 +220,7 @@ class _Velocity(_Watch):
         step, usual = abs(value - (self._last or 0.0)), self.usual
         if usual.known:
             self.patience = SLOWEST_SENSOR
-            return step > JUMP_RATIO * usual.size
+            return step > max(JUMP_RATIO * usual.size, NEGLIGIBLE)
         # A DVL without lock may read zero, while the gyro shows that the vehicle moves.
         still = value == 0 and not usual.count and any(other.usual.count for other in self.others)
         may_lack_lock = still or (step >= _NOTABLE_SPEED and abs(value) < IMPOSSIBLE_SPEED)
