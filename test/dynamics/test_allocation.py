@@ -62,6 +62,15 @@ def test_an_axis_that_the_data_has_not_determined_gets_no_thrust():
     assert found.thrust == pytest.approx([0.5, 0], abs=1e-4)
 
 
+def test_a_fin_whose_drag_is_a_guess_does_not_cost_the_propeller_its_axis():
+    def errors(commands):
+        return np.array([commands[:, ::-1] * [0.9, 0], commands[:, ::-1] * [-0.9, 0]])
+
+    found = solved_linear([[1, 0.5], [0, 1]], [0.5, 0], axes="ur", errors=errors)
+
+    assert (found.lost, found.reached) == ((), True)
+
+
 def test_an_undetermined_axis_is_not_driven_against_the_wish_for_anothers_sake():
     def errors(commands):
         return np.array([commands * [0.8, 0], commands * [-0.8, 0]])

@@ -282,10 +282,15 @@ def _controllable(plant: Plant, asked: Mask, effects: Floats, errors: Floats) ->
         waiting[axis] = False
         if sizes[axis] <= least[axis]:
             continue
-        direction = effects[axis] / sizes[axis]
-        if np.mean((errors[:, axis] @ direction) ** 2) < (_UNDETERMINED * sizes[axis]) ** 2:
-            held[axis] = True
-            effects = effects - np.outer(effects @ direction, direction)
+        # Fins whose drag is a guess must not cost a propeller its axis.
+        is_known = np.mean(errors[:, axis] ** 2, axis=0) < (_UNDETERMINED * effects[axis]) ** 2
+        for effect in (effects[axis], effects[axis] * is_known):
+            size = np.linalg.norm(effect)
+            is_sure = np.mean((errors[:, axis] @ effect) ** 2) < (_UNDETERMINED * size**2) ** 2
+            if is_sure and size > least[axis]:
+                held[axis] = True
+                effects = effects - np.outer(effects @ effect, effect) / size**2
+                break
         else:
-            unsure[axis, abs(direction).argmax()] = True
+            unsure[axis, abs(effects[axis]).argmax()] = True
     return held, unsure

@@ -60,3 +60,12 @@ def test_only_a_large_buffer_can_vouch_for_the_longest_stride(fit):
     ]
 
     assert strides == [2, 5]
+
+
+def test_the_first_turn_after_a_straight_run_does_not_make_the_yaw_stiff(fit):
+    before, after = (
+        with_velocities(fit, np.array([[[1, 1, turning]]])).rebased().model for turning in (1, 100)
+    )
+
+    assert after.weights[2, 2] == pytest.approx(before.weights[2, 2])
+    assert 0 < after.weights[2, 5] / before.weights[2, 5] < 10

@@ -22,6 +22,7 @@ _VELOCITY_LENGTHSCALE, _INPUT_LENGTHSCALE = 0.5, 1.3  # scales, RMS over the inp
 _PROBING_POINTS = 12  # where the terms miss nothing; enough to notice when they begin to
 _AMPLE_TERM, _AMPLE_KERNEL = 4.0, 1.0  # scales per second
 _FIRST_LAG = 0.05  # s; a fit finds a longer lag from a short one, but not the other way round
+_MOST_GAIN = 8.0  # on the weight of two velocities' product, as their scales grow
 _LEAST_SPACING = 0.05  # lengthscales between points
 
 
@@ -77,6 +78,9 @@ def rebased(
         [[1], grown, grown, [grown[layout.surge] ** 2, 1, 1, 1], widened, thrust]
     )
     gain = factors[layout.terms].prod(axis=1) / grown[:, None]
+    # A square that was learnt from a straight run's noise would be stiff in the first turn.
+    is_square = ((layout.terms > 0) & (layout.terms <= 2 * axes)).all(axis=1)
+    gain = np.where(is_square, np.minimum(gain, _MOST_GAIN), gain)
     new = replace(
         model,
         velocity_scale=velocity,
