@@ -179,6 +179,9 @@ def test_limits_in_other_units_than_the_model_are_refused(trip):
     with pytest.raises(ValueError, match="in its units"):
         Controller(trip.learner, (-trip.craft.limit / 400, trip.craft.limit / 400))
 
+    slewing = np.array([-0.01, 0.01]) * trip.craft.limit
+    assert not trip.learner.thrust_for([0, 0, 0], [0.1, np.nan, 0], slewing).reached
+
     idling = 0.2 * trip.craft.limit
     assert Controller(trip.learner, (idling, 1e6)).neutral == pytest.approx([idling] * 2)
 

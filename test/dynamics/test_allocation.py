@@ -69,6 +69,8 @@ def test_a_fin_whose_drag_is_a_guess_does_not_cost_the_propeller_its_axis():
     found = solved_linear([[1, 0.5], [0, 1]], [0.5, 0], axes="ur", errors=errors)
 
     assert (found.lost, found.reached) == ((), True)
+    beyond = solved_linear([[0.2, 1], [0, 1]], [0.5, np.nan], axes="ur", errors=errors)
+    assert beyond.thrust == pytest.approx([1, 0], abs=1e-3)
 
 
 def test_an_undetermined_axis_is_not_driven_against_the_wish_for_anothers_sake():

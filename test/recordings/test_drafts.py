@@ -380,3 +380,10 @@ def test_a_forward_only_esc_is_not_given_a_neutral_of_1500(drafted, tmp_path, he
 
     assert sum("left rests at its lowest" in note for note in found.notes) == 1
     assert read_log(tmp_path / "log.csv", tmp_path / "draft.yaml").neutral == [None, 0]
+
+
+@pytest.mark.parametrize("left", [1500 + 4000 * LEFT * (TIME > 5), 1600 + 300 * LEFT.clip(0)])
+def test_a_reversible_thruster_that_saturates_or_stays_ahead_keeps_its_neutral(drafted, left):
+    _, settings = drafted(MOTION | PULSES | {"servo1": left.clip(1100, 1900)})
+
+    assert settings["channels"]["servo1"]["offset"] == 1500

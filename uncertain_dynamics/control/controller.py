@@ -42,6 +42,7 @@ _OBSERVER = 0.75  # ω T. The loop is then stable with half or twice the thrust 
 _SENSOR_DELAY = 0.1  # s that the model cannot show, since a log is put in step before it is learnt
 _READING_AGE = 1.5  # intervals of a sensor slower than the loop: it averages over one, then holds
 _CURVE_LIFE = 1.0  # s; a fin's force curve changes with the speed
+_NARROWEST = 0.03  # scales; closer limits are in other units, as setpoints are beside rpm
 _PATIENCE = 3.0  # s after which a reading is stuck, or an axis at the limits is lost
 _NOTICEABLE = 0.05  # authorities
 _NOISE_SHARE = 0.02  # of an axis's authority is the most that its sensor's noise may ask for
@@ -76,7 +77,7 @@ class Controller:
         self._loop: _Loop | None = None
         self._time: float | None = None
         self._readings = Readings(learner.n_velocities)
-        rest_within(self._limits, learner.layout, learner.forecaster)  # to refuse them early
+        rest_within(self._limits, learner.layout, learner.forecaster, _NARROWEST)  # to refuse early
 
     @property
     def learner(self) -> DynamicsLearner:
@@ -92,7 +93,7 @@ class Controller:
     @property
     def neutral(self) -> Floats:
         """The commands within the limits that give the least thrust, (n_thrusters,)."""
-        return rest_within(self._limits, self._learner.layout, self._learner.forecaster)
+        return rest_within(self._limits, self._learner.layout, self._learner.forecaster, _NARROWEST)
 
     def reset(self) -> None:
         """Start afresh at the next step. Call it when the commands have not been obeyed."""

@@ -170,7 +170,9 @@ class Allocator:
         # A thruster that was learnt gently is as strong as its limits make it.
         strength = np.linalg.norm(curves[:, -1] - curves[:, 0], axis=1)
         strength /= np.maximum(np.linalg.norm(effects, axis=0), 1e-9)  # Rounding is no effect.
-        self.held, unsure = _controllable(plant, asked, strength * effects, strength * errors)
+        self.held, unsure, self._guessed = _controllable(
+            plant, asked, strength * effects, strength * errors
+        )
 
         # Below rest and above it: a side that was hardly used, or one that moves an unsure axis.
         self._doubted = (sides <= _WEAK * sides.max(axis=0))[:, self._used] | unsure.any(axis=0)
@@ -198,7 +200,7 @@ class Allocator:
             probes[:count] - probes[count:-1]
         ).diagonal()
         authority = self.authority[self.held]
-        slopes = jacobian[self.held] / authority[:, None]
+        slopes = (jacobian * ~self._guessed)[self.held] / authority[:, None]
         ends = slopes * least, slopes * most
         target = (slopes @ effort + (wanted - values[-1])[self.held] / authority).clip(
             np.minimum(*ends).sum(axis=1) - _OVERREACH, np.maximum(*ends).sum(axis=1) + _OVERREACH
@@ -261,12 +263,13 @@ class Allocator:
         return commands
 
 
-def _controllable(plant: Plant, asked: Mask, effects: Floats, errors: Floats) -> tuple[Mask, Mask]:
+def _controllable(plant: Plant, asked: Mask, effects: Floats, errors: Floats) -> tuple[Mask, ...]:
     """Choose axes by Gram-Schmidt, strongest first, from (velocities, thrusters) `effects`.
 
     An axis is held if what the thrusters can do to it, without moving those already held, is
     neither weak nor lost in the (draws, velocities, thrusters) `errors`. The second mask,
     (velocities, thrusters), marks the thruster that does most to each axis that is lost in them.
+    The third marks the effects on held axes that are too unsure to count on.
     """
     count = len(effects)
     kinds = np.array([axis in "pqr" for axis in plant.axes] if plant.axes else range(count))
@@ -275,7 +278,7 @@ def _controllable(plant: Plant, asked: Mask, effects: Floats, errors: Floats) ->
     weight = 1 / (same_unit * plant.scale).max(axis=1)
     weight *= np.where(np.isin(plant.axes or "", ("p", "q")), _SELF_RIGHTING, 1)
     held, waiting = np.zeros_like(asked), asked.copy()
-    unsure = np.zeros(effects.shape, bool)
+    unsure, guessed = np.zeros((2, *effects.shape), bool)
     while waiting.any():
         sizes = np.linalg.norm(effects, axis=1)
         axis = np.where(waiting, sizes * weight, -1).argmax()
@@ -288,9 +291,9 @@ def _controllable(plant: Plant, asked: Mask, effects: Floats, errors: Floats) ->
             size = np.linalg.norm(effect)
             is_sure = np.mean((errors[:, axis] @ effect) ** 2) < (_UNDETERMINED * size**2) ** 2
             if is_sure and size > least[axis]:
-                held[axis] = True
+                held[axis], guessed[axis] = True, effect != effects[axis]
                 effects = effects - np.outer(effects @ effect, effect) / size**2
                 break
         else:
             unsure[axis, abs(effects[axis]).argmax()] = True
-    return held, unsure
+    return held, unsure, guessed

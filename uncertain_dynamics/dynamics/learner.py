@@ -400,6 +400,9 @@ class DynamicsLearner:
         stated = {key: signals[key] for key in ("neutral", "geometry") if signals.get(key)}
         sizes = self.n_velocities, self.n_thrusters, self.n_context
         layout = arguments.layout_of(*sizes, self.axes, **stated)
+        if "neutral" in stated:
+            pairs = zip(layout.neutral or (), self._layout.neutral or (), strict=True)
+            stated["neutral"] = [old if new is None else new for new, old in pairs]
         if "geometry" in stated and layout.steering != self._layout.steering:
             raise MismatchError("the model was learnt with another `steered_by`; learn it again")
         return self._from_state(self._state() | stated, self._background) if stated else self

@@ -14,21 +14,23 @@ from uncertain_dynamics.dynamics.migration.spline_gp import SplineGP
 from uncertain_dynamics.dynamics.model.terms import Layout
 
 _FOREIGN = 2.0  # scales from neutral; limits that all lie further off are in other units
-_NARROW = 0.03  # scales; so are limits that are all closer together
 
 
-def rest_within(limits: Limits, layout: Layout, forecaster: Forecaster | None) -> Floats:
+def rest_within(
+    limits: Limits, layout: Layout, forecaster: Forecaster | None, narrowest: float = 0.0
+) -> Floats:
     """Return the commands within the limits that are nearest neutral, (thrusters,).
 
     Limits in other units than the model's are refused, since the nearest may then be full thrust.
+    So are those that all span less than `narrowest` scales.
     """
     if not forecaster:
         return np.clip(usual_neutral(layout, *limits), *limits)
     model = forecaster.posterior.model
-    scale, width = model.input_scale[: layout.n_thrusters], limits[1] - limits[0]
+    scale = model.input_scale[: layout.n_thrusters]
     neutral = np.where(np.isnan(layout.stated_neutral), model.neutral, layout.stated_neutral)
     rest = np.clip(neutral, *limits)
-    is_narrow = width.any() and (width < _NARROW * scale).all()
+    is_narrow = (limits[1] - limits[0] < narrowest * scale).all()
     if is_narrow or (abs(rest - model.neutral) > _FOREIGN * scale).all():
         raise InputError(
             f"the limits, such as {limits[0][0]:g} to {limits[1][0]:g}, are far from all that "

@@ -10,7 +10,8 @@ from uncertain_dynamics.signals.settings import Channel, Unit
 
 PWM_NEUTRAL = 1500.0  # µs
 PWM = {"offset": PWM_NEUTRAL, "scale": 0.0025}  # 1100 to 1900 µs becomes -1 to 1
-_TRIM = 50.0  # µs, by which a reversible ESC's neutral may differ from the usual
+_HIGHEST_STOP = 1200.0  # µs, of a forward-only ESC
+_TRIM = 25.0  # µs, by which a reversible ESC's neutral may differ from the usual
 _SPELLINGS: dict[Unit, str] = {
     "pwm": "[uµμ]s(ec)?|microseconds?",
     "rpm": "rpm|(1|r|rev)/min",
@@ -26,9 +27,15 @@ def is_pulse(value: float, margin: float = 0.0) -> bool:
 
 
 def may_be_one_way(pulses: Floats) -> bool:
-    """Whether pulse widths rest more at their lowest than at 1500, as a forward-only ESC's do."""
-    values, counts = np.unique(pulses[pulses > 0], return_counts=True)
-    return bool(counts[:1].sum() > counts[abs(values - PWM_NEUTRAL) <= _TRIM].max(initial=1))
+    """Whether pulse widths rest at their lowest, as a forward-only ESC's do, and not at 1500.
+
+    A reversible one that is often at full astern still begins or ends a log at 1500.
+    """
+    if not len(on := pulses[pulses > 0]) or (abs(on[[0, -1]] - PWM_NEUTRAL) <= _TRIM).any():
+        return False
+    values, counts = np.unique(on, return_counts=True)
+    at_neutral = counts[abs(values - PWM_NEUTRAL) <= _TRIM].max(initial=1)
+    return bool(values[0] <= _HIGHEST_STOP and counts[0] > at_neutral)
 
 
 def stated_unit(name: str, unit: str = "") -> Unit | None:

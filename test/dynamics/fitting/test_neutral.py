@@ -60,6 +60,16 @@ def test_a_rudder_stays_centred_beside_a_forward_only_propeller():
     assert Controller(learner, (1000, 2000)).neutral.tolist() == [1000, 1500]
 
 
+def test_a_vertical_forward_only_thruster_is_not_taken_for_a_rudder():
+    rng, learner = np.random.default_rng(0), DynamicsLearner(2, 2, axes=["u", "w"])
+    velocity, throttles = rng.uniform([0, -0.3], [1.5, 0.3], (300, 2)), rng.uniform(0, 1, (300, 2))
+    pushed = 0.5 * throttles**2 - 0.3 * velocity * abs(velocity) - [0, 0.15]
+
+    learner.fit(velocity, 1000 + 1000 * throttles, rng.normal(pushed, 0.03))
+
+    assert Controller(learner, (1000, 2000)).neutral.tolist() == [1000, 1000]
+
+
 def test_a_thruster_that_only_pushes_ahead_is_centred_like_its_twin(boat_learner):
     fit = boat_learner.forecaster.posterior.fit
     inputs = fit.stretches.inputs * [1, 0.4] + [0, 0.5]
@@ -82,6 +92,7 @@ def test_a_neutral_that_is_stated_later_holds_at_once_and_is_then_fitted():
     flight = flight._replace(thrust=1000 + 500 * flight.thrust)
     learner = fitted(flight.rows(np.s_[:150]), neutral=1100).restated({"neutral": [1000, 1000]})
     assert Controller(learner, (500, 1500)).neutral.tolist() == [1000, 1000]
+    assert learner.restated({"neutral": [None, 900]}).layout.neutral == (1000, 900)
 
     teach(learner, flight.rows(np.s_[150:]))
 

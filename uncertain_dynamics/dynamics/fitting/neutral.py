@@ -59,24 +59,22 @@ def found_neutral(
     others = np.hstack([velocity, velocity * abs(velocity), turning, heading])
     if len(velocity) < _LEAST_ROWS * (others.any(axis=0).sum() + count):
         return Neutral(first, False)
-
-    def error(neutral: Floats) -> float:
-        return _error(layout, others, commands - neutral, acceleration)
-
     # A one-way thruster stops at its lowest command.
     values = (*_USUAL, low, *np.linspace(low[unknown].min(), high[unknown].max(), _OTHERS))
     # A candidate far above a thruster's commands is meant for another kind of actuator.
     candidates = [first, *(np.where(unknown, each * (high > each / 2), usual) for each in values)]
-    errors = np.array([error(each) for each in candidates])
-    is_possible = errors <= (worst := _CLEARLY_WORSE * errors.min())
+    errors = np.array([_error(layout, others, commands - at, acceleration) for at in candidates])
+    is_possible = errors <= _CLEARLY_WORSE * errors.min()
     is_usual = is_possible[:-_OTHERS]
     best = candidates[int(is_usual.argmax() if is_usual.any() else errors.argmin())]
     apart = abs(np.array(candidates)[is_possible] - best)[:, unknown] / high[unknown]
-    # A rudder's servo stays centred beside such a thruster, though the motion hardly shows it.
-    servos = np.eye(count, dtype=bool)[(best < low) & (low < usual) & (usual < high)]
-    for servo in sorted(servos, key=lambda each: error(np.where(each, usual, best))):
-        if error(centred := np.where(servo, usual, best)) <= worst:
-            best = centred
+    # A rudder beside such a thruster stays centred. Its effect grows with the square of the speed.
+    surge, demand = velocity[:, layout.surge], commands - best
+    for index in np.flatnonzero((best < low) & (low < usual) & (usual < high)):
+        lift = (commands - usual)[:, index] * surge * abs(surge) / high[index]
+        with_lift = _error(layout, np.column_stack([others, lift]), demand, acceleration)
+        if _CLEARLY_WORSE * with_lift < errors.min():
+            best[index] = usual[index]
     return Neutral(best, bool(apart.max() < 0.5))
 
 

@@ -83,8 +83,8 @@ def draft_wiring(series: Sequence[Series], settings: SignalSettings, cause: str 
         draft.guess(f"channels.{name}", commands.entry_of(each), each.meaning.quantity or "command")
         if commands.is_pwm(each) and may_be_one_way(each.raw):
             draft.notes.append(
-                f"{name} rests at its lowest, as a forward-only ESC does. Give its channel that "
-                "`neutral`, or 1500 if it does reverse."
+                f"{name} rests at its lowest, as a forward-only ESC does. State its `neutral`: "
+                "1500 if it can reverse, or else that lowest value."
             )
     used = {
         *drives,
