@@ -174,7 +174,8 @@ class ConditionFilter:
     def recharged(self, expected: Floats) -> "ConditionFilter":
         """Allow that the thrusts are back at an `expected` condition, as with a fresh battery."""
         sag, thrusts = np.zeros(len(self.mean)), slice(self.layout.n_thrusters)
-        sag[2:][thrusts] = (expected - self.condition)[thrusts]
+        lost = (expected - self.condition)[thrusts]
+        sag[2:][thrusts] = lost * (lost[lost != 0] > 0).all()  # A battery weakens all sound ones.
         return replace(self, covariance=self.covariance + np.outer(sag, sag))
 
     def for_new_model(self) -> "ConditionFilter":
