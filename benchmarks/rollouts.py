@@ -25,7 +25,6 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.core.threads import one_blas_thread
 from uncertain_dynamics.dynamics.forecast import subdivision
 from uncertain_dynamics.dynamics.model import actuators
-from uncertain_dynamics.dynamics.model.vehicle import DRAG
 from uncertain_dynamics.simulation.dive import dive
 
 SEQUENCES, STEPS, DT, ROUNDS = 1024, 20, 0.25, 7
@@ -52,7 +51,8 @@ def _step(learner: DynamicsLearner, xp: Any, array: Callable[[Any], Any]) -> Ste
     """The model in a peer, which is spared the state's limits and all condition but the drag."""
     model, reach = learner.forecaster.posterior.model, actuators.REACH
     weights = model.equations.weights.copy()
-    weights.flat[model.layout.drag_weights(weights.shape[1])] *= learner.forecaster.condition[DRAG]
+    drag = learner.forecaster.condition[model.layout.drag]
+    weights.flat[model.layout.drag_weights(weights.shape[1])] *= drag
     layout, points, (substeps, ticks) = model.layout, model.equations.points, subdivision(model, DT)
     span, tick = DT / substeps, DT / substeps / ticks
     neutral, dead_band, offset, log_lag, curvature, asymmetry = model.actuators

@@ -509,8 +509,8 @@ class DynamicsLearner:
         """Tell which axes and thrusters the timed motion so far has determined."""
         if not (posterior := self._timed):
             return Identified(np.zeros(self.n_velocities, bool), np.zeros(self.n_thrusters, bool))
-        errors = posterior.drag_relative_error, posterior.relative_error[: self.n_thrusters]
-        return Identified(*(error < IDENTIFIED for error in errors))
+        is_known = posterior.relative_error < IDENTIFIED
+        return Identified(is_known[self._layout.drag], is_known[: self.n_thrusters])
 
     def warm_up(self) -> None:
         """Compile, or load from the cache, all that learning and answering will call."""

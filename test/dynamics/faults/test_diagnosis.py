@@ -29,7 +29,7 @@ def diagnosed(
         error[1] += left * (index >= 0) * (-1) ** index
         estimate, step = estimate.after(posterior, Window(error, slopes, False), False, False)
         onsets, _ = onsets.after(step, found.age if found else 0)
-        found = onsets.diagnosis(posterior, estimate, 1.0, np.full(8, usual))
+        found = onsets.diagnosis(posterior, estimate, 1.0, np.full((1, 9), usual))
     return found
 
 
@@ -61,7 +61,7 @@ def test_a_reversal_must_explain_nearly_all_or_lead_by_far(posterior, swing, lef
 
 
 def test_a_vaguely_known_thruster_needs_a_larger_change(posterior, monkeypatch):
-    monkeypatch.setattr(Posterior, "relative_error", np.array([0.3, 0, 0, 0, 0, 0, 0]))
+    monkeypatch.setattr(Posterior, "relative_error", np.array([0.3, *[0] * 8]))
 
     assert diagnosed(posterior, 0.4).margin < 1 <= diagnosed(posterior, 0.9).margin
 
@@ -83,7 +83,7 @@ def test_a_payload_must_show_on_the_linear_axes(posterior, losses, is_fault):
         estimate, step = estimate.after(posterior, window, False, False)
         onsets, _ = onsets.after(step, 0)
 
-    found = onsets.diagnosis(posterior, estimate, 1.0, np.zeros(8))
+    found = onsets.diagnosis(posterior, estimate, 1.0, np.zeros((1, 9)))
 
     assert (found.cause, found.margin >= 1) == ("inertia", is_fault)
 
@@ -101,7 +101,7 @@ def test_a_payload_must_show_in_manoeuvres_and_not_only_at_a_hover(
         estimate, step = estimate.after(posterior, window, False, False)
         onsets, _ = onsets.after(step, 0)
 
-    found = onsets.diagnosis(posterior, estimate, 1.0, np.zeros(8))
+    found = onsets.diagnosis(posterior, estimate, 1.0, np.zeros((1, 9)))
 
     assert (found.cause, found.margin >= 1) == ("inertia", is_fault)
 
@@ -124,7 +124,7 @@ def after_losses(posterior, losses):
 def test_thrust_that_does_next_to_nothing_blames_no_battery_or_thruster(posterior, left, cause):
     onsets, estimate = after_losses(posterior, [1 - left] * 2)
 
-    assert onsets.diagnosis(posterior, estimate, 1.0, np.zeros(8)).cause == cause
+    assert onsets.diagnosis(posterior, estimate, 1.0, np.zeros((1, 9))).cause == cause
 
 
 def test_a_loss_that_leaves_large_errors_needs_over_three_times_the_evidence(posterior):
@@ -132,7 +132,7 @@ def test_a_loss_that_leaves_large_errors_needs_over_three_times_the_evidence(pos
     tugged = replace(onsets, excess=10 * onsets.excess + 10 * onsets.expected)
 
     calm, rough = (
-        each.diagnosis(posterior, estimate, 0.1, np.zeros(8)).support
+        each.diagnosis(posterior, estimate, 0.1, np.zeros((1, 9))).support
         for each in (replace(onsets, excess=0 * onsets.excess), tugged)
     )
 

@@ -11,7 +11,6 @@ from uncertain_dynamics.dynamics.faults.diagnosis import Onsets
 from uncertain_dynamics.dynamics.faults.ledger import Entry
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.fitting.sea import Sea
-from uncertain_dynamics.dynamics.model.vehicle import DRAG
 from uncertain_dynamics.simulation.dive import dive
 from uncertain_dynamics.simulation.rov import Fault
 
@@ -47,6 +46,26 @@ def test_one_alarm_names_and_sizes_the_change(boat_learner, gains, cause, thrust
     assert [*health.effectiveness, health.drag] == pytest.approx(gains, abs=0.06)
     assert health.since == pytest.approx(30, abs=6)
     assert score(boat_learner, fly(60, 5, current=CURRENT, change=lambda _: gains)) < 0.06
+
+
+@pytest.mark.parametrize("drags", [(2.5, 1, 1), (0.4, 1, 1), (1, 1, 2), (3, 1.5, 1)])
+def test_a_tow_changes_the_drag_of_some_axes_and_the_model_follows(boat_learner, drags):
+    (alarm,) = alarm_times(boat_learner, changing(110, (1, 1, drags)))
+
+    health = DynamicsLearner.load(boat_learner.to_bytes()).health()
+    assert 30 < alarm < 60
+    assert health.cause == "drag"
+    assert health.drag == pytest.approx(max(drags, key=lambda each: abs(each - 1)), rel=0.1)
+    assert health.effectiveness == pytest.approx([1, 1], abs=0.06)
+    assert score(boat_learner, fly(60, 5, current=CURRENT, change=lambda _: (1, 1, drags))) < 0.06
+
+
+def test_letting_go_of_a_tow_ends_the_fault(boat_learner):
+    _, release = alarm_times(boat_learner, changing(130, (1, 1, (2.5, 1, 1)), until=80))
+
+    assert 80 < release < 100
+    assert boat_learner.health().cause is None
+    assert score(boat_learner, fly(60, 5, current=CURRENT)) < 0.05
 
 
 @pytest.mark.parametrize(("gain", "alarms"), [(0.77, 1), (1.23, 0), (1.6, 1)])
@@ -160,12 +179,12 @@ def test_a_fault_that_the_stretches_fit_better_without_is_withdrawn(boat_learner
     engine = boat_learner._engine
     fit = engine.posterior.fit
     condition = fit.stretches.condition.copy()
-    condition[len(condition) // 2 :, DRAG] = 1.8
+    condition[len(condition) // 2 :, fit.model.layout.drag] = 1.8
     fit = replace(
         fit, stretches=replace(fit.stretches, condition=condition), admitted=len(condition)
     )
     engine.posterior = replace(engine.posterior, fit=fit)
-    engine.monitor.take_condition([5], np.array([1.8]))
+    engine.monitor.take_condition([5, 6, 7], np.full(3, 1.8))
     engine.monitor.ledger = engine.monitor.ledger.with_alarm(Entry(100.0, 95.0, "drag"))
     assert boat_learner.health().cause == "drag"
     # At rest there is no drag to measure, so only the stored stretches can tell.
@@ -185,7 +204,7 @@ def test_a_true_fault_outlasts_the_buffers_turnover(boat_learner):
 def test_a_vague_drag_is_blamed_only_once_the_current_is_found(
     boat_learner, monkeypatch, flows, blamed
 ):
-    monkeypatch.setattr(Posterior, "relative_error", np.array([0, 0, 0, 0, 0, 0.2, 0]))
+    monkeypatch.setattr(Posterior, "relative_error", np.array([*[0] * 5, *[0.2] * 3, 0]))
     monkeypatch.setattr(Sea, "flows", flows)
     teach(boat_learner, changing(50, (1, 1, 1.5)))
     assert (boat_learner.health().cause == "drag") == blamed

@@ -64,8 +64,8 @@ class RigidBody:
         own = np.array(
             [each.weights.flat[layout.drag_weights(each.weights.shape[1])] for each in models]
         )
-        self.linear_drag = 0 - own[:, :axes] * self.inertia
-        self.quadratic_drag = 0 - own[:, axes:] * self.inertia / self.model.velocity_scale
+        self.linear_drag = 0 - own[:, 0] * self.inertia
+        self.quadratic_drag = 0 - own[:, 1] * self.inertia / self.model.velocity_scale
         if self._is_too_large():
             self.tolerance[self._is_angular] = _GUESSED
 

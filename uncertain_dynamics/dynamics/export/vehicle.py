@@ -18,7 +18,7 @@ from uncertain_dynamics.dynamics.model.actuators import (
     delay_stage,
     position_share,
 )
-from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY, DRAG
+from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY
 
 _NEXT, _LAST = [1, 2, 0], [2, 0, 1]  # for a cross product
 
@@ -123,7 +123,7 @@ class VehicleEquations:
         """Return the derivative of the motion."""
         layout, equations = self._layout, self._model.equations
         axes, weights = layout.n_velocities, equations.weights.copy()
-        weights.ravel()[layout.drag_weights(weights.shape[1])] *= self._condition[DRAG]
+        weights.ravel()[layout.drag_weights(weights.shape[1])] *= self._condition[layout.drag]
         if layout.axes:
             velocity, vertical, flow = motion.split(axes, 3)
             relative = velocity - flow @ self._linear.T

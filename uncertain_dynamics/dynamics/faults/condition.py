@@ -25,7 +25,7 @@ from uncertain_dynamics.dynamics.fitting.sea import USUAL_CURRENT
 from uncertain_dynamics.dynamics.fitting.sensitivity import sensitivity
 from uncertain_dynamics.dynamics.model.integrator import FADING
 from uncertain_dynamics.dynamics.model.terms import Layout
-from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY, DRAG, healthy
+from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY, healthy
 
 WINDOW = (20,)  # The one horizon of a window, in ticks.
 CURRENT = slice(0, 2)
@@ -188,9 +188,10 @@ class ConditionFilter:
         Commands that only answer the sea or the sensors' noise seem to do too little. That always
         pushes the same way, and in an hour would show a sound thruster as half dead.
         """
-        parts = np.r_[: self.layout.n_thrusters, len(expected) + DRAG]
+        parts = np.r_[: self.layout.n_thrusters, self.layout.drag]
+        alike = np.where(parts < self.layout.n_thrusters, 1, self.layout.n_velocities)
         mean, doubt = self.mean.copy(), self.covariance[np.ix_(2 + parts, 2 + parts)]
-        total = doubt + _EXPECTATION * np.eye(len(parts))
+        total = doubt + _EXPECTATION * np.diag(alike)  # The drags drift as one, and count as one.
         mean[2 + parts] += doubt @ np.linalg.solve(total, (expected - self.condition)[parts])
         return replace(self, mean=mean)
 
@@ -259,8 +260,9 @@ class ConditionFilter:
         gain = shared.T @ whitener.T @ whitener
         gain[:lasting] *= not holds
         if (yaw := self.layout.slots[5]) >= 0:
-            # On the other axes a tether adds drag as it is paid out.
-            gain[lasting + DRAG] *= np.arange(len(error)) == yaw
+            # On the other axes a tether adds drag as it is paid out, which is no fouling.
+            drags = gain[2:][self.layout.drag]
+            drags -= drags[yaw] * (np.arange(len(error)) != yaw)
         kept = np.eye(len(gain)) - gain @ slopes
         covariance = kept @ covariance @ kept.T + gain @ (white + (inflation - 1) * total) @ gain.T
 
@@ -327,9 +329,12 @@ class ConditionFilter:
 
     def _drift(self, posterior: Posterior) -> Floats:
         """Return the covariance that the condition gains in a second of motion."""
-        hourly = _DRIFT**2 * (posterior.relative_error < _WELL_KNOWN)
-        hourly[self.layout.mobility], hourly[BUOYANCY] = 0.0, _BUOYANCY_DRIFT**2
-        # A battery weakens all thrusters alike.
-        supply = _DRIFT * self.condition * (np.arange(len(hourly)) < self.layout.n_thrusters)
-        supply *= hourly[: self.layout.n_thrusters].any()
-        return np.asarray((np.diag(hourly) + np.outer(supply, supply)) / 3600)
+        thrusts, drags = slice(self.layout.n_thrusters), self.layout.drag
+        errors, hourly = posterior.relative_error, np.zeros((self.lasting - 2,) * 2)
+        # A battery weakens all thrusters alike, and fouling slows all axes.
+        is_known, supply = errors[thrusts] < _WELL_KNOWN, self.condition[thrusts]
+        hourly[thrusts, thrusts] = np.diag(is_known) + np.outer(supply, supply) * is_known.any()
+        hourly[drags, drags] = np.median(errors[drags]) < _WELL_KNOWN
+        hourly *= _DRIFT**2
+        hourly[BUOYANCY, BUOYANCY] = _BUOYANCY_DRIFT**2
+        return hourly / 3600

@@ -19,11 +19,12 @@ from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.faults.condition import CURRENT, ConditionFilter, Step
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.model.terms import Layout
-from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY, DRAG
+from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY
 
 OLDEST = 64  # windows since an onset
 HARMLESS = ("current", "force")  # causes that are no fault of the vehicle
-COMMON_CAUSES = ("supply", "inertia", "drag", "buoyancy", *HARMLESS)  # They follow the thrusters.
+# They follow the thrusters. Drag changes on all axes alike, by fouling, or unevenly, by a tow.
+COMMON_CAUSES = ("supply", "inertia", "drag", "drag", "buoyancy", *HARMLESS)
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,10 @@ _USUAL_CHANGE, _USUAL_BUOYANCY, _USUAL_CURRENT = 0.5, 0.3, 0.1  # share, m/s², 
 _REVERSAL, _RARE = 2.0, 3.0  # of a thrust; the log odds against it
 _USUAL_FORCE = 0.3  # scales per second
 _USUAL_PAYLOAD = 0.25, 0.2, 0.1  # of the mobility: on all axes, on the linear ones, and on each
-_LEAST_FACTOR = 0.4  # of the supply, mobility or drag; with less, something holds the vehicle
+_LEAST_FACTOR = 0.4  # of the supply or mobility; with less, something holds the vehicle
 # An autopilot's commands cancel what disturbs it, and so seem to do too little on every axis.
 _FEEDBACK = 0.02  # log odds for each window and axis, that this lends to supply, inertia or drag
+_ROUGH = 0.25  # the error of a change of drag as it is first sized, as a share
 _CLOSE = 2.5  # log odds within which another thruster is a suspect
 
 
@@ -153,7 +155,7 @@ class Onsets:
     ) -> Diagnosis:
         """Return the likeliest change to `before`. Its log odds are multiplied by `trust`.
 
-        `usual` is the RMS of the earlier diagnoses' `apparent` changes.
+        `usual` is the RMS of the diagnoses' `apparent` changes up to each window, (n, causes).
         """
         thrusters, lasting = before.layout.n_thrusters, before.lasting
         causes, roots = _causes(posterior, before)
@@ -168,13 +170,17 @@ class Onsets:
         odds = factors + CRITERIA.harmless_odds * np.isin(causes, HARMLESS)
         odds -= causes == "supply"  # It would tie with a thruster that works alone.
         ratios = changes[..., 2 : lasting - 1] / np.maximum(abs(before.condition[:-1]), 1e-9)
-        is_held = (ratios.min(axis=2) < _LEAST_FACTOR - 1) & (causes != "thruster")
+        least_factors = _LEAST_FACTOR * (causes != "drag")
+        is_held = (ratios.min(axis=2) < least_factors - 1) & (causes != "thruster")
         # Thrust that does next to nothing is evidence of an outside force, the last cause.
         odds[:, -1] = np.maximum(odds[:, -1], np.where(is_held, odds, -np.inf).max(axis=1))
         odds[is_held] = -np.inf
         onset, best = np.unravel_index(odds.argmax(), odds.shape)
         own = odds.argmax(axis=0), np.arange(len(causes))
-        sizes = abs(changes[own][:, 2:lasting]).max(axis=1)
+        # Each cause's size is that on the part where it shows best, as the others may be guesses.
+        of_parts = abs(changes[own][:, 2:lasting])
+        shown = of_parts**2 * self.information[own[0]].diagonal(axis1=1, axis2=2)[:, 2:lasting]
+        sizes = of_parts[own[1], shown.argmax(axis=1)]
         # A payload weighs on all linear axes alike, whereas a model may err on any one axis.
         mobilities = changes[own][causes == "inertia", 2:lasting][0, before.layout.mobility]
         linear = before.layout.places[0].any(axis=1)
@@ -182,6 +188,7 @@ class Onsets:
         apparent = sizes * np.clip(trust * factors[own] / CRITERIA.log_odds, 0, 1) * ~is_wide[own]
         odds, change, cause = odds.max(axis=0), changes[onset, best], str(causes[best])
 
+        age = int(self.born[-1] - self.born[onset]) + 1
         share = gains[onset, best] / max(self.excess[onset], gains[onset, best], 1e-9)
         # Errors that the change leaves show that the noise has grown, as when waves set in.
         # A large fault leaves some too, but explains nearly all.
@@ -195,32 +202,35 @@ class Onsets:
         if cause == "thruster" and change[2 + best] < -1 - CRITERIA.least_change and trust == 1:
             support = min(support, (1 + lead / (CRITERIA.reversal_lead * (1 - share) + 1e-9)) / 2)
         if cause not in HARMLESS:
-            part = int(abs(change[2:lasting]).argmax())
             least = CRITERIA.least_buoyancy if cause == "buoyancy" else CRITERIA.least_change
             # A thrust's level may be vague where a step in it is plain, so ample odds make up.
-            vague = _model_error(posterior, cause, part)
+            vague = _model_error(posterior, cause, abs(change[2:lasting]))
             vague /= math.cbrt(max(support, 1)) if cause == "thruster" else 1
-            least = max(least, vague, CRITERIA.usual_changes * float(usual[best]))
+            # What was usual before its onset counts, or a change would raise its own bar.
+            least = max(least, vague, CRITERIA.usual_changes * float(usual[-age:][0, best]))
             support = min(support, sizes[best] / least)
             # Vehicles seldom get better at sea, whereas a model errs both ways.
-            gained = (before.condition + change[2:lasting] - 1)[:BUOYANCY]
-            gained[-1] *= -1
-            if (gained > CRITERIA.least_change / 2)[change[2 : lasting - 1] != 0].any():
+            was, is_changed = before.condition[:BUOYANCY] - 1, change[2 : lasting - 1] != 0
+            gained = was + change[2 : lasting - 1]
+            gained[before.layout.drag] *= -1
+            overshoot = abs(was[is_changed]).max(initial=CRITERIA.least_change) / 2  # of a repair
+            if (gained[is_changed] > overshoot).any():
                 support /= CRITERIA.improvement
         moved = np.eye(*self.absorbed.shape[1:]) - self.absorbed[onset]
         spread = moved @ roots[onset, best]
+        doubt = spread @ np.linalg.solve(hessians[onset, best], spread.T)
+        # The errors are far from linear in a drag, so the filter is left room to finish sizing it.
+        drags = 2 + np.r_[before.layout.drag]
+        doubt[drags, drags] += (_ROUGH * change[drags]) ** 2
         estimate = replace(
-            before,
-            mean=before.mean + moved @ change,
-            covariance=before.covariance
-            + spread @ np.linalg.solve(hessians[onset, best], spread.T),
+            before, mean=before.mean + moved @ change, covariance=before.covariance + doubt
         )
         close = np.flatnonzero(odds[:thrusters] > odds[best] - max(_CLOSE, 0.03 * odds[best]))
         return Diagnosis(
             cause,
             int(best) if cause == "thruster" else None,
             tuple(int(other) for other in close if cause == "thruster" and other != best),
-            int(self.born[-1] - self.born[onset]) + 1,
+            age,
             float(support),
             float(share),
             lead,
@@ -260,24 +270,26 @@ def _causes(posterior: Posterior, before: ConditionFilter) -> tuple[np.ndarray, 
     thrusters, axes = layout.n_thrusters, layout.n_velocities
     causes = ["thruster"] * thrusters + list(COMMON_CAUSES)
     roots = np.zeros((len(causes), lasting + axes, max(axes, 2)))
-    supply, inertia, drag, buoyancy, current, force = roots[thrusters:]
+    supply, inertia, fouling, tow, buoyancy, current, force = roots[thrusters:]
     roots[:thrusters, 2 : 2 + thrusters, 0] = _USUAL_CHANGE * np.eye(thrusters)
     supply[2 : 2 + thrusters, 0] = _USUAL_CHANGE * before.condition[:thrusters] * (thrusters > 1)
     linear, (every, some, each) = layout.places[0].sum(axis=1), np.square(_USUAL_PAYLOAD)
     payload = every + some * np.outer(linear, linear) + each * np.eye(axes)
     inertia[2:lasting][layout.mobility, :axes] = np.linalg.cholesky(payload)
-    drag[lasting + DRAG, 0], buoyancy[lasting + BUOYANCY, 0] = _USUAL_CHANGE, _USUAL_BUOYANCY
+    fouling[2:lasting][layout.drag, 0] = _USUAL_CHANGE
+    # Roll and pitch are too quick, or too well held, for a second's error to show their own drag.
+    is_slow = ~np.isin(range(axes), layout.slots[3:5])
+    tow[2:lasting][layout.drag, :axes] = _USUAL_CHANGE * np.diag(is_slow)
+    buoyancy[lasting + BUOYANCY, 0] = _USUAL_BUOYANCY
     current[CURRENT, :2] = _USUAL_CURRENT * np.eye(2)
     force[lasting:, :axes] = np.diag(_USUAL_FORCE * posterior.model.velocity_scale)
     return np.array(causes), roots
 
 
-def _model_error(posterior: Posterior, cause: str, part: int) -> float:
-    """Return the change in a part of the condition that could be the model's own error."""
-    errors = posterior.relative_error
-    error = (
-        errors[: posterior.model.layout.n_thrusters].min() if cause == "supply" else errors[part]
-    )
+def _model_error(posterior: Posterior, cause: str, sizes: Floats) -> float:
+    """Return how large a change of these (parts,) `sizes` could be the model's own error."""
+    errors = posterior.relative_error[sizes >= sizes.max() / 2]
+    error = errors.min() if cause == "supply" else np.median(errors)
     # A model that has seen one speed only can miss the current, and have the drag wrong.
     error *= 2 if cause == "drag" and not posterior.fit.sea.flows else 1
     return CRITERIA.model_errors * float(error)

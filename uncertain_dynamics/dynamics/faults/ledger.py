@@ -9,7 +9,7 @@ from uncertain_dynamics.checkpoints.codec import given, shaped
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.faults.health import Alarm, Health
 from uncertain_dynamics.dynamics.model.terms import Layout
-from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY, DRAG
+from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY
 
 _MOST_ENTRIES = 200
 _SHORTLY = 90.0  # s
@@ -58,7 +58,7 @@ class Ledger:
             "thruster": [thruster or 0],
             "supply": every[: self.layout.n_thrusters],
             "inertia": every[self.layout.mobility],
-            "drag": [every[DRAG]],
+            "drag": every[self.layout.drag],
             "buoyancy": [every[BUOYANCY]],
         }.get(cause, [])
 
@@ -161,6 +161,7 @@ class Ledger:
             default=None,
         )
         effectiveness, mobility = 1 + change[:thrusters], 1 + change[self.layout.mobility]
+        drag = change[self.layout.drag]
         return Health(
             cause=latest.cause if latest else None,
             thruster=latest.thruster if latest else None,
@@ -169,8 +170,8 @@ class Ledger:
             acknowledged=bool(latest and latest.acknowledged),
             effectiveness=np.where(effectiveness < -_WORN, effectiveness, effectiveness.clip(0)),
             effectiveness_std=np.minimum(std[:thrusters], 1),
-            drag=float(1 + change[DRAG]),
-            drag_std=float(min(std[DRAG], 1)),
+            drag=float(1 + drag[abs(drag).argmax()]),
+            drag_std=float(min(np.median(std[self.layout.drag]), 1)),
             buoyancy=float(change[BUOYANCY]),
             buoyancy_std=float(std[BUOYANCY]),
             faults=tuple(
@@ -202,7 +203,7 @@ class Ledger:
         departures: dict[tuple[str, int | None], float] = {
             ("supply", None): supply,
             ("inertia", None): abs(change[self.layout.mobility]).max(),
-            ("drag", None): change[DRAG],
+            ("drag", None): abs(change[self.layout.drag]).max(),
             ("buoyancy", None): change[BUOYANCY],
             **{("thruster", index): own for index, own in enumerate(thrusts - supply)},
         }

@@ -90,7 +90,7 @@ class Monitor:
         windows: The latest seconds of motion.
         pushed: The disturbance's mean and deviation.
         information: What each window of the last minute told of each thruster's effectiveness.
-        usual: By how much each cause has seemed to change of late, with no alarm.
+        usual: By how much each cause had seemed to change with no alarm, at each of the windows.
         watched: For how many windows of motion this model has been watched.
     """
 
@@ -102,7 +102,7 @@ class Monitor:
     windows: Stretches
     pushed: Annotated[Floats, shaped(2, "velocities")]
     information: Annotated[Floats, shaped(None, "thrusters")]
-    usual: Annotated[Floats, shaped(lambda known: known["thrusters"] + len(COMMON_CAUSES))]
+    usual: Annotated[Floats, shaped(None, lambda known: known["thrusters"] + len(COMMON_CAUSES))]
     evidence: Evidence | None = None
     confirmation: Confirmation | None = None
     watched: int = 0
@@ -121,7 +121,7 @@ class Monitor:
             Stretches.none(layout, WINDOW),
             np.zeros((2, axes)),
             np.empty((0, layout.n_thrusters)),
-            np.zeros(layout.n_thrusters + len(COMMON_CAUSES)),
+            np.zeros((1, layout.n_thrusters + len(COMMON_CAUSES))),
         )
 
     @property
@@ -154,7 +154,8 @@ class Monitor:
         """Return the present condition against the healthy one."""
         least = np.ones(self.information.shape[1])
         if posterior and self.watched > _FIRST_WINDOWS and not self.restraint.age:
-            least = detectable(posterior, self._trust * self.information.sum(axis=0), self.usual)
+            information = self._trust * self.information.sum(axis=0)
+            least = detectable(posterior, information, self.usual[-1])
         health = self.ledger.health(self.estimate.condition, self._condition_std(posterior), least)
         if not posterior:
             return health
@@ -228,8 +229,10 @@ class Monitor:
         self.estimate, alarm, revision = self.filter, False, None
         if self.watched > _FIRST_WINDOWS:
             alarm, revision = self._end_old_fault(time) or self._weigh(found, time)
-            if not (alarm or revision or self.confirming or self.restraint.age or is_still):
-                self.usual = np.sqrt(self.usual**2 + (found.apparent**2 - self.usual**2) / _MATURE)
+            is_calm = not (alarm or revision or self.confirming or self.restraint.age or is_still)
+            usual = self.usual[-1] ** 2
+            usual += is_calm * (found.apparent**2 - usual) / _MATURE
+            self.usual = np.vstack([self.usual[1 - OLDEST :], np.sqrt(usual)])
             margin = max(found.margin, 1.0) if alarm else min(found.margin, 0.99)
             margin *= alarm or not (found.cause in HARMLESS or self.confirming)
             self.evidence = Evidence(margin, found.age, tuple(abs(self.filter.previous).tolist()))
@@ -263,7 +266,8 @@ class Monitor:
         is_named = found.cause == "thruster" and found.lead > _DECISIVE_LEAD
         stands = found.margin >= (_STANDING if confirmation and patience > 0 else 1)
         is_pulled = self.restraint.age or self.ledger.just_alarmed(time, "external")
-        stands = stands and (is_clear or is_named or not is_pulled)
+        # A taut tether resists like drag, but leaves errors that no drag explains.
+        stands = stands and (is_clear or is_named or not (is_pulled or found.cause == "drag"))
         is_ample = found.margin >= 1 and found.support >= 1 + _SURPLUS * patience
         is_told = is_ample or bool(confirmation and confirmation.alarmed)
         if stands and (is_told or found.cause in HARMLESS):
@@ -363,7 +367,8 @@ class Monitor:
                 age = len(self.windows)
                 self._restart(self.onsets.changed(self.filter, change))
                 self._raise(Entry(time, time - age, *entry.fault, repair=True))
-                self.ledger = self.ledger.following(self.filter.condition)
+                # The doubt of the fault's size goes with the fault.
+                self.take_condition(parts, self.ledger.baseline[parts])
                 onset = float(self.windows.clock[0]) - PAST * TICK
                 return True, Revision(onset, self.filter.condition)
         return None

@@ -60,20 +60,14 @@ class Posterior:
 
     @cached_property
     def relative_error(self) -> Floats:
-        """The relative error of each thruster's effect and of the drag, (parts,).
+        """The relative error of each thruster's effect and of each axis's own drag, (parts,).
 
         It is at most 1, and 0 for the mobilities and the buoyancy.
         """
         axes, thrusters = self.model.layout.n_velocities, self.model.layout.n_thrusters
         effects = [self._effect(axes + thruster) for thruster in range(thrusters)]
-        drag = np.median(self.drag_relative_error)
-        return np.array([*map(_relative_std, effects), *np.zeros(axes), drag, 0.0])
-
-    @cached_property
-    def drag_relative_error(self) -> Floats:
-        """The relative error of each axis's own drag, (velocities,)."""
-        axes = range(self.model.layout.n_velocities)
-        return np.array([_relative_std(self._effect(axis)[:, axis]) for axis in axes])
+        drags = [_relative_std(self._effect(axis)[:, axis]) for axis in range(axes)]
+        return np.array([*map(_relative_std, effects), *np.zeros(axes), *drags, 0.0])
 
     def _effect(self, channel: int) -> Floats:
         """Return what it does to take one velocity or command to 0, at the kernel's first points.

@@ -19,7 +19,7 @@ from uncertain_dynamics.dynamics.fitting.fit import DRAWS, Fit
 from uncertain_dynamics.dynamics.fitting.loss import FREEDOM, robust_rms
 from uncertain_dynamics.dynamics.fitting.sensitivity import NUDGE, nudged_actuators
 from uncertain_dynamics.dynamics.model.actuators import LOG_LAG, REACH, TICK
-from uncertain_dynamics.dynamics.model.vehicle import DRAG, VehicleModel
+from uncertain_dynamics.dynamics.model.vehicle import VehicleModel
 
 _CORRELATIONS = 0.03, 0.8  # The least and the greatest that neighbouring errors are taken to have.
 _NOISE_CORRELATION = (
@@ -97,7 +97,7 @@ class AccelerationLoss:
         condition = self._fit.instants.condition
         gain = model.velocity_scale[axis] * condition[:, thrusters + axis, None]
         by_weights = gain * local.features
-        by_weights[:, [axis, axes + axis]] *= condition[:, DRAG, None]
+        by_weights[:, [axis, axes + axis]] *= condition[:, model.layout.drag.start + axis, None]
         through = local.by_drive[:, axis, None] * self._drive_slopes
         by_actuators = through[..., :thrusters] + through[..., through.shape[2] - thrusters :]
         own = np.r_[axis * width : (axis + 1) * width, axes * width : len(model.parameters)]

@@ -12,7 +12,7 @@ from uncertain_dynamics.dynamics.fitting.buffer import HORIZONS, Stretches
 from uncertain_dynamics.dynamics.model.actuators import N_PARAMETERS
 from uncertain_dynamics.dynamics.model.adjoint import fill_forcing, responses
 from uncertain_dynamics.dynamics.model.integrator import integrate
-from uncertain_dynamics.dynamics.model.vehicle import DRAG, VehicleModel
+from uncertain_dynamics.dynamics.model.vehicle import VehicleModel
 
 NUDGE = 1e-5  # of an actuator's parameter, for a forward difference
 
@@ -84,18 +84,18 @@ def sensitivity(
     for axis in range(axes):
         pushed = (gains[:, axis, None, None] * response[:, axis]).transpose(0, 2, 1)
         np.matmul(pushed, features, out=by_model[:, :, axis * width : (axis + 1) * width])
-    by_model[:, :, layout.drag_weights(width)] *= condition[:, DRAG, None, None]
+    by_model[:, :, layout.drag_weights(width)] *= condition[:, None, None, layout.drag]
 
     nudged = [_drives(each, inputs, condition, horizons) for each in nudged_actuators(model)]
     nudged.append(_drives(model, inputs, condition + NUDGE, horizons))
     by_hull = local.by_hull.reshape(count, steps, axes, 3).transpose(0, 2, 1, 3)
     driven = len(nudged) * thrusters
-    forcing = np.zeros((count, axes, steps, driven + 2 * axes + 2), np.float32)
+    forcing = np.zeros((count, axes, steps, driven + 3 * axes + 1), np.float32)
     by_drive = np.ascontiguousarray(local.by_drive).reshape(count, steps, axes, -1)
     fill_forcing(by_drive, drives, np.array(nudged), NUDGE, thrusters, forcing)
-    forcing[..., driven + axes : -axes] = by_hull[..., 1:]
+    forcing[..., -axes - 1] = by_hull[..., 2]
     for axis in range(axes):
-        forcing[:, axis, :, driven + axis] = by_hull[:, axis, :, 0]
+        forcing[:, axis, :, driven + axis : -axes - 1 : axes] = by_hull[:, axis, :, :2]
         forcing[:, axis, :, axis - axes] = 1
     by_rest = response.reshape(count, -1, rows).transpose(0, 2, 1) @ forcing.reshape(
         count, axes * steps, -1

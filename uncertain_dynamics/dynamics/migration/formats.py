@@ -98,7 +98,7 @@ def _timed(old: State, blank: State, layout: Layout) -> State:
     new["free_since"] = new["held_until"] = new["learning_since"]
     new["last_update"], new["interval"] = old["updates"]
     new["revisions"] = [
-        each | {"condition": _with_mobility(each["condition"], layout)} for each in old["revisions"]
+        each | {"condition": _by_axis(each["condition"], layout)} for each in old["revisions"]
     ]
     surprises = old["record"]["surprises"][:, _NEAREST_HORIZONS]
     new["held_out"] = old["record"] | {"standardised": surprises}
@@ -120,13 +120,13 @@ def _timed(old: State, blank: State, layout: Layout) -> State:
             for table in (fit["noise"], old["widening"])
         )
         fit["correlation"] = np.tile(np.eye(len(HORIZONS)), (layout.n_velocities, 1, 1))
-        fit["scatter"] = _with_mobility(fit["scatter"], layout, 0.0)
+        fit["scatter"] = _by_axis(fit["scatter"], layout, 0.0)
         new["posterior"] = {"fit": fit, "widening": widening}
     new["monitor"], monitor = _monitor(old["monitor"], layout), old["monitor"]
     # A change that was being confirmed is taken as it stands.
     if (inquiry := monitor["inquiry"]) and inquiry["named"]:
         onset = float(monitor["windows"]["clock"][-inquiry["windows"]])
-        condition = _with_mobility(monitor["estimates"]["mean"][-1, 2:], layout)
+        condition = _by_axis(monitor["estimates"]["mean"][-1, 2:], layout)
         new["revisions"].append({"onset": onset, "condition": condition})
     return new
 
@@ -141,16 +141,18 @@ def _add_lift(fit: State, layout: Layout) -> None:
     fit["prior"]["terms"] = np.hstack([variances, Prior.first_guess(layout).terms[:, known:]])
 
 
-def _with_mobility(conditions: Floats, layout: Layout, value: float = 1.0) -> Floats:
-    """Format 2 knew no change of inertia."""
-    return np.insert(conditions, [layout.n_thrusters] * layout.n_velocities, value, axis=-1)
+def _by_axis(conditions: Floats, layout: Layout, mobility: float = 1.0) -> Floats:
+    """Format 2 knew no change of inertia, and had one factor on the drag of all axes."""
+    thrusters, axes = layout.n_thrusters, layout.n_velocities
+    drags = np.repeat(conditions, [*[1] * thrusters, axes, 1], axis=-1)
+    return np.insert(drags, [thrusters] * axes, mobility, axis=-1)
 
 
 def _stretches(old: State, leverage: Floats, layout: Layout) -> State:
     """Format 2 had fewer horizons. The new ones count as not measured."""
     was_kept = np.isin(HORIZONS, _OLD_HORIZONS)[:, None]
     return old | {
-        "condition": _with_mobility(old["condition"], layout),
+        "condition": _by_axis(old["condition"], layout),
         "leverage": np.array(leverage, float),
         "targets": old["targets"][:, _NEAREST_HORIZONS],
         "seen": old["seen"][:, _NEAREST_HORIZONS] * was_kept,
@@ -161,8 +163,10 @@ def _monitor(old: State, layout: Layout) -> State:
     """Keep the current, the condition and the alarms. An alarm named its part by an index."""
     monitor, thrusters = Monitor.first(layout), layout.n_thrusters
     mean, covariance = (old["estimates"][name][-1] for name in ("mean", "covariance"))
-    states = [*range(2 + thrusters), monitor.filter.lasting - 2, monitor.filter.lasting - 1]
-    monitor.filter = monitor.estimate = monitor.filter.told(states, mean, covariance)
+    states = [*range(2 + thrusters), *range(2 + layout.drag.start, monitor.filter.lasting)]
+    olds = np.repeat(range(len(mean)), [*[1] * (2 + thrusters), layout.n_velocities, 1])
+    known = mean[olds], covariance[np.ix_(olds, olds)]
+    monitor.filter = monitor.estimate = monitor.filter.told(states, *known)
     causes = {None: "unknown", thrusters: "drag", thrusters + 1: "buoyancy"}
     entries = [
         entry
@@ -170,7 +174,7 @@ def _monitor(old: State, layout: Layout) -> State:
         | {"thruster": None if part in causes else part}
         for entry in old["ledger"]["entries"]
     ]
-    baseline = _with_mobility(old["ledger"]["baseline"], layout)
+    baseline = _by_axis(old["ledger"]["baseline"], layout)
     ledger = {"layout": None, "baseline": baseline, "entries": entries}
     return encode(monitor) | {"ledger": ledger, "watched": old["watched"]}
 

@@ -114,9 +114,9 @@ def accelerations(model: Equations, state: Floats, drive: Floats, condition: Flo
 
 
 def _hull(model: Equations, condition: Floats, disturbance: Floats | float) -> Floats:
-    """Return the mobilities, the drag, the buoyancy and the disturbance, as rows."""
-    size = len(model.scale) + 2
-    hull = np.empty((2 * size - 2, condition.shape[1]))
+    """Return the mobilities, the drags, the buoyancy and the disturbance, as rows."""
+    size = 2 * len(model.scale) + 1
+    hull = np.empty((size + len(model.scale), condition.shape[1]))
     hull[:size], hull[size:] = condition[-size:], disturbance
     return hull
 
@@ -124,7 +124,7 @@ def _hull(model: Equations, condition: Floats, disturbance: Floats | float) -> F
 def _room(model: Equations, drives: int) -> Floats:
     """For four states, the hull, the factors, and the kernel's inputs."""
     axes = len(model.scale)
-    return workspace(4 * (axes + 6) + 4 * axes + 7 + drives + len(model.kernel_factors))
+    return workspace(4 * (axes + 6) + 5 * axes + 6 + drives + len(model.kernel_factors))
 
 
 @entry_point
@@ -153,10 +153,10 @@ def _integrate(
             _rates_of_change(model, now, hull, factors, n_drives, rates)
             for row in range(size):
                 middle[row] = now[row] + step / 2 * rates[row]
-            for row in range(axes + 2, len(hulls)):
+            for row in range(2 * axes + 1, len(hulls)):
                 hull[row] *= fade
             _rates_of_change(model, middle, hull, factors, n_drives, rates)
-            for row in range(axes + 2, len(hulls)):
+            for row in range(2 * axes + 1, len(hulls)):
                 hull[row] *= fade
             for row in range(size):
                 now[row] = min(max(now[row] + step * rates[row], -1.0 * limits[row]), limits[row])
@@ -205,7 +205,7 @@ def _rates_of_change(
         z = min(max(factors[1 + axis] * (1 / model.scale[axis]), -REACH), REACH)
         factors[1 + axis], factors[1 + axes + axis] = z, abs(z)
         linear, quadratic = weights[axis, axis], weights[axis, axes + axis]
-        rates[axis] = (hull[axes] - 1.0) * z * (linear + quadratic * abs(z))
+        rates[axis] = (hull[axes + axis] - 1.0) * z * (linear + quadratic * abs(z))
     surge = max(slots[0], 0)
     factors[0], factors[2 * axes + 1] = 1.0, factors[1 + surge] * factors[1 + axes + surge]
 
@@ -221,7 +221,7 @@ def _rates_of_change(
         add_group(weights, axes, len(model.terms) + first, group, rates)
 
     for axis in range(axes):
-        rates[axis] = hull[axis] * rates[axis] + hull[axes + 2 + axis]
+        rates[axis] = hull[axis] * rates[axis] + hull[2 * axes + 1 + axis]
     for component in range(3):
         # y'[i] = y[j] ω[k] - y[k] ω[j], for the rates that are modelled.
         j, k = (component + 1) % 3, (component + 2) % 3
@@ -236,7 +236,7 @@ def _rates_of_change(
         if slot >= 0:
             along_j = state[max(slots[j], 0)] * (slots[j] >= 0)
             along_k = state[max(slots[k], 0)] * (slots[k] >= 0)
-            rates[slot] += hull[slot] * (turning + hull[axes + 1] * vertical[component])
+            rates[slot] += hull[slot] * (turning + hull[2 * axes] * vertical[component])
             rates[slot] += (1.0 - hull[slot]) * (along_j * about_k - along_k * about_j)
 
 

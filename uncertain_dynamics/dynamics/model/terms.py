@@ -101,7 +101,7 @@ class Layout:
             "thrusters": self.n_thrusters,
             "n_inputs": n_inputs,
             "channels": self.n_velocities + n_inputs,
-            "parts": self.n_thrusters + self.n_velocities + 2,  # of a condition
+            "parts": self.n_thrusters + 2 * self.n_velocities + 1,  # of a condition
             "n_terms": len(self.terms),
         }
 
@@ -109,6 +109,11 @@ class Layout:
     def mobility(self) -> slice:
         """Where a condition has each axis's inverse inertia."""
         return slice(self.n_thrusters, self.n_thrusters + self.n_velocities)
+
+    @property
+    def drag(self) -> slice:
+        """Where a condition has the factor on each axis's own drag."""
+        return slice(self.mobility.stop, self.mobility.stop + self.n_velocities)
 
     @property
     def fits_rollouts(self) -> bool:
@@ -168,9 +173,9 @@ class Layout:
         return self._table[1]
 
     def drag_weights(self, width: int) -> NDArray[np.int64]:
-        """Return where each axis's own drag is in the flattened (velocities, width) weights."""
+        """Return where the own drags are in flattened (velocities, width) weights, (2, axes)."""
         own = np.arange(self.n_velocities) * (width + 1)
-        return np.append(own, own + self.n_velocities)
+        return np.array([own, own + self.n_velocities])
 
     def factor_names(
         self, velocities: list[str], thrusters: list[str], context: list[str]

@@ -22,7 +22,7 @@ world's z axis, all in the body frame. Divided by the inertia, the motion is
 
 `terms.py` lists the terms. l is the distance of (z, x, context) from a point, in lengthscales. The
 weights W describe the healthy vehicle. Its condition is each effectiveness e, each axis's mobility
-m (the healthy inertia over the present one), `drag` and `buoyancy`. d is the disturbance.
+m (the healthy inertia over the present one) and `drag`, and `buoyancy`. d is the disturbance.
 `VehicleModel.acceleration` computes ν' in plain numpy. `actuators.py` and `integrator.py` compile
 all of the above, and `adjoint.py` its derivatives.
 """
@@ -47,8 +47,8 @@ from uncertain_dynamics.dynamics.model.actuators import (
 from uncertain_dynamics.dynamics.model.integrator import Equations
 from uncertain_dynamics.dynamics.model.terms import Kind, Layout
 
-# A condition is the effectivenesses, the mobilities, the factor on drag and the added buoyancy.
-DRAG, BUOYANCY = -2, -1
+# A condition is the effectivenesses, the mobilities, the factors on drag and the added buoyancy.
+BUOYANCY = -1
 LEVEL = np.diag([0.0, 0.0, 1.0])  # the frame of a level vehicle whose heading is unknown
 _FIN = 4.0  # times the squared weights of its thrust. A propeller, too, feels the flow.
 _CROSS = np.cross(np.eye(3), np.eye(3)[:, None]).transpose(0, 2, 1).reshape(3, 9)
@@ -90,7 +90,7 @@ class Linearisation(NamedTuple):
         by_velocity: (n, velocities, velocities), for the velocity through the water.
         by_vertical: (n, velocities, 3).
         by_drive: (n, velocities, drives).
-        by_hull: (n, velocities, 3), by the axis's own mobility, the drag and the buoyancy.
+        by_hull: (n, velocities, 3), by the axis's own mobility and drag, and the buoyancy.
     """
 
     features: Floats
@@ -277,8 +277,9 @@ class VehicleModel:
             np.einsum("nij,nj->ni", spin, each) @ linear.T
             for each in (velocity @ linear - current, current)
         )
-        slopes = np.stack([own_drag, vertical @ linear.T], axis=2)
-        changed = np.einsum("nak,nk->na", slopes, condition[:, DRAG:] - [1, 0])
+        lift = vertical @ linear.T
+        changed = (condition[:, self.layout.drag] - 1) * own_drag + condition[:, BUOYANCY:] * lift
+        slopes = np.stack([own_drag, lift], axis=2)
         return features @ weights.T + changed - carried, carried, turning, slopes
 
     def linearised(self, state: Floats, drive: Floats, condition: Floats) -> Linearisation:
@@ -310,7 +311,7 @@ class VehicleModel:
         )
         by_z[:, :, surge] += slopes[:, :, 1 + 2 * axes] * 2 * abs(z[:, surge, None])
         linear, quadratic = weights[own, own], weights[own, axes + own]
-        by_z[:, own, own] += (condition[:, DRAG, None] - 1) * (linear + 2 * quadratic * abs(z))
+        by_z[:, own, own] += (condition[:, layout.drag] - 1) * (linear + 2 * quadratic * abs(z))
         by_velocity = by_z * ((abs(z) < REACH) / self.velocity_scale)[:, None]
         pushed, _, _, by_hull = self._forces(state, features, condition)
         if ((mobility := condition[:, layout.mobility, None]) != 1).any():
