@@ -67,7 +67,7 @@ def test_whitened_errors_are_independent_whatever_was_not_seen_and_the_first_cou
 def test_the_compiled_acceleration_is_the_plain_one(case, count):
     model, rng = case[0], np.random.default_rng(0)
     state, drive = rng.normal(0, 0.3, (count, 12)), rng.normal(0, 0.5, (count, 16))
-    condition = rng.uniform(0.5, 1.5, (count, 16))
+    condition = rng.uniform(0.5, 1.5, (count, model.layout.sizes["parts"]))
 
     found = accelerations(model.equations, state.T, drive.T, condition.T)
 

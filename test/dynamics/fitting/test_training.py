@@ -98,7 +98,7 @@ def test_a_model_that_is_worse_than_holding_is_fitted_anew(fit, size):
 
 @pytest.mark.parametrize("forget", [False, True])
 def test_a_revision_relabels_later_stretches_and_drops_those_across_it(fit, forget):
-    condition = np.array([0.5, 1, 1, 1, 1, 1, 0])
+    condition = np.array([0.5, *[1] * 7, 0])
 
     buffer = after_job(fit, revisions=[Revision(150.0, condition, forget, False)]).stretches
 
