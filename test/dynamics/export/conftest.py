@@ -15,7 +15,7 @@ RELEASED = Path(__file__).parents[2] / "checkpoints"
 def damaged(learner):
     """Give it a weak first thruster, a dead last one, a payload, more drag and more buoyancy."""
     thrusts, mobility = [0.5, *[1] * (learner.n_thrusters - 2), 0.0], [0.8] * learner.n_velocities
-    condition = np.array([*thrusts, *mobility, 1.3, 0.05])
+    condition = np.array([*thrusts, *mobility, *np.linspace(1.3, 1.6, learner.n_velocities), 0.05])
     learner._engine.monitor.take_condition(list(range(len(condition))), condition)
     return learner
 

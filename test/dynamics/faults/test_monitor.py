@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from flights import alarm_times, fly, score, teach
+from flights import Flight, alarm_times, fly, score, teach
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.dynamics.faults.diagnosis import Onsets
 from uncertain_dynamics.dynamics.faults.ledger import Entry
@@ -21,6 +21,10 @@ def first_stretch(learner):
     """Return its time in the present dive."""
     clock = learner.forecaster.posterior.fit.stretches.clock
     return clock[0] - learner._engine.recorder.clock_offset
+
+
+def rov_alarms(learner, log):
+    return alarm_times(learner, Flight(log.time, log.velocity, log.commands, log.attitude))
 
 
 def changing(seconds, gains, until=np.inf):
@@ -259,18 +263,31 @@ def test_a_failure_is_noticed_on_a_straight_transit_under_an_autopilot():
 )
 def test_buoyancy_is_a_fault_and_a_change_of_current_is_none(rov_learner, fault, cause):
     log = dive(65, mission="piloting", seed=3, rate=5, faults=[fault])
-    for row in zip(log.time, log.velocity, log.commands, log.attitude, strict=True):
-        rov_learner.learn_one(row[1], row[2], time=row[0], attitude=row[3])
+    rov_alarms(rov_learner, log)
     assert [each.cause for each in rov_learner.health().faults] == [cause] * bool(cause)
     assert rov_learner.current.mean == pytest.approx(log.current[-1], abs=0.03)
+
+
+@pytest.mark.parametrize("seed", [2, 7])
+def test_holding_depth_on_a_survey_looks_like_no_tow_or_payload(rov_learner, seed):
+    assert not rov_alarms(rov_learner, dive(70, mission="survey", seed=seed))
+
+
+def test_fouling_is_sized_on_six_axes_and_ends_when_it_comes_off(rov_learner):
+    faults = [Fault(50, drag=2), Fault(110, drag=1)]
+    log = dive(150, mission="piloting", seed=42, rate=10, faults=faults)
+
+    assert len(rov_alarms(rov_learner, log.rows(log.time < 110))) == 1
+    assert rov_learner.health().drag == pytest.approx(2, rel=0.15)
+    assert len(rov_alarms(rov_learner, log.rows(log.time >= 110))) == 1
+    assert rov_learner.health().cause is None
 
 
 @pytest.mark.parametrize("seed", [0, 3])
 def test_a_thruster_that_is_reversed_from_launch_in_a_new_current_is_named(rov_learner, seed):
     fault = Fault(0, thruster=seed, gain=-1)
     log = dive(30, mission="piloting", seed=seed, rate=10, current=(-0.25, 0.2, 0), faults=[fault])
-    for row in zip(log.time, log.velocity, log.commands, log.attitude, strict=True):
-        rov_learner.learn_one(row[1], row[2], time=row[0], attitude=row[3])
+    rov_alarms(rov_learner, log)
 
     health = rov_learner.health()
     assert (health.cause, health.thruster) == ("thruster", seed)

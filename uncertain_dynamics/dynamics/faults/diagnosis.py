@@ -25,6 +25,7 @@ OLDEST = 64  # windows since an onset
 HARMLESS = ("current", "force")  # causes that are no fault of the vehicle
 # They follow the thrusters. Drag changes on all axes alike, by fouling, or unevenly, by a tow.
 COMMON_CAUSES = ("supply", "inertia", "drag", "drag", "buoyancy", *HARMLESS)
+_TOW = 3  # its place among them
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ _LEAST_FACTOR = 0.4  # of the supply or mobility; with less, something holds the
 # An autopilot's commands cancel what disturbs it, and so seem to do too little on every axis.
 _FEEDBACK = 0.02  # log odds for each window and axis, that this lends to supply, inertia or drag
 _ROUGH = 0.25  # the error of a change of drag as it is first sized, as a share
+_LEAST_SHOWN = 2.0  # J of an axis's drag in a window. Noise alone gives less than 1.
 _CLOSE = 2.5  # log odds within which another thruster is a suspect
 
 
@@ -161,6 +163,8 @@ class Onsets:
         causes, roots = _causes(posterior, before)
         is_wide = np.pad(self._seems_reversed(before.layout), ((0, 0), (0, len(COMMON_CAUSES))))
         roots = roots * np.where(is_wide, _REVERSAL / _USUAL_CHANGE, 1)[..., None, None]
+        tows = roots[:, thrusters + _TOW, 2:]
+        tows[:, before.layout.drag] *= self._shows_drag(before.layout)[..., None]
         across = roots.swapaxes(-1, -2)
         hessians = np.eye(roots.shape[-1]) + across @ self.information[:, None] @ roots
         gradients = across @ self.gradient[:, None, :, None]
@@ -188,7 +192,7 @@ class Onsets:
         apparent = sizes * np.clip(trust * factors[own] / CRITERIA.log_odds, 0, 1) * ~is_wide[own]
         odds, change, cause = odds.max(axis=0), changes[onset, best], str(causes[best])
 
-        age = int(self.born[-1] - self.born[onset]) + 1
+        age = int(self._ages[onset])
         share = gains[onset, best] / max(self.excess[onset], gains[onset, best], 1e-9)
         # Errors that the change leaves show that the noise has grown, as when waves set in.
         # A large fault leaves some too, but explains nearly all.
@@ -206,8 +210,9 @@ class Onsets:
             # A thrust's level may be vague where a step in it is plain, so ample odds make up.
             vague = _model_error(posterior, cause, abs(change[2:lasting]))
             vague /= math.cbrt(max(support, 1)) if cause == "thruster" else 1
-            # What was usual before its onset counts, or a change would raise its own bar.
-            least = max(least, vague, CRITERIA.usual_changes * float(usual[-age:][0, best]))
+            # Less drag shows slowly, and would raise its own bar if its own windows counted.
+            seeming = usual[-age:][0, best] if cause == "drag" else usual[-1, best]
+            least = max(least, vague, CRITERIA.usual_changes * float(seeming))
             support = min(support, sizes[best] / least)
             # Vehicles seldom get better at sea, whereas a model errs both ways.
             was, is_changed = before.condition[:BUOYANCY] - 1, change[2 : lasting - 1] != 0
@@ -220,8 +225,8 @@ class Onsets:
         spread = moved @ roots[onset, best]
         doubt = spread @ np.linalg.solve(hessians[onset, best], spread.T)
         # The errors are far from linear in a drag, so the filter is left room to finish sizing it.
-        drags = 2 + np.r_[before.layout.drag]
-        doubt[drags, drags] += (_ROUGH * change[drags]) ** 2
+        drags = change[2:][before.layout.drag]
+        doubt[2:, 2:][before.layout.drag, before.layout.drag] += _ROUGH**2 * np.outer(drags, drags)
         estimate = replace(
             before, mean=before.mean + moved @ change, covariance=before.covariance + doubt
         )
@@ -238,6 +243,21 @@ class Onsets:
             apparent,
         )
 
+    @property
+    def _ages(self) -> Floats:
+        """(onsets,), in windows."""
+        return np.asarray(self.born[-1] + 1 - self.born)
+
+    def _shows_drag(self, layout: Layout) -> NDArray[np.bool_]:
+        """Tell which axes show their own drag in a second's error, (onsets, velocities).
+
+        Roll and pitch are too quick. On an axis that is held, the sensor's noise is all the
+        motion, and it dies away as if by a great drag.
+        """
+        information = self.information.diagonal(axis1=1, axis2=2)[:, 2:][:, layout.drag]
+        is_slow = ~np.isin(range(layout.n_velocities), layout.slots[3:5])
+        return np.asarray(is_slow & (information > _LEAST_SHOWN * self._ages[:, None]))
+
     def _seems_reversed(self, layout: Layout) -> NDArray[np.bool_]:
         """Tell which thrusters get a wider prior, at a cost in odds, (onsets, thrusters).
 
@@ -246,7 +266,7 @@ class Onsets:
         """
         own = 2 + np.arange(layout.n_thrusters)
         likeliest = self.gradient[:, own] / (self.information[:, own, own] + 1e-9)
-        is_wild = self.expected < (self.born[-1] + 1 - self.born) * layout.n_velocities / 2
+        is_wild = self.expected < self._ages * layout.n_velocities / 2
         return np.asarray(is_wild[:, None] & (abs(likeliest) > _REVERSAL - _USUAL_CHANGE))
 
 
@@ -277,9 +297,7 @@ def _causes(posterior: Posterior, before: ConditionFilter) -> tuple[np.ndarray, 
     payload = every + some * np.outer(linear, linear) + each * np.eye(axes)
     inertia[2:lasting][layout.mobility, :axes] = np.linalg.cholesky(payload)
     fouling[2:lasting][layout.drag, 0] = _USUAL_CHANGE
-    # Roll and pitch are too quick, or too well held, for a second's error to show their own drag.
-    is_slow = ~np.isin(range(axes), layout.slots[3:5])
-    tow[2:lasting][layout.drag, :axes] = _USUAL_CHANGE * np.diag(is_slow)
+    tow[2:lasting][layout.drag, :axes] = _USUAL_CHANGE * np.eye(axes)
     buoyancy[lasting + BUOYANCY, 0] = _USUAL_BUOYANCY
     current[CURRENT, :2] = _USUAL_CURRENT * np.eye(2)
     force[lasting:, :axes] = np.diag(_USUAL_FORCE * posterior.model.velocity_scale)

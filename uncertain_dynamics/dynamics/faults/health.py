@@ -39,7 +39,7 @@ class Health:
         effectiveness: (n_thrusters,), each thrust as a share of the healthy one; negative if it
             is reversed.
         effectiveness_std: It is 1 for a thruster of which nothing is known.
-        drag: As a multiple of the healthy drag, on the axis where it has changed most.
+        drag: As a multiple of the healthy drag, on the axis where its change is clearest.
         buoyancy: The change in net buoyancy, as an acceleration along the world's z axis.
         faults: The latest alarms, oldest first.
         inertia: (n_velocities,), as multiples of the healthy one.

@@ -161,7 +161,7 @@ class Ledger:
             default=None,
         )
         effectiveness, mobility = 1 + change[:thrusters], 1 + change[self.layout.mobility]
-        drag = change[self.layout.drag]
+        drag = max(self.parts("drag", None), key=lambda part: abs(change[part]) / std[part])
         return Health(
             cause=latest.cause if latest else None,
             thruster=latest.thruster if latest else None,
@@ -170,8 +170,8 @@ class Ledger:
             acknowledged=bool(latest and latest.acknowledged),
             effectiveness=np.where(effectiveness < -_WORN, effectiveness, effectiveness.clip(0)),
             effectiveness_std=np.minimum(std[:thrusters], 1),
-            drag=float(1 + drag[abs(drag).argmax()]),
-            drag_std=float(min(np.median(std[self.layout.drag]), 1)),
+            drag=float(1 + change[drag]),
+            drag_std=float(min(std[drag], 1)),
             buoyancy=float(change[BUOYANCY]),
             buoyancy_std=float(std[BUOYANCY]),
             faults=tuple(
