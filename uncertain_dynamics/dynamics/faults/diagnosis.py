@@ -211,7 +211,8 @@ class Onsets:
             vague = _model_error(posterior, cause, abs(change[2:lasting]))
             vague /= math.cbrt(max(support, 1)) if cause == "thruster" else 1
             # Less drag shows slowly, and would raise its own bar if its own windows counted.
-            seeming = usual[-age:][0, best] if cause == "drag" else usual[-1, best]
+            is_eased = change[2:][before.layout.drag].sum() < 0
+            seeming = usual[-age:][0, best] if is_eased else usual[-1, best]
             least = max(least, vague, CRITERIA.usual_changes * float(seeming))
             support = min(support, sizes[best] / least)
             # Vehicles seldom get better at sea, whereas a model errs both ways.
