@@ -60,6 +60,22 @@ def test_a_reversal_must_explain_nearly_all_or_lead_by_far(posterior, swing, lef
     assert (found.cause, found.margin >= 1) == ("thruster", is_told)
 
 
+@pytest.mark.parametrize(("change", "is_fault"), [(0.6, False), (-0.6, True)])
+def test_a_bar_that_has_risen_since_the_onset_holds_for_more_drag_only(posterior, change, is_fault):
+    estimate = ConditionFilter.first(posterior.model.layout)
+    onsets, drags = Onsets.none(estimate), 2 + np.r_[estimate.layout.drag]
+    for index in range(30):
+        slopes = np.zeros((3, len(estimate.mean)))
+        slopes[:, estimate.push], slopes[:, drags] = np.eye(3), 0.2 * (-1) ** index * np.eye(3)
+        error = slopes[:, drags] @ (1 + change - estimate.mean[drags])
+        estimate, step = estimate.after(posterior, Window(error, slopes, False), False, False)
+        onsets, _ = onsets.after(step, 0)
+
+    found = onsets.diagnosis(posterior, estimate, 1.0, np.linspace(np.zeros(9), 0.3, 30))
+
+    assert (found.cause, found.margin >= 1) == ("drag", is_fault)
+
+
 def test_a_vaguely_known_thruster_needs_a_larger_change(posterior, monkeypatch):
     monkeypatch.setattr(Posterior, "relative_error", np.array([0.3, *[0] * 8]))
 
