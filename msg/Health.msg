@@ -6,7 +6,7 @@ string[] thrusters           # their names, in the order of the next two
 float64[] effectiveness      # 1 is the healthy thrust, 0 is none, and below 0 is reversed
 float64[] effectiveness_std  # near 1 for a thruster about which nothing is known
 float64 least_effectiveness  # the weakest thruster's, for a plot that fits any vehicle
-float64 drag                 # of the most changed axis; 1 is healthy
+float64 drag                 # of the most clearly changed axis; 1 is healthy
 float64 drag_std
 float64 buoyancy             # change of net buoyancy, as an acceleration in m/s²; 0 is healthy
 float64 buoyancy_std

@@ -23,10 +23,7 @@ class Flight(NamedTuple):
 
 
 def fly(seconds, seed=0, lag=0.3, delay=0.0, current=(0, 0), noise=0.003, change=None, pilot=None):
-    """Rows at 10 Hz. `change(time)` gives the thrusters' gains, and the factor(s) on drag.
-
-    The `current` may be a function of the time.
-    """
+    """Rows at 10 Hz. `change(time)` gives the thrusters' gains, and the factor(s) on drag."""
     rng = np.random.default_rng(seed)
     levels = rng.uniform(-0.8, 1, (int(seconds) + 1, 2))
     u = v = r = yaw = port = starboard = 0.0
@@ -35,8 +32,7 @@ def fly(seconds, seed=0, lag=0.3, delay=0.0, current=(0, 0), noise=0.003, change
         time = tick * _STEP
         if tick % 10 == 0:
             cos, sin = np.cos(yaw), np.sin(yaw)
-            east, north = current(time) if callable(current) else current
-            flow = [east * cos + north * sin, north * cos - east * sin, 0]
+            flow = [current[0] * cos + current[1] * sin, current[1] * cos - current[0] * sin, 0]
             measured = np.array([u, v, r]) + flow + rng.normal(0, noise, 3)
             command = pilot(measured, yaw) if pilot else levels[int(time / 3)]
             gains = change(time) if change else (1, 1, 1)

@@ -458,5 +458,4 @@ class VehicleEngine:
             self.stretches = replace(self.stretches, condition=condition)
         age = self.recorder.time + self.recorder.clock_offset - buffer.clock[-1]
         current = buffer.current[-1], flows.T @ flows / len(flows)
-        is_told = age < 2 * EPOCH and posterior.has_turned
-        self.monitor.take_over(posterior.fit.sea, current if is_told else None)
+        self.monitor.take_over(current if age < 2 * EPOCH and posterior.has_turned else None)

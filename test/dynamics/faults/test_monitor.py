@@ -268,23 +268,6 @@ def test_buoyancy_is_a_fault_and_a_change_of_current_is_none(rov_learner, fault,
     assert rov_learner.current.mean == pytest.approx(log.current[-1], abs=0.03)
 
 
-@pytest.mark.parametrize(("swing", "period", "lag"), [(0.15, 90, 0.08), (0.3, 1300, 0.03)])
-def test_a_current_that_keeps_changing_is_followed(boat_learner, swing, period, lag):
-    def current(time):
-        return np.add(CURRENT, [swing * np.sin(2 * np.pi * time / period), 0])
-
-    flight, errors, deviations = fly(240, 5, current=current), [], []
-    teach(boat_learner, flight.rows(flight.time < 120))
-    for time in range(122, 240, 2):
-        teach(boat_learner, flight.rows((time - 2 <= flight.time) & (flight.time < time)))
-        errors.append(boat_learner.current.mean[0] - current(time)[0])
-        deviations.append(boat_learner.current.std[0])
-
-    assert np.abs(errors).max() < lag
-    assert np.abs(np.divide(errors, deviations)).max() < 4
-    assert boat_learner.health().cause is None
-
-
 @pytest.mark.parametrize("seed", [2, 7])
 def test_holding_depth_on_a_survey_looks_like_no_tow_or_payload(rov_learner, seed):
     assert not rov_alarms(rov_learner, dive(70, mission="survey", seed=seed))

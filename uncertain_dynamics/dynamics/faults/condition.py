@@ -33,9 +33,6 @@ LEAST_RESPONSE = 0.25  # s; what a window makes of an acceleration
 _DRIFT = 0.05  # by which a thrust or the drag may change in an hour, as a share
 _BUOYANCY_DRIFT = 0.01  # m/s² in an hour
 _LEAST_WANDER = 0.01  # m/s, where there is a current at all
-USUAL_JUMP = 0.1  # m/s, of the current
-_JUMP_MEMORY = 120.0  # s
-_JUMPS = 4.0  # times the variance of those found, as the smaller ones go unseen
 _WELL_KNOWN = 0.25  # relative_error; a vaguer part is held, as the model's errors would move it
 _MODEL_ERROR = 2.0  # multiplies the posterior's deviation, which is a little optimistic
 _SLOW_FADING = 30.0  # s, of the towing and the model's error
@@ -99,7 +96,6 @@ class ConditionFilter:
             of the fit's errors after a second. They follow the innovations' size and correlation.
         periods: The waves' on each axis, in s. They follow the innovations' phase.
         previous: The last innovation on each axis, in deviations.
-        jumps: The variance that the current has lately gained each second by sudden changes.
     """
 
     layout: Annotated[Layout, given("layout")]
@@ -108,7 +104,6 @@ class ConditionFilter:
     levels: Annotated[Floats, shaped(3, "velocities")]
     periods: Annotated[Floats, shaped("velocities")]
     previous: Annotated[Floats, shaped("velocities")]
-    jumps: float = 0.0
 
     @classmethod
     def first(cls, layout: Layout) -> "ConditionFilter":
@@ -175,11 +170,6 @@ class ConditionFilter:
         variances = np.diag(1.0 * (fading >= self._levelled.stop))
         calm = self.told(fading.tolist(), np.zeros(len(fading)), variances)
         return calm.told(CURRENT, np.zeros(2), USUAL_CURRENT**2 * np.eye(2))
-
-    def after_jump(self, jump: Floats) -> "ConditionFilter":
-        """Expect more of a current that has just changed by a (2,) `jump`, as in a river."""
-        size = min(float(np.linalg.norm(jump)), USUAL_JUMP)  # A great one tells of no more to come.
-        return replace(self, jumps=self.jumps + _JUMPS * size**2 / _JUMP_MEMORY)
 
     def recharged(self, expected: Floats) -> "ConditionFilter":
         """Allow that the thrusts are back at an `expected` condition, as with a fresh battery."""
@@ -282,8 +272,7 @@ class ConditionFilter:
         )
         mean += gain @ innovation
         step = Step(whitener @ innovation, whitener, slopes, gain, transition, count / inflation)
-        jumps = self.jumps * (1 - 1 / _JUMP_MEMORY)
-        return ConditionFilter(self.layout, mean, covariance, levels, periods, latest, jumps), step
+        return ConditionFilter(self.layout, mean, covariance, levels, periods, latest), step
 
     def _adapted(
         self, latest: Floats, swing: Floats, wave_share: Floats, adapts: bool
@@ -318,8 +307,7 @@ class ConditionFilter:
         is_new = self.covariance.diagonal()[lasting:] == 0
         renewed = np.where(is_new, 1, 1 - np.exp(-2 / fading[lasting:])) * variances[lasting:]
         covariance = transition @ self.covariance @ transition.T
-        wander = sea.drift(_LEAST_WANDER * sea.flows) + self.jumps
-        covariance[CURRENT, CURRENT] += wander * np.eye(2)
+        covariance[CURRENT, CURRENT] += sea.drift(_LEAST_WANDER * sea.flows) * np.eye(2)
         covariance[2:lasting, 2:lasting] += self._drift(posterior) * (not is_still)
         covariance[lasting:, lasting:] += np.diag(renewed)
         return transition, transition @ self.mean, covariance

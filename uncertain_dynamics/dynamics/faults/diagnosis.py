@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
-from uncertain_dynamics.dynamics.faults.condition import CURRENT, USUAL_JUMP, ConditionFilter, Step
+from uncertain_dynamics.dynamics.faults.condition import CURRENT, ConditionFilter, Step
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY
@@ -44,7 +44,7 @@ class Criteria:
 
 
 CRITERIA = Criteria()
-_USUAL_CHANGE, _USUAL_BUOYANCY = 0.5, 0.3  # share, m/s²
+_USUAL_CHANGE, _USUAL_BUOYANCY, _USUAL_CURRENT = 0.5, 0.3, 0.1  # share, m/s², m/s
 _REVERSAL, _RARE = 2.0, 3.0  # of a thrust; the log odds against it
 _USUAL_FORCE = 0.3  # scales per second
 _USUAL_PAYLOAD = 0.25, 0.2, 0.1  # of the mobility: on all axes, on the linear ones, and on each
@@ -300,7 +300,7 @@ def _causes(posterior: Posterior, before: ConditionFilter) -> tuple[np.ndarray, 
     fouling[2:lasting][layout.drag, 0] = _USUAL_CHANGE
     tow[2:lasting][layout.drag, :axes] = _USUAL_CHANGE * np.eye(axes)
     buoyancy[lasting + BUOYANCY, 0] = _USUAL_BUOYANCY
-    current[CURRENT, :2] = USUAL_JUMP * np.eye(2)
+    current[CURRENT, :2] = _USUAL_CURRENT * np.eye(2)
     force[lasting:, :axes] = np.diag(_USUAL_FORCE * posterior.model.velocity_scale)
     return np.array(causes), roots
 

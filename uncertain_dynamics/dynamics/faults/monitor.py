@@ -34,7 +34,7 @@ from uncertain_dynamics.dynamics.faults.restraint import Restraint
 from uncertain_dynamics.dynamics.faults.strain import LASTING, straining_thruster
 from uncertain_dynamics.dynamics.fitting.buffer import PAST, Stretches
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
-from uncertain_dynamics.dynamics.fitting.sea import EPOCH, USUAL_CURRENT, Sea
+from uncertain_dynamics.dynamics.fitting.sea import USUAL_CURRENT
 from uncertain_dynamics.dynamics.fitting.training import Revision
 from uncertain_dynamics.dynamics.model.actuators import TICK
 from uncertain_dynamics.dynamics.model.terms import Layout
@@ -181,12 +181,10 @@ class Monitor:
         self.contact = Contact()
         return revision
 
-    def take_over(self, sea: Sea, current: tuple[Floats, Floats] | None) -> None:
+    def take_over(self, current: tuple[Floats, Floats] | None) -> None:
         """Go on under a new fit, from its (2,) current and that one's covariance, if given."""
         self.filter = self.filter.for_new_model()
-        # A fit's current is an epoch's mean, which is stale where the current changes fast.
-        is_stale = current and (sea.drift(0) + self.filter.jumps) * EPOCH / 2 > current[1].trace()
-        if current and not (is_stale or self.confirmation):
+        if current and not self.confirmation:
             self.filter = self.estimate = self.filter.told(CURRENT, *current)
 
     def take_condition(self, parts: list[int], values: Floats) -> None:
@@ -307,11 +305,10 @@ class Monitor:
         confirmation, self.confirmation = self.confirmation, None
         if not confirmation.cause:
             return None
-        is_current = confirmation.cause == "current"
-        jump = is_current * (self.estimate.current - self.filter.current)
-        self._restart(self.estimate.after_jump(jump))
+        self._restart(self.estimate)
         if not self.restraint.age:  # Its errors now have their cause.
             self.restraint = self.restraint.cleared()
+        is_current = confirmation.cause == "current"
         return Revision(confirmation.onset, self.estimate.condition, new_water=is_current)
 
     def _weigh_wild(
