@@ -20,6 +20,19 @@ def test_a_part_is_worn_once_it_has_surely_drifted_far(thrusts, std, worn):
     assert HEALTHY.worn(np.array([*thrusts, 1, 1, 0]), np.full(5, std)) == worn
 
 
+@pytest.mark.parametrize(
+    ("seen", "is_acknowledged"),
+    [(("external", None), False), (("thruster", 0), False), (("thruster", 1), True)],
+)
+def test_an_acknowledgement_covers_only_the_cause_that_was_shown(seen, is_acknowledged):
+    dead = np.array([1, 0.0, 1, 1, 0])
+    ledger = HEALTHY.with_alarm(Entry(10.0, 5.0, *seen)).acknowledged(dead)
+
+    health = ledger.renamed("thruster", 1, (), dead).health(dead, np.full(5, 0.02), np.ones(2))
+
+    assert (health.thruster, health.acknowledged) == (1, is_acknowledged)
+
+
 def test_a_part_whose_fault_stands_is_not_found_again():
     ledger = HEALTHY.with_alarm(Entry(10.0, 5.0, "thruster", 1))
 

@@ -99,6 +99,8 @@ class Ledger:
         *earlier, latest = self.entries
         had_failed = any(entry.fault == (cause, thruster) for entry in earlier)
         repair = had_failed and self._departures(condition).get((cause, thruster), 1) < _RECOVERED
+        if latest.fault != (cause, thruster):  # The operator has seen another fault.
+            latest = replace(latest, acknowledged=False, seen_at=None)
         named = replace(latest, cause=cause, thruster=thruster, suspects=suspects, repair=repair)
         return replace(self, entries=(*earlier, replace(named, stands=True)))
 
