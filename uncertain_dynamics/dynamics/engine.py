@@ -26,7 +26,7 @@ from uncertain_dynamics.dynamics.fitting.fit import Fit
 from uncertain_dynamics.dynamics.fitting.held_out import NORMAL_90, HeldOutErrors
 from uncertain_dynamics.dynamics.fitting.loss import leverage, whitened, whiteners
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
-from uncertain_dynamics.dynamics.fitting.recorder import LONGEST_PAUSE, STILLNESS, Recorder
+from uncertain_dynamics.dynamics.fitting.recorder import STILLNESS, Recorder
 from uncertain_dynamics.dynamics.fitting.regression import instant_leverage
 from uncertain_dynamics.dynamics.fitting.sea import EPOCH
 from uncertain_dynamics.dynamics.fitting.sensitivity import sensitivity
@@ -49,6 +49,7 @@ from uncertain_dynamics.dynamics.model.actuators import TICK
 from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import frames_or_level
 from uncertain_dynamics.signals.reading.signal import is_sentinel_vector
+from uncertain_dynamics.signals.types import LONGEST_PAUSE
 
 _LOG = logging.getLogger(__name__)
 _WAIT = 0.3  # s after a stretch's end, for a slow sensor's next reading
@@ -345,7 +346,8 @@ class VehicleEngine:
     def _watch(self, start: float, time: float) -> None:
         recorder, past = self.recorder, PAST * TICK
         is_still = recorder.is_still()
-        is_parked = is_still and bool(self.posterior and self.posterior.is_idle(recorder.inputs))
+        is_idle = bool(self.posterior and self.posterior.is_idle(recorder.inputs))
+        is_parked = is_still and is_idle
         if is_still:
             # A start from rest is worth learning. Commands that did nothing must not reach it.
             since = time - STILLNESS if is_parked else time + WINDOW[0] * TICK + past
@@ -367,7 +369,7 @@ class VehicleEngine:
                 recorder.interrupt()
                 return
         if window:
-            alarm, revision = self.monitor.watch(posterior, window, time, is_still, is_parked)
+            alarm, revision = self.monitor.watch(posterior, window, time, is_still, is_idle)
             self.shifted |= alarm
             self._note(revision)
             if self.monitor.contact.touches or self.monitor.is_restrained(posterior):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from uncertain_dynamics.core.arrays import Floats
 
 SECOND = 1_000_000_000
+LONGEST_PAUSE = 60.0  # s; after a longer gap the vehicle may be in other water
 BACKLOG = 20_000  # Bounds the readings or rows that a stage keeps while it waits for a topic.
 
 ODOMETRY = "nav_msgs/msg/Odometry"

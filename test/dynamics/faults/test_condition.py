@@ -19,11 +19,12 @@ def filtered(posterior, surge_errors):
         [],
     )
     slopes = np.zeros((3, len(estimate.mean)))
-    slopes[:, estimate.lasting :][:, :6] = np.tile(np.eye(3), 2)
+    # The disturbance, the waves, their quarter turn, and the noise at the start and at the end.
+    slopes[:, estimate.lasting :][:, :15] = np.kron([1, 1, 0, -0.5, 1], np.eye(3))
     for error in surge_errors:
         window = Window(noise * [error, 0, 0], slopes, False)
         estimate, _ = estimate.after(posterior, window, False, True)
-        found.append([estimate.wave_error[0], estimate.disturbance(window)[0][0]])
+        found.append([estimate.swing(window)[0], estimate.disturbance(window)[0][0]])
     return np.transpose(found) / noise[0]
 
 

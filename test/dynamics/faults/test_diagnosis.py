@@ -112,6 +112,7 @@ def test_a_payload_must_show_in_manoeuvres_and_not_only_at_a_hover(
     onsets = Onsets.none(estimate)
     for index in range(windows):
         slopes = np.zeros((3, len(estimate.mean)))
+        slopes[:, estimate.lasting + 9 :][:, :6] = np.kron([-0.2, 1], np.eye(3))  # Readings' noise
         slopes[:, 4:7] = size * (-1.0) ** index * np.diag(posterior.noise_at(1))
         window = Window(-slopes[:, 4:7] @ np.full(3, 0.5), slopes, False)
         estimate, step = estimate.after(posterior, window, False, False)

@@ -77,6 +77,32 @@ def test_more_thrust_than_when_healthy_takes_more_evidence_than_less(boat_learne
     assert len(alarm_times(boat_learner, changing(70, (1, gain, 1)))) == alarms
 
 
+def test_a_change_that_shows_slowly_does_not_raise_its_own_bar(boat_learner):
+    teach(boat_learner, changing(60, (1.8, 1, 1)))
+
+    assert [(each.cause, each.thruster) for each in boat_learner.health().faults] == [
+        ("thruster", 0)
+    ]
+
+
+def test_the_sensors_noise_on_a_survey_does_not_hide_a_new_current(rov_learner):
+    step = Fault(time=60, current=(0.08, -0.21, 0))
+
+    assert rov_alarms(rov_learner, dive(90, mission="survey", rate=10, faults=[step])) == []
+    assert rov_learner.current.mean == pytest.approx(step.current, abs=0.02)
+
+
+def test_a_drift_before_the_first_command_leaves_a_new_model_its_first_minute():
+    flight, calls = fly(60, current=CURRENT), iter(range(2000))
+    flight = fly(
+        200,
+        current=CURRENT,
+        pilot=lambda *_: flight.thrust[row] if (row := next(calls) - 1400) >= 0 else np.zeros(2),
+    )
+
+    assert alarm_times(DynamicsLearner(3, 2, axes=["u", "v", "r"]), flight) == []
+
+
 def test_a_marginal_change_that_passes_is_never_told(boat_learner, monkeypatch):
     diagnosis, margins = Onsets.diagnosis, iter([1.05] * 5)
 

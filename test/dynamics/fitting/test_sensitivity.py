@@ -19,7 +19,7 @@ def case(rov_learner):
     return replace(model, weights=weights, stride=1), replace(buffer, condition=condition)
 
 
-@pytest.mark.parametrize("part", ["weights", "actuators", "current", "condition"])
+@pytest.mark.parametrize("part", ["weights", "actuators", "current", "condition", "start"])
 def test_each_slope_matches_a_finite_difference(case, part):
     model, buffer = case
     found = sensitivity(model, buffer)
@@ -28,6 +28,7 @@ def test_each_slope_matches_a_finite_difference(case, part):
         "actuators": found.by_model[:, :, model.weights.size :],
         "current": found.by_current,
         "condition": found.by_condition,
+        "start": found.by_start,
     }[part]
     nudge = 1e-6 * np.random.default_rng(0).random(slopes.shape[2])
     if hasattr(model, part):

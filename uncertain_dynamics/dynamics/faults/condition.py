@@ -3,12 +3,16 @@
 It measures the error of a rollout over each second:
 
     error = H · (x - the x of the rollout) + white noise
-    x     = current, condition, disturbance, waves, wobble, towing, model error
+    x     = current, condition, disturbance, waves, sensor noise, wobble, towing, model error
 
 The current and the condition are random walks. The rest fade, and are there so that the first two
 are not moved by what passes: a push, an error that swings to and fro, a thrust that varies about
 its mean, a tether's drag that grows as it is paid out, and the model's own error along each of the
 posterior's draws.
+
+A reading ends one window and starts the next, so its noise is in both errors. As a state, it is no
+news the second time. Otherwise the rollout's return from a noisy start, and an autopilot's answer
+to the noise, would both be taken for evidence of a changed vehicle.
 """
 
 from dataclasses import dataclass, replace
@@ -40,9 +44,11 @@ _TOWING = 3.0  # at full speed, in deviations of the disturbance
 _WAVE_PERIODS = 3.0, 6.0, 6.5  # s: least, usual, greatest. A longer one would hide a fault's onset.
 _WAVE_FADING = 9.5  # s
 _WAVE_TUNING = 0.03  # by which a window moves the logarithm of the period
-# The least, first and greatest level of the white noise, the disturbance and the waves.
+# The least, first and greatest level of the noise, the disturbance and the waves.
 _LEVELS = np.array([[0.2, 0.05, 0.03], [0.5, 1.0, 0.03], [25.0, 25.0, 1e4]])[..., None]
 _LEVEL_MEMORY = np.array([[100], [100], [2.5]])  # windows; waves come with a few metres' ascent
+_MOST_MISREAD = 0.9  # of the noise; the rest is white
+_PER_READING = 0.7  # of that; the start's has partly died away by the window's end
 _WAVE_SIZE = 0.15  # how much the innovations' size counts for the waves, beside their phase
 _OUTLIER = 18.0  # a window's χ², on up to six axes
 _RIDGE = 0.05  # s²
@@ -92,14 +98,14 @@ class ConditionFilter:
     """The filter's state.
 
     Attributes:
-        levels: The variances of the white noise, the disturbance and the waves, in units of that
-            of the fit's errors after a second. They follow the innovations' size and correlation.
+        levels: The variances of the noise, the disturbance and the waves, in units of that of the
+            fit's errors after a second. They follow the innovations' size and correlation.
         periods: The waves' on each axis, in s. They follow the innovations' phase.
         previous: The last innovation on each axis, in deviations.
     """
 
     layout: Annotated[Layout, given("layout")]
-    mean: Annotated[Floats, shaped(lambda n: 2 + 2 * n["parts"] + 4 * n["velocities"] + DRAWS)]
+    mean: Annotated[Floats, shaped(lambda n: 2 + 2 * n["parts"] + 6 * n["velocities"] + DRAWS)]
     covariance: Annotated[Floats, shaped("mean", "mean")]
     levels: Annotated[Floats, shaped(3, "velocities")]
     periods: Annotated[Floats, shaped("velocities")]
@@ -109,7 +115,7 @@ class ConditionFilter:
     def first(cls, layout: Layout) -> "ConditionFilter":
         """Return a healthy vehicle in an unknown current."""
         axes, condition = layout.n_velocities, healthy(layout)
-        mean = np.concatenate([np.zeros(2), condition, np.zeros(4 * axes + len(condition) + DRAWS)])
+        mean = np.concatenate([np.zeros(2), condition, np.zeros(6 * axes + len(condition) + DRAWS)])
         covariance, levels = np.zeros((len(mean), len(mean))), np.tile(_LEVELS[1], axes)
         periods = np.full(axes, _WAVE_PERIODS[1])
         return cls(layout, mean, covariance, levels, periods, np.zeros(axes)).in_new_water()
@@ -130,14 +136,14 @@ class ConditionFilter:
         return slice(self.push.stop, self.push.stop + 2 * self.layout.n_velocities)
 
     @property
-    def _levelled(self) -> slice:
-        """The states whose variance is one of the `levels`. The later ones have a variance of 1."""
-        return slice(self.push.start, self._waves.stop)
+    def _misreadings(self) -> slice:
+        """The states of the sensors' noise at the window's start, and then at its end."""
+        return slice(self._waves.stop, self._waves.stop + 2 * self.layout.n_velocities)
 
     @property
-    def wave_error(self) -> Floats:
-        """(velocities,), the part of the latest window's error that swings to and fro."""
-        return self.mean[self._waves][: self.layout.n_velocities]
+    def _levelled(self) -> slice:
+        """The states whose variance is one of the `levels`. The later ones have a variance of 1."""
+        return slice(self.push.start, self._misreadings.stop)
 
     @property
     def current(self) -> Floats:
@@ -185,8 +191,8 @@ class ConditionFilter:
     def eased_toward(self, expected: Floats) -> "ConditionFilter":
         """Move thrusts and drag toward an `expected` condition, as far as they are in doubt.
 
-        Commands that only answer the sea or the sensors' noise seem to do too little. That always
-        pushes the same way, and in an hour would show a sound thruster as half dead.
+        Commands that only answer the sea seem to do too little. That always pushes the same way,
+        and in an hour would show a sound thruster as half dead.
         """
         parts = np.r_[: self.layout.n_thrusters, self.layout.drag]
         alike = np.where(parts < self.layout.n_thrusters, 1, self.layout.n_velocities)
@@ -206,6 +212,8 @@ class ConditionFilter:
             found.by_condition[0] * (not is_still),
             found.by_force[0],
             np.eye(len(seen), 2 * len(seen)),
+            -found.by_start[0],
+            np.eye(len(seen)),
             found.by_condition[0] * wobble,
             found.by_force[0] * self._towing(posterior, stretch),
             found.by_model[0] @ posterior.fit.draws[:, :-2].T * (_MODEL_ERROR / np.sqrt(DRAWS)),
@@ -217,6 +225,11 @@ class ConditionFilter:
         """Return another's window as if it had been rolled out in this current and condition."""
         change = (self.mean - measured_by.mean)[: self.lasting]
         return window._replace(error=window.error - window.slopes[:, : self.lasting] @ change)
+
+    def swing(self, window: Window) -> Floats:
+        """Return what the waves and the sensors' noise add to the latest window's error."""
+        states = slice(self._waves.start, self._misreadings.stop)
+        return window.slopes[:, states] @ self.mean[states]
 
     def usual_error(self, posterior: Posterior, window: Window) -> Floats:
         """Return the deviation of a window's error in motion like the buffer's, (velocities,)."""
@@ -239,7 +252,7 @@ class ConditionFilter:
         # An axis that swings may come back within the window, and an exact inverse would blow up.
         damped = response.T @ response + _RIDGE * np.eye(axes)
         into = size * np.linalg.solve(damped, response.T @ (slopes / size))
-        into[:, : self.lasting], into[:, self.push], into[:, self._waves] = 0, np.eye(axes), 0
+        into[:, : self._misreadings.stop], into[:, self.push] = 0, np.eye(axes)
         variance = np.sum(into @ self.covariance * into, axis=1)
         return into @ self.mean, np.sqrt(np.maximum(variance, 0))
 
@@ -251,7 +264,7 @@ class ConditionFilter:
         transition, mean, covariance = self._predicted(posterior, is_still)
         innovation, shared = error - slopes[:, lasting:] @ mean[lasting:], slopes @ covariance
         of_waves = covariance.diagonal()[self._waves][: len(error)]
-        white = np.diag(self.levels[0] * posterior.noise_at(seconds=1) ** 2)
+        white = np.diag(self._noise(posterior)[0])
         total, count = shared @ slopes.T + white, np.count_nonzero(error)
         whitener = np.linalg.inv(np.linalg.cholesky(total))
         # A wild error is given the variance that would make it only just an outlier.
@@ -292,18 +305,30 @@ class ConditionFilter:
         periods = self.periods * np.exp(_WAVE_TUNING * (late + np.log(usual / self.periods)))
         return levels, periods.clip(least, greatest)
 
+    def _noise(self, posterior: Posterior) -> Floats:
+        """Return the variances of the white noise and then of the levelled states, (6, velocities).
+
+        An error that is there after a moment is the sensors', at the start and at the end.
+        """
+        second, moment = posterior.noise_at(seconds=1) ** 2, posterior.noise_at(seconds=0.2) ** 2
+        misread = np.minimum(moment, _MOST_MISREAD * second)
+        shares = [second - misread, second, second, second, *[_PER_READING * misread] * 2]
+        return np.asarray(self.levels[[0, 1, 2, 2, 0, 0]] * shares)
+
     def _predicted(self, posterior: Posterior, is_still: bool) -> tuple[Floats, Floats, Floats]:
         """Return F, and the mean and covariance a second later."""
         axes, lasting, sea = self.layout.n_velocities, self.lasting, posterior.fit.sea
         fading = np.full(len(self.mean), FADING)
         fading[:lasting], fading[self._waves] = np.inf, _WAVE_FADING
+        fading[self._misreadings] = np.repeat([np.inf, 1e-9], axes)
         fading[-axes - DRAWS :] = _SLOW_FADING
         transition, turn = np.diag(np.exp(-1 / fading)), 2 * np.pi / self.periods
         cosine, sine = np.diag(np.cos(turn)), np.diag(np.sin(turn))
         transition[self._waves, self._waves] @= np.block([[cosine, -sine], [sine, cosine]])
+        transition[self._misreadings, self._misreadings] = np.eye(2 * axes, k=axes)
 
         variances = np.ones(len(self.mean))
-        variances[self._levelled] = np.ravel(self.levels[[1, 2, 2]] * posterior.noise_at(1) ** 2)
+        variances[self._levelled] = self._noise(posterior)[1:].ravel()
         is_new = self.covariance.diagonal()[lasting:] == 0
         renewed = np.where(is_new, 1, 1 - np.exp(-2 / fading[lasting:])) * variances[lasting:]
         covariance = transition @ self.covariance @ transition.T

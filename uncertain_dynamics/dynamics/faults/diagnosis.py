@@ -210,9 +210,9 @@ class Onsets:
             # A thrust's level may be vague where a step in it is plain, so ample odds make up.
             vague = _model_error(posterior, cause, abs(change[2:lasting]))
             vague /= math.cbrt(max(support, 1)) if cause == "thruster" else 1
-            # Less drag shows slowly, and would raise its own bar if its own windows counted.
-            is_eased = change[2:][before.layout.drag].sum() < 0
-            seeming = usual[-age:][0, best] if is_eased else usual[-1, best]
+            # A change must not raise its own bar. More drag may, since a tether adds it gradually.
+            is_towing = change[2:][before.layout.drag].sum() > 0
+            seeming = usual[-1, best] if is_towing else usual[-age:][0, best]
             least = max(least, vague, CRITERIA.usual_changes * float(seeming))
             support = min(support, sizes[best] / least)
             # Vehicles seldom get better at sea, whereas a model errs both ways.

@@ -91,7 +91,7 @@ class Monitor:
         pushed: The disturbance's mean and deviation.
         information: What each window of the last minute told of each thruster's effectiveness.
         usual: By how much each cause had seemed to change with no alarm, at each of the windows.
-        watched: For how many windows of motion this model has been watched.
+        watched: For how many windows of driven motion this model has been watched.
     """
 
     filter: ConditionFilter
@@ -194,14 +194,14 @@ class Monitor:
         self.ledger = self.ledger.following(self.estimate.condition)
 
     def watch(
-        self, posterior: Posterior, stretch: Stretches, time: float, is_still: bool, is_parked: bool
+        self, posterior: Posterior, stretch: Stretches, time: float, is_still: bool, is_idle: bool
     ) -> tuple[bool, Revision | None]:
         """Take in the latest window. Return whether it raises an alarm, and any verdict.
 
-        A vehicle that `is_parked` is still, with its thrusters idle. What holds it is no news.
+        What holds a vehicle that `is_still` is no news, as long as every thruster `is_idle`.
         """
         if not is_still:
-            self.watched += 1
+            self.watched += not is_idle  # A drift does not test the model.
             self.filter = self.filter.eased_toward(self.ledger.expected(self.filter.condition))
         self.windows, before = self.windows[1 - OLDEST :] + stretch, self.filter
         holds, onsets, point = self.is_restrained(posterior), self.onsets, self.estimate
@@ -241,8 +241,8 @@ class Monitor:
             return False, None
         left = self.estimate.shifted(window, before).error
         # Waves begin no restraint. Once one acts, errors that swing may be a changed vehicle's.
-        left -= self.estimate.wave_error * (not self.restraint.age)
-        left *= (window.error != 0) * (not is_parked)
+        left -= self.estimate.swing(window) * (not self.restraint.age)
+        left *= (window.error != 0) * (not (is_still and is_idle))
         wild = self._weigh_wild(posterior, window._replace(error=left), found, time)
         if wild or alarm or revision or self.confirming or self.restraint.age:
             return wild or (alarm, revision)

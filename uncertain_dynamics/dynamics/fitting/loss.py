@@ -94,7 +94,7 @@ class RolloutLoss:
         excess, informed = np.zeros((2, buffer.condition.shape[1]))
         for first in range(0, len(buffer), _CHUNK):
             rows = slice(first, first + _CHUNK)
-            _, single, by_current, by_condition, _ = sensitivity(
+            _, single, by_current, by_condition, *_ = sensitivity(
                 model, buffer[rows], mixing=mixing[rows]
             )
             self._slopes.append((rows, single, by_current))

@@ -23,10 +23,10 @@ from uncertain_dynamics.signals.screen import (
     measured,
     readings_among,
 )
+from uncertain_dynamics.signals.types import LONGEST_PAUSE
 
 LONGEST_GAP = 1.05  # s between rows of one segment; a little over 1, for a log at 1 Hz
 NEW_DIVE = 1e6  # s that the clock jumps between dives, so that their currents are unrelated
-LONGEST_PAUSE = 60.0  # s; after a longer gap the vehicle may be in other water
 _KEPT_SECONDS = (PAST + HORIZONS[-1]) * TICK + 2 * LONGEST_GAP
 STILLNESS = 2.0  # s over which it is judged
 _SLOWEST = {"u": 0.02, "v": 0.02, "w": 0.02, "p": math.inf, "q": math.inf, "r": 0.01}  # SI units

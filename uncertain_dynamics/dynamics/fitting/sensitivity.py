@@ -26,6 +26,7 @@ class Sensitivity(NamedTuple):
         by_current: By the two components of the current.
         by_condition: By each part of the condition.
         by_force: By a steady acceleration on each axis.
+        by_start: By the velocity at the start.
     """
 
     predicted: Floats
@@ -33,6 +34,7 @@ class Sensitivity(NamedTuple):
     by_current: Floats
     by_condition: Floats
     by_force: Floats
+    by_start: Floats
 
 
 def predicted(
@@ -105,9 +107,10 @@ def sensitivity(
     return Sensitivity(
         _at_horizons(model, path, horizons),
         by_model,
-        at_start.transpose(0, 2, 1) @ stretches.frame[:, :, :2],
+        at_start[:, -3:].transpose(0, 2, 1) @ stretches.frame[:, :, :2],
         by_rest[:, :, model.actuators.size : -axes].astype(float),
         by_rest[:, :, -axes:].astype(float),
+        at_start[:, :axes].transpose(0, 2, 1),
     )
 
 

@@ -23,13 +23,13 @@ def responses(
 
     `picks`, (horizons, steps + 1), interpolates the path at the horizons. The targets are those
     velocities times the lower triangular `mixing`, (n, velocities, horizons, horizons). Return
-    their response to an acceleration, (n, velocities, steps, targets), and to the body-frame
-    current at the start, (n, 3, targets).
+    their response to an acceleration, (n, velocities, steps, targets), and to the state at the
+    start, (n, velocities + 6, targets).
     """
     (count, steps, size), axes, horizons = states.shape, by_velocity.shape[2], len(picks)
     rows = horizons * axes
     response = np.zeros((count, axes, steps, rows), np.float32)
-    at_start, jacobian = np.empty((count, 3, rows)), np.empty((size, size))
+    at_start, jacobian = np.empty((count, size, rows)), np.empty((size, size))
     for stretch in range(count):
         adjoint, half = np.zeros((size, rows)), np.zeros((size, rows))
         first = np.uint64(rows)  # The targets before it lie in the past. Unsigned, for speed.
@@ -69,9 +69,9 @@ def responses(
                 for row in range(first, last):
                     value = step * half[axis, row]
                     response[stretch, axis, now, row] = min(max(value, -_LARGEST), _LARGEST)
-        for component in range(3):
+        for i in range(size):
             for row in range(rows):
-                at_start[stretch, component, row] = adjoint[axes + 3 + component, row]
+                at_start[stretch, i, row] = adjoint[i, row]
     return response, at_start
 
 
