@@ -71,7 +71,11 @@ def test_the_yaml_holds_the_coefficients_under_the_users_names(call, checkpoint,
 @pytest.mark.parametrize("name", ["model.h", "model.yaml"])
 def test_an_export_states_its_frame_and_how_commands_are_scaled(call, rov_learner, tmp_path, name):
     second = NAMES["thrusters"][1]
-    scaling = {f"offset of {second}": 1500.0, f"scale of {second}": -0.0025}
+    scaling = {
+        f"offset of {second}": 1500.0,
+        f"scale of {second}": -0.0025,
+        f"scale of {NAMES['velocities'][0]}": 2.0,
+    }
     rov_learner.signals = NAMES | scaling | {"frame": "frd"}
     rov_learner.save(checkpoint := tmp_path / "learner.ckpt")
 
@@ -81,6 +85,7 @@ def test_an_export_states_its_frame_and_how_commands_are_scaled(call, rov_learne
     assert "y to starboard and z down" in text
     assert "thrust[1] is (raw - 1500) * -0.0025" in text
     assert "thrust[0] is" not in text
+    assert "velocity[0] is (raw - 0) * 2, before any differentiation" in text
 
 
 def test_a_geometry_given_later_puts_si_units_in_the_yaml(call, rov_learner, tmp_path):

@@ -12,7 +12,7 @@ from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.recordings.survey import survey
-from uncertain_dynamics.signals.types import SECOND
+from uncertain_dynamics.signals.types import LONGEST_PAUSE, SECOND
 
 FIRST, SECOND_RUN = flight(20), flight(20, phase=3)
 
@@ -30,10 +30,17 @@ def test_runs_follow_each_other_after_a_gap_however_they_are_given(tmp_path):
     (tmp_path / "plot.png").write_bytes(bytes(range(256)))
     recording, readings = read(files)
     assert speeds(readings) == [*FIRST["u"], *SECOND_RUN["u"]]
-    assert readings[400].stamp - readings[399].stamp >= 10 * SECOND
+    assert readings[400].stamp - readings[399].stamp > LONGEST_PAUSE * SECOND
     assert recording.files == files
     for source in (tmp_path, str(tmp_path / "*.csv"), os.pathsep.join(map(str, files))):
         assert read(source)[1] == readings
+
+
+def test_the_undated_parts_of_a_split_log_stay_one_dive(tmp_path):
+    write_table(tmp_path / "a.csv", FIRST)
+    write_table(tmp_path / "b.csv", SECOND_RUN | {"time": FIRST["time"] + 20})
+    _, readings = read(tmp_path)
+    assert readings[400].stamp - readings[399].stamp == pytest.approx(SECOND / 10)
 
 
 def test_dated_runs_keep_their_dates_and_go_in_their_order(tmp_path):

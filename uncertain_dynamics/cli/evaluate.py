@@ -183,7 +183,7 @@ def _read_for(
     learner: "DynamicsLearner", file: Path, sources: list[str], given: "Configuration"
 ) -> common.ReadSource:
     """Read the signals of the model in `file`, and refuse a log that has others."""
-    from uncertain_dynamics.evaluation.dynamics.mirroring import mirror_note
+    from uncertain_dynamics.evaluation.dynamics.saved_model import mirror_note, require_same_unit
     from uncertain_dynamics.signals.settings import NAME_LISTS
 
     # A model that was made in Python has no names but its axes.
@@ -191,6 +191,7 @@ def _read_for(
     read = _read_like(stored, sources, given)
     signals = read.configuration.signal_description()
     learner.require_signals({key: signals[key] for key in (*NAME_LISTS, "frame")}, file)
+    require_same_unit(learner, read.log.table, file)
     if mirrored := mirror_note(learner, read.log.table, read.configuration):
         _warn(read, mirrored)
     return read

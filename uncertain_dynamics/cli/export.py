@@ -84,7 +84,8 @@ def _conventions(learner: "DynamicsLearner") -> list[str]:
         for index, name in enumerate(names[kind]):
             offset, scale = signals.get(f"offset of {name}", 0), signals.get(f"scale of {name}", 1)
             if (offset, scale) != (0, 1):
-                lines.append(f"{argument}[{index}] is (raw - {offset:.9g}) * {scale:.9g}")
+                later = ", before any differentiation or change of frame" * (kind != "thrusters")
+                lines.append(f"{argument}[{index}] is (raw - {offset:.9g}) * {scale:.9g}{later}")
     return lines
 
 

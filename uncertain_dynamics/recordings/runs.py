@@ -1,5 +1,6 @@
 """The runs of one vehicle as one recording, with a gap between each and the next."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,12 +15,12 @@ from uncertain_dynamics.recordings.sheets.reader import open_sheets
 from uncertain_dynamics.recordings.sheets.sheet import Run
 from uncertain_dynamics.recordings.sheets.stamps import segment_gap
 from uncertain_dynamics.signals.settings import SignalSettings
-from uncertain_dynamics.signals.types import SECOND, Reading, nanoseconds
+from uncertain_dynamics.signals.types import LONGEST_PAUSE, SECOND, Reading, nanoseconds
 from uncertain_dynamics.signals.wiring import Wiring
 
 _FIRST_DATE = 10**9 * SECOND  # 2001: an earlier stamp counts from a boot or a start
 _SAME_CLOCK = 3600 * SECOND
-_LEAST_GAP = 10.0  # s
+_LEAST_GAP = LONGEST_PAUSE + 10  # s, since nothing says that two runs met the same current
 _EACH_BAG = "Each bag is a run, and needs every signal; `ros2 bag convert` merges those of one run"
 
 
@@ -71,7 +72,7 @@ def _joined(name: str, opened: dict[Run, Recording], settings: SignalSettings) -
             if end is not None and dated and start < end - shift - SECOND:
                 note_once(notes, _overlap(previous, run))
             # The parts of a split log follow on as they are.
-            if end is None or not dated or start + shift <= end:
+            if end is None or not 0 < start + shift - end <= (math.inf if dated else gap):
                 shift = 0 if end is None else -((start - end - gap) // SECOND) * SECOND
             end = start + shift
             for reading in run.readings():

@@ -46,6 +46,28 @@ def test_a_fault_in_the_scored_part_is_named_and_leaves_the_model_as_it_was(faul
     assert "before the last change" in str(judge(faulty, {}).reasons)
 
 
+def test_a_fault_in_the_scored_part_is_not_put_down_to_the_channels(faulty):
+    paths = faulty.rollouts.paths
+    useless = dict.fromkeys(paths, paths["held"])
+
+    advice = judge(replace(faulty, rollouts=replace(faulty.rollouts, paths=useless)), {}).advice
+
+    assert advice[0].startswith("Inspect the vehicle")
+    assert "channel" not in str(advice)
+
+
+def test_each_undated_file_of_a_folder_is_a_dive_with_its_own_current(tmp_path):
+    for seed, current in enumerate([0.3, 0.3, 0.3, -0.3]):
+        time, velocity, thrust, attitude = fly(70, seed, current=(current, 0))
+        rows, names = np.c_[time, velocity, attitude[:, 2], thrust], "time,u,v,r,yaw,th1,th2"
+        np.savetxt(tmp_path / f"dive{seed}.csv", rows, delimiter=",", header=names, comments="")
+
+    found = evaluated(tmp_path, 0.27)
+
+    assert found.history.alarms == []
+    assert found.rollouts.score() < 0.2
+
+
 def test_the_learning_curve_falls_to_the_score(faulty):
     curve = faulty.learning_curve
 

@@ -19,6 +19,7 @@ from uncertain_dynamics.evaluation.dynamics.rollout_score import HORIZON, Window
 from uncertain_dynamics.evaluation.dynamics.sampled_log import SampledLog
 from uncertain_dynamics.evaluation.dynamics.undetermined import Undetermined, find_undetermined
 from uncertain_dynamics.signals.settings import SignalSettings
+from uncertain_dynamics.signals.types import LONGEST_PAUSE
 
 _CURVE_POINTS, _CURVE_WINDOWS = 25, 100
 _RUNAWAY = 10.0  # times an axis's top speed. A rollout is scored as if it had stopped there.
@@ -58,6 +59,7 @@ class Evaluation:
 
     Attributes:
         separate_test: Whether `test` is another log, and not the end of the one that was learnt.
+        other_dive: Whether it is, or has a pause after which the current may be another.
         resumed: Whether the learner had a model before `train`.
         accepted: How many samples of `train` added to the buffer.
         cumulative_mse: Over the samples of `train`, each predicted before it was learnt.
@@ -72,6 +74,7 @@ class Evaluation:
     train: SampledLog
     test: SampledLog
     separate_test: bool
+    other_dive: bool
     resumed: bool
     accepted: int
     cumulative_mse: float
@@ -80,6 +83,11 @@ class Evaluation:
     prediction: Prediction
     baselines: dict[str, Floats]
     rollouts: Rollouts | None
+
+    @property
+    def misses_change(self) -> bool:
+        """Whether the rollouts are of the vehicle before an alarm in the scored part."""
+        return not self.other_dive and any(alarm.scored for alarm in self.history.alarms)
 
     @cached_property
     def coefficients(self) -> Coefficients | None:
@@ -217,7 +225,9 @@ def evaluate(
         learner.fit(table.velocity, table.thrust, table.acceleration, context=table.context)
     _require_enough(learner, train, test)
     # Another dive has another current, which the model must first find, as it would on board.
-    on_the_way = windows if separate_test and learner.timed else None
+    pauses = np.diff(np.append(train.seconds[-1:], test.seconds))
+    other_dive = separate_test or bool(np.any(pauses > LONGEST_PAUSE))
+    on_the_way = windows if other_dive and learner.timed else None
     prediction, pieces = _follow(learner, test, on_the_way, history, on_sample)
 
     seen, rollouts = train if len(train) else test, None
@@ -232,6 +242,7 @@ def evaluate(
         train,
         test,
         separate_test,
+        other_dive,
         resumed,
         accepted,
         running.cumulative_mse,

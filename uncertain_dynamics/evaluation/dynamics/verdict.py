@@ -83,8 +83,10 @@ def judge(
         assert rollouts is not None
         unused_commands = list(_unused_commands(rollouts))
         unmeasured = list(false_velocities([evaluation.train, evaluation.test], axes))
-        findings = [_headline(rollouts), *unmeasured, *unused_commands, *_axes(rollouts, axes)]
-        for check in (_late_velocities, _changes, _undetermined, _unwatched, _contradictions):
+        findings = [_headline(rollouts), *unmeasured, *_changes(evaluation)]
+        if not evaluation.misses_change:  # That explains a poor score, and the channels are right.
+            findings += [*unused_commands, *_axes(rollouts, axes)]
+        for check in (_late_velocities, _undetermined, _unwatched, _contradictions):
             findings += check(evaluation)
         angles, thrusters = evaluation.learner.layout.angles, evaluation.signals.thrusters
         findings += steering_units(evaluation.test.table, angles, thrusters)
@@ -255,14 +257,14 @@ def _changes(evaluation: Evaluation) -> Iterator[Reason]:
         reason = f"The vehicle changed during the log: {_alarms(evaluation)}."
         if all(alarm.cause == "repair" for alarm in alarms):
             yield Reason(f"The fault of an earlier dive has gone: {_alarms(evaluation)}.")
-        elif alarms[-1].scored and not evaluation.separate_test:
+        elif evaluation.misses_change:
             yield Reason(
                 f"{reason} The scored model is of the vehicle before the last change.",
                 "Inspect the vehicle. To judge the model, score a log without a change.",
             )
         else:
             yield Reason(reason, "Inspect the vehicle; the report plots its health.")
-    if evaluation.history.moments and not evaluation.separate_test:
+    if evaluation.history.moments and not evaluation.other_dive:
         before, after = evaluation.learner.current, evaluation.history.moments[-1].current
         change = float(np.linalg.norm(after.mean - before.mean))
         if change > max(_NEW_CURRENT, 3 * float(np.linalg.norm(after.std))):
