@@ -70,6 +70,7 @@ def test_a_horizontal_thruster_that_weakens_at_the_surface_is_named(checkpoint):
 
     assert causes[49] == "external"
     assert (causes[-1], learner.health().thruster) == ("thruster", 0)
+    assert [alarm.cause for alarm in learner.health().faults] == ["external", "thruster"]
 
 
 def test_a_vertical_thruster_that_dies_under_a_depth_hold_is_still_named(checkpoint):

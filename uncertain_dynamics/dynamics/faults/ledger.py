@@ -84,13 +84,10 @@ class Ledger:
             if not entry.earlier_dive
         )
 
-    def just_unexplained(self, time: float) -> bool:
-        """Whether the latest alarm came shortly before `time`, and stands with no part to blame."""
-        return (
-            self.just_alarmed(time)
-            and self.entries[-1].stands
-            and not self.parts(*self.entries[-1].fault)
-        )
+    def awaits_cause(self, time: float, onset: float) -> bool:
+        """Whether the latest alarm, which blames no part, may be for a change since `onset`."""
+        is_force = self.just_alarmed(time, "external") and onset <= self.entries[-1].time
+        return (is_force or self.just_alarmed(time, "unknown")) and self.entries[-1].stands
 
     def renamed(
         self, cause: str, thruster: int | None, suspects: tuple[int, ...], condition: Floats

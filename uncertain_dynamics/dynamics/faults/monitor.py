@@ -274,8 +274,8 @@ class Monitor:
             self.estimate = found.estimate
         if not (stands := stands and found.cause != "force") and not confirmation:
             return False, None
-        # It may be the change for which an alarm with no cause was raised a moment ago.
-        confirmation = confirmation or Confirmation(0.0, 0, self.ledger.just_unexplained(time))
+        is_awaited = self.ledger.awaits_cause(time, onset=time - found.age)
+        confirmation = confirmation or Confirmation(0.0, 0, is_awaited)
         is_fault = stands and is_told and found.cause not in HARMLESS
         is_leading = found.lead > _CLEAR_LEAD
         may_blame = (
