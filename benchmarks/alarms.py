@@ -38,7 +38,16 @@ FAULTS = {
 }
 _SEEDS = (0, 1)
 # It takes whichever part explains the errors best for a fault.
-_CREDULOUS = diagnosis.Criteria(0.1, 0.01, 0.001, 0.001, 1.0, 0.0, 0.0, -100.0)
+_CREDULOUS = diagnosis.Criteria(
+    log_odds=0.1,
+    share=0.01,
+    least_change=0.001,
+    least_buoyancy=0.001,
+    improvement=1.0,
+    model_errors=0.0,
+    usual_changes=0.0,
+    harmless_odds=-100.0,
+)
 
 
 @cache

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from uncertain_dynamics.dynamics.faults.condition import ConditionFilter, Window
-from uncertain_dynamics.dynamics.faults.diagnosis import Onsets
+from uncertain_dynamics.dynamics.faults.diagnosis import diagnose
+from uncertain_dynamics.dynamics.faults.onsets import Onsets
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 
 
@@ -29,7 +30,7 @@ def diagnosed(
         error[1] += left * (index >= 0) * (-1) ** index
         estimate, step = estimate.after(posterior, Window(error, slopes, False), False, False)
         onsets, _ = onsets.after(step, found.age if found else 0)
-        found = onsets.diagnosis(posterior, estimate, 1.0, np.full((1, 9), usual))
+        found = diagnose(onsets, posterior, estimate, 1.0, np.full((1, 9), usual))
     return found
 
 
@@ -71,7 +72,7 @@ def test_a_bar_that_has_risen_since_the_onset_holds_for_more_drag_only(posterior
         estimate, step = estimate.after(posterior, Window(error, slopes, False), False, False)
         onsets, _ = onsets.after(step, 0)
 
-    found = onsets.diagnosis(posterior, estimate, 1.0, np.linspace(np.zeros(9), 0.3, 30))
+    found = diagnose(onsets, posterior, estimate, 1.0, np.linspace(np.zeros(9), 0.3, 30))
 
     assert (found.cause, found.margin >= 1) == ("drag", is_fault)
 
@@ -99,7 +100,7 @@ def test_a_payload_must_show_on_the_linear_axes(posterior, losses, is_fault):
         estimate, step = estimate.after(posterior, window, False, False)
         onsets, _ = onsets.after(step, 0)
 
-    found = onsets.diagnosis(posterior, estimate, 1.0, np.zeros((1, 9)))
+    found = diagnose(onsets, posterior, estimate, 1.0, np.zeros((1, 9)))
 
     assert (found.cause, found.margin >= 1) == ("inertia", is_fault)
 
@@ -118,7 +119,7 @@ def test_a_payload_must_show_in_manoeuvres_and_not_only_at_a_hover(
         estimate, step = estimate.after(posterior, window, False, False)
         onsets, _ = onsets.after(step, 0)
 
-    found = onsets.diagnosis(posterior, estimate, 1.0, np.zeros((1, 9)))
+    found = diagnose(onsets, posterior, estimate, 1.0, np.zeros((1, 9)))
 
     assert (found.cause, found.margin >= 1) == ("inertia", is_fault)
 
@@ -141,7 +142,7 @@ def after_losses(posterior, losses):
 def test_thrust_that_does_next_to_nothing_blames_no_battery_or_thruster(posterior, left, cause):
     onsets, estimate = after_losses(posterior, [1 - left] * 2)
 
-    assert onsets.diagnosis(posterior, estimate, 1.0, np.zeros((1, 9))).cause == cause
+    assert diagnose(onsets, posterior, estimate, 1.0, np.zeros((1, 9))).cause == cause
 
 
 def test_a_loss_that_leaves_large_errors_needs_over_three_times_the_evidence(posterior):
@@ -149,7 +150,7 @@ def test_a_loss_that_leaves_large_errors_needs_over_three_times_the_evidence(pos
     tugged = replace(onsets, excess=10 * onsets.excess + 10 * onsets.expected)
 
     calm, rough = (
-        each.diagnosis(posterior, estimate, 0.1, np.zeros((1, 9))).support
+        diagnose(each, posterior, estimate, 0.1, np.zeros((1, 9))).support
         for each in (replace(onsets, excess=0 * onsets.excess), tugged)
     )
 

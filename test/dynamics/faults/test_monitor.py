@@ -7,7 +7,7 @@ import pytest
 
 from flights import Flight, alarm_times, fly, score, teach
 from uncertain_dynamics import DynamicsLearner
-from uncertain_dynamics.dynamics.faults.diagnosis import Onsets
+from uncertain_dynamics.dynamics.faults.diagnosis import diagnose
 from uncertain_dynamics.dynamics.faults.ledger import Entry
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.fitting.sea import Sea
@@ -15,6 +15,7 @@ from uncertain_dynamics.simulation.dive import dive
 from uncertain_dynamics.simulation.rov import Fault
 
 CURRENT = (0.2, -0.1)
+DIAGNOSE = "uncertain_dynamics.dynamics.faults.monitor.diagnose"
 
 
 def first_stretch(learner):
@@ -104,13 +105,13 @@ def test_a_drift_before_the_first_command_leaves_a_new_model_its_first_minute():
 
 
 def test_a_marginal_change_that_passes_is_never_told(boat_learner, monkeypatch):
-    diagnosis, margins = Onsets.diagnosis, iter([1.05] * 5)
+    margins = iter([1.05] * 5)
 
     def marginal(*arguments):
-        found = diagnosis(*arguments)
+        found = diagnose(*arguments)
         return found._replace(support=next(margins, 0.0)) if found.margin >= 1 else found
 
-    monkeypatch.setattr(Onsets, "diagnosis", marginal)
+    monkeypatch.setattr(DIAGNOSE, marginal)
 
     assert alarm_times(boat_learner, changing(45, (1, 0.77, 1))) == []
     assert next(margins, None) is None
@@ -121,8 +122,8 @@ def test_a_marginal_change_that_passes_is_never_told(boat_learner, monkeypatch):
 def test_just_after_a_snag_a_doubtful_thruster_is_not_blamed(
     boat_learner, monkeypatch, was_snagged, alarms
 ):
-    diagnosis, monitor = Onsets.diagnosis, boat_learner._engine.monitor
-    monkeypatch.setattr(Onsets, "diagnosis", lambda *a: diagnosis(*a)._replace(share=0.7, lead=8))
+    monitor = boat_learner._engine.monitor
+    monkeypatch.setattr(DIAGNOSE, lambda *a: diagnose(*a)._replace(share=0.7, lead=8))
     flight = changing(50, (1, 0.5, 1))
     teach(boat_learner, flight.rows(np.s_[:1]))
     if was_snagged:

@@ -12,6 +12,7 @@ import numpy as np
 
 from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
+from uncertain_dynamics.dynamics.faults.causes import COMMON_CAUSES, HARMLESS
 from uncertain_dynamics.dynamics.faults.condition import (
     CURRENT,
     LEAST_RESPONSE,
@@ -20,16 +21,10 @@ from uncertain_dynamics.dynamics.faults.condition import (
     Window,
 )
 from uncertain_dynamics.dynamics.faults.contact import Contact, supported
-from uncertain_dynamics.dynamics.faults.diagnosis import (
-    COMMON_CAUSES,
-    HARMLESS,
-    OLDEST,
-    Diagnosis,
-    Onsets,
-    detectable,
-)
+from uncertain_dynamics.dynamics.faults.diagnosis import Diagnosis, detectable, diagnose
 from uncertain_dynamics.dynamics.faults.health import Current, Disturbance, Health
 from uncertain_dynamics.dynamics.faults.ledger import Entry, Ledger
+from uncertain_dynamics.dynamics.faults.onsets import OLDEST, Onsets
 from uncertain_dynamics.dynamics.faults.restraint import Restraint
 from uncertain_dynamics.dynamics.faults.strain import LASTING, straining_thruster
 from uncertain_dynamics.dynamics.fitting.buffer import PAST, Stretches
@@ -219,7 +214,7 @@ class Monitor:
             self.onsets, information = onsets.after(
                 step, self.evidence.seconds if self.evidence else 0
             )
-            found = self.onsets.diagnosis(posterior, self.filter, self._trust, self.usual)
+            found = diagnose(self.onsets, posterior, self.filter, self._trust, self.usual)
             is_wild = step.expected < np.count_nonzero(free.error) / _FAR
             if not is_wild or found.cause == "force" or self.watched <= _FIRST_WINDOWS:
                 break

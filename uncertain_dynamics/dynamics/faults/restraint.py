@@ -13,7 +13,7 @@ from scipy.ndimage import maximum_filter1d, median_filter
 from uncertain_dynamics.checkpoints.codec import shaped
 from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.faults.condition import WINDOW
-from uncertain_dynamics.dynamics.faults.diagnosis import OLDEST
+from uncertain_dynamics.dynamics.faults.onsets import OLDEST
 from uncertain_dynamics.dynamics.fitting.buffer import Stretches
 from uncertain_dynamics.dynamics.fitting.posterior import Posterior
 from uncertain_dynamics.dynamics.model.terms import Layout
