@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from uncertain_dynamics.dynamics.faults.condition import ConditionFilter, Window
+from uncertain_dynamics.dynamics.fitting.fit import DRAWS
 
 
 @pytest.fixture
@@ -43,3 +44,13 @@ def test_a_steady_push_is_a_disturbance_and_no_wave(posterior):
 
     assert abs(waves).max() < 1
     assert disturbance.min() > 6
+
+
+def test_the_pull_of_a_tether_at_speed_is_a_usual_error(posterior):
+    estimate, noise = ConditionFilter.first(posterior.model.layout), posterior.noise_at(1)
+    slopes = np.zeros((3, len(estimate.mean)))
+    slopes[:, -DRAWS - 3 : -DRAWS] = np.diag(noise * [3, 0, 0])
+
+    usual = estimate.usual_error(posterior, Window(np.zeros(3), slopes, False))
+
+    assert usual / noise == pytest.approx([np.sqrt(10), 1, 1])

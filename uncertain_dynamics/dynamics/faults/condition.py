@@ -146,6 +146,11 @@ class ConditionFilter:
         return slice(self.push.start, self._misreadings.stop)
 
     @property
+    def _slow(self) -> slice:
+        """The states of the towing and the model's error."""
+        return slice(-self.layout.n_velocities - DRAWS, None)
+
+    @property
     def current(self) -> Floats:
         """(2,), in the world frame."""
         return self.mean[CURRENT]
@@ -234,12 +239,12 @@ class ConditionFilter:
     def usual_error(self, posterior: Posterior, window: Window) -> Floats:
         """Return the deviation of a window's error in motion like the buffer's, (velocities,)."""
         known = window.slopes[:, : self.lasting] ** 2 @ self.covariance.diagonal()[: self.lasting]
-        of_model = np.sum(window.slopes[:, -DRAWS:] ** 2, axis=1)
+        slow = np.sum(window.slopes[:, self._slow] ** 2, axis=1)
         noise = posterior.noise_at(seconds=1) ** 2
         # Waves that heave the hull flow across it as fast, and so turn it as a current would.
         heaving = (self.levels[2] * noise) @ self.layout.places[0][:, 2]
         of_waves = heaving * np.sum(window.slopes[:, CURRENT] ** 2, axis=1)
-        return np.asarray(np.sqrt(noise + known + of_model + of_waves))
+        return np.asarray(np.sqrt(noise + known + slow + of_waves))
 
     def disturbance(self, window: Window) -> tuple[Floats, Floats]:
         """Return the steady acceleration that does what the fading states do, and its deviation.
@@ -321,7 +326,7 @@ class ConditionFilter:
         fading = np.full(len(self.mean), FADING)
         fading[:lasting], fading[self._waves] = np.inf, _WAVE_FADING
         fading[self._misreadings] = np.repeat([np.inf, 1e-9], axes)
-        fading[-axes - DRAWS :] = _SLOW_FADING
+        fading[self._slow] = _SLOW_FADING
         transition, turn = np.diag(np.exp(-1 / fading)), 2 * np.pi / self.periods
         cosine, sine = np.diag(np.cos(turn)), np.diag(np.sin(turn))
         transition[self._waves, self._waves] @= np.block([[cosine, -sine], [sine, cosine]])
