@@ -61,20 +61,38 @@ def test_a_reversal_must_explain_nearly_all_or_lead_by_far(posterior, swing, lef
     assert (found.cause, found.margin >= 1) == ("thruster", is_told)
 
 
-@pytest.mark.parametrize(("change", "is_fault"), [(0.6, False), (-0.6, True)])
-def test_a_bar_that_has_risen_since_the_onset_holds_for_more_drag_only(posterior, change, is_fault):
+@pytest.mark.parametrize(("trust", "is_fault"), [(1.0, True), (0.1, False)])
+def test_a_bar_that_has_risen_since_the_onset_hides_no_plain_change(posterior, trust, is_fault):
     estimate = ConditionFilter.first(posterior.model.layout)
     onsets, drags = Onsets.none(estimate), 2 + np.r_[estimate.layout.drag]
     for index in range(30):
         slopes = np.zeros((3, len(estimate.mean)))
         slopes[:, estimate.push], slopes[:, drags] = np.eye(3), 0.2 * (-1) ** index * np.eye(3)
-        error = slopes[:, drags] @ (1 + change - estimate.mean[drags])
+        error = slopes[:, drags] @ (1.6 - estimate.mean[drags])
         estimate, step = estimate.after(posterior, Window(error, slopes, False), False, False)
         onsets, _ = onsets.after(step, 0)
 
-    found = diagnose(onsets, posterior, estimate, 1.0, np.linspace(np.zeros(9), 0.3, 30))
+    found = diagnose(onsets, posterior, estimate, trust, np.linspace(np.zeros(9), 0.3, 30))
 
+    assert diagnose(onsets, posterior, estimate, trust, np.zeros((1, 9))).margin >= 1
     assert (found.cause, found.margin >= 1) == ("drag", is_fault)
+
+
+@pytest.mark.parametrize(("axis", "is_explained"), [(4, True), (2, False)])
+def test_more_drag_explains_a_pitch_but_no_heave(rov_learner, axis, is_explained):
+    posterior = rov_learner.posterior
+    estimate, noise = ConditionFilter.first(posterior.model.layout), posterior.noise_at(1)
+    onsets, surge = Onsets.none(estimate), 2 + estimate.layout.drag.start
+    for index in range(20):
+        slopes = np.zeros((6, len(estimate.mean)))
+        slopes[:, estimate.push], slopes[0, surge] = np.eye(6), noise[0] * (-1) ** index
+        error = slopes[:, surge] * (2 - estimate.mean[surge]) + 15 * noise * np.eye(6)[axis]
+        estimate, step = estimate.after(posterior, Window(error, slopes, False), True, False)
+        onsets, _ = onsets.after(step, 0)
+
+    found = diagnose(onsets, posterior, estimate, 1.0, np.zeros((1, 15)))
+
+    assert (found.cause == "drag" and found.share > 0.85) == is_explained
 
 
 def test_a_vaguely_known_thruster_needs_a_larger_change(posterior, monkeypatch):

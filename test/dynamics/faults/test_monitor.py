@@ -93,6 +93,26 @@ def test_the_sensors_noise_on_a_survey_does_not_hide_a_new_current(rov_learner):
     assert rov_learner.current.mean == pytest.approx(step.current, abs=0.02)
 
 
+def test_an_outside_force_still_stands_when_a_cause_for_it_is_withdrawn(boat_learner, monkeypatch):
+    monitor, flight, margins = boat_learner._engine.monitor, changing(60, (0, 0, 1)), iter([2] * 3)
+
+    def briefly_drag(*arguments):
+        support = next(margins, 0) if monitor.restraint.age else 0
+        return diagnose(*arguments)._replace(
+            cause="drag",
+            support=support,
+            share=1.0,
+            age=30,
+            estimate=monitor.filter.told([7], np.array([2.0]), np.zeros((1, 1))),
+        )
+
+    monkeypatch.setattr(DIAGNOSE, briefly_drag)
+    teach(boat_learner, flight)
+
+    assert next(margins, None) is None
+    assert boat_learner.health().cause == "external"
+
+
 def test_a_drift_before_the_first_command_leaves_a_new_model_its_first_minute():
     flight, calls = fly(60, current=CURRENT), iter(range(2000))
     flight = fly(

@@ -12,7 +12,7 @@ from uncertain_dynamics.dynamics.model.terms import Layout
 from uncertain_dynamics.dynamics.model.vehicle import BUOYANCY
 
 USUAL_CHANGE, _USUAL_BUOYANCY, _USUAL_CURRENT = 0.5, 0.3, 0.1  # share, m/s², m/s
-_REVERSAL = 2.0  # of a thrust
+_REVERSAL, _USUAL_FOULING = 2.0, 1.0  # of a thrust, and of the drag
 _USUAL_FORCE = 0.3  # scales per second
 _USUAL_PAYLOAD = 0.25, 0.2, 0.1  # of the mobility: on all axes, on the linear ones, and on each
 _LEAST_SHOWN = 2.0  # J of an axis's drag in a window. Noise alone gives less than 1.
@@ -53,7 +53,7 @@ def priors(onsets: Onsets, before: ConditionFilter, velocity_scale: Floats) -> F
     """Return each cause's L at each onset, (onsets, causes, components, ranks)."""
     layout, lasting = before.layout, before.lasting
     count, axes = layout.n_thrusters, layout.n_velocities
-    roots = np.zeros((len(onsets.born), count + len(COMMON_CAUSES), lasting + axes, max(axes, 2)))
+    roots = np.zeros((len(onsets.born), count + len(COMMON_CAUSES), lasting + axes, axes + 1))
     thrusts, parts = slice(2, 2 + count), slice(2, lasting)
     supply, inertia, fouling, tow, buoyancy, current, force = roots.swapaxes(0, 1)[count:]
 
@@ -63,12 +63,15 @@ def priors(onsets: Onsets, before: ConditionFilter, velocity_scale: Floats) -> F
     linear, (every, some, each) = layout.places[0].sum(axis=1), np.square(_USUAL_PAYLOAD)
     payload = every + some * np.outer(linear, linear) + each * np.eye(axes)
     inertia[:, parts][:, layout.mobility, :axes] = np.linalg.cholesky(payload)
-    fouling[:, parts][:, layout.drag, 0] = USUAL_CHANGE
+    fouling[:, parts][:, layout.drag, axes] = _USUAL_FOULING
     uneven = _shows_drag(onsets, layout)[..., None] * np.eye(axes)
     tow[:, parts][:, layout.drag, :axes] = USUAL_CHANGE * uneven
     buoyancy[:, lasting + BUOYANCY, 0] = _USUAL_BUOYANCY
     current[:, CURRENT, :2] = _USUAL_CURRENT * np.eye(2)
     force[:, lasting:, :axes] = np.diag(_USUAL_FORCE * velocity_scale)
+    # Drag acts off the centre of mass, and so a change of it also rolls and pitches the hull.
+    tilts = [slot for slot in layout.slots[3:5] if slot >= 0]
+    fouling[..., tilts] = tow[..., tilts] = force[..., tilts]
     return roots
 
 

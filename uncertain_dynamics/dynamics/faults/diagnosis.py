@@ -39,6 +39,7 @@ class Criteria:
     improvement: float = 2.5  # times that and the log odds, to seem better than when healthy
     model_errors: float = 2.0  # times the model's relative error on that part
     usual_changes: float = 3.0  # times what that cause has seemed to change by while healthy
+    plain: float = 2.0  # times the log odds; then only what it seemed before its onset counts
     harmless_odds: float = 2.0  # log odds by which a current or a force is likelier than a fault
 
 
@@ -106,8 +107,8 @@ def diagnose(
     if is_thruster and change[best] < -1 - CRITERIA.least_change and trust == 1:
         support = min(support, (1 + lead / (CRITERIA.reversal_lead * (1 - share) + 1e-9)) / 2)
     if cause.name not in HARMLESS:
-        # A change must not raise its own bar. More drag may, since a tether adds it gradually.
-        seeming = usual[-1, best] if change[before.layout.drag].sum() > 0 else usual[-age:][0, best]
+        # A change that shows slowly raises its own bar, which must not hide a plain one.
+        seeming = usual[-age:][0, best] if support > CRITERIA.plain else usual[-1, best]
         least = _least_size(posterior, cause.name, change, support)
         support = min(support, sizes[best] / max(least, CRITERIA.usual_changes * float(seeming)))
         support /= CRITERIA.improvement if _is_improvement(before, change) else 1
