@@ -192,6 +192,7 @@ def test_start_from_adds_a_short_dive_to_a_saved_model(call, command, simulated_
     assert scaled.returncode == 1
     pwm = write_log(tmp_path / "pwm.csv", simulated_rows[:100] + np.repeat([0, 1500, 0], 3))
     assert "the same unit" in command("evaluate", pwm, "--start-from", model).stderr
+    assert "the same unit" in command("evaluate", first, "--test", pwm).stderr
 
 
 def test_start_from_refuses_a_model_that_learns_only_offline(call, simulated_csv, tmp_path):

@@ -12,7 +12,7 @@ from uncertain_dynamics.configuration import Configuration
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.recordings.survey import survey
-from uncertain_dynamics.signals.types import LONGEST_PAUSE, SECOND
+from uncertain_dynamics.signals.types import SECOND
 
 FIRST, SECOND_RUN = flight(20), flight(20, phase=3)
 
@@ -30,7 +30,7 @@ def test_runs_follow_each_other_after_a_gap_however_they_are_given(tmp_path):
     (tmp_path / "plot.png").write_bytes(bytes(range(256)))
     recording, readings = read(files)
     assert speeds(readings) == [*FIRST["u"], *SECOND_RUN["u"]]
-    assert readings[400].stamp - readings[399].stamp > LONGEST_PAUSE * SECOND
+    assert readings[400].stamp - readings[399].stamp == pytest.approx(10.5 * SECOND, rel=0.05)
     assert recording.files == files
     for source in (tmp_path, str(tmp_path / "*.csv"), os.pathsep.join(map(str, files))):
         assert read(source)[1] == readings

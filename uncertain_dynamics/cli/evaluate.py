@@ -56,6 +56,7 @@ def evaluate(
     """Learn the first 80% of a recording in order, and judge the model on the last 20%."""
     from uncertain_dynamics.dynamics.learner import DynamicsLearner
     from uncertain_dynamics.evaluation.dynamics import offline
+    from uncertain_dynamics.evaluation.dynamics.saved_model import require_same_unit
     from uncertain_dynamics.evaluation.dynamics.verdict import judge
     from uncertain_dynamics.evaluation.report import Opening, finite
 
@@ -82,6 +83,7 @@ def evaluate(
     if test:
         other = _read_like(first := _described(read), test, given)
         _compare_scales(other, first, facts["source"])
+        require_same_unit(log.table.thrust, other.log.table.thrust, facts["source"])
         dropped = Counter(facts["dropped"]) + Counter(other.facts["dropped"])
         facts |= {"test": other.facts["source"], "dropped": dict(dropped)}
         train, scored, recordings = log, other.log, [recording, other.recording]
@@ -183,7 +185,7 @@ def _read_for(
     learner: "DynamicsLearner", file: Path, sources: list[str], given: "Configuration"
 ) -> common.ReadSource:
     """Read the signals of the model in `file`, and refuse a log that has others."""
-    from uncertain_dynamics.evaluation.dynamics.saved_model import mirror_note, require_same_unit
+    from uncertain_dynamics.evaluation.dynamics import saved_model
     from uncertain_dynamics.signals.settings import NAME_LISTS
 
     # A model that was made in Python has no names but its axes.
@@ -191,8 +193,11 @@ def _read_for(
     read = _read_like(stored, sources, given)
     signals = read.configuration.signal_description()
     learner.require_signals({key: signals[key] for key in (*NAME_LISTS, "frame")}, file)
-    require_same_unit(learner, read.log.table, file)
-    if mirrored := mirror_note(learner, read.log.table, read.configuration):
+    if learner.ready and learner.settings.model == "gp":
+        saved_model.require_same_unit(
+            saved_model.learnt_commands(learner), read.log.table.thrust, file
+        )
+    if mirrored := saved_model.mirror_note(learner, read.log.table, read.configuration):
         _warn(read, mirrored)
     return read
 

@@ -346,8 +346,7 @@ class VehicleEngine:
     def _watch(self, start: float, time: float) -> None:
         recorder, past = self.recorder, PAST * TICK
         is_still = recorder.is_still()
-        is_idle = bool(self.posterior and self.posterior.is_idle(recorder.inputs))
-        is_parked = is_still and is_idle
+        is_parked = is_still and bool(self.posterior and self.posterior.is_idle(recorder.inputs))
         if is_still:
             # A start from rest is worth learning. Commands that did nothing must not reach it.
             since = time - STILLNESS if is_parked else time + WINDOW[0] * TICK + past
@@ -369,7 +368,7 @@ class VehicleEngine:
                 recorder.interrupt()
                 return
         if window:
-            alarm, revision = self.monitor.watch(posterior, window, time, is_still, is_idle)
+            alarm, revision = self.monitor.watch(posterior, window, time, is_still, is_parked)
             self.shifted |= alarm
             self._note(revision)
             if self.monitor.contact.touches or self.monitor.is_restrained(posterior):

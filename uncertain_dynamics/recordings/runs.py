@@ -20,7 +20,7 @@ from uncertain_dynamics.signals.wiring import Wiring
 
 _FIRST_DATE = 10**9 * SECOND  # 2001: an earlier stamp counts from a boot or a start
 _SAME_CLOCK = 3600 * SECOND
-_LEAST_GAP = LONGEST_PAUSE + 10  # s, since nothing says that two runs met the same current
+_LEAST_GAP, _LEAST_DIVE = 10.0, 60 * SECOND  # s; a shorter run cannot find a current of its own
 _EACH_BAG = "Each bag is a run, and needs every signal; `ros2 bag convert` merges those of one run"
 
 
@@ -66,20 +66,22 @@ def _joined(name: str, opened: dict[Run, Recording], settings: SignalSettings) -
 
     def readings() -> Iterator[Reading]:
         dropped.clear()
-        end, shift, previous = None, 0, runs[0]
+        end, shift, previous, pause = None, 0, runs[0], 0
         for run in runs:
             start = starts[id(run)]
             if end is not None and dated and start < end - shift - SECOND:
                 note_once(notes, _overlap(previous, run))
             # The parts of a split log follow on as they are.
             if end is None or not 0 < start + shift - end <= (math.inf if dated else gap):
-                shift = 0 if end is None else -((start - end - gap) // SECOND) * SECOND
+                shift = 0 if end is None else -((start - end - gap - pause) // SECOND) * SECOND
             end = start + shift
             for reading in run.readings():
                 stamp = reading.stamp + shift
                 if reading.topic == wiring.lead or abs(stamp - end) < _SAME_CLOCK:
                     end = max(end, stamp)
                 yield reading._replace(stamp=stamp) if shift else reading
+            # Nothing says that the next dive meets the same current.
+            pause = nanoseconds(LONGEST_PAUSE) * (end - start - shift > _LEAST_DIVE)
             dropped.update(run.dropped)
             note_once(notes, *_notes_of(runs))
             previous = run

@@ -69,3 +69,14 @@ def test_a_thruster_that_was_accepted_as_dead_and_is_replaced_is_repaired():
 
     assert (health.cause, health.faults[-1].cause) == (None, "repair")
     assert health.effectiveness == pytest.approx([1, 1.02])
+
+
+@pytest.mark.parametrize(
+    ("onset", "cause", "is_covered"),
+    [(55, "drag", True), (70, "drag", False), (55, "supply", False)],
+)
+def test_a_withdrawn_alarm_covers_the_same_change_if_it_comes_back(onset, cause, is_covered):
+    ledger = HEALTHY.with_alarm(Entry(60.0, 55.0, "drag"))
+
+    assert not ledger.covers(90.0, onset, cause)
+    assert ledger.withdrawn().covers(90.0, onset, cause) == is_covered

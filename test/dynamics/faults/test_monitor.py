@@ -113,6 +113,14 @@ def test_an_outside_force_still_stands_when_a_cause_for_it_is_withdrawn(boat_lea
     assert boat_learner.health().cause == "external"
 
 
+def test_coasting_between_pulses_counts_as_watched(boat_learner):
+    rows, before = iter(range(400)), boat_learner._engine.monitor.watched
+
+    teach(boat_learner, fly(40, current=CURRENT, pilot=lambda *_: np.full(2, next(rows) % 80 < 20)))
+
+    assert boat_learner._engine.monitor.watched > before + 30
+
+
 def test_a_drift_before_the_first_command_leaves_a_new_model_its_first_minute():
     flight, calls = fly(60, current=CURRENT), iter(range(2000))
     flight = fly(

@@ -1,11 +1,13 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from uncertain_dynamics import DynamicsLearner
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.evaluation.dynamics.saved_model import mirror_note, require_same_unit
+from uncertain_dynamics.evaluation.dynamics.saved_model import (
+    learnt_commands,
+    mirror_note,
+    require_same_unit,
+)
 from uncertain_dynamics.recordings.dataset import Dataset
 from uncertain_dynamics.signals.settings import SignalSettings
 
@@ -38,15 +40,15 @@ def test_a_log_in_the_other_frame_is_told_by_its_motion(learner, own, axes, cure
 
 
 def test_pwm_is_refused_by_a_model_of_commands_around_zero_and_the_reverse(learner):
-    pwm = replace(table(1), thrust=1500 + 400 * THRUST)
-    of_pwm = DynamicsLearner(3, 3).fit(VELOCITY, pwm.thrust, pwm.acceleration)
+    pwm = 1500 + 400 * THRUST
+    of_pwm = DynamicsLearner(3, 3).fit(VELOCITY, pwm, table(1).acceleration)
 
-    for model, log in ((learner, pwm), (of_pwm, table(1))):
+    for model, commands in ((learner, pwm), (of_pwm, THRUST)):
         with pytest.raises(InputError, match="the same unit"):
-            require_same_unit(model, log, "m.ckpt")
-    require_same_unit(of_pwm, pwm, "m.ckpt")
+            require_same_unit(learnt_commands(model), commands, "m.ckpt")
+    require_same_unit(learnt_commands(of_pwm), pwm, "m.ckpt")
 
 
 @pytest.mark.parametrize("commands", [100 * THRUST, THRUST / 100, 0 * THRUST, 0 * THRUST + 3])
 def test_a_harder_or_gentler_dive_is_in_the_same_unit(learner, commands):
-    assert require_same_unit(learner, replace(table(1), thrust=commands), "m.ckpt") is None
+    assert require_same_unit(learnt_commands(learner), commands, "m.ckpt") is None

@@ -325,7 +325,7 @@ class ConditionFilter:
         axes, lasting, sea = self.layout.n_velocities, self.lasting, posterior.fit.sea
         fading = np.full(len(self.mean), FADING)
         fading[:lasting], fading[self._waves] = np.inf, _WAVE_FADING
-        fading[self._misreadings] = np.repeat([np.inf, 1e-9], axes)
+        fading[self._misreadings] = np.repeat([np.inf, 1e-9], axes)  # Only the end's is new.
         fading[self._slow] = _SLOW_FADING
         transition, turn = np.diag(np.exp(-1 / fading)), 2 * np.pi / self.periods
         cosine, sine = np.diag(np.cos(turn)), np.diag(np.sin(turn))

@@ -84,10 +84,13 @@ class Ledger:
             if not entry.earlier_dive
         )
 
-    def awaits_cause(self, time: float, onset: float) -> bool:
-        """Whether the latest alarm, which blames no part, may be for a change since `onset`."""
-        is_force = self.just_alarmed(time, "external") and onset <= self.entries[-1].time
-        return (is_force or self.just_alarmed(time, "unknown")) and self.entries[-1].stands
+    def covers(self, time: float, onset: float, cause: str) -> bool:
+        """Whether the latest alarm may be for this change: it blames no part, or was withdrawn."""
+        if not self.just_alarmed(time):
+            return False
+        latest = self.entries[-1]
+        is_alike = latest.cause == ("external" if latest.stands else cause)
+        return (is_alike and onset <= latest.time) or (latest.stands and latest.cause == "unknown")
 
     def renamed(
         self, cause: str, thruster: int | None, suspects: tuple[int, ...], condition: Floats

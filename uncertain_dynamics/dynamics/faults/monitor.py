@@ -41,6 +41,7 @@ _CLEAR_LEAD, _DECISIVE_LEAD = 3.0, 10.0  # log odds
 _STANDING = 0.5  # the margin that keeps a change once it has been found
 _SURPLUS = 0.2  # of support, with which it is told at once. The longer it lasts, the less.
 _FIRST_WINDOWS = 60  # Before these, every error is the model's own.
+_COASTING = 10  # windows with idle thrusters. After them it drifts, which does not test the model.
 _MATURE = 240  # windows. A younger model understates its error, so it needs more evidence.
 _SETTLED_DIVE = 45  # windows. The same holds in a new current, with the tether laid anew.
 _ITERATIONS, _FAR = 3, 2.0  # for a window whose χ² is so many times an outlier's
@@ -86,7 +87,7 @@ class Monitor:
         pushed: The disturbance's mean and deviation.
         information: What each window of the last minute told of each thruster's effectiveness.
         usual: By how much each cause had seemed to change with no alarm, at each of the windows.
-        watched: For how many windows of driven motion this model has been watched.
+        watched: For how many windows of its own motion this model has been watched.
     """
 
     filter: ConditionFilter
@@ -189,17 +190,18 @@ class Monitor:
         self.ledger = self.ledger.following(self.estimate.condition)
 
     def watch(
-        self, posterior: Posterior, stretch: Stretches, time: float, is_still: bool, is_idle: bool
+        self, posterior: Posterior, stretch: Stretches, time: float, is_still: bool, is_parked: bool
     ) -> tuple[bool, Revision | None]:
         """Take in the latest window. Return whether it raises an alarm, and any verdict.
 
-        What holds a vehicle that `is_still` is no news, as long as every thruster `is_idle`.
+        A vehicle that `is_parked` is still, with its thrusters idle. What holds it is no news.
         """
+        self.windows = self.windows[1 - OLDEST :] + stretch
         if not is_still:
-            self.watched += not is_idle  # A drift does not test the model.
+            self.watched += not posterior.is_idle(self.windows.inputs[-_COASTING:])
             self.filter = self.filter.eased_toward(self.ledger.expected(self.filter.condition))
-        self.windows, before = self.windows[1 - OLDEST :] + stretch, self.filter
-        holds, onsets, point = self.is_restrained(posterior), self.onsets, self.estimate
+        before, onsets, point = self.filter, self.onsets, self.estimate
+        holds = self.is_restrained(posterior)
         first: Window | None = None
         # A large change is far from linear, so the rollout is made again at the likeliest one.
         for _ in range(_ITERATIONS):
@@ -237,7 +239,7 @@ class Monitor:
         left = self.estimate.shifted(window, before).error
         # Waves begin no restraint. Once one acts, errors that swing may be a changed vehicle's.
         left -= self.estimate.swing(window) * (not self.restraint.age)
-        left *= (window.error != 0) * (not (is_still and is_idle))
+        left *= (window.error != 0) * (not is_parked)
         wild = self._weigh_wild(posterior, window._replace(error=left), found, time)
         if wild or alarm or revision or self.confirming or self.restraint.age:
             return wild or (alarm, revision)
@@ -269,8 +271,8 @@ class Monitor:
             self.estimate = found.estimate
         if not (stands := stands and found.cause != "force") and not confirmation:
             return False, None
-        is_awaited = self.ledger.awaits_cause(time, onset=time - found.age)
-        confirmation = confirmation or Confirmation(0.0, 0, is_awaited)
+        is_known = self.ledger.covers(time, time - found.age, found.cause)
+        confirmation = confirmation or Confirmation(0.0, 0, is_known)
         is_fault = stands and is_told and found.cause not in HARMLESS
         is_leading = found.lead > _CLEAR_LEAD
         may_blame = (

@@ -41,9 +41,10 @@ class Posterior:
         return self.model.layout.feels_current and sea.has_turned(self.fit.stretches)
 
     def is_idle(self, inputs: Floats) -> bool:
-        """Whether the commands among (inputs,) are all near neutral."""
+        """Whether the commands among (..., inputs) are all near neutral."""
         model, count = self.model, self.model.layout.n_thrusters
-        return bool(np.all(abs(inputs[:count] - model.neutral) < _IDLE * model.input_scale[:count]))
+        away = abs(inputs[..., :count] - model.neutral)
+        return bool(np.all(away < _IDLE * model.input_scale[:count]))
 
     def noise_at(self, seconds: float) -> Floats:
         """Return the scale of the rollouts' errors at one of the horizons, (velocities,)."""

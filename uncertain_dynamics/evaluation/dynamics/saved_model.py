@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from uncertain_dynamics.checkpoints.folder import MismatchError
+from uncertain_dynamics.core.arrays import Floats
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.recordings.dataset import Dataset
 from uncertain_dynamics.signals.frames import MIRRORED
@@ -15,19 +16,22 @@ _CLEARLY_BETTER = 0.7  # times the squared error
 _OTHER_UNIT = 10.0  # times the size of a command
 
 
-def require_same_unit(learner: DynamicsLearner, table: Dataset, file: Path) -> None:
+def require_same_unit(learnt: Floats, commands: Floats, source: Path | str) -> None:
     """Refuse commands that are all far larger or all far smaller than learnt, as PWM is than ±1."""
-    if not (learner.ready and learner.settings.model == "gp"):
-        return
-    learnt = learner.stored[:, learner.n_velocities :][:, : learner.n_thrusters]
-    learnt = np.vstack([learnt, learner.posterior.model.neutral])
-    small, large = sorted((abs(learnt), abs(table.thrust)), key=np.median)
+    small, large = sorted((abs(learnt), abs(commands)), key=np.median)
+    # Commands that come near zero may only be those of a harder dive.
     if 0 < _OTHER_UNIT * small.max() < np.median(large) and small.max() < large.min():
         raise MismatchError(
-            f"{file} was learnt with commands from {learnt.min():.4g} to {learnt.max():.4g}, but "
-            f"these are from {table.thrust.min():.4g} to {table.thrust.max():.4g}; give their "
-            "channels the `offset` and `scale` that lead to the same unit"
+            f"{source} has commands from {learnt.min():.4g} to {learnt.max():.4g}, but these are "
+            f"from {commands.min():.4g} to {commands.max():.4g}; give their channels the `offset` "
+            "and `scale` that lead to the same unit"
         )
+
+
+def learnt_commands(learner: DynamicsLearner) -> Floats:
+    """Return those in a vehicle model's buffer, and its neutral."""
+    stored = learner.stored[:, learner.n_velocities :][:, : learner.n_thrusters]
+    return np.vstack([stored, learner.posterior.model.neutral])
 
 
 def mirror_note(learner: DynamicsLearner, table: Dataset, settings: SignalSettings) -> str | None:
