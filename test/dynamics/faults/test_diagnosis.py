@@ -95,10 +95,11 @@ def test_more_drag_explains_a_pitch_but_no_heave(rov_learner, axis, is_explained
     assert (found.cause == "drag" and found.share > 0.85) == is_explained
 
 
-def test_a_vaguely_known_thruster_needs_a_larger_change(posterior, monkeypatch):
+def test_a_vaguely_known_thruster_needs_a_larger_change_or_more_evidence(posterior, monkeypatch):
     monkeypatch.setattr(Posterior, "relative_error", np.array([0.3, *[0] * 8]))
 
-    assert diagnosed(posterior, 0.4).margin < 1 <= diagnosed(posterior, 0.9).margin
+    assert diagnosed(posterior, 0.4, 5).margin < 1 <= diagnosed(posterior, 0.9, 5).margin
+    assert diagnosed(posterior, 0.4, 10).margin >= 1
 
 
 @pytest.mark.parametrize(("twin", "suspects"), [(-1.0, 1), (0.0, 0)])

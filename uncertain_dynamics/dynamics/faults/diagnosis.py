@@ -6,7 +6,6 @@ This is the generalised likelihood ratio test (Willsky and Jones, 1976). With J 
     (bᵀ M⁻¹ b - log |M|) / 2,    where M = I + Lᵀ J L and b = Lᵀ g.
 """
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -205,7 +204,7 @@ def _least_size(posterior: Posterior, cause: str, change: Floats, support: float
     # A model that has seen one speed only can miss the current, and have the drag wrong.
     error *= 2 if cause == "drag" and not posterior.fit.sea.flows else 1
     # A thrust's level may be vague where a step in it is plain, so ample odds make up.
-    error /= math.cbrt(max(support, 1)) if cause == "thruster" else 1
+    error /= max(support, 1) if cause == "thruster" else 1
     least = CRITERIA.least_buoyancy if cause == "buoyancy" else CRITERIA.least_change
     return max(least, CRITERIA.model_errors * error)
 
