@@ -49,7 +49,9 @@ def causes_of(layout: Layout) -> list[Cause]:
     return [*[Cause("thruster")] * layout.n_thrusters, *COMMON_CAUSES]
 
 
-def priors(onsets: Onsets, before: ConditionFilter, velocity_scale: Floats) -> Floats:
+def priors(
+    onsets: Onsets, before: ConditionFilter, velocity_scale: Floats, is_reversed: NDArray[np.bool_]
+) -> Floats:
     """Return each cause's L at each onset, (onsets, causes, components, ranks)."""
     layout, lasting = before.layout, before.lasting
     count, axes = layout.n_thrusters, layout.n_velocities
@@ -57,19 +59,21 @@ def priors(onsets: Onsets, before: ConditionFilter, velocity_scale: Floats) -> F
     thrusts, parts = slice(2, 2 + count), slice(2, lasting)
     supply, inertia, fouling, tow, buoyancy, current, force = roots.swapaxes(0, 1)[count:]
 
-    sizes = np.where(seems_reversed(onsets, layout), _REVERSAL, USUAL_CHANGE)
+    sizes = np.where(is_reversed, _REVERSAL, USUAL_CHANGE)
     roots[:, :count, thrusts, 0] = sizes[..., None] * np.eye(count)
     supply[:, thrusts, 0] = USUAL_CHANGE * before.condition[:count] * (count > 1)
     linear, (every, some, each) = layout.places[0].sum(axis=1), np.square(_USUAL_PAYLOAD)
     payload = every + some * np.outer(linear, linear) + each * np.eye(axes)
     inertia[:, parts][:, layout.mobility, :axes] = np.linalg.cholesky(payload)
     fouling[:, parts][:, layout.drag, axes] = _USUAL_FOULING
-    uneven = _shows_drag(onsets, layout)[..., None] * np.eye(axes)
-    tow[:, parts][:, layout.drag, :axes] = USUAL_CHANGE * uneven
+    # A tow shows only on an axis that moves by more than its sensor's noise.
+    is_shown = onsets.shown[:, layout.drag] > _LEAST_SHOWN * onsets.ages[:, None]
+    tow[:, parts][:, layout.drag, :axes] = USUAL_CHANGE * is_shown[..., None] * np.eye(axes)
     buoyancy[:, lasting + BUOYANCY, 0] = _USUAL_BUOYANCY
     current[:, CURRENT, :2] = _USUAL_CURRENT * np.eye(2)
     force[:, lasting:, :axes] = np.diag(_USUAL_FORCE * velocity_scale)
-    # Drag acts off the centre of mass, and so a change of it also rolls and pitches the hull.
+    # Roll and pitch are too quick to show a tow's drag on them. But drag acts off the centre of
+    # mass, and so any change of it tilts the hull like a force.
     tilts = [slot for slot in layout.slots[3:5] if slot >= 0]
     fouling[..., tilts] = tow[..., tilts] = force[..., tilts]
     return roots
@@ -85,13 +89,3 @@ def seems_reversed(onsets: Onsets, layout: Layout) -> NDArray[np.bool_]:
     likeliest = onsets.gradient[:, 2:][thrusts] / (onsets.shown[thrusts] + 1e-9)
     is_wild = onsets.expected < onsets.ages * layout.n_velocities / 2
     return np.asarray(is_wild[:, None] & (abs(likeliest) > _REVERSAL - USUAL_CHANGE))
-
-
-def _shows_drag(onsets: Onsets, layout: Layout) -> NDArray[np.bool_]:
-    """Tell which axes show their own drag in a second's error, (onsets, velocities).
-
-    Roll and pitch are too quick. On an axis that is held, the sensor's noise is all the motion.
-    """
-    is_slow = ~np.isin(range(layout.n_velocities), layout.slots[3:5])
-    is_shown = onsets.shown[:, layout.drag] > _LEAST_SHOWN * onsets.ages[:, None]
-    return np.asarray(is_slow & is_shown)

@@ -153,8 +153,8 @@ class _Hypotheses:
     def __init__(self, onsets: Onsets, posterior: Posterior, before: ConditionFilter) -> None:
         self._onsets, self._before, self.causes = onsets, before, causes_of(before.layout)
         self.names, log_odds, least_factors, _ = map(np.array, zip(*self.causes, strict=True))
-        self._roots = roots = priors(onsets, before, posterior.model.velocity_scale)
         is_reversed = seems_reversed(onsets, before.layout)
+        self._roots = roots = priors(onsets, before, posterior.model.velocity_scale, is_reversed)
         self._is_reversed = np.pad(is_reversed, ((0, 0), (0, len(COMMON_CAUSES))))
 
         across = roots.swapaxes(-1, -2)

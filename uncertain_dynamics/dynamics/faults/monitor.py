@@ -292,8 +292,10 @@ class Monitor:
             named = ledger.renamed(found.cause, found.thruster, found.suspects, condition)
             self.ledger = named.following(condition)
         elif confirmation.alarmed and self.ledger.parts(*self.ledger.entries[-1].fault):
-            pulled = self.ledger.renamed("external", None, (), self.filter.condition)
-            self.ledger = pulled if self.restraint.age else self.ledger.withdrawn()
+            if self.restraint.age:
+                self.ledger = self.ledger.renamed("external", None, (), self.filter.condition)
+            else:
+                self.ledger = self.ledger.withdrawn()
         is_clear = is_clear and is_leading and stands and is_ample and not found.suspects
         is_due = confirmation.age >= (_CLEAR_CONFIRMATION if is_clear else _CONFIRMATION)
         return alarm, self._confirmed() if is_due else None
