@@ -14,11 +14,11 @@ from uncertain_dynamics.recordings.source import open_source
 from uncertain_dynamics.recordings.survey import survey
 
 
-def boat(seconds=150):
+def boat(seconds=150, astern=0.0):
     """Return the columns of a twin-screw boat under random steps, at 10 Hz."""
     rng, rows = np.random.default_rng(0), []
     u = v = r = yaw = place = 0
-    for left, right in np.repeat(rng.uniform(-0.3, 1, (seconds // 3, 2)), 30, axis=0):
+    for left, right in np.repeat(rng.uniform(-0.3, 1, (seconds // 3, 2)) - astern, 30, axis=0):
         rows.append([u, v, r, place.real, place.imag, yaw, left, right])
         place, yaw = place + 0.1 * complex(u, v) * np.exp(1j * yaw), yaw + 0.1 * r
         u += 0.1 * (0.4 * (left + right) - 0.5 * u)
@@ -182,6 +182,18 @@ def test_latitude_and_longitude_give_the_velocities(drafted, tmp_path, unit):
 
     truth = np.column_stack([np.interp(log.times, TIME, each) for each in (U, V, R)])
     assert np.abs(log.velocities - truth).mean(axis=0).max() < 0.02
+
+
+@pytest.mark.parametrize(("astern", "axes"), [(0.0, "ur"), (0.4, "uvr")])
+def test_a_speed_over_ground_in_knots_is_held_against_the_track(drafted, tmp_path, astern, axes):
+    run = boat(astern=astern)
+    knots = {"sog": np.hypot(run["u"], run["v"]) / 0.51444}
+    drafted(only(run, "time", "x", "y", "yaw", "th1", "th2") | knots)
+
+    log = read_log(tmp_path / "log.csv", tmp_path / "draft.yaml")
+
+    assert "".join(log.axes) == axes
+    assert np.abs(log.velocities[:, 0] - np.interp(log.times, TIME, run["u"])).mean() < 0.03
 
 
 def test_a_speed_that_an_autopilot_holds_is_no_copy_of_its_commands(drafted):

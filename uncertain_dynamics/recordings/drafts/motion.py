@@ -49,6 +49,7 @@ class Motion:
         surges = [o for o in derived if o.axis == "u"]
         positions = {frozenset(o.vector) for o in surges}
         rivals = ([o for o in surges if {*o.vector} == each] for each in positions)
+        self._poses: list[Option] = []  # No track vouches for itself.
         tracks = {(), *map(self._likeliest_track, rivals)}
         self._poses = [o for o in derived if o.vector in tracks]
 
@@ -158,24 +159,28 @@ class Motion:
     def _confirmed(self, options: list[Option], topic: str) -> tuple[Option, str] | None:
         costs = []
         for option in (o for o in options if o.rank not in (_SPEED, DERIVED)):
-            misfit, ratio = _against(self._poses, option)
-            named, angular = option.rank < UNNAMED, option.axis in "pqr"
-            units = _UNITS["degrees" if "degrees" in option.entry else "rad" if angular else "m"]
-            units = {1: {}} if option.has_unit else units
-            unit = min(units, key=lambda u: abs(math.log(abs(u * ratio))))
-            fits = 0.8 < abs(unit * ratio) < 1.25
-            if misfit > (_CONFIRMED if named else _CONFIRMED_UNNAMED) or not (fits or named):
+            misfit, named = _against(self._poses, option)[0], option.rank < UNNAMED
+            in_si = self._in_unit_of_pose(option)
+            if misfit > (_CONFIRMED if named else _CONFIRMED_UNNAMED) or not (in_si or named):
                 continue
-            if fits and unit != 1 and not option.vector:
-                option = option._replace(
-                    entry=option.entry | units[unit], values=option.values * unit
-                )
             doubts = (not named) + (option.series.topic != topic) / 2 + bool(option.vector)
-            costs.append(((misfit + 0.03) * 2**doubts, option, misfit))
+            costs.append(((misfit + 0.03) * 2**doubts, in_si or option, misfit))
         if not costs:
             return None
         _, best, misfit = min(costs, key=lambda each: each[0])
         return best, f"the pose differentiates to it (R² {1 - misfit:.2f})"
+
+    def _in_unit_of_pose(self, option: Option) -> Option | None:
+        """Return the reading in the unit that makes it as large as the pose's, if one does."""
+        misfit, ratio = _against(self._poses, option)
+        base = "degrees" if "degrees" in option.entry else "rad" if option.axis in "pqr" else "m"
+        units = {1: {}} if option.has_unit else _UNITS[base]
+        unit = min(units, key=lambda u: abs(math.log(abs(u * ratio))))
+        if misfit > _CONFIRMED or not 0.8 < abs(unit * ratio) < 1.25:
+            return None
+        if unit == 1 or option.vector:
+            return option
+        return option._replace(entry=option.entry | units[unit], values=option.values * unit)
 
     def _predicted(self, options: list[Option], topic: str) -> tuple[Option, str] | None:
         options = [o for o in options if o.rank != UNNAMED]
@@ -195,9 +200,9 @@ class Motion:
         def doubts(at: int) -> tuple[float, ...]:
             option, weak = options[at], gains[at] < 0.6 * most - 0.05
             is_suspect = weak or slips_more(at, (o.rank == DERIVED for o in options))
-            late = option.rank == DERIVED or (
-                is_suspect and _against(self._poses, option)[0] > _CONTRADICTED
-            )
+            # A speed has no sign and takes in the sway, so a track need not contradict it.
+            misfit = 1.0 if option.rank == _SPEED else _against(self._poses, option)[0]
+            late = option.rank == DERIVED or (is_suspect and misfit > _CONTRADICTED)
             swapped = any(s.meaning.quantity in ("v", "east") for s in option.vector[:1])
             place = option.rank, bool(option.vector), swapped, option.series.topic != topic
             return late, sideways[at], weak, *place, -gains[at]
@@ -212,7 +217,7 @@ class Motion:
         for at in (at for at in order[1:2] if not any(doubts(at)[1:3])):
             if agreement(best.values, options[at].values)[0] > _CONFIRMED:
                 reason += f". It could also be {options[at].entry}; {_TO_SETTLE}"
-        return best, reason
+        return self._in_unit_of_pose(best) or best, reason
 
     def _sideslip(self, option: Option) -> float:
         """Return the size of the v that goes with a reading of u, as a share of that u."""

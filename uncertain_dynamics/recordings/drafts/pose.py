@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from uncertain_dynamics.core.arrays import Floats
@@ -155,13 +156,9 @@ def _of_angles(
     unstated = {n: s for n, s in chosen.items() if not s.unit and "rad" not in s.field.lower()}
     known = [slow[0] if slow and name == "yaw" else None for name in unstated]
     seem = units.are_degrees([timed(each) for each in unstated.values()], known)
-    for x, y in tracks * ("yaw" in unstated):  # Most vehicles move the way that they head.
+    for x, y in tracks * ("yaw" in unstated):  # Most vehicles move along their heading.
         course, yaw = rate(x.values) + 1j * rate(y.values), chosen["yaw"].held
-        fits = [
-            max(abs(np.nansum(course * np.exp(i * a * yaw))) for i in (1j, -1j))
-            for a in (1, np.pi / 180)
-        ]
-        seem = seem and fits[0] <= max(fits[1], 0.7 * np.nansum(np.abs(course)))
+        seem = seem and _along(course, yaw) <= max(_along(course, np.radians(yaw)), 0.7)
     angles, entries = np.zeros((len(next(iter(chosen.values())).held), 3)), {}
     for name, each in chosen.items():
         degrees = units.says_degrees(each.field, each.unit) or (seem and name in unstated)
@@ -170,3 +167,13 @@ def _of_angles(
         angles[:, ANGLES.index(name)] = np.where(np.abs(values - held) > 0.5, held, values)
         entries[name] = each.entry | ({"degrees": True} if degrees else {})
     return Attitude(angles, chosen, entries)
+
+
+def _along(course: NDArray[np.complex128], yaw: Floats) -> float:
+    """Return how well a velocity x + iy keeps one angle to a heading, from 0 to 1.
+
+    The heading may count either way round. With the angles doubled, astern is like ahead.
+    """
+    slips = np.angle(course) + np.outer([1, -1], yaw)
+    sums = np.nansum(abs(course) * np.exp(1j * np.vstack([slips, 2 * slips])), axis=1)
+    return float(abs(sums).max() / max(np.nansum(abs(course)), 1e-12))
