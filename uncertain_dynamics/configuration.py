@@ -159,6 +159,11 @@ class Configuration(SignalSettings):
         """Whether the source waits for every node, so that nothing is merged or shed."""
         return bool(self.source) and (self.rate == "max" or self.controller.enabled)
 
+    @property
+    def sample_timeout(self) -> float:
+        """Seconds without a sample, after which nothing is known of the vehicle."""
+        return max(self.decision.trust.timeout, 3 / self.sample_rate)
+
     def signal_description(self) -> dict[str, Any]:
         """Add `neutral`, any `geometry`, and the signals' `places`, by which a swap is caught."""
         try:

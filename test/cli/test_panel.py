@@ -70,6 +70,11 @@ def test_frozen_learning_is_shown(enabled):
     assert ("Learning: frozen" in line_of(glance)) != enabled
 
 
+@pytest.mark.parametrize("armed", [False, True])
+def test_a_disarmed_vehicle_is_shown(armed):
+    assert ("disarmed" in line_of(Glance(LEARNER | {"armed": armed}))) != armed
+
+
 def test_the_cursor_rests_below_the_panel_where_an_echo_cannot_wrap(monkeypatch, capsys):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")

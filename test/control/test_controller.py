@@ -128,6 +128,24 @@ def test_a_dvl_that_drops_to_zeros_gives_neutral_at_once(trip):
     assert path[:, 0].max() < 0.42
 
 
+@pytest.mark.parametrize(("error", "seconds"), [(0.7, 0.1), (3.0, 0.1), (-1.5, 0.5)])
+def test_a_dvls_outliers_do_not_move_the_thrusters(trip, error, seconds):
+    trip.fly(AHEAD, 10)
+    cruising = trip.command.thrust
+
+    for wrong in [error] * round(seconds / DT) + [0] * 10:
+        trip.fly(AHEAD, DT, read=lambda velocity, u=wrong: velocity + np.array([u, 0, 0]))
+        assert abs(trip.command.thrust - cruising).max() < 0.2 * trip.craft.limit
+
+
+def test_a_jump_that_lasts_is_believed(trip):
+    trip.fly(AHEAD, 10)
+
+    path = trip.fly(AHEAD, 12, read=lambda velocity: velocity + np.array([0.6, 0, 0]))
+
+    assert path[-1, 0] == pytest.approx(-0.2, abs=0.03)
+
+
 def test_a_gyro_within_its_dead_band_is_not_frozen(trip):
     def banded(velocity):
         return velocity * [1, 1, abs(velocity[2]) > 0.02]

@@ -67,3 +67,16 @@ def test_a_checkpoint_from_a_gpu_opens_and_learns_on_without_one(backend, monkey
     )
     opened.learn_one(*rows[:, 0])
     assert opened.model_version > learner.model_version
+
+
+def test_commands_in_another_stated_unit_are_refused():
+    rpm, rps = (signals(channels={"th1": {"unit": unit}}) for unit in ("rpm", "rev/s"))
+    stated, unstated = (
+        DynamicsLearner.for_signals(each, LearnerSettings.parse({}), seed=0)
+        for each in (rps, signals())
+    )
+
+    for learner, expected in (stated, rps), (stated, signals()), (unstated, rpm):
+        learner.require_signals(expected, "it")
+    with pytest.raises(MismatchError, match="unit of th1 rev/s, but the configuration has rpm"):
+        stated.require_signals(rpm, "it")

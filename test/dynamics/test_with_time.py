@@ -288,6 +288,17 @@ def test_one_axis_that_stands_still_is_no_dropout(axis):
     assert fitted(flight).posterior.fit.stretches.clock.max() > 70
 
 
+def test_samples_without_an_attitude_keep_the_current_that_is_known(boat_learner):
+    flight, none = fly(120, seed=2, current=CURRENT), np.empty(0)
+    for step, (time, velocity, thrust, attitude) in enumerate(zip(*flight, strict=True)):
+        rows = np.array([time]), velocity[None], thrust[None], none[None]
+        motion = Motion(*rows, attitude[None] if step < 500 else None)
+        boat_learner.learn_sample(Sample(step, 0, velocity, thrust, none, 0 * velocity, motion))
+
+    assert not boat_learner.health().faults
+    assert boat_learner.attitude == pytest.approx(flight.attitude[-1], abs=0.05)
+
+
 def test_rows_without_an_attitude_keep_the_current_that_is_known(boat_learner):
     flight = fly(120, seed=2, current=CURRENT)
     attitudes = [*flight.attitude[:500], *[None] * 700]

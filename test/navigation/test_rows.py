@@ -128,3 +128,13 @@ def test_one_late_reading_before_a_dropout_is_no_other_clock():
     rows = [push("thrusters", time, 2.0) for time in 12.1 + np.arange(50) / 10]
 
     assert rows[-1].stamp == nanoseconds(17.0)
+
+
+def test_a_disarmed_vehicle_makes_no_row():
+    settings = {"velocities": ["u"], "thrusters": ["th1"], "channels.armed.topic": "live"}
+    rows = Rows(wiring := Wiring(load_configuration(None, settings)), rate=10)
+
+    for time, armed in enumerate([None, False, True], 10):
+        wiring.arming.armed, stamp = armed, nanoseconds(time)
+        row = rows.push(Reading("thrusters", stamp, (2.0,)), stamp)
+        assert (row is None) == (armed is False)

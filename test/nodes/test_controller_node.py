@@ -1,6 +1,7 @@
 """The controller node. Time is simulated, and moves on only as the node answers."""
 
 import json
+import signal
 import time
 
 import numpy as np
@@ -153,6 +154,22 @@ def test_advice_that_lapses_while_the_simulator_is_paused_does_not_brake_it(benc
     assert min(speeds) > 0.15
 
 
+def test_the_advice_of_a_decision_node_that_hangs_lapses(bench, checkpoint):
+    plotted = bench.listen(Float64, "advised_speed_scale")
+    bench.start("monitor")
+    decision = bench.start("decision", decision={"task": "external", "classes": ["a", "b"]})
+    stand = Stand(bench, checkpoint)
+    stand.until(lambda: plotted and decision.popen.pid in bench.statuses)
+    stand.reaches(stand.wanted)
+
+    decision.popen.send_signal(signal.SIGSTOP)
+    try:
+        stand.reaches(0.3 * np.array(stand.wanted))
+        stand.until(lambda: plotted[-1].data == 0.3)
+    finally:
+        decision.popen.send_signal(signal.SIGCONT)
+
+
 def test_it_adds_fresh_dither_within_its_limits_and_only_while_it_steers(bench, checkpoint):
     stand, dither = Stand(bench, checkpoint), bench.publisher(JointState, "dither")
 
@@ -199,6 +216,7 @@ def test_it_commands_neutral_whenever_it_lacks_something_and_says_what(bench, ch
         ("wanted", (float("inf"), 0.0, 0.0), "no request"),
         ("measures", False, "no new reading of u, v, r"),
         ("odometry_age", 2, "u, v, r come over 1 s late"),
+        ("odometry_age", 70, "u, v, r come over 1 s late"),
         ("armed", False, "armed"),
     ]:
         before = getattr(stand, name)

@@ -87,6 +87,21 @@ def test_the_armed_topic_is_checked(bench):
     assert "live' says that it is armed" in examine(bench, setting)["ok"]
 
 
+def test_the_wiring_is_checked_on_deck(bench):
+    fly(bench, "base_link")
+    armed = bench.node.create_publisher(Bool, "live", 1)
+    bench.node.create_timer(0.02, lambda: armed.publish(Bool(data=False)))
+    setting = "--set=channels.armed.topic=live", "--seconds", 4
+
+    sound = examine(bench, *setting)
+    assert not sound["problem"]
+    assert "check again when armed" in sound["warning"]
+    slips = "--set=channels.r.topic=gyro", "--set=thrusters=[a,b]"
+    found = examine(bench, *setting, *slips)["problem"]
+    assert "gyro', which has no publisher" in found
+    assert "'wrong_size' on 'thrusters'" in found
+
+
 def test_a_library_that_is_too_old_is_named(bench, monkeypatch):
     older(bench.folder, "coverage", "7.4.4")  # The process starts in this folder.
     assert "coverage>=7.6.1 (found 7.4.4); pip install" in examine(bench)["problem"]

@@ -1,3 +1,4 @@
+import itertools
 import signal
 
 import numpy as np
@@ -148,6 +149,25 @@ def test_a_disarmed_vehicle_gives_no_samples(bench):
     bench.wait(lambda: len(samples) >= 3)
 
     assert stamp_of(samples[0].header.stamp) > 53e9
+
+
+def test_a_dropout_after_time_on_deck_is_not_put_down_to_that(bench):
+    channels = {"armed": {"topic": "live"}, "aft": {"topic": "pwm", "field": "data[0]"}}
+    sampler = bench.start("sampler", velocities=["u"], thrusters=["aft"], channels=channels)
+    odom, pwm = bench.publisher(Odometry, "odom"), bench.publisher(Float64MultiArray, "pwm")
+    live, steps = bench.publisher(Bool, "live"), itertools.count(1000)
+
+    def problems(armed, count):
+        live.publish(Bool(data=armed))
+        for step in itertools.islice(steps, count):
+            odom.publish(odometry(step * 0.05, np.nan))
+            pwm.publish(Float64MultiArray(data=[0.5]))
+            bench.spin(0.002 if count > 1 else 0.1)
+        return bench.statuses[sampler.popen.pid].problems
+
+    problems(armed=False, count=1), problems(armed=False, count=500)
+
+    assert "disarmed" not in bench.wait(lambda: problems(armed=True, count=1))[0]
 
 
 def test_the_learner_takes_each_sample_once_and_other_publishers_too(bench):

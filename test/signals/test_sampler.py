@@ -272,3 +272,9 @@ def test_a_clock_that_is_steadily_a_little_off_is_named(skew, latency, named):
 
     found = [each for each in sampler.problems if "another clock than 'odom'" in each]
     assert [f"{skew:+.1f} s" in each for each in found] == [True] * named
+
+
+def test_samples_come_as_the_readings_do_with_the_attitude_on_a_topic_of_its_own():
+    sampler = make(channels={"yaw": {"topic": "imu"}})
+
+    assert sum(len(sampler.push(each)) for each in swaying()) >= 110

@@ -33,10 +33,10 @@ def require_match(file: Path | str, stored: Mapping[str, Any], expected: Mapping
     """Refuse a checkpoint whose description differs from the configuration's.
 
     `places` may differ, as between a log and the live vehicle, unless two signals have swapped.
-    A model takes a new `neutral` and `geometry`. A `frame` counts only where both know theirs.
+    A model takes a new `neutral` and `geometry`. A `frame` or a unit counts only if both have one.
     """
     for key, value in expected.items():
-        if key in ("neutral", "geometry"):
+        if key in ("neutral", "geometry") or (key.startswith("unit of") and key not in stored):
             continue
         if key == "frame" and {stored.get(key), value} != {"flu", "frd"}:
             continue

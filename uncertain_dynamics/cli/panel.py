@@ -104,7 +104,9 @@ def _rows(glance: "Glance") -> Iterator[Row]:
         text = f"{action}, at {values['speed_scale']:.0%} of the planned speed"
         reason = f": {glance.reason}" if glance.reason else ""
         yield Row("Advice", text + reason, _STYLES.get(action, "bold yellow"))
-    if values.get("learning_enabled") is False:
+    if values.get("armed") is False:
+        yield Row("Learning", "paused, since the vehicle is disarmed", "yellow")
+    elif values.get("learning_enabled") is False:
         yield Row("Learning", "frozen, since learning_enabled is false", "yellow")
     if "model_version" in values and "fault" in values:
         yield Row("Fault", values["fault"], "bold red") if values["fault"] else no_fault(values)

@@ -10,7 +10,7 @@ thrusters' lag and dead time, half a step, and the sensor's delay. On each axis,
 
 The response time T is θ, or longer where the sensor's noise would waste thrust. z is Smith's
 predictor, and d does the work of an integral. Both follow the commands as they were limited, so
-neither can wind up. While a reading is frozen, ν̂ stands in for it.
+neither can wind up. ν̂ stands in for a reading that is frozen, or has just jumped as no vehicle can.
 """
 
 from collections import deque
@@ -37,6 +37,7 @@ from uncertain_dynamics.dynamics.interface import Observation
 from uncertain_dynamics.dynamics.learner import DynamicsLearner
 from uncertain_dynamics.dynamics.model.actuators import LOG_LAG, OFFSET
 from uncertain_dynamics.dynamics.plant import rest_within
+from uncertain_dynamics.signals.screen import JUMP_RATIO
 
 _OBSERVER = 0.75  # ω T. The loop is then stable with half or twice the thrust that it expects.
 _SENSOR_DELAY = 0.1  # s that the model cannot show, since a log is put in step before it is learnt
@@ -193,7 +194,8 @@ class _Loop:
         self._wishes: deque[tuple[float, Floats]] = deque()
         self._allocator: Allocator | None = None
         self._swept, self._satisfied = time, np.full(axes, time)
-        self._noticeable, self._least_response = np.full(axes, np.inf), np.zeros(axes)
+        self._authority = np.full(axes, np.inf)
+        self._least_response, self._off_for = np.zeros((2, axes))
 
     @property
     def predicted(self) -> Observation:
@@ -212,7 +214,8 @@ class _Loop:
         self._readings.add(row.velocity, dt)
         self._find_stuck()
         coasted = self._estimate + dt * (self._sensed + self._disturbance)
-        row = row._replace(velocity=np.where(self._readings.frozen, coasted, row.velocity))
+        is_bridged = self._readings.frozen | self._outlying(row.velocity - coasted, dt)
+        row = row._replace(velocity=np.where(is_bridged, coasted, row.velocity))
         inputs = np.append(self.thrust, row.inputs[len(self.thrust) :])
         between = Observation((self._row.velocity + row.velocity) / 2, inputs, None, row.attitude)
         acceleration = self._follow(model, between, dt)
@@ -233,10 +236,9 @@ class _Loop:
         if is_due or not self._allocator:
             self._allocator = Allocator(plant, asked, around=self.thrust)
             self._swept, self._asked = self._time, asked
-            authority, noise = self._allocator.authority, self._model.posterior.fit.noise[0]
-            self._noticeable = _NOTICEABLE * authority
+            self._authority, noise = self._allocator.authority, self._model.posterior.fit.noise[0]
             self._least_response = noise / np.where(
-                self._allocator.held, _NOISE_SHARE * authority, np.inf
+                self._allocator.held, _NOISE_SHARE * self._authority, np.inf
             )
         trend = self._trend(wish, delay.max() / 2)
         error = wish + delay * trend - self.predicted.velocity
@@ -245,7 +247,7 @@ class _Loop:
             plant.accelerate, wanted - self._disturbance, self.thrust
         )
         self._commanded = expected + self._disturbance
-        self._satisfied[~(abs(self._commanded - wanted) > self._noticeable)] = self._time
+        self._satisfied[~self._is_noticeable(self._commanded - wanted)] = self._time
         return self._allocator.held
 
     def _delays(self, model: Forecaster, ages: Floats) -> tuple[Floats, Floats]:
@@ -254,11 +256,21 @@ class _Loop:
         sensors = np.maximum(_SENSOR_DELAY, ages) + _READING_AGE * np.maximum(intervals - period, 0)
         return sensors, sensors + period / 2 + _thruster_delay(model)
 
+    def _is_noticeable(self, acceleration: Floats) -> Mask:
+        return np.asarray(abs(acceleration) > _NOTICEABLE * self._authority)
+
+    def _outlying(self, error: Floats, dt: float) -> Mask:
+        """Tell which readings are further off than noise and thrust explain, until that lasts."""
+        noise, intervals = self._model.posterior.fit.noise[0], self._readings.intervals
+        reach = JUMP_RATIO * noise + self._authority * np.maximum(intervals, dt)
+        self._off_for = np.where(abs(error) > reach, self._off_for + dt, 0.0)
+        return np.asarray((self._off_for > 0) & (self._off_for <= LONGEST_PERIOD))
+
     def _find_stuck(self) -> None:
         readings = self._readings
         stands = readings.ages > 0
         self._disturbance_then = np.where(stands, self._disturbance_then, self._disturbance)
-        unexplained = abs(self._disturbance - self._disturbance_then) > self._noticeable
+        unexplained = self._is_noticeable(self._disturbance - self._disturbance_then)
         is_late = (readings.frozen | unexplained) & (readings.ages > _PATIENCE)
         self.stuck = readings.dropped | stands & (self.stuck | is_late)
 

@@ -324,7 +324,7 @@ class DynamicsLearner:
         self._require_online()
         if recording := self._recording(seconds is not None, acceleration is not None):
             assert seconds is not None
-            recording.record(seconds, recording.recorder.with_attitude(seconds, row), learn=True)
+            recording.record(seconds, row, learn=True)
         return self._then_train(self._observe(row, True, recording, is_filtered=False))
 
     def fit(

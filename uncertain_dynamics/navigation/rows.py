@@ -95,6 +95,8 @@ class Rows:
     def unknown(self) -> list[str]:
         """The commands and context that have not come, have timed out, or are disarmed."""
         inputs, values = self._signals[self._axes :], self._unexpired()
+        if self._wiring.arming.armed is False:
+            return list(self._wiring.settings.thrusters)
         return [each.name for each in inputs if math.isnan(values[each.column])]
 
     def push(self, reading: Reading, now: int) -> Row | None:

@@ -19,7 +19,7 @@ from uncertain_dynamics.nodes.parts.requests import Requests, eased
 from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.nodes.runtime.status import Status, advised_speed_scale
 from uncertain_dynamics.nodes.runtime.streams import ClockOnDemand
-from uncertain_dynamics.signals.checks.clocks import SAME_CLOCK
+from uncertain_dynamics.signals.checks.clocks import LONGEST_BACKLOG
 from uncertain_dynamics.signals.frames import MIRRORED, Frames
 from uncertain_dynamics.signals.kinematics import Kinematics
 from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED
@@ -66,6 +66,7 @@ class ControllerNode(Shell):
         self._measured = dict.fromkeys(self._axes + configuration.context, (math.nan, -math.inf))
         self._paces = {topic: Pace(configuration) for topic in self._wiring.inputs}
         self._lateness = dict.fromkeys(self._axes, 0.0)  # s, of each one's latest reading
+        self._on_our_clock: set[str] = set()
         self._wanted, self._wanted_at = np.zeros(6), -math.inf
         self._dither, self._dither_at = np.zeros(len(channels)), -math.inf
         self._learner: DynamicsLearner | None = None
@@ -159,11 +160,16 @@ class ControllerNode(Shell):
         for name in values.keys() & self._measured.keys():
             if abs(values[name]) <= LARGEST_VALUE:
                 self._measured[name] = values[name], self._now
-        late, waited = self._wiring.inputs[reading.topic].latency, self._now - reading.stamp
-        if 0 < waited < SAME_CLOCK:  # The stamp allows for the latency, and is on our clock.
-            late = waited / SECOND
-        self._lateness |= dict.fromkeys(velocity, late)
+        self._lateness |= dict.fromkeys(velocity, self._how_late(reading))
         return bool(velocity)
+
+    def _how_late(self, reading: Reading) -> float:
+        """In seconds: by its stamp, which allows for the latency, if that was ever on our clock."""
+        waited = (self._now - reading.stamp) / SECOND
+        if abs(waited) < LONGEST_BACKLOG:
+            self._on_our_clock.add(reading.topic)
+        is_known = waited > 0 and reading.topic in self._on_our_clock
+        return waited if is_known else self._wiring.inputs[reading.topic].latency
 
     def _is_overdue(self, axis: str) -> bool:
         """A sensor that reports about once in a timeout would make the thrust cut in and out."""
@@ -203,7 +209,8 @@ class ControllerNode(Shell):
             self._rest(reason)
 
     def _steer(self) -> None:
-        self._speed_scale = eased(self._speed_scale, self._advised, self._age(self._steered_at))
+        advised = self.standing_advice(self._advised)
+        self._speed_scale = eased(self._speed_scale, advised, self._age(self._steered_at))
         self._steered_at = self._now
         if reason := self._why_neutral():
             return self._rest(reason) if self._lockstep or not self._reason else None
@@ -239,7 +246,7 @@ class ControllerNode(Shell):
         if self._controller:
             self._controller.reset()  # It did not command this, so it must start afresh.
         if not self._is_paused:  # The advice lapses in a pause, but the vehicle keeps its speed.
-            self._speed_scale = self._advised
+            self._speed_scale = self.standing_advice(self._advised)
         self._send(self._neutral, reason)
 
     def _send(self, commands: Floats, reason: str) -> None:

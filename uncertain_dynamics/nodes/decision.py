@@ -121,7 +121,7 @@ class DecisionNode(Shell):
         self._fault.update(summary, acknowledged, thrusters, message.cause == "external")
 
     def _say_if_idle(self) -> None:
-        timeout = max(self._settings.trust.timeout, 3 / self.configuration.sample_rate)
+        timeout = self.configuration.sample_timeout
         idle = self._heard_at is None or self.uptime - self._heard_at > timeout
         if idle and isinstance(task := self._store.model, TrustTask):
             self._advise(

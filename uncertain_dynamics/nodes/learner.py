@@ -192,6 +192,7 @@ class LearnerNode(Shell):
         # An offline model, from a checkpoint, can only predict.
         learn = self._learning and learner.settings.admission != "none"
         update = learner.observe(sample, learn)
+        self._reports.note_sample()
         if update.accepted and self._trainer.busy:
             self._merged += self._accepted_in_training > 0
             self._accepted_in_training += 1

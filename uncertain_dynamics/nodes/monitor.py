@@ -102,7 +102,7 @@ class MonitorNode(Shell):
         set_stamp(message.header.stamp, time.time_ns())
         self._metrics.publish(message)
         if "speed_scale" in decision:
-            self._advice.publish(Float64(data=float(decision["speed_scale"])))
+            self._advice.publish(Float64(data=self.standing_advice(decision["speed_scale"])))
 
     def _publish_diagnostics(self) -> None:
         message = DiagnosticArray(status=self._diagnostics.report())

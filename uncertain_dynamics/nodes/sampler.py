@@ -48,7 +48,9 @@ class SamplerNode(Shell):
         self._heard_at: dict[str, float] = {}
         self._noted: set[str] = set()
         self._causes: dict[str, str] = {}  # the latest of each reason to drop a message
-        self._reported: Counter[str] = Counter()
+        self._reported, self._dropped_before, self._recent_drops = (
+            Counter[str]() for _ in range(3)
+        )
         self._sent_before, self._sending_at, self._was_fed = 0, 0.0, False
         self._sampled_at = 0  # in ROS time
         self._first: list[Sample] = []
@@ -127,11 +129,13 @@ class SamplerNode(Shell):
                 self._reported = dropped
         # A replay may pause, end, or wait for a slower node. That is no silence of the vehicle's.
         is_idle = self.configuration.source and not self._was_fed
-        if self.sent > self._sent_before or is_idle or self._wiring.arming.armed is False:
+        is_disarmed = self._wiring.arming.armed is False
+        if self.sent > self._sent_before or is_idle or is_disarmed:
             self._sending_at = self.uptime
-        self._sent_before, self._was_fed = self.sent, False
-        quiet = self.uptime - self._sending_at
-        silence = self._why_nothing_comes_out() if quiet > 2 else []
+        self._recent_drops = dropped - self._dropped_before or self._recent_drops
+        self._sent_before, self._dropped_before, self._was_fed = self.sent, dropped, False
+        quiet = self.uptime - (0.0 if is_disarmed else self._sending_at)
+        silence = [] if quiet <= 2 else self._miswired() if is_disarmed else self._why_no_samples()
         self.status.problems = silence + self._sampler.problems
         if silence and quiet >= _PATIENCE:
             self.warn("silence", "; ".join(silence))
@@ -154,7 +158,16 @@ class SamplerNode(Shell):
                 self._noted.add(kind)
                 self.log.warning(note)
 
-    def _why_nothing_comes_out(self) -> list[str]:
+    def _miswired(self) -> list[str]:
+        """Return what can be told on deck, where sensors and commands may well fall silent."""
+        unheard = (topic for topic in self._sampler.required_topics if topic not in self._heard_at)
+        wrong = (reason for reason in self._recent_drops if reason.startswith("wrong"))
+        return [*self._inputs.problems(unheard), *map(self._loss, wrong)]
+
+    def _loss(self, reason: str) -> str:
+        return f"no sample comes out; most drops are '{reason}'{self._causes.get(reason, '')}"
+
+    def _why_no_samples(self) -> list[str]:
         problems = self._inputs.problems(self._sampler.required_topics)
         problems += [
             other_clock(topic, self._wiring.lead, offset)
@@ -164,8 +177,4 @@ class SamplerNode(Shell):
             problems.append(self._kinematics.problem)
         if not self._inputs.heard_any and not self.configuration.source:
             problems.append("to try it without a vehicle, launch with source:=simulated")
-        if not problems and (dropped := self._sampler.dropped):
-            reason = dropped.most_common()[0][0]
-            cause = self._causes.get(reason, "")
-            problems.append(f"no sample comes out; most drops are '{reason}'{cause}")
-        return problems
+        return problems or [self._loss(reason) for reason, _ in self._recent_drops.most_common(1)]

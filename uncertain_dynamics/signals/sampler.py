@@ -3,7 +3,12 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
-from uncertain_dynamics.signals.checks.clocks import SAME_CLOCK, Clocks, other_clock
+from uncertain_dynamics.signals.checks.clocks import (
+    LONGEST_BACKLOG,
+    SAME_CLOCK,
+    Clocks,
+    other_clock,
+)
 from uncertain_dynamics.signals.checks.outputs import Outputs
 from uncertain_dynamics.signals.checks.pose import PoseCheck
 from uncertain_dynamics.signals.checks.sentinels import Screened, Sentinels
@@ -18,7 +23,6 @@ _TRIAL_SPAN = 2 * SECOND
 _TRIAL_READINGS = 8
 _TRIAL_EXTENSION = 4
 _MOST_HELD_SAMPLES = 200  # They come out at once, and must fit the next node's queue.
-_DISTANT_PAST = 60  # seconds
 _RECENT = 10 * SECOND
 _CAUSES = {
     "gap": "is often silent or unusable; if its sensor is just that uneven, raise max_gap, and "
@@ -54,7 +58,8 @@ class Sampler:
         self._trial: deque[Screened] = deque(maxlen=BACKLOG)
         self._trial_span = 0
         self._trial_readings = 0
-        self._heard: set[str] = set()
+        # A topic that holds only the attitude makes no readings, and is not waited for.
+        self._heard = {topic for topic, each in wiring.inputs.items() if not each.signals}
         self._now: int | None = None
         self._clock = 0  # The lead's, which topics on the same one carry through its dropouts.
         self._segment = -1
@@ -136,7 +141,7 @@ class Sampler:
             self._dropped[each.reason] += 1
         else:
             self._watch_clock(reading)
-            is_old = self.clock_offsets.get(reading.topic, 0) < -_DISTANT_PAST
+            is_old = self.clock_offsets.get(reading.topic, 0) < -LONGEST_BACKLOG
             if is_old and any(s.hold for s in self._wiring.inputs[reading.topic].signals):
                 # Held since then, it would look valid and be misaligned.
                 self.reject("other_clock")

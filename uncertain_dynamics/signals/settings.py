@@ -225,6 +225,7 @@ class SignalSettings(Settings):
             "context": list(self.context),
             **{f"scale of {name}": channel.factor for name, channel in channels.items()},
             **{f"offset of {name}": channel.offset for name, channel in channels.items()},
+            **{f"unit of {name}": each.unit for name, each in channels.items() if each.unit},
             "sample_rate": self.sample_rate,
             "frame": self.model_frame if self.frame == "auto" else self.frame,
         }

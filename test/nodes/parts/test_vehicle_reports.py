@@ -53,7 +53,8 @@ def test_a_fault_is_named_acknowledged_and_accepted(bench):
         learner.learn_sample(sample)
     folder.mkdir()
     learner.save(folder / "learner.ckpt")
-    process = bench.start("learner", checkpoint_dir=str(folder))
+    patient = {"trust": {"timeout": 600.0}}
+    process = bench.start("learner", checkpoint_dir=str(folder), decision=patient)
     publisher = bench.publisher(msg.SampleWithMotion, "sample_with_motion")
 
     def diagnosis():
@@ -61,23 +62,31 @@ def test_a_fault_is_named_acknowledged_and_accepted(bench):
         return [entry for entry in entries if entry.name.endswith(f"{bench.namespace}/learner")][-1]
 
     bench.wait(lambda: all(heard[topic] for topic in heard if topic != "prediction"))
-    assert (health[-1].fault, health[-1].thruster, health[-1].summary) == (False, -1, "")
+    assert health[-1].summary.startswith("cannot watch any thruster")  # No sample has come.
+    later, sent = iter(samples[4 * (ONSET - 5) :]), []
+
+    def feed(sample):
+        publisher.publish(to_message(sample))
+        sent.append(sample)
+        bench.wait(lambda: len(heard["prediction"]) == len(sent))
+
+    feed(sample := next(later))
+    learner.observe(sample, learn=True)
+    bench.wait(lambda: not health[-1].summary and diagnosis().message == "OK")
+    assert (health[-1].fault, health[-1].thruster) == (False, -1)
     assert not bench.call(Trigger, "learner/acknowledge_fault").success
     assert heard["model_quality"][-1].rollout_score == pytest.approx(learner.rollout_score)
     assert heard["model_quality"][-1].identified
-    bench.wait(lambda: diagnosis().values)
     values = {pair.key: pair.value for pair in diagnosis().values}
     assert float(values["detectable.th1"]) == round(learner.health().detectable[0], 2) < 0.5
-    assert diagnosis().message == "OK"
     for topic, fields in perspective_curves():
         value = heard[topic][-1]
         for field in fields:
             value = getattr(value, field)
         assert np.isfinite(value)
 
-    for count, sample in enumerate(samples[4 * (ONSET - 5) :], 1):
-        publisher.publish(to_message(sample))
-        bench.wait(lambda count=count: len(heard["prediction"]) == count)
+    for sample in later:
+        feed(sample)
     bench.wait(lambda: "th1: " in diagnosis().message)
     fault = bench.call(Trigger, "learner/acknowledge_fault")
     bench.wait(lambda: health[-1].acknowledged)

@@ -118,3 +118,15 @@ def test_a_gyro_that_was_always_off_is_no_wrong_clock():
     (note,) = sampler.notes
     assert "the rates and the attitude disagree" in note
     assert len(times) >= 1190
+
+
+def test_an_attitude_that_stops_coming_is_a_problem_until_it_is_back():
+    sampler, said = make(velocities=["r"], channels={"yaw": {"topic": "imu"}}), []
+    for each in merged(stream("odom", TIMES, 0.3 + 0 * TIMES), stream("thrusters", TIMES, TIMES)):
+        time = each.stamp / 1e9
+        is_posed = each.topic == "odom" and not 20 < time < 40
+        sampler.push(each._replace(attitude=(0.0, 0.0, 0.3 * time)) if is_posed else each)
+        said += [time] * any("'imu' stopped giving an attitude" in p for p in sampler.problems)
+
+    assert (min(said), max(said)) == pytest.approx((22.5, 40), abs=1)
+    assert "stopped giving an attitude" in sampler.notes[0]

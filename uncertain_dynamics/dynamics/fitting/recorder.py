@@ -115,7 +115,7 @@ class Recorder:
         """Whether a row at this time may be in another current than the last."""
         return not 0 <= time - self.time <= LONGEST_PAUSE
 
-    def with_attitude(self, time: float, row: Observation) -> Observation:
+    def _with_attitude(self, time: float, row: Observation) -> Observation:
         """Give a row that lacks an attitude the last one, turned by the rates.
 
         With none, a current that is known would seem a force.
@@ -129,7 +129,7 @@ class Recorder:
 
     def add(self, time: float, observed: Observation) -> None:
         """Keep a row."""
-        velocity, inputs, _, attitude = observed
+        velocity, inputs, _, attitude = self._with_attitude(time, observed)
         if self.count and time // 1 != self.time // 1:
             self._judge_dvl()
         if not self.continues(time):

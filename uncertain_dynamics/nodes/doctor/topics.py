@@ -170,9 +170,13 @@ def _check_samples(sampler: SamplerNode) -> Iterator[CheckResult]:
             yield CheckResult("warning" if sampler.sent else "problem", text)
     if sampler.sent:
         yield CheckResult("ok", f"{sampler.sent} samples: {status.values['method']}")
+    elif status.values.get("armed") is False:
+        yield CheckResult(
+            "warning", "no sample is made while it is disarmed; check again when armed"
+        )
     elif not status.problems:
         yield CheckResult("problem", "no sample came out; listen for longer, with --seconds")
-    if sum(status.dropped.values()) > sampler.sent / 4:
+    if sampler.sent / 4 < sum(status.dropped.values()) - status.dropped.get("disarmed", 0):
         counts = ", ".join(f"{count} {reason}" for reason, count in status.dropped.items())
         yield CheckResult(
             "warning", f"much is dropped ({counts}); docs/wiring.md explains each reason"

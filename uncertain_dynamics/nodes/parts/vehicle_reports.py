@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ class VehicleReports:
         self, shell: Shell, learner: Callable[[], DynamicsLearner], on_change: Callable[[], None]
     ) -> None:
         self._shell, self._learner, self._on_change = shell, learner, on_change
-        self._names = shell.configuration
+        self._names, self._sampled_at = shell.configuration, -math.inf
         self._health = shell.publisher(msg.Health, "health", LATCHED)
         self._current = shell.publisher(TwistWithCovarianceStamped, "current", 10)
         self._quality = shell.publisher(msg.ModelQuality, "model_quality", LATCHED)
@@ -47,19 +48,23 @@ class VehicleReports:
     @property
     def unwatched(self) -> str:
         """The thrusters whose failure could go unseen now, in words; empty if there are none."""
-        return describe_unwatched(self._learner().health(), self._names.thrusters)
+        return describe_unwatched(self._present_health(), self._names.thrusters)
 
     def values(self) -> dict[str, Any]:
         """Return the same facts for `/diagnostics`, and for the summary of a run."""
         learner, names = self._learner(), self._names
         known, score = np.concatenate(learner.identified()), learner.rollout_score
         signals = zip(names.velocities + names.thrusters, known, strict=True)
-        detectable = zip(names.thrusters, learner.health().detectable.tolist(), strict=True)
+        detectable = zip(names.thrusters, self._present_health().detectable.tolist(), strict=True)
         return {
             "rollout_score": score if math.isfinite(score) else None,
             "fault": self.fault or None,
             "needs_motion": [name for name, is_known in signals if not is_known],
         } | {f"detectable.{name}": round(loss, 2) for name, loss in detectable}
+
+    def note_sample(self) -> None:
+        """Call it for each sample, since nothing is watched without them."""
+        self._sampled_at = self._shell.uptime
 
     def introduce_model(self) -> None:
         """Report on a model that has just come into use. No alarm will tell of its fault."""
@@ -73,12 +78,18 @@ class VehicleReports:
         """Publish all three now."""
         learner, names, now = self._learner(), self._names, time.time_ns()
         for publisher, message in (
-            (self._health, _health_message(learner.health(), names.thrusters)),
+            (self._health, _health_message(self._present_health(), names.thrusters)),
             (self._current, _current_message(learner)),
             (self._quality, _quality_message(learner, names.velocities, names.thrusters)),
         ):
             set_stamp(message.header.stamp, now)
             publisher.publish(message)
+
+    def _present_health(self) -> Health:
+        health, settings = self._learner().health(), self._shell.configuration
+        if settings.source or self._shell.uptime - self._sampled_at < settings.sample_timeout:
+            return health
+        return replace(health, detectable=np.ones_like(health.detectable))
 
     async def _acknowledge(self, request: Any, response: Any) -> None:
         if not self.fault:

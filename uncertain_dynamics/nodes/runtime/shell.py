@@ -29,6 +29,7 @@ from uncertain_dynamics.nodes.runtime.run_folder import (
 from uncertain_dynamics.nodes.runtime.run_memory import leave_status
 from uncertain_dynamics.nodes.runtime.services import AsyncWorker
 from uncertain_dynamics.nodes.runtime.status import (
+    SILENT_AFTER,
     STATUS_TOPIC,
     Barrier,
     Status,
@@ -110,6 +111,7 @@ class Shell:
             node=self.NAME, process=os.getpid(), replaying=bool(self.configuration.source)
         )
         self.peers: dict[str, Status] = {}
+        self._peers_heard_at: dict[str, float] = {}
         self._barrier = Barrier(self.configuration.lockstep)
         self.dropped: Counter[str] = Counter()
         self.sent = 0
@@ -127,6 +129,12 @@ class Shell:
     def uptime(self) -> float:
         """Seconds since the node started."""
         return time.monotonic() - self._started_at
+
+    def standing_advice(self, speed_scale: float) -> float:
+        """Return the decision node's last `speed_scale`, or the least while that node is lost."""
+        silence = self.uptime - self._peers_heard_at.get("decision", self.uptime)
+        is_lost = silence > SILENT_AFTER and not self.configuration.source
+        return float(self.configuration.decision.trust.floor_scale if is_lost else speed_scale)
 
     def settled(self, given: Configuration) -> Configuration:
         """Return the configuration to run with, or refuse it before the node has done anything."""
@@ -286,7 +294,7 @@ class Shell:
                 raise InputError(namespace_is_taken(self.node.get_namespace(), "a live graph"))
             return
         if status.node != self.NAME:
-            self.peers[status.node] = status
+            self.peers[status.node], self._peers_heard_at[status.node] = status, self.uptime
         elif status.uptime > self.uptime:  # The younger of two gives way. The dead send nothing.
             raise InputError(namespace_is_taken(self.node.get_namespace(), f"another {self.NAME}"))
         if status.node == self.UPSTREAM:

@@ -8,6 +8,7 @@ from uncertain_dynamics.signals.types import BACKLOG, SECOND, Reading
 from uncertain_dynamics.signals.wiring import Wiring
 
 SAME_CLOCK = 5 * SECOND  # A topic that never comes this near to the lead is on another clock.
+LONGEST_BACKLOG = 60  # s. A stamp that is older when it comes is on another clock.
 _BEYOND_LATENCY = 60 * SECOND
 # When a clock is set, the topics show it one after another. The rest get this long to follow.
 _TRIAL_SPAN = 2 * SECOND

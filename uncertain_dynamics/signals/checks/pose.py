@@ -6,7 +6,7 @@ from operator import mul
 
 from uncertain_dynamics.signals.attitude import LEVEL, rotation, turn
 from uncertain_dynamics.signals.checks.sentinels import Screened
-from uncertain_dynamics.signals.screen import Pace
+from uncertain_dynamics.signals.screen import SLOWEST_SENSOR, Pace
 from uncertain_dynamics.signals.types import BACKLOG, SECOND, Reading
 from uncertain_dynamics.signals.wiring import Wiring
 
@@ -73,6 +73,7 @@ class PoseCheck:
         self._moved = self._in_doubt = False
         self._notes: dict[str, str] = {}
         self._held: list[Screened] = []
+        self._blind = 0  # for how long the lead's readings have had no attitude
         self._odd = 0.0  # the last window's misfit, if it was odd
         self._distrust = 0  # for how many more windows the rate and the attitude must agree
         self._restart(0)
@@ -126,6 +127,8 @@ class PoseCheck:
         if reading.topic == self._wiring.lead:
             if interval > 0:
                 self._pace.note(interval)
+                self._blind = 0 if reading.attitude else self._blind + interval
+                self._notes |= self._loss()
             self._follow_pose(reading)
 
     def _follow_pose(self, reading: Reading) -> None:
@@ -183,8 +186,15 @@ class PoseCheck:
         self._restart(reading.stamp)
         self._notes |= {key: note for key, note in self._findings().items() if key != "ratio"}
 
+    def _loss(self) -> dict[str, str]:
+        if not self._moved or self._blind <= SLOWEST_SENSOR:
+            return {}
+        topic = self._wiring.attitude[-1].topic
+        return {"loss": f"'{topic}' stopped giving an attitude, so it is reckoned from the rates"}
+
     def _findings(self) -> dict[str, str]:
-        found, turns, ratio, (low, high) = {}, self._turns, self._travel.ratio, _CLOCK_RATIOS
+        found, turns, ratio = self._loss(), self._turns, self._travel.ratio
+        low, high = _CLOCK_RATIOS
         # A wrong clock stretches travel and turns alike. Turns alone point to their sensors.
         alike = not turns.is_proportional or abs(turns.ratio - ratio) < _TOLERANCE * ratio
         if self._travel.is_off and low < ratio < high and alike:
