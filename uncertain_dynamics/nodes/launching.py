@@ -23,6 +23,7 @@ from uncertain_dynamics.nodes.graph.description import (
     RESPAWN_DELAY,
     describe,
     is_worth_respawning,
+    misspelt_arguments,
 )
 from uncertain_dynamics.nodes.graph.preparation import prepare
 from uncertain_dynamics.nodes.runtime.run_memory import RUN_VARIABLE, new_run
@@ -97,6 +98,7 @@ def _nodes(context: Any, names: list[str]) -> list[Any]:
     # An including file's arguments reach this one too, maybe by a mere likeness of names.
     taken = ", ".join(sorted({*settings, *inherited}))
     news = [taken and f"settings among the arguments and global parameters: {taken}", where_saved]
+    news += misspelt_arguments(given)
     return [
         # Late, so that a launch whose simulator is missing promises no models.
         TimerAction(period=1.0, actions=[LogInfo(msg=text) for text in news if text]),

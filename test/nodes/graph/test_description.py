@@ -2,7 +2,7 @@ import pytest
 
 from uncertain_dynamics.checkpoints.archive import pack
 from uncertain_dynamics.configuration import Configuration, nested
-from uncertain_dynamics.nodes.graph.description import describe
+from uncertain_dynamics.nodes.graph.description import describe, misspelt_arguments
 from uncertain_dynamics.signals.wiring import Wiring
 
 
@@ -46,3 +46,9 @@ def test_a_dump_of_a_node_s_parameters_is_a_configuration(tmp_path):
     configuration = describe({"config": str(file), "namespace": "auv"}).configuration
 
     assert (configuration.seed, configuration.use_sim_time) == (7, True)
+
+
+def test_a_misspelt_launch_argument_is_pointed_out_and_a_strangers_is_not():
+    said = misspelt_arguments(["config", "checkpoint_dr", "ros_namespace", "world", "use_sim_time"])
+
+    assert said == ["the argument 'checkpoint_dr' is ignored; did you mean 'checkpoint_dir'?"]

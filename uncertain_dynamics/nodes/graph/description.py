@@ -1,9 +1,10 @@
 """Which nodes run, and with what parameters: the one description behind launch and `run`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -104,6 +105,17 @@ def describe(
     ]
     parameters = {name: ros_parameters(each) for name, each in nodes.items()}
     return Graph(nodes["learner"], namespace, parameters, respawned)
+
+
+def misspelt_arguments(names: Iterable[str]) -> list[str]:
+    """Point out those that are nearly ours. They may be an including file's, so none is refused."""
+    ours = [*ARGUMENTS, *Configuration.model_fields]
+    return [
+        f"the argument '{name}' is ignored; did you mean '{near}'?"
+        for name in names
+        for near in get_close_matches(name, ours, n=1, cutoff=0.9)
+        if near != name
+    ]
 
 
 def _in_frame_of_saved_model(asked: Configuration) -> Configuration:
