@@ -66,6 +66,17 @@ def test_rest_and_spikes_leave_the_tolerance_alone(simulated_rows):
     assert tolerance(simulated_rows * 1000) == pytest.approx(plain * 1000)
 
 
+def test_motion_far_beyond_all_that_was_checked_is_not_trusted():
+    task = trust_task(absolute_tolerance=[0.5])
+    for row in np.random.default_rng(0).uniform(-1, 1, (100, 6)).repeat(2, axis=0):
+        task.observe(row[:3], row[3:], np.zeros(3), np.zeros(3))
+
+    inside, edge, beyond = task.classify(np.outer([0.5, 1.1, 3.0], np.eye(6)[0]))[:, 1]
+
+    assert min(inside, edge) > 0.9
+    assert beyond < 0.05
+
+
 def test_it_learns_where_the_model_is_wrong_and_resumes_exactly():
     rows = np.random.default_rng(0).uniform(-1, 1, (900, 6))
 

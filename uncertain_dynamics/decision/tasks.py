@@ -64,6 +64,11 @@ class Task:
         accuracy, log_loss = np.mean(self._recent, axis=0).tolist()
         return {"decision_accuracy": accuracy, "decision_log_loss": log_loss}
 
+    def classify(self, rows: Floats) -> Floats:
+        """Return the probability of each class, (n, classes). The classifier must be ready."""
+        assert self.classifier
+        return self.classifier.predict_proba(rows)
+
     def resumed(self, state: State, **known: Any) -> "Task":
         """Return the encoded task of a checkpoint, with this one's settings and sizes."""
         return decode(type(self), state, settings=self.settings, seed=self.seed, **known)
@@ -113,9 +118,11 @@ class TrustTask(Task):
         sizes = {"inputs": len(self.scales.low), "axes": len(self.scales.top_speed)}
         return super().resumed(state, trust=self.settings.trust, **sizes, **known)
 
-    def features(self, inputs: Floats) -> Floats:
-        """Scale (..., velocities + thrusters) as the classifier takes them."""
-        return self.scales.features(inputs)
+    def classify(self, rows: Floats) -> Floats:
+        """Take (n, velocities + thrusters). Beyond the ranges that were checked, trust fades."""
+        rows = checked("features", rows, len(self.scales.low), (2,))
+        trusted = super().classify(self.scales.features(rows))[:, 1] * self.scales.nearness(rows)
+        return np.column_stack([1 - trusted, trusted])
 
     def observe(
         self, velocity: Any, thrust: Any, measured: Any, predicted: Any | None, std: Any = ()
@@ -135,7 +142,7 @@ class TrustTask(Task):
         predicted = checked("acceleration", predicted, axes, (1,))
         std = checked("std", std, axes, (1,)) if len(std) else np.zeros(axes)
         self.scales.add(inputs, measured)
-        row, settings = self.features(inputs), self.settings.trust
+        row, settings = self.scales.features(inputs), self.settings.trust
         error = self._in_tolerances(measured - predicted)
         if self.classifier.ready:
             if error > _FAR:

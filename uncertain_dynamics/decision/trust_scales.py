@@ -43,6 +43,12 @@ class Scales:
         scaled = np.divide(centred, half_range, out=np.zeros_like(centred), where=half_range > 0)
         return np.asarray(np.clip(scaled, -1, 1))
 
+    def nearness(self, inputs: Floats) -> Floats:
+        """Return exp(-d²) for (n, inputs) that lie d half ranges outside those seen so far."""
+        outside = inputs - np.clip(inputs, self.low, self.high)
+        distance = outside / np.maximum((self.high - self.low) / 2, 1e-12)
+        return np.asarray(np.exp(-np.sum(distance**2, axis=1)))
+
     def tolerance(self, relative: float) -> Floats:
         """Return each axis's allowed error. No model can be asked to predict the sensor's noise."""
         noise = _NOISE_SIGMAS * np.sqrt(self.noise_square)

@@ -10,7 +10,6 @@ from uncertain_dynamics.checkpoints.archive import pack, read_checkpoint
 from uncertain_dynamics.checkpoints.codec import encode
 from uncertain_dynamics.checkpoints.folder import require_match
 from uncertain_dynamics.classifier.run_length import Report
-from uncertain_dynamics.core.arrays import checked
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.decision.migrations import MIGRATIONS
 from uncertain_dynamics.decision.standing_fault import StandingFault, ThrusterHealth
@@ -161,12 +160,10 @@ class DecisionNode(Shell):
         if task.classifier is None or not task.classifier.ready:
             raise InputError("the classifier is not ready: it has not learnt a batch yet")
         features = rows("features", request.features, task.classifier.n_features or 0)
-        if isinstance(task, TrustTask):
-            features = task.features(checked("features", features, features.shape[1], (2,)))
         # In parts, so that a large request does not hold up the advice.
         parts = [np.empty((0, len(task.classifier.classes)))]
         for first in range(0, len(features), _ROWS_AT_ONCE):
-            parts.append(task.classifier.predict_proba(features[first : first + _ROWS_AT_ONCE]))
+            parts.append(task.classify(features[first : first + _ROWS_AT_ONCE]))
             await self._pause.run(lambda: None)
         response.classes = [str(name) for name in task.classifier.classes]
         response.probabilities = flat(np.concatenate(parts))
