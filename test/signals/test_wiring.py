@@ -128,6 +128,28 @@ def test_lost_lock_is_refused(validity, bad):
     assert reason_for(wiring, "dvl", Message(**good | bad)) == "invalid"
 
 
+@pytest.mark.parametrize(
+    ("variance", "channel", "refused"),
+    [
+        (lambda t: 0.025 * (t - 10 if 10 < t < 20 else t % 2), {}, range(13, 20)),
+        (lambda t: 0.025 * t, {"invalid_value": -9.0}, ()),
+        (lambda t: 1.0 if t < 10 else 1e6, {}, ()),
+        (lambda t: 1e-5 * t, {}, ()),
+    ],
+    ids=["no lock", "overridden", "a driver's word", "a good INS"],
+)
+def test_a_filter_that_coasts_is_refused(variance, channel, refused):
+    wiring, found = wire(velocities=["u"], channels={"u": channel}), []
+    for time in sorted([*range(1, 30)] * 2):  # A filter may publish one state twice.
+        twist = Message(twist=Message(linear=Message(x=0.5)), covariance=[variance(time)])
+        try:
+            wiring.read("odom", Message(header=header(time), twist=twist), NOW)
+        except RejectedError:
+            found.append(time)
+
+    assert found == sorted([*refused] * 2)
+
+
 def test_receive_time_is_put_on_the_velocity_clock():
     channels = {"u": {"topic": "dvl", "field": "x"}, "aft": {"topic": "aft", "field": "x"}}
     wiring = wire(velocities=["u"], thrusters=["aft"], channels=channels)

@@ -10,6 +10,7 @@ from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals import conversion
 from uncertain_dynamics.signals.arming import Arming
 from uncertain_dynamics.signals.attitude import LEVEL, in_other_frame
+from uncertain_dynamics.signals.reading.aiding import Aiding
 from uncertain_dynamics.signals.reading.joints import Joints
 from uncertain_dynamics.signals.reading.pose import PoseReader, read_position
 from uncertain_dynamics.signals.reading.signal import LOCK_FLAGS, Role, Signal
@@ -78,7 +79,7 @@ class Wiring:
         self.in_body_frame: set[str] = set()
         self._marks = dict.fromkeys(self.inputs, "")
         self._sources = {topic: each.signals for topic, each in self.inputs.items()}
-        self._angles = self.attitude
+        self._angles, self._aiding = self.attitude, Aiding()
         self._joints: dict[str, Joints] = {}
         self._connect(self.inputs)
         self.timed_by_arrival: set[str] = set()
@@ -136,6 +137,8 @@ class Wiring:
             else joints[signal.name]
             for signal in signals
         )
+        if (surge := self.velocities.get("u")) and surge.topic == topic and surge.needs_lock:
+            self._aiding.require(getattr(message, "twist", None), stamp)
         if topic == self.lead:
             attitude = None if attitude == LEVEL and not self._needs_attitude else attitude
             return Reading(topic, stamp, values, attitude, read_position(message))
