@@ -278,3 +278,35 @@ def test_samples_come_as_the_readings_do_with_the_attitude_on_a_topic_of_its_own
     sampler = make(channels={"yaw": {"topic": "imu"}})
 
     assert sum(len(sampler.push(each)) for each in swaying()) >= 110
+
+
+QUICK_ROWS = np.arange(1200) / 10
+
+
+def sampled(velocity):
+    sampler, times = make(), 100 + QUICK_ROWS
+    readings = merged(stream("odom", times, velocity), stream("thrusters", times, np.sin(times)))
+    return len(list(sampler.run(readings))) / (4 * QUICK_ROWS[-1]), sampler.dropped
+
+
+@pytest.mark.parametrize("period", [1, 2])
+def test_a_slow_dvl_that_sets_off_from_a_quiet_rest_sends_no_sentinels(period):
+    fix = (QUICK_ROWS // period).astype(int)
+    noise = np.random.default_rng(0).normal(0, 1e-4, len(fix))[fix]
+
+    kept, dropped = sampled(0.6 - 0.6 * np.cos(np.maximum(period * fix - 20, 0) / 3) + noise)
+
+    assert kept > 0.97
+    assert set(dropped) <= {"gap"}
+
+
+def test_a_dvl_that_slows_down_is_not_frozen_for_good():
+    kept, _ = sampled(2 + np.sin(np.where(QUICK_ROWS < 30, QUICK_ROWS, QUICK_ROWS // 1) / 3))
+
+    assert kept > 0.9
+
+
+def test_a_filters_regular_corrections_are_no_spikes():
+    jitter = np.random.default_rng(0).normal(0, 1e-5, len(QUICK_ROWS))
+
+    assert sampled(2 + np.sin(QUICK_ROWS // 1 / 3) + jitter)[0] > 0.9

@@ -150,6 +150,17 @@ def test_a_filter_that_coasts_is_refused(variance, channel, refused):
     assert found == sorted([*refused] * 2)
 
 
+@pytest.mark.parametrize(("growth", "last"), [(0.025, [8, 8, 10, 10]), (1e-4, [8, 9, 10, 11])])
+def test_a_filter_that_drifts_between_readings_gives_only_those(growth, last):
+    wiring, found = wire(velocities=["u", "v"]), []
+    for time in range(12):
+        covariance = [1.0] * 7 + [growth * (time % 2)] + [0.0] * 28
+        twist = Message(twist=Message(linear=Message(x=time, y=time)), covariance=covariance)
+        found.append(wiring.read("odom", Message(header=header(time), twist=twist), NOW).values)
+
+    assert found[-4:] == list(zip(range(8, 12), last, strict=True))
+
+
 def test_receive_time_is_put_on_the_velocity_clock():
     channels = {"u": {"topic": "dvl", "field": "x"}, "aft": {"topic": "aft", "field": "x"}}
     wiring = wire(velocities=["u"], thrusters=["aft"], channels=channels)

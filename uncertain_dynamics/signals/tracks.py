@@ -206,12 +206,13 @@ class VelocityTrack(Track):
         elif step:
             if self._stamps[-1] < last[0] and self._rests_at(last[0]):
                 self._append(*last)
-            self._changes.append((stamp - self._changed_at, step))
             self._usual.note(abs(step))
             self._append(stamp, value)
         elif self._rests_at(stamp):
             self._append(stamp, value)
         if step:
+            # Even after a freeze, since a DVL slows down as the bottom falls away.
+            self._changes.append((stamp - self._changed_at, step))
             self._changed_at, self._may_rest = stamp, self._could_settle(value, abs(step))
 
     def _rests_at(self, stamp: int) -> bool:

@@ -79,7 +79,7 @@ class Wiring:
         self.in_body_frame: set[str] = set()
         self._marks = dict.fromkeys(self.inputs, "")
         self._sources = {topic: each.signals for topic, each in self.inputs.items()}
-        self._angles, self._aiding = self.attitude, Aiding()
+        self._angles, self._aidings = self.attitude, {axis: Aiding(axis) for axis in LINEAR}
         self._joints: dict[str, Joints] = {}
         self._connect(self.inputs)
         self.timed_by_arrival: set[str] = set()
@@ -137,8 +137,13 @@ class Wiring:
             else joints[signal.name]
             for signal in signals
         )
-        if (surge := self.velocities.get("u")) and surge.topic == topic and surge.needs_lock:
-            self._aiding.require(getattr(message, "twist", None), stamp)
+        if hasattr(message, "twist"):
+            values = tuple(
+                self._aidings[s.name].measured(value, message.twist, stamp)
+                if s.needs_lock
+                else value
+                for s, value in zip(signals, values, strict=True)
+            )
         if topic == self.lead:
             attitude = None if attitude == LEVEL and not self._needs_attitude else attitude
             return Reading(topic, stamp, values, attitude, read_position(message))

@@ -116,6 +116,7 @@ class _Watch:
         self._others: list[float] = []  # the doubt's values but the suspect, without repeats
         self._last: float | None = None
         self._low = self._high = 0.0
+        self._stepped_at = -math.inf  # when a suspect value was last kept
         self._spikes: deque[float] = deque(maxlen=_MOST_REMEMBERED)
 
     def observe(self, entry: Screened, value: float) -> None:
@@ -153,10 +154,9 @@ class _Watch:
             for entry, _ in doubt[:run]:
                 entry.reason = entry.reason or "spike"
         else:
-            # Between a slow sensor's readings, the vehicle itself can make a large step.
-            span = (doubt[-1][0].reading.stamp - first.reading.stamp) / SECOND
-            reach = max(reach, _BRISK_ACCELERATION * span / len(others) if others[1:] else 0)
+            reach = max(reach, _BRISK_ACCELERATION * self._interval(doubt, others, alone))
             self._keep([entry for entry, _ in doubt[:run]], suspect, reach < step < math.inf)
+            self._stepped_at = first.reading.stamp
         if alone:
             self._spikes.append(suspect)
         for entry, value in doubt[run:]:
@@ -175,6 +175,18 @@ class _Watch:
         return established or bool(_USUAL_DIGITS.fullmatch(f"{size:.10g}".replace(".", "")))
 
     _is_suspect = _is_unlikely = is_wild
+
+    def _interval(
+        self, doubt: list[tuple[Screened, float]], others: list[float], alone: bool
+    ) -> float:
+        """Return the seconds between a slow sensor's readings, in which the vehicle moves on.
+
+        A filter may hide them among quick rows. They then show as lasting steps that keep coming.
+        """
+        first, last = doubt[0][0].reading.stamp, doubt[-1][0].reading.stamp
+        pause = first - self._stepped_at
+        hidden = pause if pause <= SLOWEST_SENSOR and not alone else 0
+        return max(hidden, (last - first) / len(others) if others[1:] else 0) / SECOND
 
     def _can_judge(self) -> bool:
         return True
@@ -237,9 +249,12 @@ class _Velocity(_Watch):
 
     def _reach(self) -> float:
         self.others = []  # Zeros at the start are doubted once.
-        steps = [abs(after - before) for before, after in pairwise(self._others)]
+        # After a sentinel, the signal comes back. If not, a vehicle that was at rest has set off.
+        sets_off = self.usual.known and all(map(self.is_wild, self._others))
+        values = [self.doubt[0][1]] * sets_off + self._others
+        steps = [abs(after - before) for before, after in pairwise(values)]
         # A real acceleration persists, so steps of its size follow it.
-        following = median(steps) if len(steps) > 1 else 0.0
+        following = median(steps) if len(steps) > (not sets_off) else 0.0
         return JUMP_RATIO * max(self.usual.size, following) or math.inf
 
     def _is_lasting_sentinel(self, value: float, alone: bool, ended: bool) -> bool:
