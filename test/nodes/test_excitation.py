@@ -93,6 +93,22 @@ def test_excitation_rests_while_disarmed_or_blind_and_ramps_up_again(bench):
         assert abs(next(each.data for each in commands[count:] if each.data)) < 0.5
 
 
+@pytest.mark.parametrize("surge", [np.nan, -32.768, 0.0], ids=["no lock", "sentinel", "no gyro"])
+def test_excitation_rests_if_a_velocity_has_never_been_valid(bench, surge):
+    commands, message = bench.listen(Float64, "aft"), Odometry()
+    message.twist.twist.linear.x = surge
+    odometry = bench.node.create_publisher(Odometry, "odom", 10)
+    bench.node.create_timer(0.1, lambda: odometry.publish(message))
+    gyro = {} if surge else {"r": {"topic": "gyro", "field": "data"}}
+    bench.start("sampler", **ONE_THRUSTER)
+    process = bench.start(
+        "excitation", **ONE_THRUSTER | {"channels": ONE_THRUSTER["channels"] | gyro}
+    )
+
+    bench.wait(lambda: "gives no valid velocity" in process.log and len(commands) > 20)
+    assert not any(each.data for each in commands[-5:])
+
+
 def test_excitation_does_not_take_a_driver_of_another_type_for_its_vehicle(bench):
     bench.listen(UInt16, "pwm")
     settings = {"topics": ["pwm"], "limit": 50, "neutral": 1500, "vehicle": "probe"}

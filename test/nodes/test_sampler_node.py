@@ -12,7 +12,7 @@ from std_msgs.msg import Bool, Float64MultiArray
 
 from uncertain_dynamics import msg
 from uncertain_dynamics.nodes.graph.description import describe
-from uncertain_dynamics.nodes.runtime.shell import set_stamp, stamp_of
+from uncertain_dynamics.nodes.runtime.shell import LATCHED, set_stamp, stamp_of
 
 BEST_EFFORT = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 
@@ -168,6 +168,21 @@ def test_a_dropout_after_time_on_deck_is_not_put_down_to_that(bench):
     problems(armed=False, count=1), problems(armed=False, count=500)
 
     assert "disarmed" not in bench.wait(lambda: problems(armed=True, count=1))[0]
+
+
+def test_what_was_latched_before_the_start_is_heard(bench):
+    samples, steps = listen_to_samples(bench), itertools.count(1000)
+    bench.node.create_publisher(Float64MultiArray, "pwm", LATCHED).publish(
+        Float64MultiArray(data=[0.5])
+    )
+    bench.node.create_publisher(Bool, "live", LATCHED).publish(Bool(data=True))
+    odom = bench.node.create_publisher(Odometry, "odom", 10)
+    bench.node.create_timer(0.05, lambda: odom.publish(odometry((t := next(steps) / 20), t / 1e3)))
+    channels = {"armed": {"topic": "live"}, "aft": {"topic": "pwm", "field": "data[0]"}}
+    sampler = bench.start("sampler", velocities=["u"], thrusters=["aft"], channels=channels)
+
+    assert list(bench.wait(lambda: samples)[-1].thrust) == [0.5]
+    bench.wait(lambda: bench.statuses[sampler.popen.pid].values.get("armed"))
 
 
 def test_the_learner_takes_each_sample_once_and_other_publishers_too(bench):

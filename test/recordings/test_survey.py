@@ -80,6 +80,19 @@ def test_a_bags_draft_has_the_axes_that_move(drafted, tmp_path):
     assert "Left out, as hardly moved by the commands: p." in found.notes
 
 
+def test_a_bags_compass_and_armed_state_are_drafted(drafted, tmp_path):
+    rows = []
+    for second in range(1, 40):
+        heading = message("std_msgs/msg/Float64", second, data=100 + 60 * np.sin(second / 4))
+        armed = message("std_msgs/msg/Bool", second, data=second > 5)
+        rows += [*mission([second]), ("/compass", second, heading), ("/armed", second, armed)]
+
+    channels = drafted(record(tmp_path / "bag", rows))[1]["channels"]
+
+    assert channels["yaw"] == {"topic": "/compass", "field": "data", "degrees": True}
+    assert channels["armed"] == {"topic": "/armed", "field": "data"}
+
+
 def test_guesses_are_marked_and_the_rest_is_listed(drafted):
     pulses = {"pwm_left": 1500 + 400 * CLEAN["th1"], "pwm_right": 1500 + 400 * CLEAN["th2"]}
     others = {"pwm_left_zero": TIME * 0 + 1511, "left_force": TIME % 1, "surge_cmd": TIME % 2}

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from signals.streams import readings
+from signals.streams import merged, readings
 
 from uncertain_dynamics.core.errors import InputError
-from uncertain_dynamics.signals.kinematics import in_body_frame
+from uncertain_dynamics.signals.kinematics import Kinematics, in_body_frame
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.wiring import Wiring
 
@@ -62,7 +62,36 @@ def test_a_slow_position_repeated_in_fast_rows_gives_no_pulses():
     rows, body = convert({"w": POSED}, np.repeat(POSITION[::50, 2], 50))
 
     assert len(rows) >= len(TIMES) - 60
-    assert body[:, 0] == pytest.approx(WORLD[rows, 2], abs=0.15)
+    # As from a slow DVL, each fix's velocity is repeated until the next.
+    assert body[50:, 0] == pytest.approx(WORLD[rows // 50 * 50, 2][50:], abs=0.03)
+
+
+def test_a_rounded_depth_that_stands_still_soon_gives_a_rate_of_zero():
+    wiring = Wiring(SignalSettings.parse({"velocities": ["w"], "channels": {"w": POSED}}))
+    kinematics, depth = Kinematics(wiring), np.round(np.minimum(0.2 * TIMES, 22), 2)
+    made = {each.stamp / 1e9: kinematics.push(each) for each in readings("odom", TIMES, depth)}
+
+    assert np.diff([time for time in made if made[time]]).max() < 0.7
+    assert made[max(made)][-1].values == (0,)
+
+
+@pytest.mark.parametrize("turn", [0.0, 0.8])
+def test_a_depth_is_turned_by_the_dvl_in_the_depths_own_axes(turn):
+    dvl = {axis: {"topic": "odom", "axes": "flu"} for axis in "uv"}
+    depth = POSED | IN_WORLD | {"topic": "depth", "field": "data", "axes": "frd"}
+    sensor = {"rotation": [0, 0, turn]} if turn else {}
+    channels = dvl | {"w": depth, "yaw": {"topic": "imu", "axes": "frd"}}
+    settings = {"velocities": list("uvw"), "frame": "flu", "velocity_sensor": sensor}
+    wiring = Wiring(SignalSettings.parse(settings | {"channels": channels}))
+    flow = (LINEAR[:, 0] - 1j * LINEAR[:, 1]) * np.exp(-1j * turn)
+    posed = zip(readings("odom", TIMES, flow.real, flow.imag), WRAPPED, strict=True)
+    given = [each._replace(attitude=tuple(angles)) for each, angles in posed]
+
+    made = in_body_frame(wiring, merged(given, readings("depth", TIMES, POSITION[:, 2])))
+
+    heave = [each.values[0] for each in made if each.topic == "depth"]
+    # A slope is 0.1 s older than the attitude that turns it.
+    assert heave[5:] == pytest.approx(LINEAR[5 : len(heave), 2], abs=0.03)
 
 
 def test_a_corrected_position_gives_no_pulse():

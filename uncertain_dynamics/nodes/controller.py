@@ -20,8 +20,8 @@ from uncertain_dynamics.nodes.runtime.shell import Shell
 from uncertain_dynamics.nodes.runtime.status import Status, advised_speed_scale
 from uncertain_dynamics.nodes.runtime.streams import ClockOnDemand
 from uncertain_dynamics.signals.checks.clocks import LONGEST_BACKLOG
-from uncertain_dynamics.signals.frames import MIRRORED, Frames
-from uncertain_dynamics.signals.kinematics import Kinematics
+from uncertain_dynamics.signals.frames import MIRRORED
+from uncertain_dynamics.signals.live import LiveReadings
 from uncertain_dynamics.signals.reading.signal import IMPOSSIBLE_SPEED
 from uncertain_dynamics.signals.screen import Pace
 from uncertain_dynamics.signals.settings import AXES
@@ -61,8 +61,7 @@ class ControllerNode(Shell):
             self._output.messages(limit)
 
         self._clock = ClockOnDemand(self.node)
-        self._kinematics = Kinematics(self._wiring, from_messages=True)
-        self._frames = Frames(self._wiring)
+        self._live = LiveReadings(self._wiring)
         self._measured = dict.fromkeys(self._axes + configuration.context, (math.nan, -math.inf))
         self._paces = {topic: Pace(configuration) for topic in self._wiring.inputs}
         self._lateness = dict.fromkeys(self._axes, 0.0)  # s, of each one's latest reading
@@ -132,12 +131,12 @@ class ControllerNode(Shell):
 
     def _on_message(self, topic: str, message: Any) -> None:
         try:
-            reading = self._wiring.read(topic, message, self._read_clock())
+            readings = self._live.read(topic, message, self._read_clock())
         except RejectedError as error:
             self.drop(error.reason, f"'{topic}': {error}")
             return
-        for each in self._kinematics.push(reading) if reading else ():
-            if not self._take(self._frames.push(each)):
+        for reading in readings:
+            if not self._take(reading):
                 continue
             if self._lockstep:
                 is_due = self._wanted_at == self._now
@@ -183,11 +182,11 @@ class ControllerNode(Shell):
         return not self._lockstep and self.uptime - self._clock_moved_at > patience
 
     def _why_neutral(self) -> str:
-        timeout, arming = self._settings.timeout, self._wiring.arming
+        timeout = self._settings.timeout
         if self._player:
             return f"the velocity comes from a recording, which {self._player} plays"
-        if arming.objection:
-            return arming.objection
+        if objection := self._live.objection:
+            return objection
         if self._is_paused:
             return "ROS time stands still"
         if self._age(self._wanted_at) > timeout:
@@ -231,7 +230,7 @@ class ControllerNode(Shell):
             [-wanted[name] if down and name in MIRRORED else wanted[name] for name in self._axes],
             values[: len(self._axes)],
             time=self._now / SECOND,
-            attitude=self._frames.latest_attitude(self._now),
+            attitude=self._live.attitude(self._now),
             context=values[len(self._axes) :] or None,
             age=list(self._lateness.values()),
         )

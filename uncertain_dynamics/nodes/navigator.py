@@ -17,8 +17,7 @@ from uncertain_dynamics.nodes.parts.inputs import Inputs
 from uncertain_dynamics.nodes.parts.model_feed import ModelFeed
 from uncertain_dynamics.nodes.runtime.shell import Shell, set_stamp
 from uncertain_dynamics.signals.attitude import quaternion_of
-from uncertain_dynamics.signals.frames import Frames
-from uncertain_dynamics.signals.kinematics import Kinematics
+from uncertain_dynamics.signals.live import LiveReadings
 from uncertain_dynamics.signals.types import SECOND
 from uncertain_dynamics.signals.wiring import Wiring
 
@@ -47,8 +46,7 @@ class NavigatorNode(Shell):
         learner.warm_up()
         self._navigator, self._axes = Navigator(learner), learner.axes
         self._slots = [AXES.index(name) for name in learner.axes]
-        self._kinematics = Kinematics(self._wiring, from_messages=True)
-        self._frames = Frames(self._wiring)
+        self._live = LiveReadings(self._wiring)
         self._rows = Rows(self._wiring, self._settings.rate)
         self._state: NavigationState | None = None
         self._rejected = 0
@@ -89,13 +87,13 @@ class NavigatorNode(Shell):
     def _on_message(self, topic: str, message: Any) -> None:
         now = self.node.get_clock().now().nanoseconds
         try:
-            reading = self._wiring.read(topic, message, now)
+            readings = self._live.read(topic, message, now)
         except RejectedError as error:
-            reading = None
+            readings = []
             if error.reason != "invalid":  # That is a dropout, which is what the node is for.
                 self.drop(error.reason, f"'{topic}': {error}")
-        for each in self._kinematics.push(reading) if reading else ():
-            self._step(self._rows.push(self._frames.push(each), now), now)
+        for reading in readings:
+            self._step(self._rows.push(reading, now), now)
         self.count_handled()
 
     def _on_depth(self, message: Any) -> None:
@@ -120,7 +118,7 @@ class NavigatorNode(Shell):
         if row is None:
             return
         self._undo_pause(row)
-        attitude = self._frames.latest_attitude(now)
+        attitude = self._live.attitude(now)
         depth, self._depth = self._depth, None
         with self.dropping():
             self._state = self._navigator.step(

@@ -26,12 +26,6 @@ class Arming:
         self.signal = Signal(ARMED, "armed", 0, channel.replace(topic=self.topic))
         self.armed: bool | None = None
 
-    @property
-    def objection(self) -> str:
-        """Why no thruster may be commanded now, or nothing."""
-        is_unarmed = self.topic and not self.armed
-        return f"'{self.topic}' does not say that the vehicle is armed" if is_unarmed else ""
-
     def read(self, message: Any) -> None:
         """Take a message of `topic`, or raise RejectedError."""
         self.armed = self.signal.read(message) > 0

@@ -42,7 +42,7 @@ class Frames:
                 values |= zip(self._dvl, self._at_origin(values, stamp), strict=True)
             values = {signal: self._turned(signal, value) for signal, value in values.items()}
         attitude, position = self.attitude(reading.attitude), reading.position
-        if position is not None and self._differs(self._wiring.signals[0]):
+        if position is not None and self.differs(self._wiring.signals[0]):
             position = position[1], position[0], -position[2]
         return Reading(reading.topic, stamp, tuple(values.values()), attitude, position)
 
@@ -54,16 +54,17 @@ class Frames:
         """Return the source's attitude in the model's frame, if it is a real one."""
         if recorded is None or not has_attitude(recorded):
             return None
-        differs = self._differs(self._wiring.compass)
+        differs = self.differs(self._wiring.compass)
         return rounded(in_other_frame(recorded) if differs else recorded)
 
-    def _differs(self, signal: Signal) -> bool:
+    def differs(self, signal: Signal) -> bool:
+        """Whether a signal is recorded in other axes than the model's."""
         axes = self._wiring.axes_of(signal)
         return axes is not None and self._wiring.frame not in (None, axes)
 
     def _turned(self, signal: Signal, value: float) -> float:
         source = self._wiring.gyro if self._sensor.rotation and signal in self._dvl else signal
-        if signal.role == "thrust" or signal.name not in MIRRORED or not self._differs(source):
+        if signal.role == "thrust" or signal.name not in MIRRORED or not self.differs(source):
             return value
         if signal.name == "yaw" and math.isfinite(value):
             return math.remainder(math.pi / 2 - value, math.tau)
@@ -80,7 +81,7 @@ class Frames:
         roll, pitch, yaw = self._sensor.rotation or (0.0, 0.0, 0.0)
         rates = [_nearest(past, stamp) for past in self._rates.values()]
         swing = np.cross(rates, self._sensor.position or (0.0, 0.0, 0.0))
-        opposed = self._differs(self._dvl[0]) != self._differs(self._wiring.gyro)
+        opposed = self.differs(self._dvl[0]) != self.differs(self._wiring.gyro)
         if opposed and not self._sensor.rotation:
             swing *= 1, -1, -1
         axes = [LINEAR.index(signal.name) for signal in self._dvl]

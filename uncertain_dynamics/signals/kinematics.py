@@ -10,6 +10,7 @@ import numpy as np
 from uncertain_dynamics.core.arrays import LARGEST_VALUE
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.attitude import ATTITUDE_REACH, angle_rates, rotation, turn
+from uncertain_dynamics.signals.frames import MIRRORED, Frames
 from uncertain_dynamics.signals.reading.signal import Signal, is_sentinel_vector
 from uncertain_dynamics.signals.screen import JITTER, JUMP_RATIO, LONGEST_REPEAT, Pace, UsualStep
 from uncertain_dynamics.signals.settings import ANGULAR, LINEAR
@@ -56,7 +57,9 @@ class Kinematics:
             for topic, each in wiring.inputs.items()
             if any(signal.channel.differentiate for signal in each.signals)
         }
-        self._measured: dict[str, float] = {}
+        self._frames = Frames(wiring)
+        self._measured: dict[str, float] = {}  # in the model's frame, unless in the world's
+        self._given: dict[str, tuple[float, ...]] = {}  # the last values of each topic
         self._angles: dict[str, float] = {}
         self._attitude: tuple[int, Triple] | None = None
         self._needed, self._waited = bool(self._world or self._differentiators), False
@@ -76,10 +79,21 @@ class Kinematics:
         is_done = reading.topic in self._wiring.in_body_frame or not self._needed
         if is_done or not all(abs(value) <= LARGEST_VALUE for value in reading.values):
             return [reading]  # The sampler counts the bad ones.
-        readings = [self._with_angles(reading)]
-        if reading.topic in self._differentiators:
-            readings = self._differentiators[reading.topic].push(readings[0])
-        return [turned for each in readings if (turned := self._turned(each))]
+        reading, differentiator = (
+            self._with_angles(reading),
+            self._differentiators.get(reading.topic),
+        )
+        ready = differentiator.push(reading) if differentiator else [(reading, set())]
+        return [self._held(new, repeats) for each, repeats in ready if (new := self._turned(each))]
+
+    def _held(self, reading: Reading, repeats: set[int]) -> Reading:
+        """Repeat a velocity where its position repeats, so that a slow fix is known for one."""
+        pairs = enumerate(
+            zip(reading.values, self._given.get(reading.topic, reading.values), strict=True)
+        )
+        values = tuple(last if place in repeats else new for place, (new, last) in pairs)
+        self._given[reading.topic] = values
+        return reading._replace(values=values)
 
     def _with_angles(self, reading: Reading) -> Reading:
         """The angles that give the rates are the attitude too, where the source has no other."""
@@ -97,9 +111,13 @@ class Kinematics:
 
     def _turned(self, reading: Reading) -> Reading | None:
         names = [signal.name for signal in self._wiring.inputs[reading.topic].signals]
-        self._measured |= zip(names, reading.values, strict=True)
+        placed = self._frames.push(reading).values if self._world else reading.values
+        for name, raw, value in zip(names, reading.values, placed, strict=True):
+            self._measured[name] = raw if name in self._world else value
         if reading.attitude is not None and math.isfinite(sum(reading.attitude)):
             self._attitude = reading.stamp, reading.attitude
+        if reading.topic != self._wiring.lead:
+            reading = reading._replace(attitude=None)
         if self._world.keys().isdisjoint(names):
             return reading
         self._waited = True
@@ -125,6 +143,9 @@ class Kinematics:
             return dict.fromkeys(world, math.nan)
         modelled = self._wiring.settings.velocities
         known = [self._measured.get(name, 0.0) if name in modelled else 0.0 for name in axes]
+        if self._frames.differs(self._world[world[0]]):
+            pairs = zip(axes, known, strict=True)
+            known = [-x if name in MIRRORED and name not in world else x for name, x in pairs]
         body = dict(zip(axes, np.linalg.solve(matrix, known).tolist(), strict=True))
         return {name: body[name] for name in world}
 
@@ -139,9 +160,11 @@ class _Differentiator:
             for place, signal in enumerate(signals)
             if signal.channel.differentiate
         }
-        self._waiting: deque[Reading] = deque(maxlen=BACKLOG)
+        self._plane = {place for place in self._curves if signals[place].name in ("u", "v")}
+        self._waiting: deque[tuple[Reading, set[int]]] = deque(maxlen=BACKLOG)
 
-    def push(self, reading: Reading) -> list[Reading]:
+    def push(self, reading: Reading) -> list[tuple[Reading, set[int]]]:
+        """Return the readings that are ready, each with the places that had no new fix."""
         if self._pace.last is not None and 0 <= self._pace.last - reading.stamp < JITTER:
             return []  # late, or a duplicate
         interval, is_gap = self._pace.advance(reading.stamp)
@@ -150,17 +173,19 @@ class _Differentiator:
             self._waiting.clear()
             for curve in self._curves.values():
                 curve.points.clear()
-        for place, curve in self._curves.items():
-            curve.add(reading.stamp, reading.values[place])
-        self._waiting.append(reading)
+        curves = self._curves.items()
+        repeats = {at for at, curve in curves if not curve.add(reading.stamp, reading.values[at])}
+        self._waiting.append(
+            (reading, repeats if repeats >= self._plane else repeats - self._plane)
+        )
         ready = []
         known_until = min(curve.points[-1][0] for curve in self._curves.values())
-        while self._waiting and self._waiting[0].stamp + _HALF_WINDOW <= known_until:
-            oldest = self._waiting.popleft()
+        while self._waiting and self._waiting[0][0].stamp + _HALF_WINDOW <= known_until:
+            oldest, repeats = self._waiting.popleft()
             values = list(oldest.values)
             for place, curve in self._curves.items():
                 values[place] = curve.slope(oldest.stamp)
-            ready.append(oldest._replace(values=tuple(values)))
+            ready.append((oldest._replace(values=tuple(values)), repeats))
         return ready
 
 
@@ -171,6 +196,7 @@ class _Curve:
         self.points: deque[tuple[int, float]] = deque(maxlen=BACKLOG)
         self._is_angle = is_angle
         self._value, self._changed_at = 0.0, 0
+        self._is_quick = False  # Then a long repeat is rounding, and must not hold a controller up.
         self._usual = UsualStep(memory=50)  # short, since the steps grow with the speed
 
     def jumps(self, value: float) -> bool:
@@ -180,13 +206,17 @@ class _Curve:
         self._usual.note(limit if jumped else step)
         return jumped
 
-    def add(self, stamp: int, value: float) -> None:
+    def add(self, stamp: int, value: float) -> bool:
+        """Take a value, and tell whether it counts, which a slow sensor's repeat does not."""
         step, self._value = self._step(value), value
+        waited = (stamp - self._changed_at) / SECOND
         if step or not self.points:
+            self._is_quick |= len(self.points) > 1 and waited < LONGEST_REPEAT / 2
             self._changed_at = stamp
-        elif stamp - self._changed_at <= 2 * LONGEST_REPEAT * SECOND:
-            return
+        elif waited <= LONGEST_REPEAT * (1 if self._is_quick else 2):
+            return self._is_quick
         self.points.append((stamp, self.points[-1][1] + step if self.points else 0.0))
+        return True
 
     def slope(self, stamp: int) -> float:
         """Return the least-squares slope of the points that span the window around `stamp`."""

@@ -1,5 +1,6 @@
 """Turns readings into samples, the same way live and offline."""
 
+import math
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
@@ -63,7 +64,7 @@ class Sampler:
         self._now: int | None = None
         self._clock = 0  # The lead's, which topics on the same one carry through its dropouts.
         self._segment = -1
-        self._differentiating = self._is_over = False
+        self._differentiating = self._is_over = self._is_posed = False
         self._passed_until: int | None = None
         if not self._measured:
             self._resample(differentiate=True)
@@ -212,6 +213,15 @@ class Sampler:
         rate = self._wiring.settings.sample_rate
         self.method = f"resampled to {rate:g} Hz, with acceleration {source}"
 
+    def _with_sound_attitude(self, motion: Motion) -> Motion:
+        if len(motion.time):
+            was_posed, self._is_posed = self._is_posed, self._pose.follows
+            if self._is_posed:
+                return motion
+            if was_posed:  # A break, or the learner would reckon on from a wrong attitude.
+                motion = motion._replace(velocity=math.nan * motion.velocity)
+        return motion._replace(attitude=None)
+
     def _samples(self, rows: Iterable[Row]) -> list[Sample]:
         (thrust, context, acceleration), samples = self._wiring.edges, []
         for stamp, follows, row, motion in rows:
@@ -222,8 +232,7 @@ class Sampler:
                 attitude = None if motion.attitude is None else motion.attitude[kept]
                 motion = Motion._make([*(part[kept] for part in motion[:4]), attitude])
                 self._passed_until, follows = None, False
-            if not (self._pose.follows and len(motion.time)):
-                motion = motion._replace(attitude=None)
+            motion = self._with_sound_attitude(motion)
             self._segment += not follows
             parts = row[:thrust], row[thrust:context], row[context:acceleration], row[acceleration:]
             samples.append(Sample(stamp, self._segment, *parts, motion))

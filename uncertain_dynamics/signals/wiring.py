@@ -147,7 +147,9 @@ class Wiring:
         if topic == self.lead:
             attitude = None if attitude == LEVEL and not self._needs_attitude else attitude
             return Reading(topic, stamp, values, attitude, read_position(message))
-        return Reading(topic, stamp, values) if signals else None
+        # `Kinematics` takes it from there, so that a depth is turned also while the DVL is out.
+        attitude = attitude if any(signal.channel.differentiate for signal in signals) else None
+        return Reading(topic, stamp, values, attitude) if signals else None
 
     def _turning(self, signal: Signal, attitude: Triple | None) -> Triple | None:
         return self.attitude_for(signal, attitude) if signal.vector and attitude else None

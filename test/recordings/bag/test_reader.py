@@ -6,7 +6,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from recordings.bags import MOTOR_FILES, expected, message, mission, read, record
+from recordings.bags import MOTOR_FILES, ROS2, expected, message, mission, read, record
 
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.types import ACCEL, JOINT_STATE, SECOND, Reading
@@ -101,6 +101,16 @@ def test_bad_messages_are_counted_for_each_pass(tmp_path):
     recording, readings = read(record(tmp_path / "bag", [*mission([1]), *bad, *mission([3])]))
     assert list(recording.readings()) == readings == expected([1, 3])
     assert recording.dropped == {"wrong_size": 1, "undecodable": 1}
+
+
+@pytest.mark.parametrize("spare", [4, 8])
+def test_the_spare_bytes_of_a_bag_that_was_written_from_python_do_no_harm(tmp_path, spare):
+    *_, (topic, second, state) = mission([2])
+    padded = topic, second, bytes(ROS2.serialize_cdr(state, JOINT_STATE)) + b"\x7f" * spare
+
+    _, readings = read(record(tmp_path / "bag", [*mission([1]), next(mission([2])), padded]))
+
+    assert readings == expected([1, 2])
 
 
 IDL = "".join(

@@ -11,7 +11,7 @@ from rclpy.validate_topic_name import validate_topic_name
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.nodes.runtime.messages import message_class
-from uncertain_dynamics.nodes.runtime.shell import Shell
+from uncertain_dynamics.nodes.runtime.shell import LATCHED, Shell
 from uncertain_dynamics.signals.wiring import Wiring
 
 _SILENCE = 2.0  # seconds
@@ -38,6 +38,9 @@ class Inputs:
         self._wanted = {topic: wiring.inputs[topic].type for topic in self._topics}
         if wiring.arming.topic:
             self._wanted.setdefault(wiring.arming.topic, wiring.arming.signal.type)
+        held = (t for t in self._topics if any(s.hold for s in wiring.inputs[t].signals))
+        # Those whose last message still holds, until one has come.
+        self._standing, self._fetching = {*held, *filter(None, [wiring.arming.topic])}, set[str]()
         for topic, type_name in self._wanted.items():
             try:
                 validate_topic_name(topic)
@@ -93,8 +96,23 @@ class Inputs:
         for topic in self._wanted.keys() - self._subscriptions.keys():
             if publishers := self._publishers(topic):
                 self._subscribe(topic, publishers[0].topic_type)
-        if len(self._subscriptions) == len(self._wanted):
+        for topic in self._standing & self._types.keys():
+            self._fetch_latched(topic)
+        if len(self._subscriptions) == len(self._wanted) and not self._standing:
             self._timer.cancel()
+
+    def _fetch_latched(self, topic: str) -> None:
+        """Ask for what was sent before the start. A later publisher may not be latched."""
+
+        def on_message(message: Any) -> None:
+            if topic in self._standing:
+                self._on_message(topic, message)
+
+        durabilities = {each.qos_profile.durability for each in self._publishers(topic)}
+        if durabilities == {LATCHED.durability} and topic not in self._fetching:
+            self._fetching.add(topic)
+            kind = message_class(self._types[topic])
+            self._node.create_subscription(kind, topic, on_message, LATCHED)
 
     def _subscribe(self, topic: str, type_name: str) -> bool:
         try:
@@ -108,6 +126,7 @@ class Inputs:
         return True
 
     def _on_message(self, topic: str, message: Any) -> None:
+        self._standing.discard(topic)
         if topic == self._wiring.arming.topic:
             try:
                 self._wiring.arming.read(message)

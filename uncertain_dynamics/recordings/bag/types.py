@@ -26,6 +26,8 @@ from uncertain_dynamics.recordings.bag.storage import BagStorage
 from uncertain_dynamics.recordings.bag.zstandard import zstd
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+# rclpy's `serialize_message` adds these for empty arrays. In a custom type they may be a field.
+_SPARE_BYTES = 0, 4, 8
 _IDL_HEADING = re.compile(r"^=+\nIDL: .*\n", re.MULTILINE)
 _IDL_DIRECTIVE = re.compile(r"^[ \t]*#.*$", re.MULTILINE)
 
@@ -56,6 +58,9 @@ class Decoder:
             # Known by its magic, since a bag may have lost the metadata that says so.
             if data[:4] == _ZSTD_MAGIC:
                 data = zstd.decompress(data)
+            for spare in _SPARE_BYTES if stream.type in self._standard else ():
+                with suppress(SerdeError):
+                    return store.deserialize_cdr(data[: len(data) - spare], stream.type)
             return store.deserialize_cdr(data, stream.type)
         except (SerdeError, zstd.ZstdError, AssertionError, IndexError, OverflowError):
             raise RejectedError(

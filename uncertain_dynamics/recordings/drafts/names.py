@@ -51,6 +51,7 @@ _AXES = {"surge": "u", "sway": "v", "heave": "w", "rot": "r"} | {axis: axis for 
 _AHEAD = ("fwd", "forward", "ahead", "longitudinal", "long", "lon")
 _ACROSS = ("stbd", "starboard", "right", "transverse", "lateral", "lat")
 _ANGLES = {"roll": 0, "phi": 0, "pitch": 1, "theta": 1, "yaw": 2, "psi": 2, "heading": 2, "hdg": 2}
+_ANGLES["compass"] = 2
 _COMPASS = {"n": 0, "north": 0, "northing": 0, "e": 1, "east": 1, "easting": 1, "d": 2, "down": 2}
 _COMPASS |= {"lat": 0, "latitude": 0, "lon": 1, "lng": 1, "long": 1, "longitude": 1}
 # What a vector is, by the word that is nearest to its x, y or z.

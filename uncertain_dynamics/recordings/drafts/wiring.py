@@ -15,7 +15,7 @@ from uncertain_dynamics.recordings.drafts.pose import DERIVED, Option
 from uncertain_dynamics.recordings.drafts.series import Series
 from uncertain_dynamics.recordings.sheets.headings import listed
 from uncertain_dynamics.signals.commands import may_be_one_way
-from uncertain_dynamics.signals.settings import ANGLES, AXES, SignalSettings
+from uncertain_dynamics.signals.settings import ANGLES, ARMED, AXES, SignalSettings
 
 _UNTOLD = "no name or value tells; list them, and give each a field under channels"
 _THRUSTERS_IN_THE_PLANE = 4
@@ -86,7 +86,12 @@ def draft_wiring(series: Sequence[Series], settings: SignalSettings, cause: str 
                 f"{name} rests at its lowest, as a forward-only ESC does. State its `neutral`: "
                 "1500 if it can reverse, or else that lowest value."
             )
+    # A table's column of that name, and MAVROS's state, are read unasked.
+    arming = [s for s in series if s.topic.endswith(f"/{ARMED}") and s.field == "data"][:1]
+    for each in arming:
+        draft.guess(f"channels.{ARMED}", each.entry, "says when the thrusters are live")
     used = {
+        *arming,
         *drives,
         *(o.series for o in axes.values()),
         *(attitude.series.values() if attitude else ()),

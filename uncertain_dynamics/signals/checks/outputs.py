@@ -34,6 +34,12 @@ class Outputs:
         self._disarmed = 0
 
     @property
+    def are_off(self) -> bool:
+        """Whether all outputs are off now, which means that the vehicle is disarmed."""
+        is_pwm = not self._guessing or self._were_pulses()
+        return is_pwm and 0 < len(self._off_since) == len(self._watched)
+
+    @property
     def notes(self) -> list[str]:
         """Name the outputs that have been off."""
         disarmed = (
@@ -62,7 +68,7 @@ class Outputs:
                 self._high, self._count = max(self._high, value), self._count + 1
         if not off or (self._guessing and not self._were_pulses()):
             return reading
-        if len(self._off_since) == len(self._watched):
+        if self.are_off:
             self._disarmed += 1
             self._off_since = dict.fromkeys(self._off_since, reading.stamp)
             self._off_alone.clear()

@@ -8,7 +8,7 @@ from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.signals.attitude import ATTITUDE_REACH, LEVEL
 from uncertain_dynamics.signals.fields import FieldPath, euler_angles
 from uncertain_dynamics.signals.reading.signal import Signal
-from uncertain_dynamics.signals.settings import ANGLES, Channel, SignalSettings
+from uncertain_dynamics.signals.settings import ANGLES, ANGULAR, Channel, SignalSettings
 from uncertain_dynamics.signals.types import Triple
 
 # How a JointState carries the pose in a replay. No signal's name has a dot.
@@ -37,6 +37,7 @@ class PoseReader:
             for angle in angles
             if angle.channel.field and (angle.channel.degrees or angle.name not in settings.context)
         ]
+        self._turning = [s for s in signals if s.channel.differentiate and s.name in ANGULAR]
         beside = [s for s in signals if s.role == "velocity" or s.vector or s.name in ANGLES]
         sources = [*angles, *beside]
         self._places: dict[str, list[FieldPath]] = {
@@ -53,7 +54,7 @@ class PoseReader:
 
     def read_attitude(self, topic: str, message: Any, received: int) -> Triple | None:
         """Take in a message of any input, and return the attitude at its time."""
-        for angle in self._fields:
+        for angle in (*self._fields, *self._turning):
             try:
                 if angle.topic == topic and math.isfinite(value := angle.read(message)):
                     self._angles[angle.name] = received, value
@@ -71,12 +72,17 @@ class PoseReader:
         heard = [self._heard[topic] for topic in self._places if topic in self._heard]
         fresh = [attitude for received, attitude in heard if abs(now - received) <= ATTITUDE_REACH]
         found = next((attitude for attitude in fresh if attitude != LEVEL), LEVEL)
-        angles = list(found)
+        angles, is_known = list(found), bool(fresh or self._fields)
         for angle in self._fields:
             received, angles[angle.column] = self._angles.get(angle.name, (None, 0.0))
             if received is None or abs(now - received) > ATTITUDE_REACH:
                 return None
-        return (angles[0], angles[1], angles[2]) if fresh or self._fields else None
+        for rate in self._turning:  # The angle that gives it serves where there is no other.
+            received, value = self._angles.get(rate.name, (None, 0.0))
+            if received is not None and abs(now - received) <= ATTITUDE_REACH:
+                place, is_known = ANGULAR.index(rate.name), True
+                angles[place] = angles[place] or value
+        return (angles[0], angles[1], angles[2]) if is_known else None
 
     def comes_on(self, topic: str) -> bool:
         """Whether this topic's own messages give an attitude."""
