@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
@@ -136,6 +138,18 @@ def test_a_dvls_outliers_do_not_move_the_thrusters(trip, error, seconds):
     for wrong in [error] * round(seconds / DT) + [0] * 10:
         trip.fly(AHEAD, DT, read=lambda velocity, u=wrong: velocity + np.array([u, 0, 0]))
         assert abs(trip.command.thrust - cruising).max() < 0.2 * trip.craft.limit
+
+
+def test_a_hard_pull_is_no_outlier_in_a_quick_loop(trip):
+    vehicle, speeds = trip.craft.vehicle, []
+    for time in np.arange(0, 12, 0.02):
+        command = trip.controller.step(AHEAD, trip.craft.measured(), time=time)
+        with patch("benchmarks.control.DT", 0.02):
+            trip.craft.step(command.thrust)
+        vehicle.velocity = vehicle.velocity - [0.8 * 0.02 * (time > 7), 0, 0]
+        speeds += [vehicle.velocity[0]] * bool(time > 7)
+
+    assert min(speeds) > -0.05
 
 
 def test_a_jump_that_lasts_is_believed(trip):

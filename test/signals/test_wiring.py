@@ -6,6 +6,7 @@ import pytest
 from uncertain_dynamics.core.arrays import RejectedError
 from uncertain_dynamics.core.errors import InputError
 from uncertain_dynamics.signals.kinematics import Kinematics
+from uncertain_dynamics.signals.live import LiveReadings
 from uncertain_dynamics.signals.settings import SignalSettings
 from uncertain_dynamics.signals.wiring import Wiring
 
@@ -135,8 +136,9 @@ def test_lost_lock_is_refused(validity, bad):
         (lambda t: 0.025 * t, {"invalid_value": -9.0}, ()),
         (lambda t: 1.0 if t < 10 else 1e6, {}, ()),
         (lambda t: 1e-5 * t, {}, ()),
+        (lambda t: (0.02 + 0.003 * t) ** 2, {}, ()),
     ],
-    ids=["no lock", "overridden", "a driver's word", "a good INS"],
+    ids=["no lock", "overridden", "a driver's word", "a good INS", "by the speed"],
 )
 def test_a_filter_that_coasts_is_refused(variance, channel, refused):
     wiring, found = wire(velocities=["u"], channels={"u": channel}), []
@@ -150,15 +152,34 @@ def test_a_filter_that_coasts_is_refused(variance, channel, refused):
     assert found == sorted([*refused] * 2)
 
 
-@pytest.mark.parametrize(("growth", "last"), [(0.025, [8, 8, 10, 10]), (1e-4, [8, 9, 10, 11])])
-def test_a_filter_that_drifts_between_readings_gives_only_those(growth, last):
+@pytest.mark.parametrize(
+    ("growth", "guess", "is_live", "last"),
+    [
+        (0.025, 0.1, False, [16, 16, 18, 18]),
+        (0.025, 0.1, True, [16, 16.1, 18, 18.1]),
+        (1e-4, 0.1, False, [16, 16.1, 18, 18.1]),
+        (0.025, 1.0, False, [16, 17, 18, 19]),
+    ],
+    ids=["guesses", "for a controller", "a good INS", "every row is a reading"],
+)
+def test_a_filter_that_guesses_between_readings_gives_only_those(growth, guess, is_live, last):
     wiring, found = wire(velocities=["u", "v"]), []
-    for time in range(12):
+    if is_live:
+        LiveReadings(wiring)
+    for time in range(20):
         covariance = [1.0] * 7 + [growth * (time % 2)] + [0.0] * 28
-        twist = Message(twist=Message(linear=Message(x=time, y=time)), covariance=covariance)
+        linear = Message(x=time, y=time // 2 * 2 + guess * (time % 2))
+        twist = Message(twist=Message(linear=linear), covariance=covariance)
         found.append(wiring.read("odom", Message(header=header(time), twist=twist), NOW).values)
 
-    assert found[-4:] == list(zip(range(8, 12), last, strict=True))
+    assert found[-4:] == list(zip(range(16, 20), last, strict=True))
+
+
+def test_a_rate_is_differentiated_from_a_joint():
+    joint = {"topic": "rig", "joint": "yaw", "field": "position", "differentiate": True}
+    wiring = wire(velocities=["r"], channels={"r": joint})
+
+    assert wiring.read("rig", Message(name=["yaw"], position=[0.3]), NOW).values == (0.3,)
 
 
 def test_receive_time_is_put_on_the_velocity_clock():

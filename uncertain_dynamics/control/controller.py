@@ -260,10 +260,11 @@ class _Loop:
         return np.asarray(abs(acceleration) > _NOTICEABLE * self._authority)
 
     def _outlying(self, error: Floats, dt: float) -> Mask:
-        """Tell which readings are further off than noise and thrust explain, until that lasts."""
+        """Tell which readings have jumped further than noise and thrust explain, until it lasts."""
         noise, intervals = self._model.posterior.fit.noise[0], self._readings.intervals
         reach = JUMP_RATIO * noise + self._authority * np.maximum(intervals, dt)
-        self._off_for = np.where(abs(error) > reach, self._off_for + dt, 0.0)
+        has_jumped = (self._readings.steps > reach) | (self._off_for > 0)
+        self._off_for = np.where(has_jumped & (abs(error) > reach), self._off_for + dt, 0.0)
         return np.asarray((self._off_for > 0) & (self._off_for <= LONGEST_PERIOD))
 
     def _find_stuck(self) -> None:

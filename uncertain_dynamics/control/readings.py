@@ -40,6 +40,11 @@ class Readings:
         is_overdue = (self.ages > _MISSED * self._intervals) & (self._latest != 0)
         return np.asarray(is_overdue & (self._steps > RESTING_STEPS * self._least_steps))
 
+    @property
+    def steps(self) -> Floats:
+        """By how much each reading has just changed."""
+        return np.where(self.ages, 0.0, self._steps)
+
     def resume(self, velocity: Floats) -> None:
         """Go on from this reading after a break. The sensors are still the same."""
         self._latest, self._steps = velocity, self._least_steps

@@ -88,6 +88,8 @@ class Kinematics:
 
     def _held(self, reading: Reading, repeats: set[int]) -> Reading:
         """Repeat a velocity where its position repeats, so that a slow fix is known for one."""
+        if not self._wiring.repeats_fixes:
+            return reading
         pairs = enumerate(
             zip(reading.values, self._given.get(reading.topic, reading.values), strict=True)
         )

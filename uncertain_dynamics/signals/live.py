@@ -13,6 +13,7 @@ class LiveReadings:
     """Gives readings in the model's frame, and knows whether the thrusters are live."""
 
     def __init__(self, wiring: Wiring) -> None:
+        wiring.repeats_fixes = False
         self._wiring, self._frames, self._outputs = wiring, Frames(wiring), Outputs(wiring)
         self._kinematics = Kinematics(wiring, from_messages=True)
 

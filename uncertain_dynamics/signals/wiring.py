@@ -55,11 +55,13 @@ class Wiring:
         in_body_frame: Topics that come from a converted bag, and are differentiated and turned.
         gyro: The rate whose axes are the source's body frame.
         compass: The signal whose axes and latency the attitude has.
+        repeats_fixes: A velocity stands between a slow sensor's fixes, by which the learner knows
+            them. Whoever steers would rather have the freshest guess.
         heard_axes: The axes of the topics whose messages have told theirs.
     """
 
     def __init__(self, settings: SignalSettings) -> None:
-        self.settings = settings
+        self.settings, self.repeats_fixes = settings, True
         self.signals = _signals(settings)
         self.edges = tuple(accumulate(len(getattr(settings, key)) for key in NAME_LISTS))
         self.lead = self.signals[0].topic
@@ -137,13 +139,12 @@ class Wiring:
             else joints[signal.name]
             for signal in signals
         )
-        if hasattr(message, "twist"):
-            values = tuple(
-                self._aidings[s.name].measured(value, message.twist, stamp)
-                if s.needs_lock
-                else value
+        if twist := getattr(message, "twist", None):
+            measured = tuple(
+                self._aidings[s.name].measured(value, twist, stamp) if s.needs_lock else value
                 for s, value in zip(signals, values, strict=True)
             )
+            values = measured if self.repeats_fixes else values
         if topic == self.lead:
             attitude = None if attitude == LEVEL and not self._needs_attitude else attitude
             return Reading(topic, stamp, values, attitude, read_position(message))

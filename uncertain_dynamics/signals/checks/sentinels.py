@@ -116,7 +116,7 @@ class _Watch:
         self._others: list[float] = []  # the doubt's values but the suspect, without repeats
         self._last: float | None = None
         self._low = self._high = 0.0
-        self._stepped_at = -math.inf  # when a suspect value was last kept
+        self._stepped_at = deque([-math.inf] * 2, maxlen=2)  # when suspect values were kept
         self._spikes: deque[float] = deque(maxlen=_MOST_REMEMBERED)
 
     def observe(self, entry: Screened, value: float) -> None:
@@ -156,7 +156,7 @@ class _Watch:
         else:
             reach = max(reach, _BRISK_ACCELERATION * self._interval(doubt, others, alone))
             self._keep([entry for entry, _ in doubt[:run]], suspect, reach < step < math.inf)
-            self._stepped_at = first.reading.stamp
+            self._stepped_at.append(first.reading.stamp)
         if alone:
             self._spikes.append(suspect)
         for entry, value in doubt[run:]:
@@ -184,8 +184,9 @@ class _Watch:
         A filter may hide them among quick rows. They then show as lasting steps that keep coming.
         """
         first, last = doubt[0][0].reading.stamp, doubt[-1][0].reading.stamp
-        pause = first - self._stepped_at
-        hidden = pause if pause <= SLOWEST_SENSOR and not alone else 0
+        longer, pause = (first - stamp for stamp in self._stepped_at)
+        keep_coming = pause <= SLOWEST_SENSOR and longer <= ENOUGH * SLOWEST_SENSOR
+        hidden = pause if keep_coming and not alone else 0
         return max(hidden, (last - first) / len(others) if others[1:] else 0) / SECOND
 
     def _can_judge(self) -> bool:
@@ -250,7 +251,8 @@ class _Velocity(_Watch):
     def _reach(self) -> float:
         self.others = []  # Zeros at the start are doubted once.
         # After a sentinel, the signal comes back. If not, a vehicle that was at rest has set off.
-        sets_off = self.usual.known and all(map(self.is_wild, self._others))
+        is_possible = self.usual.known and abs(self.doubt[0][1]) < _FASTEST_USUAL_SPEED
+        sets_off = is_possible and all(map(self.is_wild, self._others))
         values = [self.doubt[0][1]] * sets_off + self._others
         steps = [abs(after - before) for before, after in pairwise(values)]
         # A real acceleration persists, so steps of its size follow it.

@@ -37,7 +37,8 @@ class PoseReader:
             for angle in angles
             if angle.channel.field and (angle.channel.degrees or angle.name not in settings.context)
         ]
-        self._turning = [s for s in signals if s.channel.differentiate and s.name in ANGULAR]
+        turning = (s for s in signals if s.channel.differentiate and s.name in ANGULAR)
+        self._turning = [signal for signal in turning if signal.joint is None]
         beside = [s for s in signals if s.role == "velocity" or s.vector or s.name in ANGLES]
         sources = [*angles, *beside]
         self._places: dict[str, list[FieldPath]] = {
