@@ -164,11 +164,10 @@ class ControllerNode(Shell):
 
     def _how_late(self, reading: Reading) -> float:
         """In seconds: by its stamp, which allows for the latency, if that was ever on our clock."""
-        waited = (self._now - reading.stamp) / SECOND
-        if abs(waited) < LONGEST_BACKLOG:
+        if abs(waited := self._now - reading.stamp) < LONGEST_BACKLOG:
             self._on_our_clock.add(reading.topic)
         is_known = waited > 0 and reading.topic in self._on_our_clock
-        return waited if is_known else self._wiring.inputs[reading.topic].latency
+        return waited / SECOND if is_known else self._wiring.inputs[reading.topic].latency
 
     def _is_overdue(self, axis: str) -> bool:
         """A sensor that reports about once in a timeout would make the thrust cut in and out."""

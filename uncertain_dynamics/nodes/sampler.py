@@ -48,9 +48,7 @@ class SamplerNode(Shell):
         self._heard_at: dict[str, float] = {}
         self._noted: set[str] = set()
         self._causes: dict[str, str] = {}  # the latest of each reason to drop a message
-        self._reported, self._dropped_before, self._recent_drops = (
-            Counter[str]() for _ in range(3)
-        )
+        self._reported = self._dropped_before = self._recent_drops = Counter[str]()
         self._sent_before, self._sending_at, self._was_fed = 0, 0.0, False
         self._sampled_at = 0  # in ROS time
         self._first: list[Sample] = []

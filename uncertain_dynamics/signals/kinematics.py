@@ -79,10 +79,8 @@ class Kinematics:
         is_done = reading.topic in self._wiring.in_body_frame or not self._needed
         if is_done or not all(abs(value) <= LARGEST_VALUE for value in reading.values):
             return [reading]  # The sampler counts the bad ones.
-        reading, differentiator = (
-            self._with_angles(reading),
-            self._differentiators.get(reading.topic),
-        )
+        reading = self._with_angles(reading)
+        differentiator = self._differentiators.get(reading.topic)
         ready = differentiator.push(reading) if differentiator else [(reading, set())]
         return [self._held(new, repeats) for each, repeats in ready if (new := self._turned(each))]
 
@@ -90,10 +88,8 @@ class Kinematics:
         """Repeat a velocity where its position repeats, so that a slow fix is known for one."""
         if not self._wiring.repeats_fixes:
             return reading
-        pairs = enumerate(
-            zip(reading.values, self._given.get(reading.topic, reading.values), strict=True)
-        )
-        values = tuple(last if place in repeats else new for place, (new, last) in pairs)
+        last = self._given.get(reading.topic, reading.values)
+        values = tuple(last[at] if at in repeats else new for at, new in enumerate(reading.values))
         self._given[reading.topic] = values
         return reading._replace(values=values)
 
@@ -177,9 +173,9 @@ class _Differentiator:
                 curve.points.clear()
         curves = self._curves.items()
         repeats = {at for at, curve in curves if not curve.add(reading.stamp, reading.values[at])}
-        self._waiting.append(
-            (reading, repeats if repeats >= self._plane else repeats - self._plane)
-        )
+        if not repeats >= self._plane:  # A new x or y is a new fix of both.
+            repeats -= self._plane
+        self._waiting.append((reading, repeats))
         ready = []
         known_until = min(curve.points[-1][0] for curve in self._curves.values())
         while self._waiting and self._waiting[0][0].stamp + _HALF_WINDOW <= known_until:

@@ -142,7 +142,7 @@ class Sampler:
             self._dropped[each.reason] += 1
         else:
             self._watch_clock(reading)
-            is_old = self.clock_offsets.get(reading.topic, 0) < -LONGEST_BACKLOG
+            is_old = self.clock_offsets.get(reading.topic, 0) < -LONGEST_BACKLOG / SECOND
             if is_old and any(s.hold for s in self._wiring.inputs[reading.topic].signals):
                 # Held since then, it would look valid and be misaligned.
                 self.reject("other_clock")

@@ -8,8 +8,7 @@ from uncertain_dynamics.signals.types import BACKLOG, SECOND, Reading
 from uncertain_dynamics.signals.wiring import Wiring
 
 SAME_CLOCK = 5 * SECOND  # A topic that never comes this near to the lead is on another clock.
-LONGEST_BACKLOG = 60  # s. A stamp that is older when it comes is on another clock.
-_BEYOND_LATENCY = 60 * SECOND
+LONGEST_BACKLOG = 60 * SECOND  # A stamp that is older when it comes is on another clock.
 # When a clock is set, the topics show it one after another. The rest get this long to follow.
 _TRIAL_SPAN = 2 * SECOND
 _TRIAL_READINGS = 20
@@ -163,7 +162,7 @@ class Clocks:
         steady = len(latest) == STAMPS_TO_CONFIRM and max(latest) - min(latest) <= self._tolerance
         # One that is timed by arrival has no clock to jump, so the lead was only delayed.
         has_clock = name not in self._timed_by_arrival
-        if has_clock and not steady and abs(step) < _BEYOND_LATENCY:
+        if has_clock and not steady and abs(step) < LONGEST_BACKLOG:
             return
         topic.shift -= step * has_clock
         topic.unexplained = 0
